@@ -1,0 +1,32 @@
+# `make` builds build/offcpu. The other jobs are in tools/make/.
+
+BUILD ?= build
+CLANG ?= clang
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wmissing-prototypes
+ALL_CPPFLAGS = -D_GNU_SOURCE -Isrc -Ibpf -I$(BUILD)/generated $(CPPFLAGS)
+ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
+LIBS = -lbpf -ldw -lelf -ldeflate -liberty -lprotobuf-c -lncursesw -ltinfo -llzma -lz -lm $(LDLIBS)
+
+SOURCES := $(wildcard src/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+# Headers that the build writes; the files in tools/make/ add theirs.
+GENERATED :=
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+all: $(BUILD)/offcpu
+
+include $(sort $(wildcard tools/make/*.mk))
+
+$(BUILD)/offcpu: $(OBJECTS)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/src/%.o: src/%.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d)

@@ -1,0 +1,15 @@
+/* Untrusted and mistyped text. */
+#pragma once
+
+#include <stddef.h>
+
+/* A copy that is valid UTF-8 and safe on a terminal: control characters (C1 and those that
+ * reorder text too) and invalid bytes read \xNN. The caller frees it. */
+char *text_printable(const char *text);
+
+const char *text_skip_spaces(const char *text);
+/* Cuts off the white space at the end, and returns what follows that at the start. */
+char *text_trim(char *text);
+
+/* Edits that turn one word into the other, ignoring case; a swap of neighbours is one. */
+size_t text_distance(const char *a, const char *b);

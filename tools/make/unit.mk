@@ -1,0 +1,27 @@
+# Unit tests: one cmocka program for each tests/unit/test_*.c, under ASan and UBSan.
+# The other C files there are helpers that any of them may use.
+
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(filter-out src/cli/main.c tests/unit/test_%,$(wildcard src/*/*.c tests/unit/*.c))
+
+$(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) -std=gnu11 $(WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+$(BUILD)/sanitized/support.a: $(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o)
+	@rm -f $@
+	$(AR) qcsT $@ $^
+
+$(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/support.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) -pthread -o $@ $^ -lcmocka $(LIBS)
+
+.SECONDEXPANSION:
+$(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o): | $$(GENERATED)
+
+.PHONY: unit
+unit: $(UNIT_TESTS)
+	@set -e; for test in $^; do $$test; done
+
+-include $(wildcard $(BUILD)/sanitized/*/*/*.d)
