@@ -1,0 +1,245 @@
+#include "store/schema.h"
+
+#include "base/memory.h"
+#include "store/format.h"
+
+static const char *name_state(uint64_t value)
+{
+	return state_name(value);
+}
+
+static const char *name_reason(uint64_t value)
+{
+	return reason_name(value);
+}
+
+static const char *name_sleep_kind(uint64_t value)
+{
+	return sleep_kind_name(value);
+}
+
+static const char *name_waker_kind(uint64_t value)
+{
+	return waker_kind_name(value);
+}
+
+static const char *name_loss(uint64_t value)
+{
+	return loss_name(value);
+}
+
+static const char *name_change(uint64_t value)
+{
+	static const char *const names[THREAD_CHANGE_COUNT] = { "found", "forked", "execed",
+								"renamed" };
+
+	return names[value];
+}
+
+/* `record` is the member of struct record's union, and `f` a path inside that. */
+/* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are member names */
+#define SIZE(record_, f) sizeof(((struct record *)0)->record_.f)
+#define FIELD(record_, f, kind, most, name_of, size, count) \
+	{ #f, most, name_of, offsetof(struct record, record_.f), size, count, kind }
+#define ELEMENTS(record, f, kind, most, name_of, size) \
+	FIELD(record, f, kind, most, name_of, size, SIZE(record, f) / (size))
+#define SCALAR(record, f, kind, most) FIELD(record, f, kind, most, NULL, SIZE(record, f), 1)
+#define ARRAY(record, f, kind, most) ELEMENTS(record, f, kind, most, NULL, SIZE(record, f[0]))
+
+#define U32(record, f) SCALAR(record, f, FIELD_NUMBER, UINT32_MAX)
+#define U64(record, f) SCALAR(record, f, FIELD_NUMBER, UINT64_MAX)
+#define HEX(record, f) SCALAR(record, f, FIELD_HEX, UINT64_MAX)
+#define FLAG(record, f) SCALAR(record, f, FIELD_NUMBER, 1)
+#define NS(record, f) SCALAR(record, f, FIELD_NUMBER, TIME_LIMIT_NS)
+#define INSTANT(record, f) SCALAR(record, f, FIELD_INSTANT, TIME_LIMIT_NS)
+#define STRING(record, f) SCALAR(record, f, FIELD_STRING, UINT32_MAX)
+#define STACK(record, f) SCALAR(record, f, FIELD_STACK, UINT32_MAX)
+#define ENUM(record, f, count, name_of) FIELD(record, f, FIELD_ENUM, (count) - 1, name_of, 1, 1)
+#define COUNTS(record, f, most, name_of) \
+	ELEMENTS(record, f, FIELD_NUMBER, most, name_of, sizeof(uint64_t))
+#define TOTALS(record, f) COUNTS(record, f.ns, TIME_LIMIT_NS, name_state)
+#define TASK(record, f) \
+	U32(record, f.thread), U32(record, f.pid), U32(record, f.tid), STRING(record, f.comm)
+#define CAUSE(record) \
+	STACK(record, cause.stack), STRING(record, cause.object), \
+	ENUM(record, cause.reason, REASON_COUNT, name_reason), \
+	ENUM(record, cause.queue_reason, REASON_COUNT, name_reason), \
+	ENUM(record, cause.sleep_kind, SLEEP_KIND_COUNT, name_sleep_kind), FLAG(record, cause.timed)
+#define TALLY(record) \
+	U64(record, tally.switches), COUNTS(record, tally.lost_weight, UINT64_MAX, name_state), \
+	ARRAY(record, tally.histogram, FIELD_NUMBER, UINT32_MAX)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static const struct field info_fields[] = {
+	HEX(info, recording_id), INSTANT(info, start_ns), NS(info, start_unix_ns),
+	NS(info, threshold_ns), NS(info, skew_ns),
+	SCALAR(info, utc_offset_s, FIELD_SIGNED, UINT32_MAX), U32(info, cpu_count),
+	STRING(info, host), STRING(info, kernel), STRING(info, architecture), STRING(info, version),
+	STRING(info, command_line), STRING(info, target), STRING(info, sampling_event),
+	FLAG(info, weight_is_ns), SCALAR(info, counter_count, FIELD_NUMBER, COUNTERS_MAX),
+	ARRAY(info, counters, FIELD_STRING, UINT32_MAX),
+};
+
+static const struct field event_fields[] = {
+	STRING(event, name), STRING(event, pmu), STRING(event, cpus), STRING(event, leader),
+	SCALAR(event, attr_size, FIELD_NUMBER, SIZE(event, attr)),
+	FIELD(event, attr, FIELD_HEX, UINT64_MAX, NULL, 8, SIZE(event, attr) / 8),
+};
+
+static const struct field thread_fields[] = {
+	U32(thread, thread), U32(thread, parent), INSTANT(thread, time_ns), TOTALS(thread, totals),
+	U32(thread, pid), U32(thread, tid), U32(thread, inner_pid), U32(thread, inner_tid),
+	STRING(thread, comm), ENUM(thread, change, THREAD_CHANGE_COUNT, name_change),
+	FLAG(thread, kernel_thread),
+};
+
+static const struct field progress_fields[] = {
+	U32(progress, thread), INSTANT(progress, time_ns), TOTALS(progress, totals),
+	ENUM(progress, state, STATE_COUNT, name_state), U32(progress, cpu),
+	NS(progress, runnable_from_ns), CAUSE(progress), U32(progress, lock_owner), TALLY(progress),
+};
+
+static const struct field thread_end_fields[] = {
+	U32(thread_end, thread), INSTANT(thread_end, time_ns), TOTALS(thread_end, totals),
+	FLAG(thread_end, exited), TALLY(thread_end),
+};
+
+/* Not what is on disk: see enum wait_value. */
+static const struct field wait_fields[] = {
+	U32(wait, thread), U32(wait, cpu), INSTANT(wait, start_ns), NS(wait, blocked_ns),
+	NS(wait, runnable_ns), TOTALS(wait, totals), CAUSE(wait),
+	ENUM(wait, waker.kind, WAKER_KIND_COUNT, name_waker_kind), TASK(wait, waker.task),
+	STACK(wait, waker.stack), STRING(wait, waker.source), TASK(wait, cpu_holder),
+};
+
+static const struct field short_wait_fields[] = {
+	U32(short_wait, thread), U32(short_wait, cpu), INSTANT(short_wait, start_ns),
+	NS(short_wait, blocked_ns), NS(short_wait, runnable_ns), NS(short_wait, weight_ns),
+	CAUSE(short_wait),
+};
+
+static const struct field sample_fields[] = {
+	U32(sample, thread), U32(sample, cpu), INSTANT(sample, time_ns), NS(sample, weight),
+	STACK(sample, stack), U64(sample, enabled_ns), U64(sample, running_ns),
+	ARRAY(sample, counters, FIELD_NUMBER, UINT64_MAX),
+};
+
+static const struct field span_fields[] = {
+	U32(span, thread), STRING(span, name), U32(span, depth), INSTANT(span, start_ns),
+	TOTALS(span, spent),
+};
+
+static const struct field mapping_fields[] = {
+	U32(mapping, pid), SCALAR(mapping, module, FIELD_MODULE, UINT32_MAX),
+	INSTANT(mapping, time_ns), HEX(mapping, start), HEX(mapping, size), HEX(mapping, file_offset),
+};
+
+static const struct field frame_name_fields[] = {
+	SCALAR(frame_name, frame, FIELD_FRAME, UINT32_MAX), STRING(frame_name, name),
+};
+
+static const struct field detail_fields[] = {
+	INSTANT(detail, time_ns), U64(detail, threshold_ns), U64(detail, short_wait_period_ns),
+};
+
+static const struct field throttle_fields[] = {
+	INSTANT(throttle, time_ns), U32(throttle, cpu), FLAG(throttle, throttled),
+};
+
+static const struct field note_fields[] = { STRING(note, text) };
+
+static const struct field program_cost_fields[] = {
+	STRING(program_cost, name), U64(program_cost, runs), U64(program_cost, ns),
+};
+
+static const struct field overhead_fields[] = {
+	U64(overhead, wakeups), U64(overhead, ring_bytes), U64(overhead, recorder_cpu_ns),
+	U64(overhead, peak_memory_bytes),
+};
+
+static const struct field checkpoint_fields[] = {
+	INSTANT(checkpoint, time_ns), NS(checkpoint, unix_ns),
+	COUNTS(checkpoint, lost, UINT64_MAX, name_loss),
+};
+
+static const struct field end_fields[] = { U64(end, skew_ns) };
+
+#define SCHEMA(type, fields) [RECORD_##type] = { #type, fields, (fields) + ARRAY_SIZE(fields) }
+
+static const struct schema schemas[RECORD_TYPE_COUNT] = {
+	SCHEMA(INFO, info_fields),
+	SCHEMA(EVENT, event_fields),
+	SCHEMA(THREAD, thread_fields),
+	SCHEMA(PROGRESS, progress_fields),
+	SCHEMA(THREAD_END, thread_end_fields),
+	SCHEMA(WAIT, wait_fields),
+	SCHEMA(SHORT_WAIT, short_wait_fields),
+	SCHEMA(SAMPLE, sample_fields),
+	SCHEMA(SPAN, span_fields),
+	SCHEMA(MAPPING, mapping_fields),
+	SCHEMA(FRAME_NAME, frame_name_fields),
+	SCHEMA(DETAIL, detail_fields),
+	SCHEMA(THROTTLE, throttle_fields),
+	SCHEMA(NOTE, note_fields),
+	SCHEMA(PROGRAM_COST, program_cost_fields),
+	SCHEMA(OVERHEAD, overhead_fields),
+	SCHEMA(CHECKPOINT, checkpoint_fields),
+	SCHEMA(END, end_fields),
+};
+/* clang-format on */
+
+const struct schema *schema_of(enum record_type type)
+{
+	return &schemas[type];
+}
+
+unsigned schema_value_count(const struct schema *schema)
+{
+	unsigned count = 0;
+
+	for (const struct field *field = schema->fields; field < schema->end; field++)
+		count += field->count;
+	return count;
+}
+
+const char *schema_find_excess(const struct record *record)
+{
+	const struct schema *schema = schema_of(record->type);
+
+	for (const struct field *field = schema->fields; field < schema->end; field++) {
+		for (size_t i = 0; i < field->count && field->most != UINT64_MAX; i++) {
+			if (field_get(field, record, i) > field->most)
+				return field->name;
+		}
+	}
+	return NULL;
+}
+
+static uint64_t move_value(enum field_kind kind, uint64_t value, const struct catalog *from,
+			   struct catalog *to)
+{
+	switch (kind) {
+	case FIELD_STRING:
+		return catalog_add_string(to, catalog_string(from, value));
+	case FIELD_MODULE:
+		return catalog_copy_module(to, from, value);
+	case FIELD_FRAME:
+		return catalog_copy_frame(to, from, value);
+	case FIELD_STACK:
+		return catalog_copy_stack(to, from, value);
+	default:
+		return value;
+	}
+}
+
+void schema_move_record(struct record *record, const struct catalog *from, struct catalog *to)
+{
+	const struct schema *schema = schema_of(record->type);
+
+	for (const struct field *field = schema->fields; field < schema->end; field++) {
+		for (size_t i = 0; i < field->count; i++)
+			field_set(field, record, i,
+				  move_value(field->kind, field_get(field, record, i), from, to));
+	}
+}

@@ -1,0 +1,43 @@
+/* Where the recorder's stream of records goes: one file, a rotating series, or a flight buffer.
+ *
+ * Every file stands alone. Nothing that exists is touched before the first checkpoint, so a failed
+ * start leaves an earlier recording as it was; each checkpoint reaches the file at once. */
+#pragma once
+
+#include "base/error.h"
+#include "store/record.h"
+
+struct sink_options {
+	const char *path;
+	uint64_t rotate_ns;    /* a new file at the first checkpoint at or past each multiple */
+	uint32_t keep;         /* numbered files to keep; 0 for all */
+	uint64_t flight_ns;    /* keep this much in memory, and write only when asked and at END */
+	uint64_t flight_bytes; /* but in no more memory than this; 0 for FLIGHT_DEFAULT_BYTES */
+};
+
+enum {
+	FLIGHT_DEFAULT_BYTES = 256 << 20
+};
+
+struct sink;
+
+/* Fails if the output cannot be written. The records' ids are those of `catalog`. */
+MUST_CHECK struct error *sink_create(const struct sink_options *options, struct catalog *catalog,
+				     struct sink **sink);
+void sink_destroy(struct sink *sink);
+
+/* RECORD_END finishes the last file. A record that contradicts earlier ones is left out and counts
+ * as LOSS_INCONSISTENT. After an error the sink can only be destroyed. */
+MUST_CHECK struct error *sink_put(struct sink *sink, const struct record *record);
+
+/* Right after a checkpoint: later records use `catalog`, and the old one may be destroyed.
+ * This is what keeps a long recording's memory flat. */
+MUST_CHECK struct error *sink_switch_catalog(struct sink *sink, struct catalog *catalog);
+
+/* Right after a checkpoint: writes the flight buffer to the next numbered file, and goes on,
+ * after an error too. */
+MUST_CHECK struct error *sink_snapshot(struct sink *sink);
+
+uint64_t sink_bytes_written(const struct sink *sink);
+/* The file finished last, else the one being written. */
+const char *sink_path(const struct sink *sink);
