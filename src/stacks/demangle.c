@@ -1,0 +1,118 @@
+#include "stacks/demangle.h"
+
+#include <setjmp.h>
+
+#include "stacks/bytes.h"
+
+/* demangle.h needs nothing from libiberty.h, whose names clash with those of base. */
+#define LIBIBERTY_H
+#include <libiberty/ansidecl.h>
+#include <libiberty/demangle.h>
+
+#define BASE_62_DIGITS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+struct output {
+	char text[NAME_LENGTH_LIMIT + 1];
+	size_t length;
+	jmp_buf full;
+};
+
+typedef int demangler(const char *symbol, int options, demangle_callbackref append, void *output);
+
+/* Back references let a short symbol expand without end, so a full buffer ends the work. */
+static void append(const char *piece, size_t length, void *context)
+{
+	struct output *output = context;
+	size_t room = NAME_LENGTH_LIMIT - output->length;
+
+	if (!length)
+		return;
+	memcpy(output->text + output->length, piece, length < room ? length : room);
+	output->length += length < room ? length : room;
+	if (length > room)
+		longjmp(output->full, 1);
+}
+
+static char *run(demangler *function, const char *symbol, int options)
+{
+	static __thread struct output output;
+
+	output.length = 0;
+	if (setjmp(output.full) == 0) {
+		if (!function(symbol, options, append, &output))
+			return NULL;
+	}
+	return output.length ? xstrndup(output.text, output.length) : NULL;
+}
+
+/* libiberty counts through a Rust binder's lifetimes even where it prints nothing, so billions of
+ * them would hang it. No real binder has thousands. */
+static bool may_have_huge_binder(const char *symbol)
+{
+	for (const char *at = symbol + 1; (at = strchr(at, 'G')); at++) {
+		size_t digits = strspn(at + 1, BASE_62_DIGITS);
+
+		if ((at[-1] == 'F' || at[-1] == 'D') && digits > 2 && at[1 + digits] == '_')
+			return true;
+	}
+	return false;
+}
+
+static bool is_compiler_suffix(const char *suffix)
+{
+	static const char *const words[] = { "isra", "constprop", "part",
+					     "cold", "lto_priv",  "localalias",
+					     "llvm", "__uniq",    "specialized" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		size_t length = strlen(words[i]);
+
+		if (strncmp(suffix, words[i], length) == 0 &&
+		    (!suffix[length] || suffix[length] == '.'))
+			return true;
+	}
+	return false;
+}
+
+void drop_compiler_suffix(char *name)
+{
+	for (char *dot = name; *dot && (dot = strchr(dot + 1, '.'));) {
+		if (is_compiler_suffix(dot + 1)) {
+			*dot = '\0';
+			return;
+		}
+	}
+}
+
+static char *demangle_with(const char *symbol, int options)
+{
+	static const char internal[] = "__GI_"; /* glibc's alias for its own calls */
+
+	if (strncmp(symbol, internal, strlen(internal)) == 0 && symbol[strlen(internal)])
+		symbol += strlen(internal);
+
+	size_t length = *symbol ? 1 + strcspn(symbol + 1, "@") : 0;
+	AUTO_FREE char *plain =
+		xstrndup(symbol, length < NAME_LENGTH_LIMIT ? length : NAME_LENGTH_LIMIT);
+	char *name = NULL;
+
+	drop_compiler_suffix(plain);
+	if (plain[0] != '_')
+		return TAKE(plain);
+	/* Rust first: its older mangling is valid C++ too. */
+	if (plain[1] == 'Z' || (plain[1] == 'R' && !may_have_huge_binder(plain)))
+		name = run(rust_demangle_callback, plain, 0);
+	if (!name && plain[1] == 'Z')
+		name = run(cplus_demangle_v3_callback, plain, options);
+	return name ? name : TAKE(plain);
+}
+
+char *demangle(const char *symbol)
+{
+	return demangle_with(symbol, DMGL_ANSI);
+}
+
+char *demangle_fully(const char *symbol)
+{
+	return demangle_with(symbol, DMGL_ANSI | DMGL_PARAMS);
+}

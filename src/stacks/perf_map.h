@@ -1,0 +1,20 @@
+/* The names that a JIT runtime writes to /tmp/perf-PID.map, as "START SIZE NAME" lines. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct perf_map;
+
+struct perf_map *perf_map_create(void);
+void perf_map_destroy(struct perf_map *map);
+
+/* Reads what was appended, or all again if the file was rewritten. Damaged lines are skipped, and
+ * a long file takes several calls. True if anything changed. */
+bool perf_map_update(struct perf_map *map, int fd);
+/* Whether names were left out because the file, or the memory for them, is past its limit. */
+bool perf_map_overflowed(const struct perf_map *map);
+
+/* NULL if no line covers the address. A line replaces the earlier ones that it overlaps. */
+const char *perf_map_find(struct perf_map *map, uint64_t address);

@@ -1,0 +1,353 @@
+#include "stacks/probe_site.h"
+
+#include <ctype.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "stacks/demangle.h"
+#include "stacks/exceptions.h"
+#include "stacks/libraries.h"
+#include "stacks/space_private.h"
+#include "stacks/symbol_table.h"
+
+enum {
+	SUGGESTION_COUNT = 5
+};
+
+struct candidate {
+	struct module_file *module;
+	const struct region *region; /* NULL for a program that has not started */
+};
+
+struct request {
+	const char *function;
+	struct space *space; /* NULL likewise */
+	struct root *root;
+	VEC(struct candidate) candidates;
+	probe_site_vec *sites;
+};
+
+struct suggestion {
+	char *name;
+	size_t distance;
+};
+
+void probe_sites_deinit(probe_site_vec *sites)
+{
+	vec_for_each(site, sites)
+		close(site->fd);
+	vec_deinit(sites);
+}
+
+static bool equal_but_for_spaces(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, " ");
+		b += strspn(b, " ");
+		if (*a != *b || !*a)
+			return *a == *b;
+	}
+}
+
+/* The leading identifier of the last part: a mangled name holds it as it is. */
+static char *telling_word(const char *function)
+{
+	const char *word = function + strspn(function, " ");
+	const char *end = word + strcspn(word, "(<");
+	size_t length = 0;
+
+	for (const char *at = word; at < end; at++)
+		if (*at == ':')
+			word = at + 1;
+	while (isalnum((unsigned char)word[length]) || word[length] == '_')
+		length++;
+	return xstrndup(word, strncmp(word, "operator", strlen("operator")) ? length : 0);
+}
+
+static bool is_named(const char *symbol, const char *function)
+{
+	if (strcmp(symbol, function) == 0)
+		return true;
+	/* Pieces split off a function are entered by a jump, or from within its call. */
+	if (strstr(symbol, ".cold") || strstr(symbol, ".part."))
+		return false;
+
+	AUTO_FREE char *name = strchr(function, '(') ? demangle_fully(symbol) : NULL;
+	AUTO_FREE char *short_name = demangle(symbol);
+
+	return equal_but_for_spaces(short_name, function) ||
+	       (name && equal_but_for_spaces(name, function));
+}
+
+/* These return twice, on another stack, or act on who their caller is. */
+static bool depends_on_return_address(const char *symbol)
+{
+	static const char *const names[] = { "setjmp",      "sigsetjmp", "vfork",  "getcontext",
+					     "swapcontext", "clone",     "clone3", "dlopen",
+					     "dlmopen",     "dlsym",     "dlvsym", "restore_rt" };
+	AUTO_FREE char *name = demangle(symbol);
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(name + strspn(name, "_"), names[i]) == 0)
+			return true;
+	return false;
+}
+
+static struct error *refuse_go(const struct request *request, const struct module_file *module)
+{
+	return error_new("cannot probe %s: %s is a Go program. Go moves its stacks, and crashes on "
+			 "finding the return address of a probe there",
+			 request->function, module->name);
+}
+
+static char *find_exception_path(const struct request *request, struct module_file *module,
+				 const struct symbol *symbol)
+{
+	AUTO_FREE char *name = demangle(symbol->name);
+
+	if (module_uses_exceptions(module, request->root))
+		return exception_path(module, request->root, symbol->address);
+	if (!c_function_may_throw(name))
+		return NULL;
+	vec_for_each(other, &request->candidates)
+		if (module_uses_exceptions(other->module, request->root))
+			return xasprintf("it runs the caller's code, and %s may throw",
+					 other->module->name);
+	return NULL;
+}
+
+static struct error *check_safety(const struct request *request, struct module_file *module,
+				  const struct symbol *symbol)
+{
+	if (module->runtime == RUNTIME_GO)
+		return refuse_go(request, module);
+	if (symbol->indirect)
+		return error_new("cannot probe %s: that symbol of %s only picks one of several "
+				 "implementations at start-up. Probe its caller",
+				 request->function, module->name);
+	if (symbol->address == module->file->header.e_entry ||
+	    depends_on_return_address(symbol->name))
+		return error_new(
+			"cannot probe %s: it does not return as other functions do, so a probe "
+			"would break the program. Probe its caller",
+			request->function);
+
+	AUTO_FREE char *path = find_exception_path(request, module, symbol);
+
+	if (path)
+		return error_new(
+			"cannot probe %s: a C++ exception or a Rust panic could unwind through "
+			"it (%s), and the probe would turn that into a crash. Probe a function "
+			"that cannot throw, such as the C function that it waits in",
+			request->function, path);
+	return NULL;
+}
+
+static int open_candidate(const struct request *request, const struct candidate *candidate)
+{
+	const struct region *region = candidate->region;
+	const struct stat *status = &candidate->module->file->status;
+	struct space *space = request->space;
+
+	if (!space)
+		return root_open(NULL, candidate->module->path);
+
+	/* A probe belongs to an inode, so an equal file will not do. */
+	struct mapping mapping = { .start = region->start,
+				   .size = region->end - region->start,
+				   .path = candidate->module->path,
+				   .device_major = major(status->st_dev),
+				   .device_minor = minor(status->st_dev),
+				   .inode = status->st_ino };
+
+	return registry_open_mapped(&space->spaces->registry,
+				    &(struct mapper){ space->proc_id, &space->root }, &mapping);
+}
+
+static struct error *add_site(struct request *request, const struct candidate *candidate,
+			      const struct symbol *symbol)
+{
+	struct module_file *module = candidate->module;
+	const GElf_Phdr *segment = elf_file_segment_at(module->file, symbol->address);
+
+	if (!segment || !(segment->p_flags & PF_X))
+		return NULL;
+	TRY(check_safety(request, module, symbol));
+
+	struct probe_site site = { open_candidate(request, candidate),
+				   symbol->address - segment->p_vaddr + segment->p_offset };
+
+	if (site.fd < 0)
+		return error_new("cannot probe %s: %s cannot be opened", request->function,
+				 module->path);
+	vec_push(request->sites, site);
+	return NULL;
+}
+
+static struct error *add_sites_of(struct request *request, const struct candidate *candidate,
+				  bool outdated)
+{
+	const struct symbol_table *symbols = module_functions(candidate->module, request->root);
+	AUTO_FREE char *word = telling_word(request->function);
+	uint64_t last_address = 0;
+
+	for (size_t i = 0; i < symbol_table_count(symbols); i++) {
+		struct symbol symbol = symbol_table_get(symbols, i);
+		AUTO_FREE char *name = symbol.name;
+
+		if (symbol.outdated != outdated || symbol.address == last_address ||
+		    !strstr(name, word) || !is_named(name, request->function))
+			continue;
+		last_address = symbol.address;
+		TRY(add_site(request, candidate, &symbol));
+	}
+	return NULL;
+}
+
+/* A name that merely lacks its namespace, or an ending, counts as very near. */
+static size_t distance_between(const char *name, const char *function)
+{
+	size_t length = strlen(name), wanted = strlen(function);
+	const char *last_part = strrchr(name, ':');
+
+	if (last_part && strcasecmp(last_part + 1, function) == 0)
+		return 0;
+	if (wanted > 3 && strcasestr(name, function))
+		return 2;
+	if (last_part && !strchr(function, ':'))
+		length = strlen(name = last_part + 1);
+	return length > 2 * wanted || wanted > 2 * length ? SIZE_MAX
+							  : text_distance(name, function);
+}
+
+/* Takes the name over. The list is in order, and has room for one more. */
+static void consider(struct suggestion *best, char *name, const char *function)
+{
+	struct suggestion added = { name, distance_between(name, function) };
+	size_t at = SUGGESTION_COUNT;
+
+	for (size_t i = 0; i < SUGGESTION_COUNT; i++)
+		if (best[i].name && strcmp(best[i].name, name) == 0)
+			added.distance = SIZE_MAX;
+	if (added.distance <= strlen(function) / 2 + 1)
+		for (; at && (!best[at - 1].name || best[at - 1].distance > added.distance); at--)
+			best[at] = best[at - 1];
+	best[at] = added;
+	free(TAKE(best[SUGGESTION_COUNT].name));
+}
+
+static char *nearest_names(const struct request *request)
+{
+	struct suggestion best[SUGGESTION_COUNT + 1] = { 0 };
+	char *text = NULL;
+
+	vec_for_each(candidate, &request->candidates) {
+		const struct symbol_table *symbols =
+			module_functions(candidate->module, request->root);
+
+		for (size_t i = 0; i < symbol_table_count(symbols); i++) {
+			AUTO_FREE char *symbol = symbol_table_get(symbols, i).name;
+
+			consider(best, demangle(symbol), request->function);
+		}
+	}
+	for (size_t i = 0; i < SUGGESTION_COUNT && best[i].name; i++) {
+		AUTO_FREE char *earlier = text;
+		AUTO_FREE char *name = best[i].name;
+
+		text = earlier ? xasprintf("%s, %s", earlier, name) : xstrdup(name);
+	}
+	return text;
+}
+
+static struct error *explain_absence(const struct request *request)
+{
+	vec_for_each(candidate, &request->candidates)
+		if (candidate->module->runtime == RUNTIME_GO)
+			return refuse_go(request, candidate->module);
+
+	AUTO_FREE char *nearest = nearest_names(request);
+
+	if (nearest)
+		return error_new("cannot probe %s: no such function. The nearest names are %s",
+				 request->function, nearest);
+	return error_new(
+		"cannot probe %s: no such function, and no name is near. It may be inlined, "
+		"or need the program's debug symbols",
+		request->function);
+}
+
+static struct error *find_sites(struct request *request)
+{
+	size_t count_before = request->sites->count;
+
+	vec_for_each(candidate, &request->candidates) {
+		size_t count = request->sites->count;
+
+		/* An outdated version tends to call the present one, and would count twice. */
+		TRY(add_sites_of(request, candidate, false));
+		if (request->sites->count == count)
+			TRY(add_sites_of(request, candidate, true));
+	}
+	return request->sites->count > count_before ? NULL : explain_absence(request);
+}
+
+static void add_candidate(struct request *request, const struct region *region)
+{
+	struct module_file *module = region->module;
+
+	if (!module || *module->path != '/' || !module_readable(module))
+		return;
+	vec_for_each(known, &request->candidates)
+		if (known->module == module)
+			return;
+	vec_push(&request->candidates, (struct candidate){ module, region });
+}
+
+struct error *probe_sites_in_space(struct space *space, const char *function, probe_site_vec *sites)
+{
+	struct request request = { .function = function,
+				   .space = space,
+				   .root = root_share(space->root),
+				   .sites = sites };
+
+	if (space->layout)
+		vec_for_each(region, &space->layout->regions)
+			add_candidate(&request, region);
+
+	struct error *error = find_sites(&request);
+
+	root_release(&space->spaces->registry.roots, request.root);
+	vec_deinit(&request.candidates);
+	return error;
+}
+
+struct error *probe_sites_in_program(const char *path, const char *function, probe_site_vec *sites)
+{
+	const struct debug_search search = { 0 };
+	struct request request = { .function = function, .sites = sites };
+	CLEANUP(path_vec_deinit) path_vec paths = { 0 };
+
+	libraries_of_program(path, &paths);
+	if (!paths.count)
+		return error_new(
+			"cannot probe %s: %s is not a program for this machine. For a script, "
+			"run its interpreter, or attach with -p",
+			function, path);
+	vec_for_each(library, &paths) {
+		AUTO_CLOSE int fd = root_open(NULL, *library);
+		struct elf_file *file = elf_file_open(fd);
+
+		if (file)
+			vec_add(&request.candidates)->module =
+				module_create(*library, "", file, &search);
+	}
+
+	struct error *error = find_sites(&request);
+
+	vec_for_each(candidate, &request.candidates)
+		module_destroy(candidate->module);
+	vec_deinit(&request.candidates);
+	return error;
+}
