@@ -1,0 +1,133 @@
+/* The task iterator: finds the target's threads, and reports each as it was at the cut. */
+#pragma once
+
+#include "emit.h"
+#include "object.h"
+
+static __always_inline bool is_listed(__u32 id, __u32 kind)
+{
+	__u32 *kinds = bpf_map_lookup_elem(&targets, &id);
+
+	return kinds && *kinds & kind;
+}
+
+static __always_inline void adopt_if_wanted(struct task_struct *task)
+{
+	bool inside = in_scope(task, task->thread_info.cpu);
+	__u32 pid = 0, tid = 0;
+
+	read_ids(task, &pid, &tid);
+	if (task->exit_state)
+		return;
+	if (options.everything
+		    ? is_eligible(task)
+		    : is_listed(pid, RAW_TARGET_PROCESS) || is_listed(tid, RAW_TARGET_THREAD))
+		adopt(task, bpf_ktime_get_ns(), inside ? RAW_UNSEEN : RAW_AWAY);
+}
+
+static __always_inline bool wants_a_cpu(struct task_struct *task)
+{
+	if (!task->__state || task->__state == TASK_WAKING)
+		return true;
+	/* Preempted on its way to sleep, unless the scheduler is only late in dequeueing it. */
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_rq) &&
+	       !(bpf_core_field_exists(task->se.sched_delayed) &&
+		 BPF_CORE_READ_BITFIELD_PROBED(task, se.sched_delayed));
+}
+
+/* Only the hooks write an account, so there is no race with them; this completes a copy. */
+static __always_inline void settle(struct raw_account *copy, struct task_struct *task)
+{
+	if (copy->state == RAW_UNSEEN) {
+		copy->kernel_state = task->__state;
+		if (BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
+			copy->state = RAW_ON_CPU;
+		else
+			copy->state = wants_a_cpu(task) ? RAW_RUNNABLE : RAW_BLOCKED;
+	} else if (copy->state == RAW_BLOCKED && copy->flags & RAW_WOKEN_EARLY && !task->__state &&
+		   copy->woken_ns < copy->since_ns) {
+		copy->woken_ns = copy->since_ns;
+	}
+}
+
+static __always_inline void describe_open_wait(struct scratch *scratch, struct task_struct *task,
+					       const struct thread *thread)
+{
+	set_kernel_bytes(&scratch->event,
+			 bpf_get_task_stack(task, scratch->payload, 8 * RAW_KERNEL_FRAMES_MAX, 0));
+	if (has_user_stack(&scratch->event, task, thread)) {
+		describe_user_stack(scratch, task);
+		take_object(scratch, task, false, thread->account.flags);
+	}
+	scratch->event.status.described = true;
+}
+
+/* No probe fires when longjmp leaves a call. The stack pointer may show that it has, and on x86-64
+ * the recorder can look at the return address too. */
+static __always_inline void describe_open_span(struct raw_event *event, struct task_struct *task,
+					       const struct thread *thread)
+{
+	event->status.open_span_ns = 0;
+	if (!bpf_core_field_exists(task->utask) || !thread->open_span_ns ||
+	    user_registers(task)->sp > thread->open_span_sp)
+		return;
+	event->status.open_span_ns = thread->open_span_ns;
+	event->status.return_slot = SP_GAIN_AT_RETURN ? thread->open_span_sp : 0;
+	event->status.trampoline = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+}
+
+static __always_inline void write_status(struct seq_file *out, struct task_struct *task,
+					 struct thread *thread)
+{
+	struct scratch *scratch = scratch_of(RAW_IN_ITERATOR);
+
+	if (!scratch)
+		return;
+
+	struct raw_account *account = &scratch->status.account;
+	struct raw_event *event = &scratch->event;
+
+	fill_header(&event->header, task, thread, control.cut_ns, RAW_STATUS);
+	event->header.cpu = task->thread_info.cpu;
+	event_begin(scratch, RAW_IN_ITERATOR);
+	describe_open_span(event, task, thread);
+	event->status.described = false;
+	*account = thread->account;
+	settle(account, task);
+	/* An atomic, for its barrier: if the thread has not switched yet, the copy is good. */
+	if (__sync_val_compare_and_swap(&thread->cut_ns, 0, 0) == control.cut_ns)
+		*account = thread->at_cut;
+	else if (account->state != RAW_ON_CPU &&
+		 (thread->described_ns != account->since_ns || control.describing_again))
+		describe_open_wait(scratch, task, thread);
+
+	/* After an overflow the kernel shows the task again. */
+	if (!bpf_seq_write(out, &scratch->status, sizeof(scratch->status) + event_size(event)) &&
+	    event->status.described)
+		thread->described_ns = account->since_ns;
+}
+
+SEC("iter/task")
+int offcpu_threads(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task)
+		return 0;
+	if (!learnt.pid_namespace)
+		learn_namespace();
+
+	struct thread *thread = adopted_thread(task);
+
+	if (!thread) {
+		adopt_if_wanted(task);
+	} else if (control.rechecking) {
+		struct raw_recheck recheck = { thread->account.since_ns, thread->identity.serial,
+					       thread->account.state };
+
+		bpf_seq_write(ctx->meta->seq, &recheck, sizeof(recheck));
+	} else if (thread->account.state != RAW_AWAY) {
+		write_status(ctx->meta->seq, task, thread);
+	}
+	return 0;
+}

@@ -1,0 +1,69 @@
+/* Putting records into the rings. */
+#pragma once
+
+#include "identity.h"
+#include "kernel_stack.h"
+
+static __always_inline bool emit(void *ctx, void *record, __u64 size)
+{
+	long error = bpf_perf_event_output(ctx, &event_rings, BPF_F_CURRENT_CPU, record, size);
+
+	if (error == -ENOSPC)
+		count_loss(RAW_LOST_RING_FULL);
+	else if (error)
+		count_loss(RAW_LOST_NO_RING);
+	return !error;
+}
+
+static __always_inline void event_begin(struct scratch *scratch, enum raw_context context)
+{
+	struct raw_event *event = &scratch->event;
+
+	event->context = context;
+	event->syscall.number = -1;
+	event->digest = 0;
+	event->user_stack = RAW_USER_NONE;
+	event->kernel_words = event->user_words = event->object_words = 0;
+}
+
+static __always_inline __u64 event_size(const struct raw_event *event)
+{
+	__u64 words = event->kernel_words + event->user_words + event->object_words;
+
+	return sizeof(*event) + 8 * at_most(words, PAYLOAD_WORDS);
+}
+
+/* Of the current task. Only the target's memory is read. */
+static __always_inline void take_stacks(void *ctx, struct scratch *scratch,
+					struct task_struct *task, const struct thread *thread,
+					bool just_resumed)
+{
+	if (just_resumed)
+		take_resumed_kernel_stack(ctx, scratch, task);
+	else
+		unwind_kernel_stack(ctx, scratch);
+	if (has_user_stack(&scratch->event, task, thread))
+		take_user_stack(ctx, scratch, task);
+}
+
+/* The thread's account is closed: it has died, or left the target's CPUs or cgroup. */
+static __noinline void emit_exit(void *ctx, struct task_struct *task, struct thread *thread,
+				 bool died)
+{
+	struct scratch *scratch = scratch_of(RAW_IN_SWITCH);
+
+	if (!scratch)
+		return;
+
+	struct raw_exit *exit = &scratch->exit;
+
+	fill_header(&exit->header, task, thread, thread->account.since_ns, RAW_EXIT);
+	exit->last = thread->account;
+	exit->at_cut = thread->at_cut;
+	exit->cut_ns = thread->cut_ns;
+	exit->died = died;
+	thread->account.state = RAW_AWAY;
+	if (bpf_perf_event_output(ctx, &event_rings, BPF_F_CURRENT_CPU, exit, sizeof(*exit)) &&
+	    bpf_map_push_elem(&late_exits, exit, 0))
+		count_loss(RAW_LOST_MAP_FULL);
+}

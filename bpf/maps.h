@@ -1,0 +1,197 @@
+/* The state of all programs. */
+#pragma once
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "records.h"
+
+/* Where a thread keeps waiting briefly; see short_wait.h. */
+struct haunt {
+	__u64 place, cut_ns;
+	__u32 stack; /* a digest of the last one */
+	__u8 lead, repeats;
+};
+
+/* The fields that each switch touches come first. */
+struct thread {
+	__s64 until_sample_ns; /* of short waits */
+	__u64 cut_ns;          /* that at_cut is for */
+	struct raw_account account;
+	struct raw_identity identity;
+	__u64 mm;        /* when it differs from the task's, the registers are another program's */
+	__u64 last_sent; /* stands for the last stack sent whole, and the checkpoint then ahead */
+	struct haunt haunts[2]; /* when preempted, and when blocked */
+	__u64 described_ns;
+	__u64 open_span_ns, open_span_sp;
+	__u64 counters_follow; /* it is on a CPU, whose values have been subtracted */
+	__u64 counter_offsets[RAW_COUNTER_VALUES];
+	struct raw_account at_cut;
+};
+
+struct unwinding {
+	__u64 address, sp, fp, link;
+	__u64 fp_saved_at;         /* read only if a rule needs it */
+	__u64 window, window_size; /* the part of the stack that is at hand */
+	__u64 top;                 /* no frame lies above it, if it is the usual kind of stack */
+	__u64 ruled_address;
+	union raw_rule rule;
+	__u64 window_skew;
+	__u64 wanted; /* outside the window */
+	__u64 depth, whole;
+	__u64 digest; /* of the addresses so far */
+};
+
+enum {
+	CACHE_LINE = 64,
+	PAYLOAD_WORDS = RAW_KERNEL_FRAMES_MAX + 1 + RAW_USER_FRAMES_MAX + 2 * RAW_OBJECT_MAX / 8,
+};
+
+enum {
+	KNOWN_FRAMES_MAX = 24
+};
+
+/* A kernel stack. The outermost address lies right below the user registers, and the others are
+ * counted from the switch: between them is a gap that the kernel picks at random for each system
+ * call. */
+struct known_stack {
+	__u64 addresses[KNOWN_FRAMES_MAX];
+	__u16 places[KNOWN_FRAMES_MAX]; /* in words, plus 1; 0 for the hook's own frames */
+	__u16 count;                    /* 0 while it is not valid */
+	__u16 reach;                    /* the highest place but the outermost's */
+};
+
+struct kernel_walk {
+	__u64 from, words, words_read; /* from the switch up to the user registers */
+	__u64 outermost;
+	struct known_stack learning;
+};
+
+struct scratch {
+	__u64 number;
+	struct unwinding unwinding;
+	/* These three are sent as one piece, from wherever the record begins. */
+	struct raw_status status;
+	struct raw_event event;
+	__u64 payload[PAYLOAD_WORDS];
+	union {
+		struct raw_chunk chunk;
+		struct raw_exit exit;
+		struct {
+			__u64 dentry, mount;
+		} path_walk;
+		__u8 window[RAW_PAGE + CACHE_LINE];
+	};
+	struct kernel_walk kernel;
+};
+
+const volatile struct raw_options options;
+struct raw_control control;
+
+/* Written rarely, and kept off the cache line that every hook reads. */
+struct {
+	__u64 pid_namespace; /* the recorder's */
+	__u32 pid_level;
+	__u32 last_serial;
+} __attribute__((aligned(64))) learnt;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+/* From an id in the recorder's namespace to enum raw_target bits. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} targets SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct raw_cpu);
+} cpus SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, RAW_CONTEXTS);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratches SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1 << RAW_RULE_BUCKET_BITS);
+	__type(key, __u32);
+	__type(value, struct raw_rule_bucket);
+} rules SEC(".maps");
+
+/* Copied stacks have rings of their own, so that a flood of them costs no events. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__type(key, __u32);
+	__type(value, __u32);
+} event_rings SEC(".maps"), stack_rings SEC(".maps"), counters SEC(".maps");
+
+/* Exits that found the ring full. They hold the only copy of a thread's last totals. */
+struct {
+	__uint(type, BPF_MAP_TYPE_QUEUE);
+	__uint(max_entries, 8192);
+	__type(value, struct raw_exit);
+} late_exits SEC(".maps");
+
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	return (hash ^ hash >> 29 ^ value) * RAW_GOLDEN;
+}
+
+static __always_inline struct raw_cpu *this_cpu(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&cpus, &zero);
+}
+
+static __always_inline struct scratch *scratch_of(__u32 context)
+{
+	return bpf_map_lookup_elem(&scratches, &context);
+}
+
+static __always_inline struct thread *thread_of(struct task_struct *task)
+{
+	/* Saves the helper call for nearly every task outside the target. */
+	return task->bpf_storage ? bpf_task_storage_get(&threads, task, 0, 0) : NULL;
+}
+
+/* The verifier allows no arithmetic on a pointer until it has been through memory. */
+static __always_inline __u64 as_number(struct scratch *scratch, const void *pointer)
+{
+	*(volatile __u64 *)&scratch->number = (__u64)pointer;
+	return *(volatile __u64 *)&scratch->number;
+}
+
+static __always_inline void count_loss(enum raw_loss loss)
+{
+	struct raw_cpu *cpu = this_cpu();
+
+	if (cpu)
+		__sync_fetch_and_add(&cpu->lost[loss], 1);
+}
+
+/* Keeps the compiler from rewriting a bounds check into a form that the verifier cannot follow. */
+#define at_most(value, limit)                                                                      \
+	({                                                                                         \
+		__u64 bounded_ = (value);                                                          \
+		asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(bounded_) : "i"(limit));        \
+		bounded_;                                                                          \
+	})

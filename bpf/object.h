@@ -1,0 +1,162 @@
+/* The file, pipe or socket that a thread waits on, read while it is still inside the call. */
+#pragma once
+
+#include <bpf/bpf_endian.h>
+
+#include "user_stack.h"
+
+enum {
+	NAME_MAX_BYTES = 256,
+	PATH_STEPS_MAX = 64
+};
+
+static __always_inline struct raw_object *object_payload(struct scratch *scratch)
+{
+	return (void *)&user_payload(
+		scratch)[at_most(scratch->event.user_words, RAW_USER_FRAMES_MAX)];
+}
+
+static long note_path_step(__u32 index, struct stack_walk *walk)
+{
+	struct scratch *scratch = walk->scratch;
+	struct raw_object *object = object_payload(scratch);
+	struct dentry *dentry = (void *)scratch->path_walk.dentry;
+	struct mount *mount = (void *)scratch->path_walk.mount;
+
+	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+		scratch->path_walk.dentry = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
+		scratch->path_walk.mount = (__u64)BPF_CORE_READ(mount, mnt_parent);
+		object->name_is_cut = scratch->path_walk.mount != (__u64)mount;
+		return object->name_is_cut ? LOOP_ON : LOOP_STOP;
+	}
+	if (object->name_size > RAW_OBJECT_MAX - NAME_MAX_BYTES)
+		return LOOP_STOP;
+
+	char *name = &object->name[at_most(object->name_size, RAW_OBJECT_MAX - NAME_MAX_BYTES)];
+	long size =
+		bpf_probe_read_kernel_str(name, NAME_MAX_BYTES, BPF_CORE_READ(dentry, d_name.name));
+
+	if (size <= 0)
+		return LOOP_STOP;
+	object->name_size += size;
+	scratch->path_walk.dentry = (__u64)BPF_CORE_READ(dentry, d_parent);
+	object->name_is_cut = scratch->path_walk.dentry != (__u64)dentry;
+	return object->name_is_cut ? LOOP_ON : LOOP_STOP;
+}
+
+/* A client has no name of its own, so it gets the server's. */
+static __always_inline void describe_unix_socket(struct raw_object *object,
+						 struct unix_sock *socket)
+{
+	struct unix_sock *peer = (void *)BPF_CORE_READ(socket, peer);
+	struct unix_address *address = BPF_CORE_READ(socket, addr) ?: BPF_CORE_READ(peer, addr);
+	__u64 size = at_most(BPF_CORE_READ(address, len) - sizeof(short), 108);
+
+	if (address && !bpf_core_read(object->name, size, &address->name[0].sun_path))
+		object->name_size = size;
+}
+
+static __always_inline void describe_socket(struct raw_object *object, struct socket *socket)
+{
+	struct sock *sock = BPF_CORE_READ(socket, sk);
+	struct sock_common *common = (void *)sock;
+
+	object->family = BPF_CORE_READ(common, skc_family);
+	if (object->family == AF_UNIX) {
+		if (bpf_core_type_exists(struct unix_sock))
+			describe_unix_socket(object, (void *)sock);
+		return;
+	}
+	object->protocol = BPF_CORE_READ(sock, sk_protocol);
+	object->local_port = BPF_CORE_READ(common, skc_num);
+	object->remote_port = bpf_ntohs(BPF_CORE_READ(common, skc_dport));
+	if (object->family == AF_INET) {
+		bpf_core_read(object->local_address, 4, &common->skc_rcv_saddr);
+		bpf_core_read(object->remote_address, 4, &common->skc_daddr);
+	} else if (object->family == AF_INET6 && bpf_core_field_exists(common->skc_v6_daddr)) {
+		bpf_core_read(object->local_address, 16, &common->skc_v6_rcv_saddr);
+		bpf_core_read(object->remote_address, 16, &common->skc_v6_daddr);
+	}
+}
+
+static __always_inline __s64 reference_count(struct file *file)
+{
+	struct file___with_ref *newer = (void *)file;
+
+	if (bpf_core_field_exists(newer->f_ref))
+		return BPF_CORE_READ(newer, f_ref.refcnt.counter) + 1;
+	return BPF_CORE_READ(file, f_count.counter);
+}
+
+static __always_inline bool shares_files(struct task_struct *task)
+{
+	return task->files->count.counter > 1;
+}
+
+static __always_inline struct file *file_in_use(struct task_struct *task, __u32 fd,
+						__u32 wait_flags)
+{
+	struct fdtable *table = task->files->fdt;
+	struct file *file = NULL;
+
+	if (fd >= table->max_fds)
+		return NULL;
+	bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+	/* Where threads share the table, the call holds a reference of its own. Without one, this
+	 * is another file that has taken the number during the wait. */
+	if ((wait_flags & RAW_SHARED_FILES || shares_files(task)) && reference_count(file) < 2)
+		return NULL;
+	return file;
+}
+
+static __always_inline struct file *awaited_file(const struct raw_syscall *syscall,
+						 struct task_struct *task, bool is_current,
+						 __u32 wait_flags)
+{
+	if ((__u64)syscall->number >= RAW_SYSCALLS)
+		return NULL;
+
+	__u32 subject = options.subjects[at_most(syscall->number, RAW_SYSCALLS - 1)];
+	__u32 fd = syscall->arguments[0];
+
+	if (subject == RAW_SUBJECT_NONE)
+		return NULL;
+	if (subject == RAW_SUBJECT_POLL &&
+	    (!is_current || (__u32)syscall->arguments[1] != 1 ||
+	     bpf_probe_read_user(&fd, sizeof(fd), (void *)syscall->arguments[0])))
+		return NULL;
+	/* poll() holds its files while it waits, as read() does. */
+	return file_in_use(task, fd, wait_flags);
+}
+
+/* After the user stack is in place. */
+static __noinline void take_object(struct scratch *scratch, struct task_struct *task,
+				   bool is_current, __u32 wait_flags)
+{
+	read_syscall(&scratch->event.syscall, user_registers(task));
+
+	struct file *file = awaited_file(&scratch->event.syscall, task, is_current, wait_flags);
+	struct raw_object *object = object_payload(scratch);
+
+	if (!file)
+		return;
+
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	object->inode = BPF_CORE_READ(inode, i_ino);
+	object->mode = BPF_CORE_READ(inode, i_mode);
+	object->name_size = 0;
+	if ((object->mode & S_IFMT) == S_IFSOCK) {
+		describe_socket(object, BPF_CORE_READ(file, private_data));
+	} else {
+		struct stack_walk walk = { .scratch = scratch };
+
+		scratch->path_walk.dentry = (__u64)BPF_CORE_READ(file, f_path.dentry);
+		scratch->path_walk.mount = (__u64)BPF_CORE_READ(file, f_path.mnt) -
+					   bpf_core_field_offset(struct mount, mnt);
+		object->name_is_cut = true;
+		bpf_loop(PATH_STEPS_MAX, note_path_step, &walk, 0);
+	}
+	scratch->event.object_words =
+		(offsetof(struct raw_object, name) + object->name_size + 7) / 8;
+}

@@ -1,0 +1,11 @@
+/* All programs are one object, since they share their maps. Each file holds one hook. */
+#include "checkpoint.h"
+#include "lifecycle.h"
+#include "resume.h"
+#include "sample.h"
+#include "span.h"
+#include "switch.h"
+#include "wake.h"
+
+/* The kernel lends its tracing helpers only to programs that declare a compatible licence. */
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

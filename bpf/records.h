@@ -1,0 +1,328 @@
+/* What the BPF programs and the recorder share. Include the __uN types first. */
+#pragma once
+
+enum {
+	RAW_KERNEL_FRAMES_MAX = 127,
+	RAW_USER_FRAMES_MAX = 512, /* deeper stacks are copied */
+	RAW_REGISTERS = 32,
+	RAW_RETURNS_MAX = 64, /* the kernel nests no more uretprobes */
+	RAW_OBJECT_MAX = 1024,
+	RAW_HISTOGRAM_BUCKETS = 26,
+	RAW_COUNTERS_MAX = 8,
+	RAW_COUNTER_VALUES = RAW_COUNTERS_MAX + 2, /* time enabled, time running, the counters */
+	RAW_CODE_BYTES = 32,
+	RAW_PAGE = 4096,
+	RAW_STACK_BYTES_MAX = 8 << 20,
+	RAW_SYSCALLS = 512,
+	RAW_CPUS_MAX = 8192,
+};
+
+enum raw_state {
+	RAW_ON_CPU,
+	RAW_RUNNABLE,
+	RAW_BLOCKED,
+	RAW_UNSEEN, /* no hook has met the thread yet; the first one tells what it was doing */
+	RAW_AWAY,   /* outside the target's CPUs or cgroup, or dead */
+};
+
+enum raw_kind {
+	RAW_WAIT,
+	RAW_SHORT_WAIT,
+	RAW_WAKE,
+	RAW_SAMPLE,
+	RAW_SPAN,
+	RAW_BIRTH,
+	RAW_EXEC,
+	RAW_EXIT,
+	RAW_STATUS, /* from the task iterator */
+};
+
+struct raw_identity {
+	__u64 entered_ns; /* when the totals were zero */
+	__u64 space;      /* stands for the address space in the unwind rules; changes at exec */
+	__u64 family;     /* the same, for the rules that it shares with its forks */
+	__u32 serial;     /* 0 for a task outside the target */
+	__u32 parent_serial;
+	__u32 pid, tid, inner_pid, inner_tid;
+	char comm[16];
+};
+
+struct raw_header {
+	__u64 time_ns; /* orders the rings; of a wait, its end */
+	struct raw_identity task;
+	__u16 kind;
+	__u16 cpu;
+	__u32 kernel_thread;
+};
+
+enum raw_wait_flags {
+	RAW_PREEMPTED = 1,
+	RAW_THROTTLED = 2,
+	RAW_WOKEN_EARLY = 4, /* a wake-up came while it was still on the CPU */
+	RAW_WOKEN_BY_TIMER = 8,
+	RAW_SHARED_FILES = 16, /* another thread could replace its descriptors meanwhile */
+};
+
+/* A thread's time up to its last switch. The totals add up to since_ns - entered_ns. */
+struct raw_account {
+	__u64 since_ns;
+	__u64 totals_ns[3];
+	__u64 woken_ns; /* stale unless at or after since_ns */
+	__u32 switches;
+	__u16 kernel_state; /* at switch-out */
+	__u8 state;
+	__u8 flags;
+	__u32 histogram[RAW_HISTOGRAM_BUCKETS];
+	__u64 lost_weight[3];
+};
+
+enum raw_user_stack {
+	RAW_USER_NONE, /* a kernel thread, a task outside the target, or one between two programs */
+	RAW_USER_FRAMES,    /* unwound to the end: the addresses follow */
+	RAW_USER_COPIED,    /* a raw_copy follows, and the bytes are in the ring of stacks */
+	RAW_USER_REGISTERS, /* a raw_copy follows, and the bytes are still in the thread */
+	RAW_USER_AS_BEFORE, /* both stacks are those of the thread's last RAW_USER_FRAMES wait */
+	RAW_USER_32_BIT,
+	RAW_USER_LOST,
+};
+
+struct raw_copy {
+	__u64 pc;
+	__u64 registers[RAW_REGISTERS]; /* by DWARF number */
+	__u64 address;
+	__u64 trampoline;
+	__u32 size;
+	__u16 chunks;
+	__u8 return_count;
+	__u8 has_code;
+	__u8 code[RAW_CODE_BYTES]; /* with the pc in the middle; generated code is in no file */
+	__u64 returns[RAW_RETURNS_MAX];
+};
+
+/* Programs that can interrupt one another build their records in different places. */
+enum raw_context {
+	RAW_IN_SWITCH,
+	RAW_IN_WAKE,
+	RAW_IN_SAMPLE,
+	RAW_IN_ITERATOR,
+	RAW_CONTEXTS
+};
+
+/* One page, or less, of a copied stack. */
+struct raw_chunk {
+	__u64 time_ns; /* with the context, names the event that it belongs to */
+	__u32 offset;  /* from raw_copy.address */
+	__u16 size;
+	__u16 context;
+	__u8 bytes[RAW_PAGE];
+};
+
+/* What a system call waits on. The recorder fills the table, since it knows the numbers. */
+enum raw_subject {
+	RAW_SUBJECT_NONE,
+	RAW_SUBJECT_FD,
+	RAW_SUBJECT_POLL
+};
+
+struct raw_syscall {
+	__s64 number; /* negative outside one */
+	__u64 arguments[4];
+};
+
+struct raw_object {
+	__u64 inode;
+	__u16 mode;
+	__u16 family, protocol;
+	__u16 local_port, remote_port;
+	__u16 name_size;
+	__u32 name_is_cut;
+	__u8 local_address[16], remote_address[16];
+	/* A file's path from its last component up, each with its NUL, or a Unix socket's name. */
+	char name[RAW_OBJECT_MAX];
+};
+
+struct raw_wait {
+	__u64 blocked_ns, runnable_ns;
+	__u64 weight_ns;
+	__u64 totals_ns[3]; /* at its end */
+	__u32 holder_serial, holder_pid, holder_tid;
+	__u16 kernel_state;
+	__u16 flags;
+	char holder_comm[16];
+};
+
+/* In the header is the task that the wake-up ran in. */
+struct raw_wake {
+	__u32 woken_serial;
+};
+
+struct raw_sample {
+	__u64 period;
+	/* Plus the CPU's values at the overflow, these are the thread's own. */
+	__u64 counter_offsets[RAW_COUNTER_VALUES];
+};
+
+/* Followed by kernel frames, the user stack and the object, each as long as it needs to be. */
+struct raw_event {
+	struct raw_header header;
+	union {
+		struct raw_wait wait;
+		struct raw_wake wake;
+		struct raw_sample sample;
+		struct {
+			__u64 open_span_ns; /* the start of the outermost, or 0 */
+			__u64 return_slot,
+				trampoline; /* the one holds the other while it is open */
+			__u32 described;    /* the open wait is new, and its stacks follow */
+		} status;
+	};
+	struct raw_syscall syscall;
+	__u64 digest; /* of a wait's addresses, if it has them all; else 0 */
+	__u8 context;
+	__u8 user_stack;
+	__u16 kernel_words, user_words, object_words;
+};
+
+/* The iterator writes this, then the raw_event, which has the header. */
+struct raw_status {
+	struct raw_account account; /* at the cut */
+};
+
+/* What the iterator writes when it is only asked who has run since. */
+struct raw_recheck {
+	__u64 since_ns;
+	__u32 serial;
+	__u32 state;
+};
+
+/* Also of an exec. */
+struct raw_birth {
+	struct raw_header header;
+	__u64 parent_pid;
+};
+
+struct raw_exit {
+	struct raw_header header;
+	struct raw_account last;
+	struct raw_account at_cut;
+	__u64 cut_ns; /* that at_cut is for */
+	__u64 died;
+};
+
+struct raw_span {
+	struct raw_header header;
+	__u64 spent_ns[3];
+	__u32 function, depth;
+};
+
+/* Written by the recorder while the programs run, and only read by the hooks. */
+struct raw_control {
+	/* The checkpoint's instant. A thread that switches later first saves its account. */
+	__u64 cut_ns;
+	__u64 threshold_ns;
+	__u64 short_wait_period_ns;
+	__u64 hrtimer_wakeup; /* the function's address */
+	__u64 cgroup_id;      /* changes when the cgroup is removed and made again */
+	__u32 sample_stride;  /* one on-CPU sample in this many is kept */
+	__u32 emitting;
+	__u32 launched_pid;
+	__u32 rechecking;       /* the iterator writes raw_recheck records */
+	__u32 describing_again; /* it also describes the waits that it has described before */
+} __attribute__((aligned(64)));
+
+enum raw_target {
+	RAW_TARGET_THREAD = 1,
+	RAW_TARGET_PROCESS = 2
+};
+
+/* Fixed at load time, so that the verifier removes what is not used. */
+struct raw_options {
+	__u32 own_pid;
+	__u32 stack_bytes;
+	__u32 counter_count; /* 0 unless the group has members */
+	__u8 everything;     /* in scope, rather than the tasks in the map of targets */
+	__u8 some_cpus, in_cgroup;
+	__u8 inherit;
+	__u8 measure_self;
+	__u8 reads_counter_times; /* the kernel offers bpf_perf_event_read_value */
+	__u8 subjects[RAW_SYSCALLS];
+	__u64 cpus[RAW_CPUS_MAX / 64];
+};
+
+enum raw_program {
+	RAW_PROGRAM_SWITCH,
+	RAW_PROGRAM_WAKING,
+	RAW_PROGRAM_RESUME,
+	RAW_PROGRAM_TIMER,
+	RAW_PROGRAM_SAMPLE,
+	RAW_PROGRAM_LIFECYCLE,
+	RAW_PROGRAM_SPAN,
+	RAW_PROGRAMS
+};
+
+/* One run in this many is timed. A prime, so that it does not fall in step with the target. */
+enum {
+	RAW_TIMING_STRIDE = 61
+};
+
+enum raw_loss {
+	RAW_LOST_RING_FULL,
+	RAW_LOST_NO_RING, /* the CPU was plugged in, and has none yet */
+	RAW_LOST_MAP_FULL,
+	RAW_LOST_STORAGE,
+	RAW_LOST_SKIPPED,
+	RAW_LOSSES
+};
+
+struct raw_cpu {
+	__u32 resume_work; /* left by the switch for the resumed task */
+	__u32 runs_since_timed[RAW_PROGRAMS];
+	__u64 emitting_ns; /* the end of the wait that is on its way to the ring, or 0 */
+	__u64 arrived;     /* the task that the last switch here went to */
+	__u64 timer_wakes; /* the task that the running timer is about to wake */
+	__u64 timed_runs[RAW_PROGRAMS], timed_ns[RAW_PROGRAMS];
+	__u64 lost[RAW_LOSSES];
+};
+
+/* How to step out of a frame; see stacks/unwind.h. */
+enum raw_rule_kind {
+	RAW_RULE_NONE,
+	RAW_RULE_FROM_SP,
+	RAW_RULE_FROM_FP,
+	RAW_RULE_OUTERMOST
+};
+
+union raw_rule {
+	struct {
+		__s32 cfa_offset_and_kind; /* offset * 4 + kind */
+		__s16 return_offset, fp_offset;
+	};
+	__u64 bits;
+};
+
+/* The recorder writes these without a lock. `check` mixes the key with the rule, so an entry that
+ * is read half-written matches nothing. */
+struct raw_rule_entry {
+	__u64 check, rule;
+};
+
+enum {
+	RAW_RULE_BUCKET_BITS = 15,
+	RAW_RULE_WAYS = 4
+};
+
+struct raw_rule_bucket {
+	struct raw_rule_entry ways[RAW_RULE_WAYS];
+};
+
+#define RAW_GOLDEN 0x9e3779b97f4a7c15ULL
+
+static inline __u32 raw_rule_bucket_of(__u64 key)
+{
+	return key * RAW_GOLDEN >> (64 - RAW_RULE_BUCKET_BITS);
+}
+
+static inline __u64 raw_rule_check(__u64 key, __u64 rule)
+{
+	return key ^ rule * RAW_GOLDEN;
+}

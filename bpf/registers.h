@@ -1,0 +1,127 @@
+/* All that differs between x86-64 and arm64. */
+#pragma once
+
+#include "maps.h"
+
+static __always_inline struct pt_regs *user_registers(struct task_struct *task)
+{
+	return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+#if defined(__TARGET_ARCH_x86)
+
+/* An epilogue's rules point at registers that it has popped already. */
+enum {
+	RED_ZONE = 128,
+	SP_REGISTER = 7
+};
+
+static __always_inline bool is_32_bit(struct pt_regs *regs)
+{
+	enum {
+		USER32_CS = 0x23
+	};
+
+	return BPF_CORE_READ_BITFIELD(regs, cs) == USER32_CS;
+}
+
+static __always_inline void unwinding_begin(struct unwinding *unwinding, struct pt_regs *regs)
+{
+	*unwinding = (struct unwinding){ .address = regs->ip, .sp = regs->sp, .fp = regs->bp };
+}
+
+static __always_inline __u64 user_pc(struct pt_regs *regs)
+{
+	return regs->ip;
+}
+
+static __always_inline __u64 code_address(__u64 return_address)
+{
+	return return_address;
+}
+
+static __always_inline void copy_registers(struct raw_copy *copy, struct pt_regs *regs)
+{
+	__u64 *r = copy->registers;
+
+	copy->pc = r[16] = regs->ip;
+	r[0] = regs->ax, r[1] = regs->dx, r[2] = regs->cx, r[3] = regs->bx;
+	r[4] = regs->si, r[5] = regs->di, r[6] = regs->bp, r[7] = regs->sp;
+	r[8] = regs->r8, r[9] = regs->r9, r[10] = regs->r10, r[11] = regs->r11;
+	r[12] = regs->r12, r[13] = regs->r13, r[14] = regs->r14, r[15] = regs->r15;
+}
+
+static __always_inline void read_syscall(struct raw_syscall *syscall, struct pt_regs *regs)
+{
+	*syscall = (struct raw_syscall){ (__s64)regs->orig_ax,
+					 { regs->di, regs->si, regs->dx, regs->r10 } };
+}
+
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
+/* Just after a return, the address has left the stack. */
+enum {
+	SP_GAIN_AT_RETURN = 8
+};
+
+#else
+
+enum {
+	RED_ZONE = 0,
+	SP_REGISTER = 31
+};
+
+static __always_inline bool is_32_bit(struct pt_regs *regs)
+{
+	enum {
+		PSR_MODE32 = 0x10
+	};
+
+	return regs->pstate & PSR_MODE32;
+}
+
+static __always_inline void unwinding_begin(struct unwinding *unwinding, struct pt_regs *regs)
+{
+	*unwinding = (struct unwinding){
+		.address = regs->pc, .sp = regs->sp, .fp = regs->regs[29], .link = regs->regs[30]
+	};
+}
+
+static __always_inline __u64 user_pc(struct pt_regs *regs)
+{
+	return regs->pc;
+}
+
+/* Without the pointer authentication code. */
+static __always_inline __u64 code_address(__u64 return_address)
+{
+	return return_address & ((1ULL << 48) - 1);
+}
+
+static __always_inline void copy_registers(struct raw_copy *copy, struct pt_regs *regs)
+{
+	bpf_core_read(copy->registers, 31 * sizeof(__u64), &regs->regs);
+	copy->registers[SP_REGISTER] = regs->sp;
+	copy->pc = regs->pc;
+}
+
+static __always_inline void read_syscall(struct raw_syscall *syscall, struct pt_regs *regs)
+{
+	*syscall = (struct raw_syscall){
+		regs->syscallno, { regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3] }
+	};
+}
+
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	return task->thread.uw.tp_value;
+}
+
+enum {
+	SP_GAIN_AT_RETURN = 0
+};
+
+#endif

@@ -1,0 +1,118 @@
+/* Runs in the task that a switch has just resumed, where its user stack can be read. */
+#pragma once
+
+#include "switch.h"
+
+/* Not static, so that the verifier goes through the loop once. */
+__noinline __u64 digest_stacks(void)
+{
+	struct scratch *scratch = scratch_of(RAW_IN_SWITCH);
+
+	if (!scratch || scratch->event.user_stack != RAW_USER_FRAMES)
+		return 0;
+
+	__u64 digest = mix(scratch->unwinding.digest, scratch->unwinding.address);
+	__u64 count = at_most(scratch->event.kernel_words, RAW_KERNEL_FRAMES_MAX);
+
+	for (__u64 i = 0; i < count; i++)
+		digest = mix(digest, scratch->payload[i]);
+	return digest | 1;
+}
+
+static __always_inline void count_lost_weight(struct raw_account *account,
+					      const struct raw_wait *wait)
+{
+	__u64 duration_ns = wait->blocked_ns + wait->runnable_ns, blocked_ns = wait->blocked_ns;
+
+	if (wait->weight_ns != duration_ns)
+		blocked_ns = blocked_ns * wait->weight_ns / duration_ns;
+	account->lost_weight[RAW_BLOCKED] += blocked_ns;
+	account->lost_weight[RAW_RUNNABLE] += wait->weight_ns - blocked_ns;
+}
+
+static __always_inline void emit_wait(void *ctx, struct task_struct *task, struct thread *thread)
+{
+	struct scratch *scratch = scratch_of(RAW_IN_SWITCH);
+
+	if (!scratch)
+		return;
+
+	struct raw_event *event = &scratch->event;
+	struct haunt *haunt =
+		event->header.kind == RAW_SHORT_WAIT ? haunt_of(thread, task, &event->wait) : NULL;
+
+	if (haunt && !haunt_admit(haunt, &event->wait))
+		return;
+	fill_header(&event->header, task, thread, thread->account.since_ns, event->header.kind);
+	event_begin(scratch, RAW_IN_SWITCH);
+	take_stacks(ctx, scratch, task, thread, true);
+	event->digest = digest_stacks();
+	if (haunt)
+		haunt_learn(haunt, event->digest);
+
+	__u64 sending = mix(event->digest, control.cut_ns);
+
+	if (event->digest && sending == thread->last_sent) {
+		event->user_stack = RAW_USER_AS_BEFORE;
+		event->kernel_words = event->user_words = 0;
+	}
+	if (event->wait.blocked_ns && event->user_stack != RAW_USER_NONE &&
+	    event->user_stack != RAW_USER_32_BIT)
+		take_object(scratch, task, true, event->wait.flags);
+	if (!emit(ctx, event, event_size(event)))
+		count_lost_weight(&thread->account, &event->wait);
+	else if (event->digest)
+		thread->last_sent = sending;
+}
+
+/* The kernel can skip a program. Without this, a wait whose end was skipped would be lost. */
+static __always_inline void make_up_for_switch(struct raw_cpu *cpu, struct task_struct *task)
+{
+	struct thread *thread = adopted_thread(task);
+
+	cpu->arrived = (__u64)task;
+	cpu->resume_work = cpu->emitting_ns = 0;
+	if (thread && thread->account.state != RAW_ON_CPU && thread->account.state != RAW_UNSEEN)
+		arrive(cpu, task, thread, bpf_ktime_get_ns(), NULL);
+}
+
+static __always_inline void on_resume(void *ctx, struct raw_cpu *cpu)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (cpu->arrived != (__u64)task)
+		make_up_for_switch(cpu, task);
+
+	__u32 work = cpu->resume_work;
+
+	if (!work)
+		return;
+	cpu->resume_work = 0;
+
+	struct thread *thread = thread_of(task);
+
+	if (!thread)
+		count_loss(RAW_LOST_STORAGE);
+	else if (work & RESUME_EMIT_WAIT)
+		emit_wait(ctx, task, thread);
+	cpu->emitting_ns = 0;
+	if (thread && is_scoped() && work & RESUME_LEAVE) {
+		counters_leave(thread);
+		emit_exit(ctx, task, thread, false);
+	}
+}
+
+SEC("tp_btf/sched_exit_tp")
+int offcpu_resume(void *ctx)
+{
+	TIMED(RAW_PROGRAM_RESUME, on_resume(ctx, cpu));
+	return 0;
+}
+
+/* On finish_task_switch, for kernels without that tracepoint. */
+SEC("kprobe")
+int offcpu_resumed(void *ctx)
+{
+	TIMED(RAW_PROGRAM_RESUME, on_resume(ctx, cpu));
+	return 0;
+}

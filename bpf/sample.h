@@ -1,0 +1,49 @@
+/* On-CPU samples. The events count whole CPUs, which costs a switch nothing; this keeps the
+ * target's. */
+#pragma once
+
+#include "counters.h"
+#include "emit.h"
+#include "timing.h"
+
+static __always_inline bool on_sample(struct bpf_perf_event_data *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = adopted_thread(task);
+	struct scratch *scratch = scratch_of(RAW_IN_SAMPLE);
+
+	if (!thread || !scratch || !control.emitting ||
+	    (thread->account.state != RAW_ON_CPU && thread->account.state != RAW_UNSEEN))
+		return false;
+
+	__u32 stride = control.sample_stride;
+
+	if (stride > 1 && bpf_get_prandom_u32() % stride)
+		return false;
+
+	struct raw_event *event = &scratch->event;
+
+	fill_header(&event->header, task, thread, bpf_ktime_get_ns(), RAW_SAMPLE);
+	event_begin(scratch, RAW_IN_SAMPLE);
+	event->sample.period = ctx->sample_period * stride;
+	if (options.counter_count) {
+		counters_arrive(thread);
+		__builtin_memcpy(event->sample.counter_offsets, thread->counter_offsets,
+				 sizeof(thread->counter_offsets));
+	}
+	take_stacks(ctx, scratch, task, thread, false);
+	if (emit(ctx, event, event_size(event)))
+		return true;
+	thread->account.lost_weight[RAW_ON_CPU] += event->sample.period;
+	return false;
+}
+
+SEC("perf_event")
+int offcpu_sample(struct bpf_perf_event_data *ctx)
+{
+	bool emitted = false;
+
+	TIMED(RAW_PROGRAM_SAMPLE, emitted = on_sample(ctx));
+	/* Lets the kernel's own sample through, right after ours, with the group's values. */
+	return emitted && options.counter_count;
+}

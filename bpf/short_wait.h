@@ -1,0 +1,78 @@
+/* Which of the waits under the threshold get a stack. */
+#pragma once
+
+#include "registers.h"
+
+/* Lays jittered marks along the thread's short waits, a period apart on average, so a wait is
+ * picked in proportion to its length. Returns the time that it stands for, or 0. */
+static __always_inline __u64 short_wait_weight_ns(struct thread *thread, __u64 duration_ns)
+{
+	__u64 period_ns = control.short_wait_period_ns, weight_ns = 0;
+
+	if (duration_ns >= period_ns)
+		return duration_ns;
+	thread->until_sample_ns -= duration_ns;
+	for (int mark = 0; mark < 2 && thread->until_sample_ns < 0; mark++) {
+		thread->until_sample_ns += period_ns / 2 + bpf_get_prandom_u32() % period_ns;
+		weight_ns += period_ns;
+	}
+	return weight_ns;
+}
+
+/* A server's thread waits in one place nearly always, and more samples of it tell nothing new. So
+ * once a place has given the same stack many times in a row since the checkpoint, a sample there
+ * stands for several. The place is only what the registers show, so it is the weights that are
+ * guessed to be alike, never the stacks; and the first different stack ends it. */
+enum {
+	REPEATS_BEFORE_THINNING = 32,
+	THINNING_STRIDE = 4
+};
+
+/* NULL for a wait that is not to be thinned out. */
+static __always_inline struct haunt *haunt_of(struct thread *thread, struct task_struct *task,
+					      const struct raw_wait *wait)
+{
+	/* Spans compare single calls, and a wait of a whole period is not a sample. */
+	if (thread->open_span_ns ||
+	    wait->blocked_ns + wait->runnable_ns >= control.short_wait_period_ns)
+		return NULL;
+
+	struct pt_regs *regs = user_registers(task);
+	struct raw_syscall call;
+
+	read_syscall(&call, regs);
+
+	__u64 place = mix(mix(mix(control.cut_ns, user_pc(regs)), regs->sp), call.arguments[0]);
+	struct haunt *haunt = &thread->haunts[wait->blocked_ns ? 1 : 0];
+
+	if (haunt->place == place)
+		return haunt;
+	/* Waits elsewhere wear a place down, so that it is the commonest that stays. */
+	haunt->lead -= haunt->lead > 0;
+	if (haunt->lead && haunt->cut_ns == control.cut_ns)
+		return NULL;
+	*haunt = (struct haunt){ place, .cut_ns = control.cut_ns };
+	return haunt;
+}
+
+/* Returns whether the wait is to have its stack, and raises its weight for those that had none. */
+static __always_inline bool haunt_admit(struct haunt *haunt, struct raw_wait *wait)
+{
+	haunt->lead += haunt->lead < REPEATS_BEFORE_THINNING;
+	if (haunt->repeats < REPEATS_BEFORE_THINNING)
+		return true;
+	wait->weight_ns *= THINNING_STRIDE;
+	/* Taking turns would favour the stack that ends the thinning. */
+	return bpf_get_prandom_u32() % THINNING_STRIDE == 0;
+}
+
+static __always_inline void haunt_learn(struct haunt *haunt, __u64 digest)
+{
+	__u32 stack = digest >> 32;
+
+	if (!digest || stack != haunt->stack)
+		haunt->repeats = 0;
+	else if (haunt->repeats < REPEATS_BEFORE_THINNING)
+		haunt->repeats++;
+	haunt->stack = stack;
+}

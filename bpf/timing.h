@@ -1,0 +1,32 @@
+/* The programs' own cost. Only a sample of the runs reads the clock. */
+#pragma once
+
+#include "maps.h"
+
+static __always_inline __u64 timing_begin(struct raw_cpu *cpu, enum raw_program program)
+{
+	if (!options.measure_self || ++cpu->runs_since_timed[program] < RAW_TIMING_STRIDE)
+		return 0;
+	cpu->runs_since_timed[program] = 0;
+	return bpf_ktime_get_ns();
+}
+
+static __always_inline void timing_end(struct raw_cpu *cpu, enum raw_program program,
+				       __u64 began_ns)
+{
+	if (!began_ns)
+		return;
+	cpu->timed_runs[program]++;
+	cpu->timed_ns[program] += bpf_ktime_get_ns() - began_ns;
+}
+
+/* The body of a program: `work` may use `cpu`. */
+#define TIMED(program, work)                                                                       \
+	({                                                                                         \
+		struct raw_cpu *cpu = this_cpu();                                                  \
+		if (cpu) {                                                                         \
+			__u64 began_ns = timing_begin(cpu, program);                               \
+			work;                                                                      \
+			timing_end(cpu, program, began_ns);                                        \
+		}                                                                                  \
+	})

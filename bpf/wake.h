@@ -1,0 +1,73 @@
+/* The wake-up, which splits a wait into its blocked and runnable parts and names the waker. */
+#pragma once
+
+#include "switch.h"
+
+static __always_inline void emit_wake(void *ctx, const struct thread *woken, __u64 now_ns)
+{
+	struct scratch *scratch = scratch_of(RAW_IN_WAKE);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *waker = adopted_thread(task);
+
+	if (!scratch)
+		return;
+	if (waker && waker->account.state == RAW_AWAY)
+		waker = NULL;
+	fill_header(&scratch->event.header, task, waker, now_ns, RAW_WAKE);
+	event_begin(scratch, RAW_IN_WAKE);
+	scratch->event.wake.woken_serial = woken->identity.serial;
+	/* The recorder tells from the kernel stack whether this is an interrupt. */
+	take_stacks(ctx, scratch, task, waker, false);
+	emit(ctx, &scratch->event, event_size(&scratch->event));
+}
+
+static __always_inline void on_waking(void *ctx, struct raw_cpu *cpu, struct task_struct *task)
+{
+	struct thread *thread = adopted_thread(task);
+	bool by_timer = cpu->timer_wakes == (__u64)task;
+
+	cpu->timer_wakes = 0;
+	if (!thread)
+		return;
+
+	struct raw_account *account = &thread->account;
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	account->woken_ns = now_ns;
+	if (account->state == RAW_UNSEEN && !BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu)) {
+		account->kernel_state = task->__state;
+		account->state = RAW_BLOCKED;
+	}
+	if (account->state != RAW_BLOCKED || now_ns < account->since_ns)
+		return;
+	if (is_throttled(task))
+		account->flags |= RAW_THROTTLED;
+	if (by_timer)
+		account->flags |= RAW_WOKEN_BY_TIMER;
+	else if (now_ns - account->since_ns >= control.threshold_ns && control.emitting)
+		emit_wake(ctx, thread, now_ns);
+}
+
+SEC("tp_btf/sched_waking")
+int BPF_PROG(offcpu_waking, struct task_struct *task)
+{
+	TIMED(RAW_PROGRAM_WAKING, on_waking(ctx, cpu, task));
+	return 0;
+}
+
+/* A sleeper's timer says whom it will wake, which saves unwinding the interrupt's stack. */
+static __always_inline void on_timer(struct raw_cpu *cpu, struct hrtimer *timer)
+{
+	struct hrtimer_sleeper *sleeper = (void *)timer;
+
+	cpu->timer_wakes = 0;
+	if ((__u64)timer->function == control.hrtimer_wakeup)
+		cpu->timer_wakes = (__u64)BPF_CORE_READ(sleeper, task);
+}
+
+SEC("tp_btf/hrtimer_expire_entry")
+int BPF_PROG(offcpu_timer, struct hrtimer *timer)
+{
+	TIMED(RAW_PROGRAM_TIMER, on_timer(cpu, timer));
+	return 0;
+}

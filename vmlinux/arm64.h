@@ -1,0 +1,18 @@
+#pragma once
+
+struct pt_regs {
+	__u64 regs[31];
+	__u64 sp, pc, pstate;
+	__u64 orig_x0;
+	__s32 syscallno;
+};
+
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} uw;
+};
+
+struct bpf_perf_event_data {
+	__u64 sample_period;
+};
