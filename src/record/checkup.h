@@ -1,0 +1,23 @@
+/* Tries everything that a recording may need, on this kernel and as this user. */
+#pragma once
+
+#include "base/vec.h"
+
+enum verdict {
+	VERDICT_OK,
+	VERDICT_LIMITED,  /* recording works, with less */
+	VERDICT_FAILED,   /* recording cannot work */
+	VERDICT_UNTESTED, /* an earlier failure is in the way */
+	VERDICT_COUNT
+};
+
+struct check {
+	const char *name;
+	enum verdict verdict;
+	char *detail; /* what was found; for a shortfall also what it costs and how to fix it */
+};
+
+typedef VEC(struct check) check_vec;
+
+void checkup_run(check_vec *checks);
+void checkup_deinit(check_vec *checks);

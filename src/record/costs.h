@@ -1,0 +1,28 @@
+/* What recording costs and loses, as increases from one checkpoint to the next. */
+#pragma once
+
+#include "record/channels.h"
+#include "record/feed.h"
+
+struct cost_readings {
+	uint64_t runs[RAW_PROGRAMS], ns[RAW_PROGRAMS];
+	uint64_t lost[LOSS_COUNT];
+	struct record_overhead overhead;
+};
+
+/* Starts zeroed, but for the first four. */
+struct costs {
+	struct feed *feed;
+	struct programs *programs;
+	struct channels *channels;
+	bool measure_self;
+	uint64_t wakeups;
+	struct cost_readings last;
+	uint64_t lost[LOSS_COUNT]; /* since the start */
+};
+
+/* Leaves the cost of arming out. */
+void costs_start(struct costs *costs);
+
+/* Puts the records of self-measurement, and fills in the checkpoint's losses. */
+void costs_settle(struct costs *costs, struct record_checkpoint *checkpoint);

@@ -1,0 +1,24 @@
+#include "record/options.h"
+
+#include "base/units.h"
+
+struct recorder_options recorder_options_default(void)
+{
+	return (struct recorder_options){
+		.checkpoint_ns = NS_PER_S,
+		.threshold_ns = NS_PER_MS,
+		.stack_bytes = 64 << 10,
+		.max_frames = 512,
+	};
+}
+
+void recorder_options_deinit(struct recorder_options *options)
+{
+	vec_deinit(&options->target.pids);
+	vec_deinit(&options->target.tids);
+	vec_deinit(&options->sampling.events);
+	vec_for_each(comm, &options->trigger.comms)
+		free(*comm);
+	vec_deinit(&options->trigger.comms);
+	vec_deinit(&options->spans);
+}

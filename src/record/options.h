@@ -1,0 +1,52 @@
+/* What to record, and how. */
+#pragma once
+
+#include "record/cpus.h"
+#include "record/sampling.h"
+
+struct target_options {
+	VEC(uint32_t) pids, tids;
+	const char *cgroup;
+	bool everything;
+	bool some_cpus;
+	struct cpus cpus;
+	bool no_inherit;
+	bool children; /* also the descendants that exist already */
+	/* Launched, and recorded unless there is another target. NULL, or ends with NULL. */
+	char **command;
+};
+
+struct ring_options {
+	uint64_t size; /* of each CPU's ring; 0 to choose */
+	enum {
+		WAKE_BY_DEFAULT,
+		WAKE_BY_EVENTS,
+		WAKE_BY_BYTES
+	} wake;
+	uint64_t wake_after;
+};
+
+struct trigger_options {
+	uint64_t after_ns; /* 0 for no trigger */
+	VEC(char *) comms;
+	uint64_t reasons; /* bits by enum reason; none for all */
+};
+
+/* Start from recorder_options_default(). */
+struct recorder_options {
+	struct target_options target;
+	struct sampling_options sampling;
+	struct ring_options rings;
+	struct trigger_options trigger;
+	VEC(const char *) spans;
+	uint64_t duration_ns;   /* 0 for no end */
+	uint64_t checkpoint_ns; /* between two checkpoints */
+	uint64_t rotate_ns;     /* a checkpoint falls on each multiple of this too */
+	uint64_t threshold_ns;
+	uint32_t stack_bytes, max_frames;
+	bool no_overhead;
+	const char *command_line;
+};
+
+struct recorder_options recorder_options_default(void);
+void recorder_options_deinit(struct recorder_options *options);

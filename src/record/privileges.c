@@ -1,0 +1,61 @@
+#include "record/privileges.h"
+
+#include <linux/capability.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "record/capabilities.h"
+#include "record/event_open.h"
+#include "stacks/errand.h"
+
+#define BIT(capability) (1ULL << (capability))
+
+void privileges_make_room(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static uint64_t still_needed(bool places_probes)
+{
+	/* The iterator, and the events of a CPU that comes online. */
+	uint64_t needed = BIT(CAP_BPF) | BIT(CAP_PERFMON) | BIT(CAP_IPC_LOCK) | BIT(CAP_SYSLOG);
+
+	/* Raising our priority again. */
+	needed |= BIT(CAP_SYS_NICE);
+	/* The target's stacks and files, deleted ones too. */
+	needed |= BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_CHECKPOINT_RESTORE);
+	/* Output for the user behind sudo, and ending a command that has changed its user. */
+	needed |= BIT(CAP_DAC_OVERRIDE) | BIT(CAP_CHOWN) | BIT(CAP_FOWNER) | BIT(CAP_KILL);
+	if (places_probes || !capability_held(CAP_BPF) || !capability_held(CAP_PERFMON) ||
+	    event_open_needs_admin())
+		needed |= BIT(CAP_SYS_ADMIN);
+	return needed;
+}
+
+void privileges_drop(bool places_probes)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	uint64_t needed = still_needed(places_probes);
+	bool failed = syscall(SYS_capget, &header, sets);
+
+	errands_dismiss();
+	for (int word = 0; word < _LINUX_CAPABILITY_U32S_3; word++) {
+		sets[word].effective &= needed >> 32 * word;
+		sets[word].permitted &= needed >> 32 * word;
+		sets[word].inheritable = 0;
+	}
+	/* Root would regain everything by an exec. */
+	if (failed || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || syscall(SYS_capset, &header, sets))
+		notice("cannot drop the capabilities that are no longer needed");
+}

@@ -1,0 +1,60 @@
+/* The BPF programs' records, as the recorder reads them. */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "records.h"
+
+static inline const uint64_t *raw_kernel_frames(const struct raw_event *event)
+{
+	return (const uint64_t *)(event + 1);
+}
+
+/* Addresses or a struct raw_copy, as event->user_stack says. */
+static inline const void *raw_user_stack(const struct raw_event *event)
+{
+	return raw_kernel_frames(event) + event->kernel_words;
+}
+
+static inline const struct raw_object *raw_object_of(const struct raw_event *event)
+{
+	const void *object = raw_kernel_frames(event) + event->kernel_words + event->user_words;
+
+	return event->object_words ? object : NULL;
+}
+
+static inline size_t raw_event_size(const struct raw_event *event)
+{
+	return sizeof(*event) +
+	       sizeof(uint64_t) * (event->kernel_words + event->user_words + event->object_words);
+}
+
+static inline const struct raw_event *raw_status_event(const struct raw_status *status)
+{
+	return (const void *)(status + 1);
+}
+
+static inline const struct raw_status *raw_next_status(const struct raw_status *status)
+{
+	const struct raw_event *event = raw_status_event(status);
+
+	return (const void *)((const char *)event + raw_event_size(event));
+}
+
+/* Over a vector of the bytes that the iterator wrote. */
+#define raw_for_each_status(status, listing)                                                       \
+	for (const struct raw_status *(status) = (const void *)(listing)->items;                   \
+	     (const uint8_t *)(status) < (listing)->items + (listing)->count;                      \
+	     (status) = raw_next_status(status))
+
+/* Whether a record of `size` bytes from a ring holds all that it says it does. */
+bool raw_is_well_formed(const struct raw_header *header, size_t size, size_t stack_bytes);
+
+/* The bytes of a copied user stack. */
+struct stack_bytes {
+	uint8_t *bytes;
+	uint64_t *missing_pages; /* a bit each */
+};

@@ -1,0 +1,448 @@
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <sys/epoll.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "record/census.h"
+#include "record/costs.h"
+#include "record/governor.h"
+#include "record/kernel_names.h"
+#include "record/preface.h"
+#include "record/privileges.h"
+
+enum {
+	TICK_MS = 100,
+	/* Past this, the catalog is replaced by one with only what is still in use. */
+	CATALOG_BYTES_MOST = 4 << 20,
+};
+
+/* How far ahead a checkpoint out of turn is set, so that all CPUs hear of it in time. */
+static const uint64_t cut_lead_ns = 300 * NS_PER_US;
+
+struct recorder {
+	const struct recorder_options *options;
+	int epoll_fd;
+	struct target target;
+	struct sampling *sampling;
+	struct channels *channels;
+	struct programs *programs;
+	struct kernel_symbols *kernel;
+	struct feed feed;
+	struct processes processes;
+	struct probes probes;
+	struct trigger trigger;
+	struct roster roster;
+	struct intake intake;
+	struct census census;
+	struct costs costs;
+	struct governor governor;
+	uint64_t start_ns, checkpoint_ns; /* the latter is the last one's instant */
+	uint64_t next_tick_ns;
+	size_t kept_catalog_bytes; /* that the catalog had when it was last replaced */
+};
+
+struct error *recorder_create(const struct recorder_options *options, struct recorder **out)
+{
+	struct recorder *recorder = *out = xcalloc(1, sizeof(*recorder));
+
+	recorder->options = options;
+	recorder->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	feed_init(&recorder->feed);
+	if (recorder->epoll_fd < 0)
+		return error_os(errno, "cannot start recording");
+	TRY(sampling_create(&options->sampling, &recorder->sampling));
+	TRY(target_init(&recorder->target, &options->target));
+	if (options->spans.count && recorder->target.everything)
+		return error_usage("--span needs the processes to probe: give -p, -t or a command");
+	privileges_make_room();
+	priority_init(&recorder->governor.priority);
+	return NULL;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	probes_deinit(&recorder->probes);
+	channels_destroy(recorder->channels);
+	programs_destroy(recorder->programs);
+	census_deinit(&recorder->census);
+	resolver_destroy(recorder->intake.resolver);
+	intake_deinit(&recorder->intake);
+	roster_deinit(&recorder->roster);
+	processes_deinit(&recorder->processes);
+	if (recorder->kernel)
+		kernel_symbols_destroy(recorder->kernel);
+	if (recorder->sampling)
+		sampling_destroy(recorder->sampling);
+	target_deinit(&recorder->target);
+	feed_deinit(&recorder->feed);
+	close_pointee(&recorder->epoll_fd);
+	free(recorder->trigger.fired);
+	free(recorder);
+}
+
+struct catalog *recorder_catalog(struct recorder *recorder)
+{
+	return recorder->feed.catalog;
+}
+
+struct error *recorder_watch(struct recorder *recorder, int fd)
+{
+	struct epoll_event readable = { .events = EPOLLIN, .data.ptr = recorder };
+
+	if (epoll_ctl(recorder->epoll_fd, EPOLL_CTL_ADD, fd, &readable))
+		return error_os(errno, "cannot watch a descriptor");
+	return NULL;
+}
+
+static struct error *load(struct recorder *recorder)
+{
+	const struct recorder_options *options = recorder->options;
+	size_t event_count = sampling_event_count(recorder->sampling);
+
+	TRY(programs_open(options, &recorder->target, event_count > 1 ? event_count : 0,
+			  &recorder->programs));
+	TRY(channels_open(options, recorder->target.thread_count, recorder->sampling,
+			  recorder->epoll_fd, &recorder->channels));
+	TRY(programs_load(recorder->programs, &recorder->target));
+	return channels_connect(recorder->channels, recorder->programs);
+}
+
+static void assemble(struct recorder *recorder)
+{
+	const struct recorder_options *options = recorder->options;
+	struct feed *feed = &recorder->feed;
+
+	processes_init(&recorder->processes, feed, programs_rules(recorder->programs));
+	recorder->trigger = (struct trigger){ &options->trigger, .on_spans = options->spans.count };
+	recorder->roster = (struct roster){ feed, &recorder->trigger, options,
+					    .counter_count = preface_counter_count(
+						    options, recorder->sampling) };
+	recorder->intake = (struct intake){
+		.channels = recorder->channels,
+		.programs = recorder->programs,
+		.processes = &recorder->processes,
+		.resolver = resolver_create(&recorder->processes, recorder->kernel,
+					    options->max_frames),
+		.kernel = recorder->kernel,
+		.probes = &recorder->probes,
+		.roster = &recorder->roster,
+	};
+	census_init(&recorder->census, &recorder->intake);
+	recorder->costs = (struct costs){ feed, recorder->programs, recorder->channels,
+					  .measure_self = !options->no_overhead };
+	recorder->governor.feed = feed;
+	recorder->governor.programs = recorder->programs;
+	governor_start(&recorder->governor, options, sampling_event_count(recorder->sampling));
+}
+
+/* Sets the next checkpoint's instant, at `wanted_ns` or as soon after as every CPU is sure to see
+ * it coming: one that passed it unawares would not save its thread's account. */
+static void set_cut(struct recorder *recorder, uint64_t wanted_ns)
+{
+	uint64_t cut_ns;
+
+	do {
+		cut_ns = MAX(wanted_ns, clock_ns(CLOCK_MONOTONIC) + cut_lead_ns);
+		programs_control(recorder->programs)->cut_ns = cut_ns;
+		__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	} while (clock_ns(CLOCK_MONOTONIC) >= cut_ns);
+	intake_move_cut(&recorder->intake, cut_ns);
+}
+
+static void sleep_past_cut(const struct recorder *recorder)
+{
+	/* Time for a switch that began before the cut to be through. */
+	uint64_t until_ns = recorder->intake.cut_ns + 100 * NS_PER_US;
+	struct timespec until = { (time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S) };
+
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+		;
+}
+
+static uint64_t next_multiple_ns(const struct recorder *recorder, uint64_t step_ns,
+				 uint64_t after_ns)
+{
+	if (!step_ns)
+		return UINT64_MAX;
+	return after_ns + step_ns - (after_ns - recorder->start_ns) % step_ns;
+}
+
+static uint64_t end_ns_of(const struct recorder *recorder)
+{
+	return recorder->options->duration_ns ? recorder->start_ns + recorder->options->duration_ns
+					      : UINT64_MAX;
+}
+
+static uint64_t next_checkpoint_ns(const struct recorder *recorder)
+{
+	const struct recorder_options *options = recorder->options;
+	uint64_t regular_ns =
+		next_multiple_ns(recorder, options->checkpoint_ns, clock_ns(CLOCK_MONOTONIC));
+	uint64_t rotation_ns =
+		next_multiple_ns(recorder, options->rotate_ns, recorder->checkpoint_ns);
+
+	return MIN(MIN(regular_ns, rotation_ns), end_ns_of(recorder));
+}
+
+static uint64_t unix_ns_of(uint64_t time_ns)
+{
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	return clock_ns(CLOCK_REALTIME) - now_ns + time_ns;
+}
+
+static struct error *renew_catalog(struct recorder *recorder)
+{
+	struct feed *feed = &recorder->feed;
+	struct catalog *old = feed->catalog;
+
+	if (!feed->consumer.switch_catalog ||
+	    catalog_memory_bytes(old) < CATALOG_BYTES_MOST + 2 * recorder->kept_catalog_bytes)
+		return NULL;
+
+	struct migration migration = { old, feed->catalog = catalog_create() };
+
+	intake_migrate(&recorder->intake, &migration);
+	roster_migrate(&recorder->roster, &migration);
+	open_waits_migrate(&recorder->census.open_waits, &migration);
+	resolver_forget(recorder->intake.resolver);
+	processes_forget_frames(&recorder->processes);
+	recorder->kept_catalog_bytes = catalog_memory_bytes(feed->catalog);
+
+	struct error *error = feed->consumer.switch_catalog(feed->consumer.context, feed->catalog);
+
+	catalog_destroy(old);
+	malloc_trim(0);
+	return error;
+}
+
+/* At the cut that is set. The caller sets the next. */
+static struct error *write_checkpoint(struct recorder *recorder, bool is_last)
+{
+	uint64_t cut_ns = recorder->intake.cut_ns;
+	struct record record = { .type = RECORD_CHECKPOINT };
+
+	sleep_past_cut(recorder);
+	TRY((is_last ? census_take_last : census_take)(&recorder->census));
+	vec_for_each(status, &recorder->census.statuses)
+		roster_enter_status(&recorder->roster, status, cut_ns);
+	roster_close_missing(&recorder->roster);
+	if (is_last)
+		spaces_finish(recorder->processes.spaces);
+	last_stacks_tidy(&recorder->intake.last_stacks);
+	processes_tidy(&recorder->processes);
+	probes_tidy(&recorder->probes, &recorder->processes);
+	if (cut_ns != recorder->start_ns)
+		costs_settle(&recorder->costs, &record.checkpoint);
+	record.checkpoint.time_ns = recorder->checkpoint_ns = cut_ns;
+	record.checkpoint.unix_ns = unix_ns_of(cut_ns);
+	feed_put(&recorder->feed, &record);
+	return TAKE(recorder->feed.error);
+}
+
+static struct error *checkpoint_and_go_on(struct recorder *recorder)
+{
+	bool is_last = recorder->intake.cut_ns >= end_ns_of(recorder);
+
+	TRY(write_checkpoint(recorder, is_last));
+	if (is_last)
+		return NULL;
+	TRY(renew_catalog(recorder));
+	set_cut(recorder, next_checkpoint_ns(recorder));
+	return NULL;
+}
+
+static struct error *take_census_now(struct recorder *recorder)
+{
+	set_cut(recorder, 0);
+	sleep_past_cut(recorder);
+	return census_take(&recorder->census);
+}
+
+/* Those born while the programs were loading, whom neither /proc nor a hook has shown. */
+static struct error *meet_late_descendants(struct recorder *recorder)
+{
+	struct target *target = &recorder->target;
+	size_t known = target->members.count;
+
+	if (!target_add_descendants(target))
+		return NULL;
+	TRY(programs_list_targets(recorder->programs, target));
+	for (size_t i = known; i < target->members.count; i++)
+		probes_follow_fork(&recorder->probes, target->members.items[i].pid);
+	return take_census_now(recorder);
+}
+
+/* The first pass adopts the threads. The second reads their stacks, which loads the symbols and
+ * teaches the first unwind rules before any event depends on the recorder being quick. */
+static struct error *meet_threads(struct recorder *recorder)
+{
+	if (recorder->target.records_command) {
+		processes_expect(&recorder->processes, recorder->target.launch.pid);
+		/* It finds no thread, but tells the programs our PID namespace. */
+		return programs_iterate(recorder->programs, false, &recorder->census.buffer);
+	}
+	TRY(take_census_now(recorder));
+	if (recorder->options->target.children)
+		TRY(meet_late_descendants(recorder));
+	return take_census_now(recorder);
+}
+
+static struct error *open_window(struct recorder *recorder)
+{
+	struct record_info info = { .target = feed_string(&recorder->feed,
+							  recorder->target.description) };
+
+	programs_control(recorder->programs)->emitting = true;
+	info.skew_ns = channels_start_sampling(recorder->channels);
+	set_cut(recorder, 0);
+	info.start_ns = recorder->start_ns = recorder->intake.cut_ns;
+	info.start_unix_ns = unix_ns_of(info.start_ns);
+	recorder->roster.start_ns = recorder->trigger.armed_ns = info.start_ns;
+	costs_start(&recorder->costs);
+	sleep_past_cut(recorder);
+	/* Before anything is written, so that a command which cannot start leaves no trace. */
+	if (recorder->target.launch.pid)
+		TRY(launch_release(&recorder->target.launch));
+	preface_put(&recorder->feed, info, recorder->options, recorder->sampling,
+		    recorder->channels);
+	TRY(checkpoint_and_go_on(recorder));
+	priority_begin_recording(&recorder->governor.priority, clock_ns(CLOCK_MONOTONIC));
+	governor_before_drain(
+		&recorder->governor,
+		&(struct workload_signs){ .thread_count = recorder->roster.by_serial.count });
+	return NULL;
+}
+
+struct error *recorder_start(struct recorder *recorder, const struct consumer *consumer)
+{
+	recorder->feed.consumer = *consumer;
+	TRY(load(recorder));
+	recorder->kernel = kernel_names_open();
+	assemble(recorder);
+	if (kernel_symbols_hidden(recorder->kernel))
+		feed_note(&recorder->feed, "kernel addresses were hidden, so kernel frames have no "
+					   "names and wakers are unknown; see `offcpu check`");
+	TRY(probes_init(&recorder->probes, recorder->options, &recorder->target, recorder->programs,
+			&recorder->processes));
+	TRY(programs_attach(recorder->programs, recorder->kernel));
+	vec_for_each(member, &recorder->target.members)
+		if (member->pid_fd >= 0)
+			TRY(recorder_watch(recorder, member->pid_fd));
+	privileges_drop(recorder->options->spans.count);
+	TRY(meet_threads(recorder));
+	return open_window(recorder);
+}
+
+/* Returns whether anything but a ring is readable. */
+static bool wait_for_work(struct recorder *recorder, uint64_t *late_ns)
+{
+	struct epoll_event ready[64];
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	uint64_t until_ns = MAX(MIN(recorder->intake.cut_ns, recorder->next_tick_ns), now_ns);
+	int count = epoll_wait(recorder->epoll_fd, ready, ARRAY_SIZE(ready),
+			       (int)howmany(until_ns - now_ns, NS_PER_MS));
+	bool by_ring = false, by_other = false;
+
+	for (int i = 0; i < count; i++)
+		*(ready[i].data.ptr ? &by_other : &by_ring) = true;
+	recorder->costs.wakeups += by_ring;
+	*late_ns = MAX(clock_ns(CLOCK_MONOTONIC), until_ns) - until_ns;
+	return by_other;
+}
+
+struct error *recorder_step(struct recorder *recorder, bool *over)
+{
+	struct workload_signs signs = { .thread_count = recorder->roster.by_serial.count };
+	bool by_other = wait_for_work(recorder, &signs.late_ns);
+
+	signs.ring_percent = channels_fullest_percent(recorder->channels);
+	governor_before_drain(&recorder->governor, &signs);
+	intake_drain(&recorder->intake);
+	governor_after_drain(&recorder->governor, &signs);
+
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	if (by_other || now_ns >= recorder->next_tick_ns) {
+		recorder->next_tick_ns = now_ns + TICK_MS * NS_PER_MS;
+		for (const struct target_member *gone;
+		     (gone = target_next_gone(&recorder->target));)
+			programs_forget_target(recorder->programs, gone->id);
+		programs_control(recorder->programs)->cgroup_id =
+			target_follow_cgroup(&recorder->target);
+		TRY(channels_follow_hotplug(recorder->channels));
+	}
+	if (now_ns >= recorder->intake.cut_ns && recorder->checkpoint_ns < recorder->intake.cut_ns)
+		TRY(checkpoint_and_go_on(recorder));
+	*over = target_has_ended(&recorder->target) ||
+		recorder->checkpoint_ns >= end_ns_of(recorder);
+	return TAKE(recorder->feed.error);
+}
+
+/* Brings the cut forward to now, after any checkpoint that is due or about to be. */
+static struct error *cut_now(struct recorder *recorder)
+{
+	if (recorder->checkpoint_ns < end_ns_of(recorder) &&
+	    recorder->intake.cut_ns < clock_ns(CLOCK_MONOTONIC) + 10 * cut_lead_ns)
+		TRY(checkpoint_and_go_on(recorder));
+	if (recorder->checkpoint_ns < end_ns_of(recorder))
+		set_cut(recorder, 0);
+	return NULL;
+}
+
+struct error *recorder_checkpoint(struct recorder *recorder)
+{
+	TRY(cut_now(recorder));
+	return recorder->checkpoint_ns < end_ns_of(recorder) ? checkpoint_and_go_on(recorder)
+							     : NULL;
+}
+
+char *recorder_take_trigger(struct recorder *recorder)
+{
+	return TAKE(recorder->trigger.fired);
+}
+
+struct error *recorder_finish(struct recorder *recorder)
+{
+	struct record record = { .type = RECORD_END };
+
+	TRY(cut_now(recorder));
+	sleep_past_cut(recorder);
+	record.end.skew_ns = channels_stop_sampling(recorder->channels);
+	if (recorder->checkpoint_ns < recorder->intake.cut_ns)
+		TRY(write_checkpoint(recorder, true));
+	programs_control(recorder->programs)->emitting = false;
+	feed_put(&recorder->feed, &record);
+	return TAKE(recorder->feed.error);
+}
+
+int recorder_end_command(struct recorder *recorder, bool was_interrupted)
+{
+	return launch_finish(&recorder->target.launch, was_interrupted);
+}
+
+struct recorder_progress recorder_progress(const struct recorder *recorder)
+{
+	const uint64_t *counts = recorder->feed.counts;
+	struct recorder_progress progress = {
+		.target = recorder->target.description,
+		.sampling_event = sampling_event_name(recorder->sampling, 0),
+		.elapsed_ns = recorder->checkpoint_ns - recorder->start_ns,
+		.threads = recorder->roster.thread_count,
+		.waits = counts[RECORD_WAIT],
+		.short_waits = counts[RECORD_SHORT_WAIT],
+		.samples = counts[RECORD_SAMPLE],
+		.spans = counts[RECORD_SPAN],
+		.wakeups = recorder->costs.wakeups,
+		.threshold_ns = detail_threshold_ns(&recorder->governor.detail),
+	};
+
+	memcpy(progress.lost, recorder->costs.lost, sizeof(progress.lost));
+	return progress;
+}

@@ -1,0 +1,49 @@
+/* The perf events that sample on-CPU stacks: one group on each CPU, filtered by a BPF program. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "store/record.h"
+
+struct sampling_options {
+	VEC(const char *) events;  /* each -e as typed; none for the default */
+	uint64_t frequency_hz;     /* -F, or 0 */
+	uint64_t period;           /* -c, or 0 */
+	const char *pmu_directory; /* NULL for the kernel's own, in sysfs */
+};
+
+struct sampling;
+
+/* Checks what was typed and finds the PMUs, without opening anything. */
+MUST_CHECK struct error *sampling_create(const struct sampling_options *options,
+					 struct sampling **sampling);
+void sampling_destroy(struct sampling *sampling);
+
+/* Opens the group on one CPU, disabled, on CLOCK_MONOTONIC. The first call settles the default
+ * event's fallback, and says so. The leader samples PERF_SAMPLE_IDENTIFIER and, with members,
+ * PERF_SAMPLE_READ as { nr, time_enabled, time_running, values[nr] }. A precise leader appends
+ * PERF_SAMPLE_CALLCHAIN; there is nothing else, and no sample_id_all. fds[0] is the leader; they
+ * stay the sampling's. The error for a CPU that is offline has errnum ENODEV. */
+MUST_CHECK struct error *sampling_open_cpu(struct sampling *sampling, int cpu,
+					   int fds[COUNTERS_MAX]);
+void sampling_close_cpu(struct sampling *sampling, int cpu);
+
+/* Each group as one. */
+void sampling_enable_cpu(struct sampling *sampling, int cpu);
+void sampling_disable_cpu(struct sampling *sampling, int cpu);
+
+size_t sampling_event_count(const struct sampling *sampling); /* with the leader */
+/* These three are settled once a CPU is open. */
+const char *sampling_event_name(const struct sampling *sampling, size_t index);
+bool sampling_counts_time(const struct sampling *sampling);
+
+struct opened_event {
+	const char *name, *pmu, *cpus;
+	const char *leader; /* NULL for the leader */
+	struct perf_event_attr attr;
+};
+
+/* One for each event and core PMU; NULL past the last. Valid until another CPU is opened. */
+const struct opened_event *sampling_opened(const struct sampling *sampling, size_t index);
