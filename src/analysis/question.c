@@ -1,0 +1,213 @@
+#include "analysis/question.h"
+
+#include "analysis/selection.h"
+#include "analysis/time_range.h"
+#include "base/map.h"
+#include "base/text.h"
+
+struct chooser {
+	const struct wait_graph *graph;
+	const bool *idle;
+	const struct filter *filter;
+	struct interval range;
+	struct question *question;
+	uint64_t best_score;
+};
+
+static void propose(struct chooser *chooser, uint64_t score, struct question question)
+{
+	if (score <= chooser->best_score)
+		return;
+	chooser->best_score = score;
+	*chooser->question = question;
+}
+
+static bool is_candidate(const struct chooser *chooser, thread_index index)
+{
+	const struct thread *thread = &chooser->graph->recording->threads.items[index];
+
+	return thread->selected && interval_overlap(chooser->range, thread->first_ns,
+						    thread->last_ns - thread->first_ns);
+}
+
+static void propose_waits(struct chooser *chooser, thread_index thread)
+{
+	const struct wait_graph *graph = chooser->graph;
+	bool blocked = filter_has_state(chooser->filter, STATE_BLOCKED);
+	bool runnable = filter_has_state(chooser->filter, STATE_RUNNABLE);
+
+	vec_for_each(wait, &graph_lane(graph, thread)->waits) {
+		if (blocked && wait_last_part(graph, wait) != wait)
+			continue;
+
+		bool idle = chooser->idle[wait_number(graph, wait)];
+		struct interval interval = {
+			blocked ? wait_first_part(graph, wait)->start_ns : wait_woken_ns(wait),
+			runnable ? wait_over_ns(wait) : wait_woken_ns(wait),
+		};
+
+		if (!(idle && chooser->filter->no_idle))
+			propose(chooser, interval.to_ns - interval.from_ns,
+				(struct question){ .kind = QUESTION_WAIT,
+						   .thread = thread,
+						   .interval = interval,
+						   .idle = idle });
+	}
+}
+
+/* The thread that was least idle; of equals, the one with most to follow. */
+static void propose_thread(struct chooser *chooser, thread_index index, enum question_kind kind)
+{
+	const struct wait_graph *graph = chooser->graph;
+	const struct thread *thread = &graph->recording->threads.items[index];
+	struct interval range = chooser->range;
+	uint64_t score =
+		1 + interval_overlap(range, thread->first_ns, thread->last_ns - thread->first_ns);
+
+	vec_for_each(wait, &graph_lane(graph, index)->waits) {
+		uint64_t ns = interval_overlap(range, wait->start_ns, wait_length_ns(wait));
+
+		if (chooser->idle[wait_number(graph, wait)])
+			score -= ns;
+		else if (wait_awaited_thread(graph, wait) != NO_THREAD)
+			score += ns / (wait_is_for_lock(graph, wait) ? 1 : 2);
+	}
+	/* Before its birth its parent explains the time. After its end nothing does. */
+	if (kind == QUESTION_THREAD || thread->parent == NO_THREAD)
+		range.from_ns = MAX(range.from_ns, thread->first_ns);
+	range.to_ns = MIN(range.to_ns, thread->last_ns);
+	propose(chooser, score,
+		(struct question){ .kind = kind, .thread = index, .interval = range });
+}
+
+static void propose_calls(struct chooser *chooser, thread_index thread, string_id name)
+{
+	vec_for_each(span, &graph_lane(chooser->graph, thread)->spans) {
+		struct interval call = { span->start_ns,
+					 span->start_ns + totals_sum(&span->spent) };
+		uint64_t duration_ns = totals_sum(&span->spent);
+
+		if (span->name == name &&
+		    interval_overlap(chooser->range, span->start_ns, duration_ns))
+			propose(chooser, duration_ns,
+				(struct question){ .kind = QUESTION_SPAN,
+						   .thread = thread,
+						   .interval = call,
+						   .span = name });
+	}
+}
+
+/* Whether `wanted` is the name, or the name without its parameters. */
+static bool names_function(const char *name, const char *wanted)
+{
+	size_t length = strlen(wanted);
+
+	return !strncmp(name, wanted, length) && (!name[length] || name[length] == '(');
+}
+
+static struct error *find_span_name(const struct wait_graph *graph, const char *wanted,
+				    string_id *found)
+{
+	const struct catalog *catalog = graph->recording->catalog;
+	CLEANUP(map_deinit) struct map seen = { 0 };
+	size_t least = SIZE_MAX;
+
+	vec_for_each(lane, &graph->timeline->lanes) {
+		vec_for_each(span, &lane->spans) {
+			if (map_get(&seen, span->name))
+				continue;
+			map_put(&seen, span->name, 1);
+
+			const char *name = catalog_string(catalog, span->name);
+			size_t distance =
+				names_function(name, wanted) ? 0 : 1 + text_distance(name, wanted);
+
+			if (distance < least) {
+				least = distance;
+				*found = span->name;
+			}
+		}
+	}
+	if (!seen.count)
+		return error_new("the recording holds no finished calls; record with --span %s",
+				 wanted);
+	/* At 1 only the case differs. */
+	if (least > 1)
+		return error_new("the recording holds no calls of '%s'; did you mean --span '%s'?",
+				 wanted, catalog_string(catalog, *found));
+	return NULL;
+}
+
+static struct error *choose_call(struct chooser *chooser, const char *span_name)
+{
+	string_id name = 0;
+
+	TRY(find_span_name(chooser->graph, span_name, &name));
+	for (thread_index i = 0; i < graph_thread_count(chooser->graph); i++)
+		if (is_candidate(chooser, i))
+			propose_calls(chooser, i, name);
+	if (!chooser->best_score)
+		return error_new("no call of '%s' matches the filters", span_name);
+	return NULL;
+}
+
+static struct error *resolve_range(struct chooser *chooser)
+{
+	const struct recording *recording = chooser->graph->recording;
+	struct interval range = time_range_resolve(
+		chooser->filter, &recording->sources.items[0].info, recording->end_ns);
+
+	chooser->range.from_ns = MAX(range.from_ns, recording->start_ns);
+	chooser->range.to_ns = MIN(range.to_ns, recording->end_ns);
+	if (chooser->range.from_ns < chooser->range.to_ns)
+		return NULL;
+	return error_new("--time selects nothing that was recorded: the recording lasts %s, from "
+			 "%s to %s",
+			 format_duration(recording->end_ns - recording->start_ns).text,
+			 recording_clock_time(recording, recording->start_ns).text,
+			 recording_clock_time(recording, recording->end_ns).text);
+}
+
+static void choose_thread(struct chooser *chooser, enum question_kind kind)
+{
+	for (thread_index i = 0; i < graph_thread_count(chooser->graph); i++) {
+		if (!is_candidate(chooser, i))
+			continue;
+		if (kind == QUESTION_WAIT)
+			propose_waits(chooser, i);
+		else
+			propose_thread(chooser, i, kind);
+	}
+}
+
+struct error *question_choose(struct question *question, const struct wait_graph *graph,
+			      const struct idle_rule *idle, const struct filter *filter,
+			      const char *span_name)
+{
+	struct chooser chooser = {
+		graph, idle_rule_verdicts(idle), filter, { 0, UINT64_MAX }, question, 0,
+	};
+	bool has_range = filter->from.kind != TIME_UNSET || filter->to.kind != TIME_UNSET;
+	size_t candidates = 0;
+
+	if (has_range)
+		TRY(resolve_range(&chooser));
+	for (thread_index i = 0; i < graph_thread_count(graph); i++)
+		candidates += is_candidate(&chooser, i);
+	if (!candidates)
+		return error_new(
+			"there is nothing to explain: no recorded thread matches the filters");
+	if (span_name)
+		TRY(choose_call(&chooser, span_name));
+	if (span_name && has_range) {
+		chooser.best_score = 0;
+		propose_thread(&chooser, question->thread, QUESTION_RANGE);
+		return NULL;
+	}
+	if (!span_name)
+		choose_thread(&chooser, has_range ? QUESTION_RANGE : QUESTION_WAIT);
+	if (!chooser.best_score)
+		choose_thread(&chooser, QUESTION_THREAD);
+	question->rivals = candidates - 1;
+	return NULL;
+}

@@ -1,0 +1,84 @@
+/* One or more recording files as a whole: what is known once they have been scanned. */
+#pragma once
+
+#include "base/units.h"
+#include "base/vec.h"
+#include "store/record.h"
+
+/* Indexes recording.threads; unlike a thread_id it is dense and unique across files. */
+typedef uint32_t thread_index;
+#define NO_THREAD UINT32_MAX
+
+struct thread {
+	uint32_t pid, tid, inner_pid, inner_tid;
+	string_id comm; /* its last */
+	uint32_t source;
+	thread_index parent;
+	bool kernel_thread;
+	bool selected; /* by the filters, with some time inside the range */
+	/* The rest is clipped to the range. The state filter does not touch it. */
+	uint64_t first_ns, last_ns;
+	struct totals totals;
+	uint64_t switches;
+};
+
+/* Whether the thread has other ids in its own PID namespace. */
+static inline bool thread_has_inner_ids(const struct thread *thread)
+{
+	return thread->inner_tid &&
+	       (thread->inner_pid != thread->pid || thread->inner_tid != thread->tid);
+}
+
+struct histogram {
+	uint64_t counts[HISTOGRAM_BUCKETS];
+};
+
+/* One run of the recorder: a file, or the files of a series. */
+struct source {
+	struct record_info info;
+	uint64_t end_ns;
+	uint64_t end_skew_ns; /* of its END record */
+	/* Already added to all its times. Not 0 only when it has another clock than the first
+	 * source, which is the earliest. */
+	int64_t shift_ns;
+	VEC(struct record_event) events;
+};
+
+struct note {
+	string_id text;
+	bool warning; /* a fault found while reading, rather than the recorder's advice */
+};
+
+struct recording {
+	struct catalog *catalog;
+	VEC(struct source) sources;
+	bool many_hosts; /* label threads with their host */
+	/* The range: the files' window, narrowed by --time. */
+	uint64_t start_ns, end_ns, start_unix_ns;
+	uint64_t window_start_ns; /* what --time offsets count from */
+	uint64_t recorded_ns;     /* the range without the gaps between files */
+	bool complete;
+	VEC(struct thread) threads;
+	/* By thread_index, if the visitor asks for them: they are most of a thread's memory. */
+	VEC(struct histogram) histograms;
+	uint32_t counter_count;
+	string_id counters[COUNTERS_MAX];
+	uint64_t counters_enabled_ns, counters_running_ns; /* differ under multiplexing */
+	uint64_t lost[LOSS_COUNT];
+	uint64_t highest_threshold_ns; /* over info.threshold_ns if the detail was lowered */
+	uint64_t file_bytes;
+	bool has_overhead;
+	struct record_overhead overhead;               /* summed */
+	VEC(struct record_program_cost) program_costs; /* summed by name */
+	VEC(struct note) notes;
+};
+
+void recording_deinit(struct recording *recording);
+
+/* Both keep each text once. */
+void recording_add_note(struct recording *recording, string_id text);
+void recording_add_warning(struct recording *recording, const char *text);
+/* What to label the thread with: 0 unless there are many hosts. */
+string_id recording_host_of(const struct recording *recording, thread_index thread);
+/* The wall clock at an instant, as "03:12:07.250" in the zone of the first source. */
+struct formatted recording_clock_time(const struct recording *recording, uint64_t time_ns);

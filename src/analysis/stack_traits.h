@@ -1,0 +1,42 @@
+/* What a stack says about a wait or a wake-up, worked out once for each stack.
+ * Only the names of the kernel and of threading libraries and runtimes, and the words "lock" and
+ * "wait", mean anything. */
+#pragma once
+
+#include "store/catalog.h"
+
+/* What the innermost user frames call the thing that is waited for. */
+enum primitive {
+	PRIMITIVE_UNKNOWN,
+	PRIMITIVE_MUTEX,        /* or a read-write lock */
+	PRIMITIVE_OWN_LOCK,     /* a lock that the program built from something else */
+	PRIMITIVE_RUNTIME_LOCK, /* a monitor or an interpreter's lock, built from conditions */
+	PRIMITIVE_CONDITION,
+	PRIMITIVE_SEMAPHORE,
+	PRIMITIVE_BARRIER,
+	PRIMITIVE_JOIN,
+};
+
+/* What the kernel frames are doing, as bits. */
+enum kernel_activity {
+	KERNEL_SENDS = 1, /* writes to a pipe or socket, or connects one */
+	KERNEL_SIGNALS = 2,
+	KERNEL_EXITS = 4,
+};
+
+struct stack_traits {
+	/* Stacks with the same function names have the same of these. */
+	stack_id by_name, user_part_by_name;
+	uint16_t depth, named_depth; /* markers do not count */
+	uint16_t user_depth;         /* nor do inlined frames here */
+	uint8_t primitive, primitive_distance;
+	uint8_t kernel_activity;
+	bool whole;
+	/* Its innermost function has "wait" in its name and is called from several others. */
+	bool in_wait_helper;
+};
+
+/* An array by stack_id, for the stacks that the catalog has now. The caller frees it. */
+struct stack_traits *stack_traits_of_all(const struct catalog *catalog);
+/* Takes in the name of a futex that was waited on with that stack. */
+void stack_traits_note_futex(struct stack_traits *traits, const char *object);

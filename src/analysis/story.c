@@ -1,0 +1,175 @@
+#include "analysis/story.h"
+
+void story_init(struct story *story, const struct wait_graph *graph)
+{
+	*story = (struct story){ .graph = graph };
+	keyed_item(&story->nodes, &story->index, UINT64_MAX, UINT64_MAX)->kind = STORY_ROOT;
+}
+
+void story_deinit(struct story *story)
+{
+	vec_deinit(&story->nodes);
+	key_index_deinit(&story->index);
+}
+
+static string_id awaited_comm(const struct story *story, const struct story_node *node)
+{
+	const struct thread *threads = story->graph->recording->threads.items;
+
+	return node->awaited == NO_THREAD ? 0 : threads[node->awaited].comm;
+}
+
+/* Adds the piece to its like under the same parent, and returns that node's number. */
+static uint32_t merge(struct story *story, const struct story_node *piece, stack_id place)
+{
+	const struct catalog *catalog = story->graph->recording->catalog;
+	uint64_t who = key_of_family(catalog_string(catalog, piece->comm));
+	uint64_t whom = key_of_family(catalog_string(catalog, awaited_comm(story, piece)));
+	uint32_t kind = piece->kind | piece->state << 4 | piece->stop << 8 | piece->reason << 16;
+	struct story_node *node =
+		keyed_item(&story->nodes, &story->index, key_of_two(piece->parent, kind),
+			   hash_mix(hash_mix(hash_mix(0, who), whom), place));
+	struct story_node before = *node;
+
+	if (!before.kind || piece->ns > before.longest_ns) {
+		*node = *piece;
+		node->longest_ns = piece->ns;
+	}
+	node->ns = before.ns + piece->ns;
+	node->spent = before.spent;
+	totals_add(&node->spent, &piece->spent);
+	if (before.kind) {
+		node->convoy = before.convoy;
+		node->several_names = before.several_names || before.comm != piece->comm;
+		node->several_awaited_names =
+			before.several_awaited_names ||
+			awaited_comm(story, &before) != awaited_comm(story, piece);
+		node->several_threads = before.several_threads || before.thread != piece->thread;
+		node->several_awaited = before.several_awaited || before.awaited != piece->awaited;
+		node->several_objects = before.several_objects || before.object != piece->object;
+	}
+	return node - story->nodes.items;
+}
+
+static bool is_same_queue(const struct story *story, const struct story_node *outer,
+			  const struct wait *wait)
+{
+	const struct wait_graph *graph = story->graph;
+	bool same_object = outer->object == wait->cause.object;
+
+	if (outer->kind != STORY_LINK)
+		return false;
+	if (same_object && outer->object && wait->cause.reason == REASON_FUTEX)
+		return true;
+	return wait_is_for_lock(graph, wait) &&
+	       (same_object || !cause_names_its_lock(graph, &wait->cause)) &&
+	       graph_place(graph, outer->stack) == graph_place(graph, wait->cause.stack);
+}
+
+static uint32_t add_link(struct story *story, const struct path_link *link, uint32_t parent,
+			 double scale)
+{
+	const struct wait *wait = link->wait;
+	struct story_node piece = {
+		.ns = scaled(link->to_ns - link->from_ns, scale),
+		.parent = parent,
+		.kind = STORY_BIRTH,
+		.state = PATH_BLOCKED,
+		.wait = wait,
+		.thread = link->waiter,
+		.awaited = link->awaited,
+		.comm = story->graph->recording->threads.items[link->waiter].comm,
+	};
+
+	if (wait && is_same_queue(story, &story->nodes.items[parent], wait)) {
+		story->nodes.items[parent].convoy = true;
+		return parent;
+	}
+	if (wait) {
+		piece.kind = STORY_LINK;
+		piece.reason = wait->cause.reason;
+		piece.comm = wait->comm;
+		piece.object = wait->cause.object;
+		piece.stack = story->graph->traits[wait->cause.stack].by_name;
+	}
+	return merge(story, &piece, graph_place(story->graph, piece.stack));
+}
+
+static void add_step(struct story *story, const struct path_segment *segment, uint32_t parent,
+		     double scale)
+{
+	bool has_place = segment->state == PATH_BLOCKED || segment->state == PATH_MIXED;
+	struct story_node piece = {
+		.ns = scaled(segment->duration_ns, scale),
+		.parent = parent,
+		.kind = STORY_STEP,
+		.state = segment->state,
+		.reason = segment->reason,
+		.stop = segment->stop,
+		.wait = segment->wait,
+		.thread = segment->thread,
+		.awaited = NO_THREAD,
+		.comm = segment->comm,
+		.object = has_place ? segment->object : 0,
+		.stack = segment->stack,
+	};
+
+	for (enum state state = 0; state < STATE_COUNT; state++)
+		piece.spent.ns[state] = scaled(segment->spent.ns[state], scale);
+	story->nodes.items[0].ns += piece.ns;
+	piece.parent = merge(story, &piece, has_place ? graph_place(story->graph, piece.stack) : 0);
+	if (segment->state != PATH_ON_CPU || !segment->stack)
+		return;
+	piece.kind = STORY_CPU_STACK;
+	piece.stack = graph_place(story->graph, segment->stack);
+	merge(story, &piece, piece.stack);
+}
+
+void story_add(struct story *story, const struct critical_path *path, double scale)
+{
+	AUTO_FREE uint32_t *node_of_link = xcalloc(path->links.count + 1, sizeof(*node_of_link));
+
+	for (size_t i = 0; i < path->links.count; i++) {
+		const struct path_link *link = &path->links.items[i];
+
+		node_of_link[i] = add_link(
+			story, link, link->outer == NO_LINK ? 0 : node_of_link[link->outer], scale);
+	}
+	vec_for_each(segment, &path->segments)
+		add_step(story, segment, segment->link == NO_LINK ? 0 : node_of_link[segment->link],
+			 scale);
+}
+
+static int compare_shortest_first(const void *left, const void *right, void *context)
+{
+	const struct story_node *nodes = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return COMPARE(nodes[a].ns, nodes[b].ns) ?: COMPARE(b, a);
+}
+
+void story_finish(struct story *story)
+{
+	struct story_node *nodes = story->nodes.items;
+	size_t count = story->nodes.count - 1;
+	AUTO_FREE uint32_t *order = xcalloc(count + 1, sizeof(*order));
+
+	for (size_t i = 0; i < count; i++)
+		order[i] = i + 1;
+	qsort_r(order, count, sizeof(*order), compare_shortest_first, nodes);
+	for (size_t i = 0; i < count; i++) {
+		struct story_node *node = &nodes[order[i]];
+
+		node->next_sibling = nodes[node->parent].first_child;
+		nodes[node->parent].first_child = order[i];
+	}
+}
+
+const struct story_node *story_main_cause(const struct story *story)
+{
+	const struct story_node *node = story_root(story);
+
+	while (node && node->kind != STORY_STEP)
+		node = story_first_child(story, node);
+	return node;
+}
