@@ -1,0 +1,168 @@
+#include <errno.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "cli/record_status.h"
+#include "cli/target_options.h"
+
+extern const struct command record_command;
+
+struct session {
+	struct record_request request;
+	struct recorder *recorder;
+	struct sink *sink;
+	struct record_status status;
+	int signal_fd;
+	bool was_interrupted;
+};
+
+static void session_deinit(struct session *session)
+{
+	record_status_clear(&session->status);
+	if (session->sink)
+		sink_destroy(session->sink);
+	recorder_destroy(session->recorder);
+	record_request_deinit(&session->request);
+	close_pointee(&session->signal_fd);
+}
+
+static struct error *put_record(void *context, const struct record *record)
+{
+	struct session *session = context;
+
+	if (record->type == RECORD_NOTE) {
+		record_status_clear(&session->status);
+		notice("%s",
+		       catalog_string(recorder_catalog(session->recorder), record->note.text));
+	}
+	return sink_put(session->sink, record);
+}
+
+static struct error *switch_catalog(void *context, struct catalog *catalog)
+{
+	const struct session *session = context;
+
+	return sink_switch_catalog(session->sink, catalog);
+}
+
+static struct error *catch_signals(struct session *session)
+{
+	struct sigaction hangup;
+	sigset_t caught;
+
+	sigemptyset(&caught);
+	sigaddset(&caught, SIGINT);
+	sigaddset(&caught, SIGTERM);
+	sigaddset(&caught, SIGUSR2);
+	/* Unless we run under nohup. */
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaddset(&caught, SIGHUP);
+	/* These come back as errors of the write that raised them. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigprocmask(SIG_BLOCK, &caught, NULL);
+	session->signal_fd = signalfd(-1, &caught, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (session->signal_fd < 0)
+		return error_os(errno, "cannot catch signals");
+	return recorder_watch(session->recorder, session->signal_fd);
+}
+
+static struct error *write_snapshot(struct session *session)
+{
+	record_status_clear(&session->status);
+	if (!session->request.sink.flight_ns) {
+		notice("SIGUSR2 only has an effect with --flight");
+		return NULL;
+	}
+	TRY(recorder_checkpoint(session->recorder));
+
+	/* Ending here would lose the buffer, which a later attempt may still save. */
+	struct error *error = sink_snapshot(session->sink);
+
+	notice("%s%s", error ? "" : "wrote ", error ? error->message : sink_path(session->sink));
+	error_destroy(error);
+	return NULL;
+}
+
+static struct error *answer_signals(struct session *session, bool *over)
+{
+	struct signalfd_siginfo received;
+
+	while (read(session->signal_fd, &received, sizeof(received)) == sizeof(received)) {
+		session->was_interrupted |= received.ssi_signo == SIGINT;
+		if (received.ssi_signo == SIGUSR2)
+			TRY(write_snapshot(session));
+		else
+			*over = true;
+	}
+	return NULL;
+}
+
+static struct error *answer_trigger(struct session *session, bool *over)
+{
+	AUTO_FREE char *cause = recorder_take_trigger(session->recorder);
+
+	if (!cause)
+		return NULL;
+	record_status_clear(&session->status);
+	notice("triggered: %s", cause);
+	if (!session->request.keep_running)
+		*over = true;
+	if (*over)
+		return NULL;
+	TRY(write_snapshot(session));
+	/* Whatever fired during that checkpoint is in the same file. */
+	free(recorder_take_trigger(session->recorder));
+	return NULL;
+}
+
+static struct error *record_until_over(struct session *session)
+{
+	struct recorder_progress progress = recorder_progress(session->recorder);
+
+	record_status_begin(&session->status, &session->request, &progress);
+	for (bool over = false; !over;) {
+		TRY(recorder_step(session->recorder, &over));
+		TRY(answer_signals(session, &over));
+		TRY(answer_trigger(session, &over));
+		progress = recorder_progress(session->recorder);
+		record_status_update(&session->status, &progress, session->sink);
+	}
+	record_status_clear(&session->status);
+	return recorder_finish(session->recorder);
+}
+
+static struct error *run_record(int argc, char **argv, int *exit_status)
+{
+	CLEANUP(session_deinit) struct session session = { .signal_fd = -1 };
+
+	TRY(record_request_parse(&session.request, &record_command, argc, argv));
+	TRY(recorder_create(&session.request.recorder, &session.recorder));
+	TRY(catch_signals(&session));
+	TRY(sink_create(&session.request.sink, recorder_catalog(session.recorder), &session.sink));
+	TRY(recorder_start(session.recorder,
+			   &(struct consumer){ &session, put_record, switch_catalog }));
+	TRY(record_until_over(&session));
+	*exit_status = recorder_end_command(session.recorder, session.was_interrupted);
+
+	struct recorder_progress progress = recorder_progress(session.recorder);
+
+	record_status_summarize(&progress, session.sink, &session.request.sink);
+	return NULL;
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "Record where each thread's time goes",
+	.usage = "[target] [options] [-- COMMAND...]",
+	.examples =
+		"  offcpu record -p 4242 -d 10\n"
+		"  offcpu record -- ./server --port 8080\n"
+		"  offcpu record -p 4242 --span handle_request\n"
+		"  offcpu record -p 4242 --flight 30s --trigger 200ms --trigger-comm 'worker*'\n"
+		"  offcpu record -G system.slice/redis-server.service --rotate 1m --keep 60\n",
+	.options = { target_option_specs, record_option_specs },
+	.operands_end_options = true,
+	.run = run_record,
+};

@@ -1,0 +1,16 @@
+/* The options that choose what to record, shared by `record` and `top`. */
+#pragma once
+
+#include "cli/command.h"
+#include "record/options.h"
+
+/* A command's own long-only ids stay below this. */
+enum {
+	OPTION_TARGET_FIRST = OPTION_LONG_ONLY + 512
+};
+
+extern const struct option_spec target_option_specs[]; /* takes -p, -t, -G, -a and -C */
+
+/* For the `default:` of a command's option handler. */
+MUST_CHECK struct error *target_take_option(struct target_options *target, int id,
+					    const char *value);

@@ -1,0 +1,90 @@
+#include "output/why.h"
+#include "cli/view_request.h"
+
+enum {
+	OPTION_SPAN = OPTION_AFTER_VIEW
+};
+
+struct request {
+	struct view_request view;
+	const char *span;
+};
+
+extern const struct command why_command;
+
+static struct error *take_option(void *context, int id, const char *value)
+{
+	struct request *request = context;
+
+	if (id != OPTION_SPAN)
+		return view_take_option(&request->view, id, value);
+	if (request->span || !value[0])
+		return error_usage("takes one function's name, once");
+	request->span = value;
+	return NULL;
+}
+
+static void request_deinit(struct request *request)
+{
+	view_request_deinit(&request->view);
+}
+
+static struct error *explain(const struct request *request, const struct wait_graph *graph)
+{
+	struct answer answer = { .graph = graph, .input = &request->view.input };
+	struct idle_rule *idle = idle_rule_create(graph);
+	struct error *error = question_choose(&answer.question, graph, idle,
+					      &request->view.input.filter, request->span);
+
+	idle_rule_destroy(idle);
+	TRY(error);
+	critical_path_find(&answer.path, graph, answer.question.thread,
+			   answer.question.interval.from_ns, answer.question.interval.to_ns);
+	if (request->view.json)
+		why_print_json(stdout, &answer);
+	else
+		why_print_text(stdout, &answer, &request->view.options);
+	critical_path_deinit(&answer.path);
+	return NULL;
+}
+
+static struct error *run(int argc, char **argv, int *exit_status)
+{
+	CLEANUP(request_deinit) struct request request = { 0 };
+	CLEANUP(timeline_deinit) struct timeline timeline = { 0 };
+	CLEANUP(wait_graph_deinit) struct wait_graph graph = { 0 };
+
+	(void)exit_status;
+	TRY(input_parse(&why_command, argc, argv, take_option, &request, &request.view.input));
+	if (request.view.input.filter.states == 1U << STATE_ON_CPU)
+		return error_usage("--state on-cpu leaves no wait to explain; choose blocked or "
+				   "runnable, or see `offcpu flame --state on-cpu`");
+
+	/* A wait is explained by how it ends, which may be after --time. */
+	struct input whole = request.view.input;
+
+	whole.filter.from = whole.filter.to = (struct time_bound){ .kind = TIME_UNSET };
+	TRY(wait_graph_load(&graph, &timeline, &whole));
+	input_warn(&request.view.input, &timeline.recording);
+	return explain(&request, &graph);
+}
+
+static const struct option_spec options[] = {
+	{ "span", OPTION_SPAN, "FUNCTION", "Explain its slowest call (needs `record --span`)" },
+	{ "json", OPTION_JSON, NULL, "Print the path as one JSON object" },
+	{ "all", OPTION_ALL, NULL, "Show every step, however short" },
+	{ "stacks", OPTION_STACKS, NULL, "Show whole stacks" },
+	{ 0 },
+};
+
+const struct command why_command = {
+	.name = "why",
+	.summary = "Explain a wait, a time range or a slow call by following its wakers",
+	.usage = "[-i FILE] [options]",
+	.examples = "  offcpu why --comm request\n"
+		    "  offcpu why --no-idle\n"
+		    "  offcpu why --tid 4242 --time 03:12:07,03:12:09\n"
+		    "  offcpu why --span handle_request\n",
+	.options = { input_options, options, filter_options },
+	.run = run,
+};

@@ -1,0 +1,54 @@
+/* The names of frames, threads and states as every output shows them. */
+#pragma once
+
+#include "analysis/profile.h"
+#include "output/json.h"
+#include "output/text_cache.h"
+
+/* Separates a wait's own frames from its waker's name and frames. */
+#define LABEL_WOKEN_BY "[woken by]"
+
+/* Start with { .recording = ... } once the scan is over. Each label is printable, lasts until
+ * labels_deinit(), and is kept once: equal labels are equal pointers. */
+struct labels {
+	const struct recording *recording;
+	bool lines; /* "name file:line" where that is known */
+	struct catalog *texts;
+	struct map frames, strings;
+	const char *states[STATE_COUNT][REASON_COUNT];
+	struct text_cache json_stacks;
+};
+
+typedef VEC(const char *) label_list;
+
+void labels_deinit(struct labels *labels);
+
+const char *labels_text(struct labels *labels, string_id text);
+/* "name", or "name_[k]" in the kernel. */
+const char *labels_frame(struct labels *labels, frame_id id);
+/* "comm", "comm_[k]" for a kernel thread, and "@host" after it unless host is 0. */
+const char *labels_thread(struct labels *labels, string_id host, string_id comm,
+			  bool kernel_thread);
+/* "[on-cpu]", "[runnable]", "[blocked]" or "[blocked: REASON]". */
+const char *labels_state(struct labels *labels, enum state state, enum reason reason);
+
+/* Replaces the list with the key's folded frames: the thread; its stack from the outermost frame
+ * in; if it has a waker, LABEL_WOKEN_BY, the waker and its stack likewise; the state. */
+void labels_key(struct labels *labels, const struct profile_key *key, label_list *list);
+
+void json_put_stack(struct json *json, struct labels *labels, stack_id stack);
+
+/* An array of labels, innermost first. */
+JSON_INLINE void json_stack(struct json *json, const char *key, struct labels *labels,
+			    stack_id stack)
+{
+	json_key(json, key);
+	json_put_stack(json, labels, stack);
+}
+
+/* A string of the recording. */
+JSON_INLINE void json_name(struct json *json, const char *key, const struct labels *labels,
+			   string_id name)
+{
+	json_string(json, key, catalog_string(labels->recording->catalog, name));
+}

@@ -1,0 +1,23 @@
+/* An output that appears whole or not at all. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+struct out_file {
+	FILE *stream;
+	char *path, *temporary_path;
+};
+
+/* NULL or "-" is stdout. Devices and pipes are written directly. */
+MUST_CHECK struct error *out_file_open(struct out_file *file, const char *path);
+/* Before the first write, for one file at a time: a buffer that spares most system calls. */
+void out_file_expect_much(struct out_file *file);
+/* Reports any write error since the start, and otherwise moves the file into place. */
+MUST_CHECK struct error *out_file_commit(struct out_file *file);
+/* Removes what was not committed. Accepts a zeroed one. */
+void out_file_deinit(struct out_file *file);
+
+/* What follows the last dot of the file's name, or "". Accepts NULL. */
+const char *path_extension(const char *path);
