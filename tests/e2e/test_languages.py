@@ -1,0 +1,184 @@
+"""C++, Rust, Go and the runtimes that generate code."""
+
+import os
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from harness import (
+    BUILD,
+    CONDA_BIN,
+    Recorder,
+    Target,
+    needs_conda,
+    needs_root,
+    offcpu,
+    record,
+    workload,
+)
+from stack_checks import (
+    SOURCES,
+    TRUNCATED,
+    assert_whole,
+    mentions,
+    run,
+    user_frames,
+    waits,
+    whole_share,
+)
+
+pytestmark = needs_root
+LANGUAGES = SOURCES / "languages"
+SECONDS = 0.4
+NODE_FLAGS = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
+JAVA_FLAGS = [
+    "-XX:+PreserveFramePointer",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:+DumpPerfMapAtExit",
+]
+
+
+def assert_waits_in(recording, *parts):
+    stacks = [user_frames(e) for e in recording.script() if e["state"] == "blocked"]
+    found = [frames for frames in stacks if mentions(frames, *parts)]
+    assert found, set(map(tuple, stacks))
+    assert not any(TRUNCATED in frames for frames in found), found
+    assert whole_share(recording) > 0.95
+
+
+def record_runtime(tmp_path, *command):
+    recording = record(tmp_path / "data", *command, cwd=tmp_path)
+    Path(f"/tmp/perf-{recording.report()['threads'][0]['pid']}.map").unlink(missing_ok=True)
+    return recording
+
+
+def test_cpp(tmp_path):
+    run("g++", "-pthread", "-o", tmp_path / "service", LANGUAGES / "service.cc")
+    recording = record(tmp_path / "data", tmp_path / "service", SECONDS)
+    assert_waits_in(recording, "main", "shop::serve", "shop::Store<std::", "nanosleep")
+
+
+@pytest.mark.parametrize("mangling", ["legacy", "v0"])
+def test_rust(tmp_path, mangling):
+    flags = ["-O", "-Z", "unstable-options", "-C", f"symbol-mangling-version={mangling}"]
+    program, unstable = tmp_path / "service", {**os.environ, "RUSTC_BOOTSTRAP": "1"}
+    run("rustc", "--edition=2021", *flags, "-o", program, LANGUAGES / "service.rs", env=unstable)
+    recording = record(tmp_path / "data", program, SECONDS)
+    assert_waits_in(recording, "service::shop::serve", "service::shop::save", "nanosleep")
+    assert recording.width("service::shop::save") > 0
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["-ldflags=-s -w"], ["-buildmode=pie", "-ldflags=-s -w -linkmode=external"]],
+    ids=["internal", "external pie"],
+)
+def test_stripped_go(tmp_path, flags):
+    program = tmp_path / "service"
+    environment = {"GOCACHE": str(BUILD.resolve() / "go-cache"), **os.environ}
+    run("go", "build", *flags, "-o", program, LANGUAGES / "service.go", env=environment)
+    recording = record(tmp_path / "data", program, SECONDS)
+    assert_waits_in(
+        recording, "runtime.goexit", "main.serve", "main.(*store).save", "main.inlined", "Nanosleep"
+    )
+    assert "goroutine" in recording.read("report")
+    assert "offcpu: note: Go: a goroutine" in offcpu("flame", "-i", tmp_path / "data").stderr
+    refused = offcpu("record", "-o", tmp_path / "no", "--span", "main.parse", program, 1, status=1)
+    assert "Go program" in refused.stderr
+
+
+@pytest.mark.parametrize("node", ["node", pytest.param(CONDA_BIN / "node", marks=needs_conda)])
+def test_node(tmp_path, node):
+    recording = record_runtime(tmp_path, node, *NODE_FLAGS, LANGUAGES / "service.mjs", SECONDS)
+    assert_waits_in(recording, "node::Start", "serve ", "save ", "FutexEmulation::Wait")
+    assert "no perf map" not in recording.read("report")
+
+
+def test_java_with_a_map_written_at_exit(tmp_path):
+    run("javac", "-d", tmp_path, LANGUAGES / "Service.java")
+    compiled = ["-Xcomp", "-XX:CompileCommand=compileonly,Service::*", "-XX:TieredStopAtLevel=1"]
+    recording = record_runtime(tmp_path, "java", *JAVA_FLAGS, *compiled, "Service", SECONDS)
+    assert_waits_in(recording, "JavaMain", "Service.save", "JVM_Sleep")
+    assert "jcmd" not in recording.read("report")
+
+
+@needs_conda
+def test_python_with_its_trampolines(tmp_path):
+    command = [CONDA_BIN / "python3", "-X", "perf", LANGUAGES / "service.py", SECONDS]
+    recording = record_runtime(tmp_path, *command)
+    assert_waits_in(recording, "Py_RunMain", "py::<module>", "py::serve:", "py::save:", "nanosleep")
+
+
+@pytest.mark.parametrize(
+    "command, advice",
+    [
+        (["node", "-e", "1"], "--perf-basic-prof"),
+        (["/usr/bin/python3", "-c", "import time; time.sleep(0.1)"], "-X perf"),
+        (["java", "-version"], "-XX:+PreserveFramePointer"),
+    ],
+    ids=["node", "python", "java"],
+)
+def test_a_runtime_without_its_map_gets_advice(tmp_path, command, advice):
+    assert advice in record(tmp_path / "data", *command).read("report")
+
+
+@contextmanager
+def generating(tmp_path):
+    """Records `lives generate` in a container. Yields it, its map's path and the recorder."""
+    script = f"exec 3<{workload('lives')}; mount -t tmpfs none /tmp; exec /proc/self/fd/3 generate"
+    with Target(
+        "unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c", script
+    ) as target:
+        pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
+        with Recorder(tmp_path / "data", "-p", pid) as recorder:
+            yield target, Path(f"/proc/{pid}/root/tmp/perf-1.map"), recorder
+
+
+def generated_names(recording):
+    stacks = waits(recording)
+    assert_whole(stacks, 2, "generate", "called_back", "nap")
+    return [frames[frames.index("generate") + 1] for frames in stacks]
+
+
+def test_a_map_in_a_container_that_grows(tmp_path):
+    with generating(tmp_path) as (target, perf_map, recorder):
+        for name in ["first piece", "second piece"]:
+            with perf_map.open("ab") as out:
+                address = target.process.stdout.readline().strip()
+                out.write(b"\xff\0damaged\r\n" + f"{address} 40 {name}\r\n".encode())
+            target.go()
+        assert generated_names(recorder.wait()) == ["first piece", "second piece"]
+
+
+@pytest.mark.parametrize("impostor", ["fifo", "link", "foreign", "stale"])
+def test_something_else_in_the_place_of_the_map(tmp_path, impostor):
+    with generating(tmp_path) as (target, perf_map, recorder):
+        draft = perf_map.with_name("draft")
+        draft.write_text(f"{target.process.stdout.readline().strip()} 80 wrong\n")
+        if impostor == "fifo":
+            os.mkfifo(perf_map)
+        elif impostor == "link":
+            perf_map.symlink_to("draft")
+        else:
+            os.chown(draft, 12345, 12345) if impostor == "foreign" else os.utime(draft, (1, 1))
+            draft.rename(perf_map)
+        target.go()
+        target.go()
+        assert [name[:8] for name in generated_names(recorder.wait())] == 2 * ["[jit]+0x"]
+
+
+def test_a_span_is_refused_only_where_an_exception_could_pass(tmp_path):
+    program = tmp_path / "throws"
+    run("g++", "-O2", "-o", program, SOURCES / "parts" / "throws.cc")
+
+    def refusal(function):
+        command = ["record", "-o", tmp_path / "no", "--span", function, "--", program]
+        return offcpu(*command, status=1).stderr
+
+    assert "exception" in refusal("shop::checkout")
+    assert "exception" in refusal("qsort")
+    assert "break the program" in refusal("_start")
+    assert "nearest names are shop::browse" in refusal("browse")
+    for spelling in ["shop::browse", "shop::browse(int)", "_ZN4shop6browseEi", "usleep"]:
+        recording = record(tmp_path / "data", program, options=["--span", spelling])
+        assert [span["count"] for span in recording.report()["spans"]] == [1]

@@ -1,0 +1,68 @@
+"""The project's own tools: the benchmark and the check of layers."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import check_layers
+from bench.figures import Figure, Goal
+from harness import ROOT, needs_root
+
+
+def figure(*values):
+    return Figure(dict(enumerate(values)))
+
+
+@pytest.mark.parametrize("count, ranks", [(1, (1, 1)), (8, (1, 8)), (9, (2, 8)), (30, (10, 21))])
+def test_the_interval_of_a_median_is_the_sign_tests(count, ranks):
+    assert figure(*range(1, count + 1)).interval == ranks
+
+
+def test_figures_pair_by_round():
+    assert (figure(110, 1010, 5000) - figure(100, 1000)).by_round == {0: 10, 1: 10}
+
+
+@pytest.mark.parametrize(
+    "values, verdict",
+    [((1, 2, 3), "met"), ((4, 4, 9), "met, within the noise"), ((6, 7, 8), "**missed**")],
+)
+def test_a_verdict_admits_noise(values, verdict):
+    assert Goal("cost", figure(*values), 5).row()[-1] == verdict
+
+
+def run_tool(module, *args):
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", module, *args],
+        env={**os.environ, "PYTHONPATH": str(ROOT / "tools")},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@needs_root
+def test_the_benchmark_finds_that_offcpu_recorded():
+    shown = run_tool(
+        "bench",
+        "--scenarios=pingpong,bystander,postgres,threads",
+        "--tools=offcpu,empty-hooks",
+        "--rounds=1",
+        "--scale=0.02",
+    )
+    assert shown.count("\n| offcpu | ") == 3
+    assert "600 of 600 waits" in shown and "sched_switch" in shown
+
+
+def test_an_include_against_the_flow_is_found(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = tmp_path / "src/analysis/scan.c"
+    source.parent.mkdir(parents=True)
+    source.write_text('#include "store/reader.h"\n#include "output/json.h"\n#include <bpf/bpf.h>\n')
+    assert list(check_layers.violations(source.relative_to(tmp_path))) == [
+        "src/analysis/scan.c:2: analysis must not include from output",
+        "src/analysis/scan.c:3: analysis must not include from bpf",
+    ]

@@ -1,0 +1,51 @@
+"""Gives a test that takes `guest` a running guest of each kernel in turn."""
+
+from contextlib import ExitStack
+
+import pytest
+from guest import Guest
+from guests import machine
+from guests.kernels import KERNELS
+
+SUPPORTED = ["6.1-amd64", "6.12-amd64", "6.1-arm64"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kernel", action="append", choices=list(KERNELS))
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "kernels(*names): run on these, not on all supported ones")
+
+
+def pytest_generate_tests(metafunc):
+    marker = metafunc.definition.get_closest_marker("kernels")
+    metafunc.parametrize("guest", marker.args if marker else SUPPORTED, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    chosen = config.getoption("kernel") or list(KERNELS)
+    items[:] = [item for item in items if item.callspec.params["guest"] in chosen]
+
+
+@pytest.fixture(scope="session")
+def machines(tmp_path_factory):
+    """Boots each kernel when it is first wanted, and keeps it."""
+    running = {}
+    with ExitStack() as stack:
+
+        def get(name):
+            if name not in running:
+                scratch = tmp_path_factory.mktemp(name)
+                running[name] = stack.enter_context(machine.boot(KERNELS[name], scratch))
+            return running[name]
+
+        yield get
+
+
+@pytest.fixture
+def guest(request, machines, tmp_path):
+    running = machines(request.param)
+    yield Guest(running, tmp_path)
+    log = running.run("dmesg -c").stdout
+    assert not [line for line in log.splitlines() if "BUG:" in line or "WARNING:" in line], log

@@ -1,0 +1,78 @@
+"""Records inside a guest, and reads the recording outside with this machine's offcpu."""
+
+import pytest
+from harness import Recording, truth
+
+# Whatever a script leaves in the background ends with it.
+PRELUDE = """
+trap 'jobs -p >/run/jobs; kill -9 $(cat /run/jobs) 2>/dev/null || true; wait' EXIT
+rm -f /tmp/data /tmp/log
+"""
+
+
+class Guest:
+    def __init__(self, machine, folder):
+        self.machine, self.folder = machine, folder
+        self.name = machine.kernel.name
+
+    def run(self, script, status=0):
+        return self.machine.run(PRELUDE + script, status)
+
+    def recording_of(self, script):
+        """The script writes it to /tmp/data."""
+        answer = self.run(script)
+        path = self.folder / f"{len(list(self.folder.iterdir()))}.data"
+        path.write_bytes(self.machine.run("cat /tmp/data").data)
+        return Recording(path, answer.stdout, answer.stderr)
+
+    def record(self, command, options=""):
+        return self.recording_of(f"offcpu record -o data {options} -- {command}")
+
+    def attach(self, options, before="", during="", launcher=""):
+        """Runs `before`, arms the recorder, runs `during`, and stops it. They share one shell."""
+        return self.recording_of(
+            f"""
+            {before}
+            touch log
+            {launcher} offcpu record -o data {options} 2>>log &
+            recorder=$!
+            until grep -q ^Recording log; do
+                kill -0 $recorder || {{ cat log >&2; exit 1; }}
+                sleep 0.1
+            done
+            {during}
+            kill $recorder 2>/dev/null || true
+            wait $recorder || {{ cat log >&2; exit 1; }}
+            cat log >&2
+            """
+        )
+
+
+def threads_named(report, comm):
+    return [thread for thread in report["threads"] if thread["comm"] == comm]
+
+
+def longest_wait(events, comm):
+    waits = [event for event in events if event["comm"] == comm and event["state"] == "blocked"]
+    return max(waits, key=lambda wait: wait["duration_ns"])
+
+
+def assert_widths_of_mix(recording, stalled_ns):
+    """Each function of `known mix` has the width that it measured, on whole stacks."""
+    [thread] = recording.report()["threads"]
+    # Waits are exact. Samples are not, while a busy host holds up the guest's timer.
+    slack_us = (thread["on_cpu_ns"] / 4 + stalled_ns) / 1000
+    measured, flame = truth(recording.stdout), recording.flame()
+    for function in "burn_cpu", "long_sleep", "short_sleeps":
+        stacks = [(frames, weight) for frames, weight in flame if function in frames]
+        width = sum(weight for _, weight in stacks)
+        assert width == pytest.approx(measured[function], abs=0.05 * width + slack_us), function
+        whole = sum(weight for frames, weight in stacks if frames[1] == "_start")
+        assert whole > 0.97 * sum(weight for _, weight in stacks), function
+
+
+def assert_time_adds_up(report):
+    assert report["complete"] and report["threads"]
+    for thread in report["threads"]:
+        parts = thread["on_cpu_ns"] + thread["runnable_ns"] + thread["blocked_ns"]
+        assert parts == thread["wall_ns"] <= report["duration_ns"], thread

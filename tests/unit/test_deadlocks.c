@@ -1,0 +1,132 @@
+/* Cycles that are deadlocks, and those that only look so. */
+#include "diagnosis_support.h"
+
+/* Thread 1 waits for thread 2 for ever; the test says what thread 2 does. */
+static struct scene half_a_cycle(int64_t start_ns)
+{
+	struct scene scene = scene_start();
+	thread_id transfer = scene_thread(&scene, "transfer", start_ns);
+
+	scene_stuck(&scene, transfer, ON_MUTEX("transfer"), "journal_lock",
+		    scene_thread(&scene, "audit", start_ns));
+	return scene;
+}
+
+static size_t deadlocks_until(struct scene *scene, uint64_t end_ns)
+{
+	scene_load(scene, end_ns);
+	return scene->summary.deadlocks.list.count;
+}
+
+TEST(a_cycle_from_before_the_recording_is_the_first_finding)
+{
+	SCENE scene = half_a_cycle(-(int64_t)NS_PER_S);
+
+	scene_stuck(&scene, 2, ON_MUTEX("audit"), "accounts_lock", 1);
+	scene_stuck(&scene, scene_thread(&scene, "victim", 0), ON_MUTEX("late"), "journal_lock", 2);
+	assert_int_equal(deadlocks_until(&scene, 5 * MS), 1);
+	assert_says(scene_report_json(&scene), "\"tids\":[101,102]");
+	assert_says(scene_report_text(&scene),
+		    "1. Deadlock: 2 threads wait for each other's locks, since before the start. "
+		    "transfer (tid 101) waits for journal_lock, held by audit (tid 102). "
+		    "Stack: pthread_mutex_lock <- transfer");
+}
+
+TEST(a_cycle_of_three_and_a_thread_that_locks_twice_are_two_deadlocks)
+{
+	SCENE scene = half_a_cycle(0);
+	thread_id third = scene_thread(&scene, "third", 0),
+		  alone = scene_thread(&scene, "alone", 0);
+
+	scene_stuck(&scene, 2, ON_MUTEX("audit"), "b", third);
+	scene_stuck(&scene, third, ON_MUTEX("third"), "c", 1);
+	scene_stuck(&scene, alone, ON_MUTEX("again"), "d", alone);
+	assert_int_equal(deadlocks_until(&scene, NS_PER_S), 2);
+	assert_int_equal(scene.summary.deadlocks.list.items[0].waits.count, 3);
+	assert_int_equal(scene.summary.deadlocks.list.items[1].waits.count, 1);
+}
+
+TEST(a_cycle_that_ends_in_a_kill_is_a_deadlock)
+{
+	SCENE scene = scene_start();
+
+	scene_thread(&scene, "a", 0);
+	scene_thread(&scene, "b", 0);
+	for (thread_id t = 1; t <= 2; t++) {
+		scene_wait(&scene, t, 1500 * MS, ON_MUTEX("get"), REASON_FUTEX, "m", 0)->waker =
+			(struct waker){ .kind = WAKER_THREAD,
+					.stack = synthetic_stack(scene.s, KILLING) };
+		synthetic_lock_owner(scene.s, t, 3 - t);
+		synthetic_exit(scene.s, t);
+	}
+	assert_int_equal(deadlocks_until(&scene, 1600 * MS), 1);
+}
+
+TEST(a_wait_with_a_timeout_breaks_the_cycle)
+{
+	SCENE scene = half_a_cycle(0);
+
+	scene_stuck(&scene, 2, ON_MUTEX("audit"), "accounts_lock", 1)->cause.timed = true;
+	assert_int_equal(deadlocks_until(&scene, NS_PER_S), 0);
+}
+
+TEST(a_wait_that_ended_was_no_deadlock_also_in_a_range_before_its_end)
+{
+	for (int narrow = 0; narrow <= 1; narrow++) {
+		SCENE scene = half_a_cycle(0);
+
+		scene_wait(&scene, 2, 1500 * MS, ON_MUTEX("audit"), REASON_FUTEX, "accounts_lock",
+			   scene_thread(&scene, "rescuer", 0));
+		synthetic_lock_owner(scene.s, 2, 1);
+		if (narrow)
+			scene.input.filter = between(0, 1200 * MS);
+		assert_int_equal(deadlocks_until(&scene, 2 * NS_PER_S), 0);
+	}
+}
+
+TEST(a_thread_that_blocked_while_the_owners_were_read_proves_nothing)
+{
+	SCENE scene = half_a_cycle(0);
+
+	synthetic_run(scene.s, 2, NS_PER_S - 2 * MS, "start;audit");
+	scene_stuck(&scene, 2, ON_MUTEX("audit"), "accounts_lock", 1);
+	assert_int_equal(deadlocks_until(&scene, NS_PER_S), 0);
+}
+
+TEST(a_chain_to_a_thread_that_waits_for_something_else_is_no_cycle)
+{
+	SCENE scene = half_a_cycle(0);
+
+	scene_stuck(&scene, 2, ON_CONDITION("audit"), "ready", 0);
+	assert_int_equal(deadlocks_until(&scene, NS_PER_S), 0);
+	assert_says(scene_report_text(&scene),
+		    "Held by audit (tid 102), which waited on condition");
+}
+
+TEST(a_filter_keeps_the_cycles_of_its_threads)
+{
+	for (uint32_t tid = 102; tid <= 103; tid++) {
+		SCENE scene = half_a_cycle(0);
+
+		scene_stuck(&scene, 2, ON_MUTEX("audit"), "accounts_lock", 1);
+		scene_thread(&scene, "other", 0);
+		vec_push(&scene.input.filter.tids, tid);
+		assert_int_equal(deadlocks_until(&scene, NS_PER_S), tid == 102);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_cycle_from_before_the_recording_is_the_first_finding),
+		cmocka_unit_test(a_cycle_of_three_and_a_thread_that_locks_twice_are_two_deadlocks),
+		cmocka_unit_test(a_cycle_that_ends_in_a_kill_is_a_deadlock),
+		cmocka_unit_test(a_wait_with_a_timeout_breaks_the_cycle),
+		cmocka_unit_test(a_wait_that_ended_was_no_deadlock_also_in_a_range_before_its_end),
+		cmocka_unit_test(a_thread_that_blocked_while_the_owners_were_read_proves_nothing),
+		cmocka_unit_test(a_chain_to_a_thread_that_waits_for_something_else_is_no_cycle),
+		cmocka_unit_test(a_filter_keeps_the_cycles_of_its_threads),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,122 @@
+/* What the pictures hold is tested in a browser. These run their writers under the sanitizers. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "output/html.h"
+#include "output/html_pack.h"
+#include "output/svg.h"
+#include "synthetic.h"
+
+enum {
+	ROUNDS = 200
+};
+
+/* Two threads that take turns, one of them with a name that is markup. */
+static struct synthetic *take_turns(struct input *input)
+{
+	struct synthetic *s = synthetic_create();
+	thread_id threads[] = { synthetic_thread(s, 1, 1, "<b>\xff", 0),
+				synthetic_thread(s, 1, 2, "peer", 0) };
+
+	for (unsigned turn = 0; turn < 2 * ROUNDS; turn++) {
+		thread_id runner = threads[turn % 2], waiter = threads[!(turn % 2)];
+		uint64_t ns = NS_PER_MS + turn;
+
+		synthetic_run(s, runner, ns, "main;日本語の関数名");
+		synthetic_block(s, waiter, ns, "main;read", REASON_PIPE, "pipe:[1]")->waker =
+			(struct waker){ .task = synthetic_task(s, runner), .kind = WAKER_THREAD };
+	}
+	vec_push(&input->paths, synthetic_finish(s, NS_PER_S / 2));
+	return s;
+}
+
+static char *page_of(size_t most_waits)
+{
+	struct input input = { 0 };
+	struct synthetic *s = take_turns(&input);
+	struct timeline timeline = { 0 };
+	struct wait_graph graph = { 0 };
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	assert_null(wait_graph_load(&graph, &timeline, &input));
+	assert_null(html_write(out, &graph, &input,
+			       &(struct html_options){ .most_waits = most_waits }));
+	fclose(out);
+	wait_graph_deinit(&graph);
+	timeline_deinit(&timeline);
+	vec_deinit(&input.paths);
+	synthetic_destroy(s);
+	return text;
+}
+
+static void test_a_page_is_thinned_only_past_its_limit(void **state)
+{
+	AUTO_FREE char *whole = page_of(HTML_DEFAULT_MOST_WAITS);
+	AUTO_FREE char *just_over = page_of(2 * ROUNDS - 1);
+	AUTO_FREE char *far_over = page_of(1);
+
+	(void)state;
+	assert_null(strstr(whole, "id=\"thinned\""));
+	assert_non_null(strstr(whole, "</html>"));
+	assert_non_null(strstr(just_over, "The shortest 1 of 400 waits"));
+	assert_non_null(strstr(far_over, "The shortest 399 of 400 waits"));
+}
+
+static void test_an_svg_escapes_names_and_cuts_them_between_letters(void **state)
+{
+	struct input input = { 0 };
+	struct synthetic *s = take_turns(&input);
+	struct recording recording = { 0 };
+	struct profile profile = { 0 };
+	struct labels labels = { .recording = &recording };
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	(void)state;
+	assert_null(profile_load(&profile, &recording, &input, &(struct profile_options){ 0 }));
+	/* So wide that each of the threads' own frames has room for 11 columns. */
+	profile_add(&profile,
+		    &(struct profile_key){ .stack = profile.entries.items[0].key.stack,
+					   .state = STATE_RUNNABLE },
+		    3 * NS_PER_S);
+	svg_write(out, &profile, &labels, &(struct svg_options){ .filter = &input.filter });
+	fclose(out);
+	assert_non_null(strstr(text, "<title>&lt;b&gt;\\xff (500 ms"));
+	assert_non_null(strstr(text, ">日本語の関…</text>"));
+	labels_deinit(&labels);
+	profile_deinit(&profile);
+	recording_deinit(&recording);
+	vec_deinit(&input.paths);
+	synthetic_destroy(s);
+}
+
+static void test_numbers_take_seven_bits_a_byte(void **state)
+{
+	static const uint8_t wanted[] = { 0,    0x7f, 0x80, 1,    0xff, 0xff, 0xff,
+					  0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1 };
+	html_pack pack = { 0 };
+
+	(void)state;
+	pack_numbers(&pack, 0, 127, 128, UINT64_MAX);
+	assert_int_equal(pack.count, sizeof(wanted));
+	assert_memory_equal(pack.items, wanted, sizeof(wanted));
+	vec_deinit(&pack);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_page_is_thinned_only_past_its_limit),
+		cmocka_unit_test(test_an_svg_escapes_names_and_cuts_them_between_letters),
+		cmocka_unit_test(test_numbers_take_seven_bits_a_byte),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,150 @@
+/* The containers and shortcuts that make readers fast, each against the plain way. */
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "analysis/shelves.h"
+#include "base/map.h"
+#include "base/memory_size.h"
+#include "base/sort.h"
+#include "base/text_stream.h"
+#include "output/json.h"
+#include "scan_support.h"
+#include "store_support.h"
+
+TEST(shelves_give_each_list_back_in_order)
+{
+	enum {
+		LISTS = 300
+	};
+	struct shelves shelves = { .item_bytes = 3 * sizeof(uint64_t) };
+	size_t counts[LISTS + 1] = { 0 };
+	uint64_t seed = 1;
+
+	/* Enough for the mapping to grow; low lists get many items, and odd ones none. */
+	for (int i = 0; i < 200000; i++) {
+		uint32_t list = seeded_random(&seed) % (1 + seeded_random(&seed) % LISTS) & ~1U;
+		const uint64_t item[] = { list, counts[list]++, ~(uint64_t)list };
+
+		memcpy(shelves_add(&shelves, list), item, sizeof(item));
+	}
+	shelves_arrange(&shelves);
+	for (uint32_t list = 0; list <= LISTS; list++) {
+		size_t count;
+		const uint64_t *items = shelves_list(&shelves, list, &count);
+
+		assert_int_equal(count, counts[list]);
+		for (size_t i = 0; i < count; i++)
+			assert_memory_equal(&items[3 * i],
+					    ((uint64_t[]){ list, i, ~(uint64_t)list }),
+					    shelves.item_bytes);
+	}
+	shelves_deinit(&shelves);
+}
+
+struct keyed {
+	uint64_t key;
+	uint32_t tie, position;
+};
+
+static int compare_keyed(const void *left, const void *right)
+{
+	const struct keyed *a = left, *b = right;
+
+	return COMPARE(a->key, b->key) ?: COMPARE(a->tie, b->tie);
+}
+
+static int compare_stably(const void *left, const void *right)
+{
+	const struct keyed *a = left, *b = right;
+
+	return compare_keyed(a, b) ?: COMPARE(a->position, b->position);
+}
+
+TEST(sorting_by_key_agrees_with_a_stable_qsort)
+{
+	uint64_t seed = 2;
+
+	for (size_t count = 1; count < 50000; count = 2 * count + 1) {
+		for (int least_shift = 0; least_shift < 64; least_shift += 9) {
+			AUTO_FREE struct keyed *items = xcalloc(count, sizeof(*items));
+			AUTO_FREE struct keyed *expected = xcalloc(count, sizeof(*items));
+
+			/* Keys of all sizes crowd the lowest buckets. */
+			for (size_t i = 0; i < count; i++) {
+				int shift = least_shift + seeded_random(&seed) % (64 - least_shift);
+
+				items[i].key = hash_mix(seed, i) >> shift;
+				items[i].tie = seeded_random(&seed) % 3;
+				items[i].position = i;
+				expected[i] = items[i];
+			}
+			qsort(expected, count, sizeof(*items), compare_stably);
+			sort_by_leading_key(items, count, sizeof(*items), compare_keyed);
+			assert_memory_equal(items, expected, count * sizeof(*items));
+		}
+	}
+}
+
+static void assert_numbers_as_printf(uint64_t whole, double fraction)
+{
+	AUTO_FREE char *text = NULL;
+	AUTO_FREE char *expected =
+		xasprintf("%" PRIu64 "\n%.15g\n%012" PRIu64, whole, fraction, whole);
+	struct json json = { .out = text_stream_open(&text) };
+
+	json_uint(&json, NULL, whole);
+	json_double(&json, NULL, fraction);
+	pen_number(&json.pen, json.out, whole, 12, '0');
+	pen_flush(&json.pen, json.out);
+	fclose(json.out);
+	assert_string_equal(text, expected);
+}
+
+TEST(numbers_read_as_printf_writes_them)
+{
+	uint64_t power = 1;
+
+	for (int digits = 0; digits < 20; digits++, power *= 10) {
+		assert_numbers_as_printf(power, (double)power / 1e6);
+		assert_numbers_as_printf(power - 1, (double)(power - 1) / 1e6);
+	}
+	for (uint64_t i = 0; i < 20000; i++) {
+		uint64_t number = hash_mix(0, i) >> i % 64;
+
+		assert_numbers_as_printf(number, (double)number / (i % 3 ? 1e6 : 7e3));
+	}
+}
+
+TEST(the_lowest_memory_limit_above_a_cgroup_counts)
+{
+	static const char *const limits[][2] = { { "a", "3000\n" },
+						 { "a/b", "max\n" },
+						 { "a/b/c", "5000\n" } };
+	struct synthetic *s = synthetic_create();
+	const char *path = synthetic_path(s);
+	AUTO_FREE char *mount = xstrndup(path, strrchr(path, '/') - path);
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+		AUTO_FREE char *folder = xasprintf("%s/%s", mount, limits[i][0]);
+		AUTO_FREE char *file = xasprintf("%s/memory.max", folder);
+
+		assert_int_equal(mkdir(folder, 0700), 0);
+		save_bytes(file, limits[i][1], strlen(limits[i][1]));
+	}
+	assert_int_equal(cgroup_memory_limit(mount, "/a/b/c"), 3000);
+	assert_int_equal(cgroup_memory_limit(mount, "/"), UINT64_MAX);
+	assert_int_equal(cgroup_memory_limit(mount, "/other"), UINT64_MAX);
+	synthetic_destroy(s);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(shelves_give_each_list_back_in_order),
+		cmocka_unit_test(sorting_by_key_agrees_with_a_stable_qsort),
+		cmocka_unit_test(numbers_read_as_printf_writes_them),
+		cmocka_unit_test(the_lowest_memory_limit_above_a_cgroup_counts),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,358 @@
+/* The report's tables and findings, and the terminal that shows them. */
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "analysis/wording.h"
+#include "diagnosis_support.h"
+#include "output/table.h"
+
+TEST(a_chain_is_one_finding_and_idle_waits_one_line)
+{
+	SCENE scene = scene_start();
+
+	scene_chain(&scene, 10);
+	scene_load(&scene, NS_PER_S);
+	assert_int_equal(scene.findings.list.count, 1);
+	assert_says(
+		scene_report_text(&scene),
+		"1. request (tid 101) waited 980 ms for lock cache_lock in read_cache: 10 waits");
+	assert_says(scene.text, "which slept in slow_backend (98% of the time)");
+	assert_says(scene.text, "--tid 101 --time 0.000000,0.098000");
+	assert_says(scene.text, "10 x idle");
+	assert_says(scene.text, "thread time 13.0 s");
+	assert_says(scene.text, "idle: 10.0 s of thread time at 1 place, most of all in park");
+}
+
+TEST(where_all_is_idle_the_idle_waits_are_shown)
+{
+	SCENE scene = scene_start();
+
+	scene_stuck(&scene, scene_thread(&scene, "t", -MS), ON_CONDITION("park"), "work", 0);
+	scene_load(&scene, NS_PER_S);
+	assert_says(scene_report_text(&scene), "Nothing stands out");
+	assert_says(scene.text, "work: pthread_cond_wait <- park");
+}
+
+TEST(waits_spread_over_many_places_are_found_by_their_reason)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	for (int i = 0; i < 100; i++) {
+		AUTO_FREE char *stack = xasprintf("start;load_%d", i);
+
+		scene_wait(&scene, t, 10 * MS, stack, REASON_DISK_READ, "/f", 0);
+	}
+	scene_load(&scene, NS_PER_S);
+	assert_says(scene_report_text(&scene), "disk read waits add up to 1.00 s");
+}
+
+TEST(spread_waits_rank_above_a_smaller_share_of_running)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	for (int i = 0; i < 100; i++) {
+		AUTO_FREE char *stack = xasprintf("start;load_%d", i);
+
+		scene_wait(&scene, t, 7 * MS, stack, REASON_DISK_READ, "/f", 0);
+		synthetic_run(scene.s, t, 3 * MS, "start;parse");
+	}
+	scene_load(&scene, NS_PER_S);
+	assert_int_equal(scene.findings.list.count, 2);
+	assert_says(scene.findings.list.items[0].title, "disk read waits add up to 700 ms");
+	assert_string_equal(scene.findings.list.items[1].kind, "cpu");
+}
+
+TEST(the_greatest_reasons_are_named_even_if_each_is_small)
+{
+	static const enum reason reasons[] = { REASON_DISK_READ,   REASON_DISK_WRITE,
+					       REASON_DISK_SYNC,   REASON_PAGE_FAULT,
+					       REASON_KERNEL_LOCK, REASON_FILE_LOCK };
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	for (size_t i = 0; i < 60; i++) {
+		AUTO_FREE char *stack = xasprintf("start;step_%zu", i);
+		size_t which = i % ARRAY_SIZE(reasons);
+
+		scene_wait(&scene, t, (which == 2 ? 18 : 16) * MS, stack, reasons[which], "/f", 0);
+	}
+	scene_load(&scene, 980 * MS);
+	assert_int_equal(scene.findings.list.count, 4);
+	assert_says(scene.findings.list.items[0].title, "disk sync waits add up to 180 ms");
+}
+
+TEST(a_lock_has_percentiles_waiters_and_releasers)
+{
+	SCENE scene = scene_start();
+	thread_id a = scene_thread(&scene, "a", 0), b = scene_thread(&scene, "b", 0);
+
+	for (uint64_t i = 1; i <= 100; i++)
+		scene_wait(&scene, i % 2 ? a : b, i * MS, i % 2 ? ON_MUTEX("get") : ON_MUTEX("put"),
+			   REASON_FUTEX, "m", i % 2 ? b : a);
+	scene_wait(&scene, a, 7 * MS, ON_CONDITION("ask"), REASON_FUTEX, "c", b);
+	scene_load(&scene, 3 * NS_PER_S);
+	assert_int_equal(scene.summary.locks.list.count, 1);
+	assert_says(scene_report_json(&scene),
+		    "\"waiters\":2,\"total_ns\":5050000000,\"count\":100,\"p50_ns\":50000000,"
+		    "\"p99_ns\":99000000,\"max_ns\":100000000");
+	assert_says(scene_report_text(&scene), "50% released by a: hand_over");
+}
+
+TEST(sampled_waits_weigh_in_the_percentiles_by_their_number)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	scene_wait(&scene, t, 50 * MS, ON_MUTEX("get"), REASON_FUTEX, "m", 0);
+	for (int i = 0; i < 199; i++)
+		synthetic_short_wait(scene.s, t, 10 * US, 0, NULL);
+	synthetic_short_wait(scene.s, t, 10 * US, 0, ON_MUTEX("get"))->cause =
+		(struct cause){ synthetic_stack(scene.s, ON_MUTEX("get")),
+				synthetic_string(scene.s, "m"), .reason = REASON_FUTEX };
+	scene_load(&scene, 100 * MS);
+	assert_int_equal(scene.summary.locks.list.items[0].count, 201);
+	assert_int_equal(scene.summary.locks.list.items[0].p99_ns, 10 * US);
+}
+
+static void add_queueing(struct scene *scene, thread_id thread, uint64_t ns, enum reason reason)
+{
+	struct record_wait *wait = synthetic_wait(scene->s, thread, 0, ns, "start;spin");
+
+	wait->cause.queue_reason = reason;
+	wait->cpu_holder = (struct task){ 0, 9, 9, synthetic_string(scene->s, "backup") };
+}
+
+TEST(run_queue_time_names_who_had_the_cpu_unless_it_was_throttled)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	add_queueing(&scene, t, 600 * MS, REASON_PREEMPTED);
+	add_queueing(&scene, t, 200 * MS, REASON_THROTTLED);
+	scene_load(&scene, NS_PER_S);
+	assert_says(scene_report_text(&scene),
+		    "before them was backup (pid 9, not recorded) for 75%");
+	assert_says(scene.text, "For 200 ms their cgroup had used up its CPU quota");
+}
+
+TEST(the_state_filter_keeps_one_part_of_each_wait)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	synthetic_wait(scene.s, t, 30 * MS, 20 * MS, ON_MUTEX("get"))->cause.reason = REASON_FUTEX;
+	scene.input.filter.states = 1U << STATE_RUNNABLE;
+	scene_load(&scene, 100 * MS);
+	assert_int_equal(group_total_ns(scene_waits_in(&scene, "get")), 20 * MS);
+	assert_int_equal(scene_waits_in(&scene, "get")->reason, REASON_RUN_QUEUE);
+	assert_int_equal(scene.summary.cpu.all.ns, 0);
+	assert_totals(&scene.summary.totals, 50 * MS, 20 * MS, 30 * MS);
+}
+
+TEST(the_slowest_calls_are_set_against_the_typical_ones)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	for (int i = 0; i < 200; i++) {
+		int64_t start_ns = synthetic_now(scene.s, t);
+
+		scene_sleep(&scene, t, 5 * MS, ASLEEP("usual"));
+		if (i % 50 == 25)
+			scene_sleep(&scene, t, 40 * MS, ASLEEP("miss"));
+		synthetic_span(scene.s, t, "handle", start_ns);
+	}
+	scene_load(&scene, 1200 * MS);
+	assert_says(scene_report_json(&scene),
+		    "\"name\":\"handle\",\"count\":200,\"p50_ns\":5000000,"
+		    "\"p90_ns\":5000000,\"p99_ns\":45000000");
+	assert_says(scene_report_text(&scene),
+		    "a slow call slept 40.0 ms in miss; a typical one did not.");
+	assert_says(scene.text, "40.0 ms - +40.0 ms sleep __nanosleep <- miss");
+}
+
+TEST(counters_give_ipc_by_function_and_show_multiplexing)
+{
+	SCENE scene = scene_start();
+	struct record_info *info = synthetic_info(scene.s);
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	info->counter_count = 2;
+	info->counters[0] = synthetic_string(scene.s, "cycles");
+	info->counters[1] = synthetic_string(scene.s, "instructions");
+	for (int i = 0; i < 10; i++) {
+		struct record_sample *sample = synthetic_run(
+			scene.s, t, 10 * MS, i < 6 ? "main;fast" : "main;slow;fault_[k]");
+
+		sample->counters[0] = 1000;
+		sample->counters[1] = i < 6 ? 3000 : 500;
+		sample->enabled_ns = 10 * MS;
+		sample->running_ns = 4 * MS;
+	}
+	scene_load(&scene, 100 * MS);
+	assert_says(scene_report_text(&scene), "60.0 ms 6,000 18,000 3.00 fast 40.0 ms 4,000 2,000 "
+					       "0.50 slow 100 ms 10,000 20,000 2.00 total");
+	assert_says(scene.text, "counted 40% of the time");
+}
+
+TEST(losses_cut_stacks_and_lowered_detail_are_stated)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	scene_sleep(&scene, t, 600 * MS, ASLEEP("nap"));
+	scene_sleep(&scene, t, 300 * MS, "[truncated];deep");
+	scene_sleep(&scene, t, 100 * MS, NULL);
+	synthetic_checkpoint(scene.s, 500 * MS)->lost[LOSS_RING_FULL] = 7;
+	synthetic_add(scene.s, MS,
+		      &(struct record){ RECORD_DETAIL,
+					.detail = { SYNTHETIC_START_NS + MS, 8 * MS, MS } });
+	scene_load(&scene, NS_PER_S);
+	assert_says(scene_report_json(&scene), "\"lost\":{\"total\":7,\"ring_full\":7");
+	assert_does_not_say(scene.text, "\"overhead\"");
+	assert_says(scene_report_text(&scene), "60.0% of the time on whole stacks");
+	assert_says(scene.text, "100 ms of thread time lost its stack");
+	assert_says(scene.text, "waits under 8.00 ms were only sampled");
+}
+
+TEST(overhead_warns_only_where_it_can_matter)
+{
+	static const struct {
+		uint64_t on_cpu_ns, hooks_ns, switches;
+		bool warns;
+	} cases[] = {
+		{ 900 * MS, 90 * MS, 20000, true },
+		{ 900 * MS, 20 * MS, 20000, false },
+		{ MS, MS, 200, false },          /* it hardly runs */
+		{ 900 * MS, 90 * MS, 0, false }, /* other programs make the hooks run */
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		SCENE scene = scene_start();
+		thread_id t = scene_thread(&scene, "t", 0);
+
+		for (uint64_t n = 0; n < cases[i].switches; n++)
+			synthetic_short_wait(scene.s, t, 1, 0, NULL);
+		scene_sleep(&scene, t, NS_PER_S - cases[i].on_cpu_ns, ASLEEP("nap"));
+		synthetic_add(scene.s, MS,
+			      &(struct record){ RECORD_PROGRAM_COST,
+						.program_cost = { synthetic_string(scene.s, "hook"),
+								  9, cases[i].hooks_ns } });
+		synthetic_add(scene.s, MS, &(struct record){ RECORD_OVERHEAD, .overhead = { 0 } });
+		scene_load(&scene, NS_PER_S);
+		assert_int_equal(scene.summary.overhead.bpf_ns, cases[i].hooks_ns);
+		assert_int_equal(strstr(scene_report_text(&scene), "may distort") != NULL,
+				 cases[i].warns);
+	}
+}
+
+TEST(inner_ids_and_kernel_threads_are_marked)
+{
+	SCENE scene = scene_start();
+	struct record_thread *inside =
+		synthetic_first_record(scene.s, scene_thread(&scene, "app", 0));
+
+	inside->inner_pid = 1;
+	inside->inner_tid = 2;
+	synthetic_first_record(scene.s, scene_thread(&scene, "kswapd0", 0))->kernel_thread = true;
+	scene_load(&scene, NS_PER_S);
+	assert_says(scene_report_text(&scene), "app 100 101 1/2");
+	assert_says(scene.text, "kswapd0 [kernel]");
+}
+
+TEST(hostile_names_stay_text_and_commands_stay_one_word)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "\033[2J%s%n", 0), other = scene_thread(&scene, "\r", 0);
+	AUTO_FREE char *quoted = word_quoted("it's $(x)");
+
+	scene_wait(&scene, t, 90 * MS, ON_MUTEX("\033]0\a\xff"), REASON_FUTEX, "\033[1m", other);
+	scene_load(&scene, 100 * MS);
+	scene_ask(&scene, NULL);
+	assert_null(strpbrk(scene_report_text(&scene), "\033\a\r\xff"));
+	assert_says(scene.text, "\\x1b[2J%s%n");
+	assert_null(strpbrk(scene_why_text(&scene), "\033\a\r\xff"));
+	assert_string_equal(quoted, "'it'\\''s $(x)'");
+}
+
+static char *table_text(struct terminal terminal)
+{
+	char *text;
+	size_t size;
+
+	terminal.out = open_memstream(&text, &size);
+
+	struct table table = table_start(&terminal, "<NAME|<EMPTY|>N|<|<REST");
+
+	for (int row = 0; row < 2; row++) {
+		table_cell(&table, "%s", row ? "é" : "日本語");
+		table_blank(&table);
+		table_count(&table, row ? 1000 : 5);
+		table_bar(&table, &(struct totals){ { 1, 1, 1 } }, row ? 6 : 3);
+		table_cell(&table, "%s", row ? "" : "the quick brown fox jumps over the lazy dog");
+	}
+	table_finish(&table);
+	fclose(terminal.out);
+	return text;
+}
+
+TEST(tables_align_by_display_width_and_wrap_on_a_terminal)
+{
+	AUTO_FREE char *wide = table_text((struct terminal){ .width = 70 });
+	AUTO_FREE char *narrow = table_text((struct terminal){ .width = 60 });
+
+	assert_string_equal(wide,
+			    "  NAME        N              REST\n"
+			    "  日本語      5  ###++++...  the quick brown fox jumps over the lazy\n"
+			    "                             dog\n"
+			    "  é       1,000  ##+..\n");
+	assert_says(narrow, "###++++...\n      the quick brown fox jumps over the lazy dog\n");
+}
+
+TEST(colour_needs_a_terminal_and_no_objection)
+{
+	AUTO_CLOSE int master = posix_openpt(O_RDWR | O_NOCTTY);
+	FILE *terminal = fdopen(dup(master), "w"), *file = tmpfile();
+
+	assert_int_equal(ioctl(master, TIOCSWINSZ, &(struct winsize){ .ws_col = 132 }), 0);
+	setenv("TERM", "xterm", 1);
+	unsetenv("NO_COLOR");
+	assert_int_equal(terminal_of(terminal).width, 132);
+
+	AUTO_FREE char *coloured = table_text(terminal_of(terminal));
+
+	assert_says(coloured, "\033[33m");
+	assert_false(terminal_of(file).colour);
+	setenv("NO_COLOR", "1", 1);
+	assert_false(terminal_of(terminal).colour);
+	fclose(terminal);
+	fclose(file);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_chain_is_one_finding_and_idle_waits_one_line),
+		cmocka_unit_test(where_all_is_idle_the_idle_waits_are_shown),
+		cmocka_unit_test(waits_spread_over_many_places_are_found_by_their_reason),
+		cmocka_unit_test(spread_waits_rank_above_a_smaller_share_of_running),
+		cmocka_unit_test(the_greatest_reasons_are_named_even_if_each_is_small),
+		cmocka_unit_test(a_lock_has_percentiles_waiters_and_releasers),
+		cmocka_unit_test(sampled_waits_weigh_in_the_percentiles_by_their_number),
+		cmocka_unit_test(run_queue_time_names_who_had_the_cpu_unless_it_was_throttled),
+		cmocka_unit_test(the_state_filter_keeps_one_part_of_each_wait),
+		cmocka_unit_test(the_slowest_calls_are_set_against_the_typical_ones),
+		cmocka_unit_test(counters_give_ipc_by_function_and_show_multiplexing),
+		cmocka_unit_test(losses_cut_stacks_and_lowered_detail_are_stated),
+		cmocka_unit_test(overhead_warns_only_where_it_can_matter),
+		cmocka_unit_test(inner_ids_and_kernel_threads_are_marked),
+		cmocka_unit_test(hostile_names_stay_text_and_commands_stay_one_word),
+		cmocka_unit_test(tables_align_by_display_width_and_wrap_on_a_terminal),
+		cmocka_unit_test(colour_needs_a_terminal_and_no_objection),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

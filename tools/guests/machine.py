@@ -1,0 +1,113 @@
+"""A running guest, in software emulation and without a network, driven through its console."""
+
+import base64
+import os
+import select
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from guests import MatrixError, initramfs, userland
+from guests.kernels import Kernel
+
+CPU_COUNT = 2
+TIMEOUT_S = 180
+# The disk is slow on purpose, so that each read is a long wait which an interrupt ends.
+DISK = f"driver=null-co,size={64 << 20},read-zeroes=on,latency-ns=20000000,node-name=disk"
+EMULATORS = {
+    "amd64": ("qemu-system-x86_64 -machine q35 -cpu qemu64", "ttyS0"),
+    "arm64": ("qemu-system-aarch64 -machine virt -cpu cortex-a57", "ttyAMA0"),
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    data: bytes
+    stderr: str
+
+    @property
+    def stdout(self) -> str:
+        return self.data.decode(errors="replace")
+
+
+class Machine:
+    def __init__(self, kernel: Kernel, qemu: "subprocess.Popen[bytes]"):
+        assert qemu.stdin and qemu.stdout
+        self.kernel = kernel
+        self._qemu, self._input, self._output = qemu, qemu.stdin, qemu.stdout.fileno()
+        self._unread = bytearray()
+        self._console: list[str] = []
+        self._answer("boot")
+
+    def run(self, script: str, status: int | None = 0) -> Answer:
+        """Runs `sh -e` in /tmp as root, and checks the exit status unless that is None."""
+        if self._qemu.poll() is not None:
+            raise MatrixError(f"{self.kernel.name} is no longer running")
+        self._input.write(base64.b64encode(script.encode()) + b"\n")
+        self._input.flush()
+        answer = self._answer(script)
+        if status not in (None, answer.status):
+            raise MatrixError(
+                f"exit status {answer.status} from:\n{script}\n{answer.stdout}{answer.stderr}"
+            )
+        return answer
+
+    def _answer(self, script: str) -> Answer:
+        deadline = time.monotonic() + TIMEOUT_S
+        while (line := self._read_line(deadline)) is not None:
+            if line.startswith("@ "):
+                status, stdout, stderr = line.split(" ")[1:]
+                errors = base64.b64decode(stderr).decode(errors="replace")
+                return Answer(int(status), base64.b64decode(stdout), errors)
+            self._console.append(line)
+        self._qemu.kill()
+        console = "\n".join(filter(None, self._console))
+        raise MatrixError(f"{self.kernel.name} did not finish:\n{script}\nIts console:\n{console}")
+
+    def _read_line(self, deadline: float) -> str | None:
+        while b"\n" not in self._unread:
+            readable = select.select([self._output], [], [], max(0, deadline - time.monotonic()))[0]
+            if not readable or not (more := os.read(self._output, 1 << 16)):
+                return None
+            self._unread += more
+        line, _, self._unread = self._unread.partition(b"\n")
+        return line.decode(errors="replace").rstrip("\r")
+
+
+def qemu_command(kernel: Kernel, files: Path) -> list[str]:
+    emulator, console = EMULATORS[kernel.architecture]
+    # Defences against side channels, self-tests and the HPET clock only slow an emulator down.
+    speed = "mitigations=off cryptomgr.notests tsc=reliable"
+    parameters = f"console={console} loglevel=1 panic=-1 {speed}"
+    # Before 8.1, QEMU's CPU threads can run stale code while an x86 kernel patches its own, as it
+    # does to place a probe.
+    accelerator = "tcg,thread=single" if kernel.architecture == "amd64" else "tcg"
+    return [
+        *emulator.split(),
+        *("-accel", accelerator),
+        *f"-smp {CPU_COUNT} -m 1G -nodefaults -display none -no-reboot".split(),
+        *f"-serial stdio -blockdev {DISK} -device virtio-blk-pci,drive=disk".split(),
+        *("-kernel", str(kernel.image), "-initrd", str(files), "-append", parameters),
+    ]
+
+
+@contextmanager
+def boot(kernel: Kernel, scratch: Path) -> Iterator[Machine]:
+    kernel.fetch()
+    files = scratch / "initramfs"
+    initramfs.write(files, kernel, userland.prepare(kernel.architecture))
+    with subprocess.Popen(
+        qemu_command(kernel, files),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as qemu:
+        try:
+            yield Machine(kernel, qemu)
+        finally:
+            qemu.kill()
+            files.unlink()
