@@ -1,0 +1,1 @@
+"""The speed benchmark; docs/performance.md has its method."""

@@ -1,0 +1,91 @@
+"""Measures offcpu's cost beside its peers'. Progress goes to stderr, Markdown to stdout.
+
+The exit status is 1 if a tool did not record; a missed target is only reported.
+"""
+
+import argparse
+import os
+import platform
+import re
+import sys
+import time
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from bench import comparisons, sizes
+from bench.figures import Section, table
+from bench.profilers import BASELINE, PROFILERS
+from bench.rounds import Plan
+
+SCENARIOS: dict[str, Callable[[Plan], Section]] = {
+    "pingpong": comparisons.pingpong,
+    "bystander": comparisons.bystander,
+    "crowd": comparisons.crowd,
+    "postgres": comparisons.postgres,
+    "redis": comparisons.redis,
+    "threads": sizes.threads,
+    "readers": sizes.readers,
+}
+
+
+def add_selection(parser: argparse.ArgumentParser, option: str, known: Collection[str]) -> None:
+    def parse(text: str) -> list[str]:
+        chosen = text.lower().replace(",", " ").split()
+        if not chosen or not set(chosen) <= set(known):
+            raise argparse.ArgumentTypeError(f"choose from {', '.join(known)}")
+        return chosen
+
+    parser.add_argument(
+        option, type=parse, default=list(known), metavar="A,B", help=f"from {', '.join(known)}"
+    )
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    add_selection(parser, "--scenarios", SCENARIOS)
+    add_selection(parser, "--tools", [tool for tool in PROFILERS if tool != BASELINE])
+    parser.add_argument("--rounds", type=int, default=9, help="default 9")
+    parser.add_argument(
+        "--slow-rounds", type=int, default=2, help="those that include bpftrace and perf; default 2"
+    )
+    parser.add_argument("--scale", type=float, default=1, help="length of each run; default 1")
+    arguments = parser.parse_args()
+    if min(arguments.rounds, arguments.slow_rounds) < 1 or not 0.01 <= arguments.scale <= 10:
+        parser.error("rounds start at 1, and --scale goes from 0.01 to 10")
+    if os.geteuid() != 0:
+        parser.error("the profilers need root")
+    return arguments
+
+
+def machine() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    processor = model[1] if model else platform.machine()
+    return f"{os.cpu_count()} CPUs ({processor}), Linux {platform.release().split('-')[0]}."
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    plan = Plan(arguments.tools, arguments.rounds, arguments.slow_rounds, arguments.scale)
+    goals, failures = [], []
+    print(machine())
+    for name in arguments.scenarios:
+        started_s = time.monotonic()
+        try:
+            section = SCENARIOS[name](plan)
+        except RuntimeError as error:
+            failures.append(f"{name}: {error}")
+            continue
+        print(f"{name} took {time.monotonic() - started_s:.0f} s", file=sys.stderr)
+        print(f"\n### {section.title}\n\n{section.body}", flush=True)
+        goals += section.goals
+        failures += section.failures
+    if goals:
+        rows = [goal.row() for goal in goals]
+        print("\n### Targets\n\n" + table(["Figure", "Target", "Measured", "Result"], rows))
+    for failure in failures:
+        print(f"bench: failed: {failure}", file=sys.stderr)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
