@@ -67,6 +67,28 @@ struct map_entry *map_next(const struct map *map, struct map_entry *previous)
 	return NULL;
 }
 
+/* Backwards from an empty slot, since a removal moves only entries that lie after it in its run. */
+struct map_sweep map_sweep_begin(const struct map *map)
+{
+	struct map_sweep sweep = { .left = map->capacity };
+
+	while (sweep.left && map->entries[sweep.at].value)
+		sweep.at++;
+	return sweep;
+}
+
+bool map_sweep_next(const struct map *map, struct map_sweep *sweep)
+{
+	while (sweep->left) {
+		sweep->left--;
+		sweep->at = (sweep->at - 1) & (map->capacity - 1);
+		sweep->entry = map->entries[sweep->at];
+		if (sweep->entry.value)
+			return true;
+	}
+	return false;
+}
+
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
 	const char *next = bytes;

@@ -1,6 +1,7 @@
 /* A hash map from 64-bit keys to non-zero 64-bit values or pointers. A zeroed one is empty. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -29,6 +30,18 @@ struct map_entry *map_next(const struct map *map, struct map_entry *previous);
 #define map_for_each(entry, map)                                                                   \
 	for (struct map_entry * (entry) = map_next(map, NULL); (entry);                            \
 	     (entry) = map_next(map, entry))
+
+struct map_sweep {
+	struct map_entry entry; /* a copy */
+	size_t at, left;
+};
+
+struct map_sweep map_sweep_begin(const struct map *map);
+bool map_sweep_next(const struct map *map, struct map_sweep *sweep);
+
+/* The same, but the body may remove the key at hand. */
+#define map_sweep(sweep, map)                                                                      \
+	for (struct map_sweep sweep = map_sweep_begin(map); map_sweep_next(map, &(sweep));)
 
 static inline uint64_t key_of_two(uint32_t high, uint32_t low)
 {

@@ -70,15 +70,14 @@ void last_stacks_tidy(struct last_stacks *stacks)
 	enum {
 		ROUNDS_KEPT = 3
 	};
-	VEC(uint32_t) old = { 0 };
 
 	stacks->round++;
-	map_for_each(slot, &stacks->by_serial)
-		if (((struct last_stack *)slot->pointer)->round + ROUNDS_KEPT < stacks->round)
-			vec_push(&old, slot->key);
-	vec_for_each(serial, &old) {
-		free(map_get_pointer(&stacks->by_serial, *serial));
-		map_remove(&stacks->by_serial, *serial);
+	map_sweep(sweep, &stacks->by_serial) {
+		struct last_stack *last = sweep.entry.pointer;
+
+		if (last->round + ROUNDS_KEPT < stacks->round) {
+			map_remove(&stacks->by_serial, sweep.entry.key);
+			free(last);
+		}
 	}
-	vec_deinit(&old);
 }

@@ -225,8 +225,6 @@ void open_waits_learn(struct open_waits *waits, const struct happening *ended)
 
 void open_waits_attach_causes(struct open_waits *waits, thread_status_vec *statuses)
 {
-	VEC(uint32_t) over = { 0 };
-
 	vec_for_each(status, statuses) {
 		struct open_wait *wait = find_wait(waits, &status->header, &status->account);
 
@@ -240,14 +238,14 @@ void open_waits_attach_causes(struct open_waits *waits, thread_status_vec *statu
 			status->cause.sleep_kind = sleep_kind_of(status->account.kernel_state);
 		}
 	}
-	map_for_each(slot, &waits->by_serial)
-		if (((struct open_wait *)slot->pointer)->round != waits->round)
-			vec_push(&over, slot->key);
-	vec_for_each(serial, &over) {
-		free(map_get_pointer(&waits->by_serial, *serial));
-		map_remove(&waits->by_serial, *serial);
+	map_sweep(sweep, &waits->by_serial) {
+		struct open_wait *wait = sweep.entry.pointer;
+
+		if (wait->round != waits->round) {
+			map_remove(&waits->by_serial, sweep.entry.key);
+			free(wait);
+		}
 	}
-	vec_deinit(&over);
 }
 
 void open_waits_migrate(struct open_waits *waits, const struct migration *migration)

@@ -155,21 +155,19 @@ void probes_follow_fork(struct probes *probes, uint32_t pid)
 void probes_tidy(struct probes *probes, const struct processes *processes)
 {
 	link_vec *links = xcalloc(1, sizeof(*links));
-	VEC(uint32_t) gone = { 0 };
 	pthread_t remover;
 
-	map_for_each(slot, &probes->probed)
-		if (!map_get(&processes->by_pid, slot->key))
-			vec_push(&gone, slot->key);
-	vec_for_each(pid, &gone) {
-		AUTO_FREE link_vec *own = map_get_pointer(&probes->probed, *pid);
+	map_sweep(sweep, &probes->probed) {
+		if (map_get(&processes->by_pid, sweep.entry.key))
+			continue;
+
+		AUTO_FREE link_vec *own = sweep.entry.pointer;
 
 		vec_for_each(link, own)
 			vec_push(links, *link);
 		vec_deinit(own);
-		map_remove(&probes->probed, *pid);
+		map_remove(&probes->probed, sweep.entry.key);
 	}
-	vec_deinit(&gone);
 	/* On another thread, since the rings would overflow meanwhile. */
 	if (links->count && !pthread_create(&remover, NULL, remove_probes, links))
 		pthread_detach(remover);

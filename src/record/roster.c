@@ -412,17 +412,13 @@ void roster_close_missing(struct roster *roster)
 	enum {
 		MISSED_MOST = 3
 	};
-	VEC(struct entry *) missing = { 0 };
 
-	map_for_each(slot, &roster->by_serial) {
-		struct entry *entry = slot->pointer;
+	map_sweep(sweep, &roster->by_serial) {
+		struct entry *entry = sweep.entry.pointer;
 
 		if (entry->missed_checkpoints++ >= MISSED_MOST)
-			vec_push(&missing, entry);
+			end_thread(roster, entry, NULL, true);
 	}
-	vec_for_each(entry, &missing)
-		end_thread(roster, *entry, NULL, true);
-	vec_deinit(&missing);
 }
 
 void roster_migrate(struct roster *roster, const struct migration *migration)

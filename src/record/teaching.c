@@ -45,21 +45,17 @@ void teaching_tidy(struct teaching *teaching)
 	enum {
 		EMPTY_CHECKPOINTS_MOST = 3
 	};
-	VEC(struct family *) ended = { 0 };
 
-	map_for_each(slot, &teaching->families) {
-		struct family *family = slot->pointer;
+	map_sweep(sweep, &teaching->families) {
+		struct family *family = sweep.entry.pointer;
 
 		family->empty_checkpoints =
 			family->members.count ? 0 : family->empty_checkpoints + 1;
-		if (family->empty_checkpoints > EMPTY_CHECKPOINTS_MOST)
-			vec_push(&ended, family);
+		if (family->empty_checkpoints > EMPTY_CHECKPOINTS_MOST) {
+			map_remove(&teaching->families, sweep.entry.key);
+			family_destroy(family);
+		}
 	}
-	vec_for_each(family, &ended) {
-		map_remove(&teaching->families, (*family)->lessons.token);
-		family_destroy(*family);
-	}
-	vec_deinit(&ended);
 }
 
 static void note_withdrawn(void *context, uint64_t address, uint64_t rule)

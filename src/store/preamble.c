@@ -137,17 +137,14 @@ static void observe_note(struct preamble *preamble, string_id text)
 /* Not at the last thread's end, since mappings may come before the first thread or after it. */
 static void forget_dead_processes(struct preamble *preamble)
 {
-	VEC(uint64_t) dead = { 0 };
+	map_sweep(sweep, &preamble->processes) {
+		struct process *process = sweep.entry.pointer;
 
-	map_for_each(entry, &preamble->processes) {
-		if (!((struct process *)entry->pointer)->thread_count)
-			vec_push(&dead, entry->key);
+		if (!process->thread_count) {
+			map_remove(&preamble->processes, sweep.entry.key);
+			process_destroy(process);
+		}
 	}
-	vec_for_each(pid, &dead) {
-		process_destroy(map_get_pointer(&preamble->processes, *pid));
-		map_remove(&preamble->processes, *pid);
-	}
-	vec_deinit(&dead);
 }
 
 void preamble_observe(struct preamble *preamble, const struct record *record)

@@ -57,6 +57,35 @@ static void map_agrees_with_an_array(void **state)
 	map_deinit(&map);
 }
 
+/* Nearly full, so that runs wrap around the end of the table. */
+static void sweep_meets_each_key_once_while_removing(void **state)
+{
+	enum {
+		KEYS = 48
+	};
+
+	(void)state;
+	for (unsigned round = 0, seed = 1; round < 500; round++) {
+		unsigned visits[KEYS] = { 0 };
+		struct map map = { 0 };
+		size_t kept = 0;
+
+		for (uint64_t i = 0; i < KEYS; i++)
+			map_put(&map, key_of_two(round + 1, i), i + 1);
+		map_sweep(sweep, &map) {
+			visits[sweep.entry.value - 1]++;
+			if (rand_r(&seed) % 2)
+				map_remove(&map, sweep.entry.key);
+			else
+				kept++;
+		}
+		for (size_t i = 0; i < KEYS; i++)
+			assert_int_equal(visits[i], 1);
+		assert_int_equal(map.count, kept);
+		map_deinit(&map);
+	}
+}
+
 static void map_keeps_pointers_under_extreme_keys(void **state)
 {
 	struct map map = { 0 };
@@ -147,6 +176,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(empty_map_has_nothing),
 		cmocka_unit_test(map_agrees_with_an_array),
+		cmocka_unit_test(sweep_meets_each_key_once_while_removing),
 		cmocka_unit_test(map_keeps_pointers_under_extreme_keys),
 		cmocka_unit_test(hash_depends_on_each_byte_and_the_length),
 		cmocka_unit_test(vec_grows_and_sorts),
