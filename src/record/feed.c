@@ -46,40 +46,14 @@ string_id feed_comm(struct feed *feed, const char *comm)
 	return feed_string(feed, text);
 }
 
-void migrate_string(const struct migration *migration, string_id *id)
+static void migrate_string(const struct migration *migration, string_id *id)
 {
-	*id = catalog_add_string(migration->to, catalog_string(migration->from, *id));
-}
-
-static frame_id migrate_frame(const struct migration *migration, frame_id id)
-{
-	struct frame frame = *catalog_frame(migration->from, id);
-
-	if (frame.module) {
-		struct module module = *catalog_module(migration->from, frame.module);
-
-		migrate_string(migration, &module.path);
-		migrate_string(migration, &module.build_id);
-		frame.module = catalog_add_module(migration->to, &module);
-	}
-	migrate_string(migration, &frame.name);
-	migrate_string(migration, &frame.file);
-	return catalog_add_frame(migration->to, &frame);
+	*id = catalog_copy_string(migration->to, migration->from, *id);
 }
 
 void migrate_stack(const struct migration *migration, stack_id *id)
 {
-	VEC(frame_id) frames = { 0 };
-
-	while (*id) {
-		struct stack top = catalog_stack(migration->from, *id);
-
-		vec_push(&frames, migrate_frame(migration, top.frame));
-		*id = top.caller;
-	}
-	while (frames.count)
-		*id = catalog_add_stack(migration->to, *id, frames.items[--frames.count]);
-	vec_deinit(&frames);
+	*id = catalog_copy_stack(migration->to, migration->from, *id);
 }
 
 void migrate_cause(const struct migration *migration, struct cause *cause)

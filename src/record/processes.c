@@ -197,24 +197,46 @@ void processes_tidy(struct processes *processes)
 	enum {
 		SILENT_CHECKPOINTS_MOST = 2
 	};
-	VEC(uint32_t) gone = { 0 };
 
 	spaces_refresh(processes->spaces);
-	map_for_each(entry, &processes->by_pid) {
-		struct process *process = entry->pointer;
+	map_sweep(sweep, &processes->by_pid) {
+		struct process *process = sweep.entry.pointer;
 
 		name_late_frames(processes, process);
 		if (++process->silent_checkpoints > SILENT_CHECKPOINTS_MOST)
-			vec_push(&gone, process->pid);
+			remove_process(processes, process->pid);
 	}
-	vec_for_each(pid, &gone)
-		remove_process(processes, *pid);
 	teaching_tidy(&processes->teaching);
-	vec_deinit(&gone);
 }
 
-void processes_forget_frames(struct processes *processes)
+/* The same in any catalog. */
+static uint64_t jit_frame_key(const struct catalog *catalog, frame_id id)
 {
-	map_for_each(entry, &processes->by_pid)
-		vec_deinit(&((struct process *)entry->pointer)->unnamed);
+	const struct frame *frame = catalog_frame(catalog, id);
+	const char *map_path =
+		catalog_string(catalog, catalog_module(catalog, frame->module)->path);
+
+	return hash_bytes(frame->offset, map_path, strlen(map_path));
+}
+
+void processes_migrate(struct processes *processes, const struct migration *migration)
+{
+	struct map moved = { 0 };
+
+	for (frame_id id = 1; id < catalog_counts(migration->to).frames; id++)
+		if (catalog_frame(migration->to, id)->unnamed)
+			map_put(&moved, jit_frame_key(migration->to, id), id);
+	map_for_each(entry, &processes->by_pid) {
+		struct process *process = entry->pointer;
+		size_t kept = 0;
+
+		vec_for_each(unnamed, &process->unnamed) {
+			unnamed->frame =
+				map_get(&moved, jit_frame_key(migration->from, unnamed->frame));
+			if (unnamed->frame)
+				process->unnamed.items[kept++] = *unnamed;
+		}
+		process->unnamed.count = kept;
+	}
+	map_deinit(&moved);
 }

@@ -54,4 +54,5 @@ void processes_read_again(struct processes *processes);
 
 /* At a checkpoint: names what perf maps have told since, and drops processes that have gone. */
 void processes_tidy(struct processes *processes);
-void processes_forget_frames(struct processes *processes);
+/* After all else has moved: only the frames that are still in use go on waiting for a name. */
+void processes_migrate(struct processes *processes, const struct migration *migration);

@@ -179,15 +179,18 @@ static uint64_t end_ns_of(const struct recorder *recorder)
 					      : UINT64_MAX;
 }
 
+static uint64_t next_rotation_ns(const struct recorder *recorder)
+{
+	return next_multiple_ns(recorder, recorder->options->rotate_ns,
+				MAX(recorder->checkpoint_ns, recorder->start_ns));
+}
+
 static uint64_t next_checkpoint_ns(const struct recorder *recorder)
 {
-	const struct recorder_options *options = recorder->options;
-	uint64_t regular_ns =
-		next_multiple_ns(recorder, options->checkpoint_ns, clock_ns(CLOCK_MONOTONIC));
-	uint64_t rotation_ns =
-		next_multiple_ns(recorder, options->rotate_ns, recorder->checkpoint_ns);
+	uint64_t regular_ns = next_multiple_ns(recorder, recorder->options->checkpoint_ns,
+					       clock_ns(CLOCK_MONOTONIC));
 
-	return MIN(MIN(regular_ns, rotation_ns), end_ns_of(recorder));
+	return MIN(MIN(regular_ns, next_rotation_ns(recorder)), end_ns_of(recorder));
 }
 
 static uint64_t unix_ns_of(uint64_t time_ns)
@@ -197,13 +200,14 @@ static uint64_t unix_ns_of(uint64_t time_ns)
 	return clock_ns(CLOCK_REALTIME) - now_ns + time_ns;
 }
 
-static struct error *renew_catalog(struct recorder *recorder)
+/* A new file has to spell out its stacks again anyway, so then it costs no space. */
+static struct error *renew_catalog(struct recorder *recorder, bool ends_file)
 {
 	struct feed *feed = &recorder->feed;
 	struct catalog *old = feed->catalog;
+	size_t most_bytes = ends_file ? 0 : CATALOG_BYTES_MOST + 2 * recorder->kept_catalog_bytes;
 
-	if (!feed->consumer.switch_catalog ||
-	    catalog_memory_bytes(old) < CATALOG_BYTES_MOST + 2 * recorder->kept_catalog_bytes)
+	if (!feed->consumer.switch_catalog || catalog_memory_bytes(old) < most_bytes)
 		return NULL;
 
 	struct migration migration = { old, feed->catalog = catalog_create() };
@@ -212,7 +216,7 @@ static struct error *renew_catalog(struct recorder *recorder)
 	roster_migrate(&recorder->roster, &migration);
 	open_waits_migrate(&recorder->census.open_waits, &migration);
 	resolver_forget(recorder->intake.resolver);
-	processes_forget_frames(&recorder->processes);
+	processes_migrate(&recorder->processes, &migration);
 	recorder->kept_catalog_bytes = catalog_memory_bytes(feed->catalog);
 
 	struct error *error = feed->consumer.switch_catalog(feed->consumer.context, feed->catalog);
@@ -249,11 +253,12 @@ static struct error *write_checkpoint(struct recorder *recorder, bool is_last)
 static struct error *checkpoint_and_go_on(struct recorder *recorder)
 {
 	bool is_last = recorder->intake.cut_ns >= end_ns_of(recorder);
+	bool ends_file = recorder->intake.cut_ns >= next_rotation_ns(recorder);
 
 	TRY(write_checkpoint(recorder, is_last));
 	if (is_last)
 		return NULL;
-	TRY(renew_catalog(recorder));
+	TRY(renew_catalog(recorder, ends_file));
 	set_cut(recorder, next_checkpoint_ns(recorder));
 	return NULL;
 }

@@ -222,7 +222,7 @@ void catalog_name_frame(struct catalog *catalog, frame_id frame, string_id name)
 	}
 }
 
-static string_id copy_string(struct catalog *to, const struct catalog *from, string_id id)
+string_id catalog_copy_string(struct catalog *to, const struct catalog *from, string_id id)
 {
 	return catalog_add_string(to, catalog_string(from, id));
 }
@@ -231,8 +231,8 @@ module_id catalog_copy_module(struct catalog *to, const struct catalog *from, mo
 {
 	struct module module = *catalog_module(from, id);
 
-	module.path = copy_string(to, from, module.path);
-	module.build_id = copy_string(to, from, module.build_id);
+	module.path = catalog_copy_string(to, from, module.path);
+	module.build_id = catalog_copy_string(to, from, module.build_id);
 	return id ? catalog_add_module(to, &module) : 0;
 }
 
@@ -244,13 +244,14 @@ frame_id catalog_copy_frame(struct catalog *to, const struct catalog *from, fram
 	struct frame frame = catalog_frame_as_added(from, id);
 
 	frame.module = catalog_copy_module(to, from, frame.module);
-	frame.name = copy_string(to, from, frame.name);
-	frame.file = copy_string(to, from, frame.file);
+	frame.name = catalog_copy_string(to, from, frame.name);
+	frame.file = catalog_copy_string(to, from, frame.file);
 
 	frame_id copy = catalog_add_frame(to, &frame);
 
 	if (frame.unnamed && !catalog_frame(from, id)->unnamed)
-		catalog_name_frame(to, copy, copy_string(to, from, catalog_frame(from, id)->name));
+		catalog_name_frame(to, copy,
+				   catalog_copy_string(to, from, catalog_frame(from, id)->name));
 	return copy;
 }
 

@@ -73,6 +73,7 @@ stack_id catalog_add_marker(struct catalog *catalog, stack_id caller, const char
 void catalog_name_frame(struct catalog *catalog, frame_id frame, string_id name);
 
 /* The same thing's id in `to`, where it is added if need be. */
+string_id catalog_copy_string(struct catalog *to, const struct catalog *from, string_id id);
 module_id catalog_copy_module(struct catalog *to, const struct catalog *from, module_id id);
 frame_id catalog_copy_frame(struct catalog *to, const struct catalog *from, frame_id id);
 stack_id catalog_copy_stack(struct catalog *to, const struct catalog *from, stack_id id);

@@ -221,7 +221,7 @@ static uint64_t move_value(enum field_kind kind, uint64_t value, const struct ca
 {
 	switch (kind) {
 	case FIELD_STRING:
-		return catalog_add_string(to, catalog_string(from, value));
+		return catalog_copy_string(to, from, value);
 	case FIELD_MODULE:
 		return catalog_copy_module(to, from, value);
 	case FIELD_FRAME:

@@ -9,11 +9,13 @@ from harness import (
     BUILD,
     CONDA_BIN,
     Recorder,
+    Recording,
     Target,
     needs_conda,
     needs_root,
     offcpu,
     record,
+    wait_until,
     workload,
 )
 from stack_checks import (
@@ -123,21 +125,21 @@ def test_a_runtime_without_its_map_gets_advice(tmp_path, command, advice):
 
 
 @contextmanager
-def generating(tmp_path):
+def generating(tmp_path, *options, mode="generate"):
     """Records `lives generate` in a container. Yields it, its map's path and the recorder."""
-    script = f"exec 3<{workload('lives')}; mount -t tmpfs none /tmp; exec /proc/self/fd/3 generate"
+    script = f"exec 3<{workload('lives')}; mount -t tmpfs none /tmp; exec /proc/self/fd/3 {mode}"
     with Target(
         "unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c", script
     ) as target:
         pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
-        with Recorder(tmp_path / "data", "-p", pid) as recorder:
+        with Recorder(tmp_path / "data", "-p", pid, *options) as recorder:
             yield target, Path(f"/proc/{pid}/root/tmp/perf-1.map"), recorder
 
 
 def generated_names(recording):
     stacks = waits(recording)
     assert_whole(stacks, 2, "generate", "called_back", "nap")
-    return [frames[frames.index("generate") + 1] for frames in stacks]
+    return [frames[frames.index("generate_calls_of") + 1] for frames in stacks]
 
 
 def test_a_map_in_a_container_that_grows(tmp_path):
@@ -148,6 +150,23 @@ def test_a_map_in_a_container_that_grows(tmp_path):
                 out.write(b"\xff\0damaged\r\n" + f"{address} 40 {name}\r\n".encode())
             target.go()
         assert generated_names(recorder.wait()) == ["first piece", "second piece"]
+
+
+def test_a_wait_from_earlier_files_gets_the_name_that_comes_late(tmp_path):
+    def next_file():
+        number = len(list(tmp_path.glob("data.*"))) + 2
+        wait_until(lambda: len(list(tmp_path.glob("data.*"))) >= number)
+        return Recording(max(tmp_path.glob("data.*")))
+
+    with generating(tmp_path, "--rotate", "100ms", mode="generate_and_linger") as running:
+        target, perf_map, _ = running
+        address = target.process.stdout.readline().strip()
+        target.go()
+        wait_until(lambda: next_file().width("linger"))
+        assert "[jit]+0x" in next_file().read("flame")
+        perf_map.write_text(f"{address} 40 latecomer\n")
+
+        assert any(next_file().width("latecomer") for _ in range(20))
 
 
 @pytest.mark.parametrize("impostor", ["fifo", "link", "foreign", "stale"])

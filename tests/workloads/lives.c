@@ -157,7 +157,7 @@ static FRAME void called_back(void)
 
 /* Calls through two pieces of generated code. For each it first prints its address, and waits for
  * a byte, so that the test can write the perf map. */
-static FRAME void generate(void)
+static FRAME void generate_calls_of(void (*callback)(void))
 {
 #ifdef __x86_64__
 	static const char code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
@@ -175,8 +175,23 @@ static FRAME void generate(void)
 		printf("%p\n", piece);
 		fflush(stdout);
 		getchar();
-		((void (*)(void (*)(void)))piece)(called_back);
+		((void (*)(void (*)(void)))piece)(callback);
 	}
+}
+
+static FRAME void generate(void)
+{
+	generate_calls_of(called_back);
+}
+
+static FRAME void linger(void)
+{
+	getchar();
+}
+
+static FRAME void generate_and_linger(void)
+{
+	generate_calls_of(linger);
 }
 
 FRAME int main(int argc, char **argv)
@@ -185,11 +200,17 @@ FRAME int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} modes[] = {
-		{ "brief", brief },           { "thread_exec", thread_exec },
-		{ "vfork_exec", vfork_exec }, { "spawn_many", spawn_many },
-		{ "renamed", renamed },       { "reuse_pid", reuse_pid },
-		{ "plugins", plugins },       { "leader_exits", leader_exits },
-		{ "generate", generate },     { "forked_plugins", forked_plugins },
+		{ "brief", brief },
+		{ "thread_exec", thread_exec },
+		{ "vfork_exec", vfork_exec },
+		{ "spawn_many", spawn_many },
+		{ "renamed", renamed },
+		{ "reuse_pid", reuse_pid },
+		{ "plugins", plugins },
+		{ "leader_exits", leader_exits },
+		{ "generate_and_linger", generate_and_linger },
+		{ "generate", generate },
+		{ "forked_plugins", forked_plugins },
 	};
 
 	arguments = argv + 2;
