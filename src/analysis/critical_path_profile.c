@@ -1,16 +1,18 @@
 #include "analysis/critical_path.h"
+#include "analysis/filter.h"
 #include "analysis/idle.h"
 
 struct builder {
 	const struct wait_graph *graph;
 	struct profile *profile;
-	unsigned states;
+	const struct filter *filter;
+	const struct idle_rule *left_out; /* NULL without --no-idle */
 	stack_id unsampled;
 };
 
 static void add(const struct builder *builder, const struct sample *share)
 {
-	if (!share->weight_ns || (builder->states && !(builder->states & 1U << share->state)))
+	if (!share->weight_ns || !filter_has_state(builder->filter, share->state))
 		return;
 
 	struct profile_key key = profile_key_of(builder->graph->recording, share->thread,
@@ -19,6 +21,14 @@ static void add(const struct builder *builder, const struct sample *share)
 	key.state = share->state;
 	key.reason = share->state == STATE_BLOCKED ? share->reason : REASON_NONE;
 	profile_add(builder->profile, &key, share->weight_ns);
+}
+
+/* Time that the thread spent waiting for another is not idle, whatever that one did. */
+static bool is_left_out(const struct builder *builder, const struct path_segment *segment,
+			const struct sample *sample)
+{
+	return builder->left_out && segment->link == NO_LINK &&
+	       sample_is_idle(builder->left_out, sample);
 }
 
 /* Shares out one state's time among the samples of that state inside the segment. */
@@ -42,7 +52,8 @@ static void add_sampled(const struct builder *builder, const struct path_segment
 		struct sample share = *sample;
 
 		share.weight_ns = proportion(left_ns, sample->weight_ns, left_weight);
-		add(builder, &share);
+		if (!is_left_out(builder, segment, sample))
+			add(builder, &share);
 		left_ns -= share.weight_ns;
 		left_weight -= sample->weight_ns;
 	}
@@ -81,9 +92,9 @@ static void add_path(const struct builder *builder, thread_index thread, uint64_
 			add_segment(builder, segment);
 }
 
-static void add_thread(const struct builder *builder, thread_index index,
-		       const struct idle_rule *left_out)
+static void add_thread(const struct builder *builder, thread_index index)
 {
+	const struct idle_rule *left_out = builder->left_out;
 	const struct thread *thread = &builder->graph->recording->threads.items[index];
 	uint64_t from_ns = thread->first_ns;
 
@@ -107,13 +118,14 @@ static struct error *load(struct profile *profile, struct timeline *timeline,
 	struct builder builder = {
 		.graph = &graph,
 		.profile = profile,
-		.states = input->filter.states,
+		.filter = &input->filter,
+		.left_out = left_out,
 		.unsampled = catalog_add_marker(timeline->recording.catalog, 0, MARKER_UNSAMPLED),
 	};
 
 	for (thread_index i = 0; i < graph_thread_count(&graph); i++)
 		if (timeline->recording.threads.items[i].selected)
-			add_thread(&builder, i, left_out);
+			add_thread(&builder, i);
 	idle_rule_destroy(left_out);
 	return NULL;
 }

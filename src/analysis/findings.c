@@ -1,5 +1,6 @@
 #include "analysis/findings.h"
 
+#include "analysis/suggestion.h"
 #include "analysis/wait_findings.h"
 #include "analysis/wording.h"
 
@@ -52,6 +53,20 @@ static void point_at(struct finding *finding, thread_index thread, struct interv
 	finding->to_ns = interval.to_ns;
 }
 
+static char *suggest(const struct writer *writer, const char *name, const char *arguments)
+{
+	return word_filtered_command(writer->input, writer->recording, name, arguments);
+}
+
+/* Given a range, `why` explains all of it and looks for nothing, so the place is spelled out. */
+static char *suggest_why(const struct writer *writer, const char *arguments, thread_index thread,
+			 struct interval interval)
+{
+	if (filter_has_range(&writer->input->filter))
+		return word_why_command(writer->input, writer->recording, thread, interval);
+	return suggest(writer, "why", arguments);
+}
+
 static void add_deadlock(const struct writer *writer, const struct deadlock *deadlock)
 {
 	size_t count = deadlock->waits.count;
@@ -81,11 +96,9 @@ static void add_deadlock(const struct writer *writer, const struct deadlock *dea
 		add_stack(finding, writer, wait->cause.stack);
 	}
 	point_at(finding, deadlock->waits.items[0]->thread, deadlock->seen);
-
-	AUTO_FREE char *arguments = xasprintf(
-		"--tid %u --stacks", writer->recording->threads.items[finding->thread].tid);
-
-	finding->command = word_command(writer->input, "why", arguments);
+	finding->command =
+		word_why_command(writer->input, writer->recording, finding->thread, deadlock->seen);
+	text_append(&finding->command, " --stacks");
 }
 
 static void add_slow_stack(struct finding *finding, const struct writer *writer,
@@ -114,6 +127,7 @@ static void add_slow_stack(struct finding *finding, const struct writer *writer,
 static void add_span(const struct writer *writer, const struct span_stats *stats)
 {
 	const struct span *slowest = stats->calls.items[stats->calls.count - 1];
+	struct interval call = { slowest->start_ns, slowest->start_ns + stats->max_ns };
 	const char *name = text_of(writer, stats->name);
 	AUTO_FREE char *quoted = word_quoted(name);
 	AUTO_FREE char *arguments = xasprintf("--span %s", quoted);
@@ -129,9 +143,8 @@ static void add_span(const struct writer *writer, const struct span_stats *stats
 			      format_duration(stats->max_ns).text));
 
 	add_slow_stack(finding, writer, stats);
-	point_at(finding, slowest->thread,
-		 (struct interval){ slowest->start_ns, slowest->start_ns + stats->max_ns });
-	finding->command = word_command(writer->input, "why", arguments);
+	point_at(finding, slowest->thread, call);
+	finding->command = suggest_why(writer, arguments, slowest->thread, call);
 }
 
 static char *word_holders(const struct writer *writer, uint64_t whole_ns)
@@ -152,6 +165,21 @@ static char *word_holders(const struct writer *writer, uint64_t whole_ns)
 	if (text)
 		text_append(&text, " of that time.");
 	return text;
+}
+
+static char *suggest_queueing(const struct writer *writer)
+{
+	const struct wait *longest = NULL;
+
+	vec_for_each(group, &writer->summary->waits.reasons) {
+		if (!group->blocked_ns && group->longest &&
+		    (!longest || group->longest->runnable_ns > longest->runnable_ns))
+			longest = group->longest;
+	}
+	if (!longest)
+		return suggest(writer, "flame", "--state runnable -o runnable.svg");
+	return suggest_why(writer, "--state runnable", longest->thread,
+			   (struct interval){ wait_woken_ns(longest), wait_over_ns(longest) });
 }
 
 static void add_run_queue(const struct writer *writer)
@@ -181,14 +209,58 @@ static void add_run_queue(const struct writer *writer)
 				   format_duration(throttled_ns).text));
 	if (holders)
 		vec_push(&finding->evidence, holders);
-	finding->command = word_command(writer->input, "why", "--state runnable");
+	finding->command = suggest_queueing(writer);
+}
+
+struct function_time {
+	const char *name;
+	uint64_t ns;
+};
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct function_time *a = left, *b = right;
+
+	return COMPARE(b->ns, a->ns) ?: strcmp(a->name, b->name);
+}
+
+/* The program's own functions, each with the time of the system's that it calls. May be NULL. */
+static char *word_busiest(const struct writer *writer)
+{
+	const struct cpu_tables *cpu = &writer->summary->cpu;
+	CLEANUP(key_index_deinit) struct key_index index = { 0 };
+	VEC(struct function_time) functions = { 0 };
+	char *text = NULL;
+
+	vec_for_each(group, &cpu->stacks) {
+		const char *name = word_function(writer->graph, group->stack);
+
+		if (!name[0])
+			continue;
+
+		/* The catalog keeps each name once. */
+		struct function_time *function = keyed_item(&functions, &index, (uintptr_t)name, 0);
+
+		function->name = name;
+		function->ns += group->ns;
+	}
+	vec_sort(&functions, compare_functions);
+	for (size_t i = 0; i < MIN(functions.count, EVIDENCE_NAMES); i++) {
+		const struct function_time *function = &functions.items[i];
+
+		if (function->ns >= cpu->all.ns / 50)
+			text_append(&text, "%s%s (%s)", i ? ", " : "Most of all in ",
+				    function->name, format_share(function->ns, cpu->all.ns).text);
+	}
+	if (text)
+		text_append(&text, ".");
+	vec_deinit(&functions);
+	return text;
 }
 
 static void add_cpu(const struct writer *writer)
 {
 	const struct cpu_tables *cpu = &writer->summary->cpu;
-	char *functions = NULL;
-	unsigned named = 0;
 
 	if (cpu->all.ns + cpu->all.behind_ns < 4 * writer->least_ns)
 		return;
@@ -198,24 +270,16 @@ static void add_cpu(const struct writer *writer)
 		    xasprintf("Threads ran on a CPU for %s, %s of the time that was not idle.",
 			      format_duration(cpu->all.ns).text,
 			      format_share(cpu->all.ns, summary_active_ns(writer->summary)).text));
+	char *functions = word_busiest(writer);
 
 	finding->weight_ns = cpu->all.ns + cpu->all.behind_ns;
-	vec_for_each(group, &cpu->functions) {
-		const char *name = word_function(writer->graph, group->stack);
-
-		if (name[0] && named < EVIDENCE_NAMES && group->ns >= cpu->all.ns / 50)
-			text_append(&functions, "%s%s (%s)", named++ ? ", " : "Most of all in ",
-				    name, format_share(group->ns, cpu->all.ns).text);
-	}
-	if (functions) {
-		text_append(&functions, ".");
+	if (functions)
 		vec_push(&finding->evidence, functions);
-	}
 	if (cpu->all.behind_ns >= cpu->all.ns / 10)
 		vec_push(&finding->evidence,
 			 xasprintf("Other threads were held up behind that work for %s.",
 				   format_duration(cpu->all.behind_ns).text));
-	finding->command = word_command(writer->input, "flame", "--state on-cpu -o cpu.svg");
+	finding->command = suggest(writer, "flame", "--state on-cpu -o cpu.svg");
 }
 
 static uint64_t group_active_ns(const struct wait_group *group)
@@ -244,8 +308,7 @@ static void add_reason(const struct writer *writer, const struct wait_group *gro
 			      format_share(ns, summary_active_ns(writer->summary)).text));
 
 	finding->weight_ns = group_delay_ns(group);
-	finding->command =
-		word_command(writer->input, "flame", "--no-idle --state blocked -o waits.svg");
+	finding->command = suggest(writer, "flame", "--no-idle --state blocked -o waits.svg");
 }
 
 /* For reasons whose waits are many, and none of them large. */
@@ -290,7 +353,7 @@ static void add_quiet(const struct writer *writer)
 	vec_push(&finding->evidence,
 		 xstrdup("If the program should have been busy, it is stuck in one of the idle "
 			 "waits, or no work reached it."));
-	finding->command = word_command(writer->input, "report", "--all");
+	finding->command = suggest(writer, "report", "--all");
 }
 
 static void add_doubts(const struct writer *writer)
@@ -319,7 +382,7 @@ static void add_doubts(const struct writer *writer)
 	if (!doubts.evidence.count)
 		return;
 	doubts.title = xstrdup("Warning: the recording itself may distort this picture.");
-	doubts.command = word_command(writer->input, "report", "--all");
+	doubts.command = suggest(writer, "report", "--all");
 	vec_push(&writer->findings->list, doubts);
 }
 

@@ -34,10 +34,11 @@ static struct lock *lock_of(struct lock_builder *builder, const struct wait_shar
 	 * heap locks of forked workers; a shared mutex is a line for each process instead. */
 	bool private = object && cause->reason == REASON_FUTEX &&
 		       builder->graph->traits[cause->stack].primitive != PRIMITIVE_SEMAPHORE;
-	struct lock *lock = keyed_item(
-		&builder->locks->list, &builder->lock_index,
-		key_of_two(object, object ? 0 : graph_place(builder->graph, cause->stack)),
-		key_of_two(thread->source, private ? thread->pid : 0));
+	struct lock *lock =
+		keyed_item(&builder->locks->list, &builder->lock_index,
+			   key_of_two(object, object ? cause->reason
+						     : graph_place(builder->graph, cause->stack)),
+			   key_of_two(thread->source, private ? thread->pid : 0));
 
 	if (builder->release_indexes.count < builder->locks->list.count)
 		vec_add(&builder->release_indexes);

@@ -7,7 +7,8 @@
 
 struct chooser {
 	const struct wait_graph *graph;
-	const bool *idle;
+	const struct idle_rule *rule;
+	const bool *idle; /* its verdicts */
 	const struct filter *filter;
 	struct interval range;
 	struct question *question;
@@ -30,29 +31,62 @@ static bool is_candidate(const struct chooser *chooser, thread_index index)
 						    thread->last_ns - thread->first_ns);
 }
 
+static void propose_wait(struct chooser *chooser, const struct wait *first, const struct wait *last,
+			 bool idle)
+{
+	struct interval interval = {
+		filter_has_state(chooser->filter, STATE_BLOCKED) ? first->start_ns
+								 : wait_woken_ns(last),
+		filter_has_state(chooser->filter, STATE_RUNNABLE) ? wait_over_ns(last)
+								  : wait_woken_ns(last),
+	};
+
+	if (!(idle && chooser->filter->no_idle))
+		propose(chooser, interval.to_ns - interval.from_ns,
+			(struct question){ .kind = QUESTION_WAIT,
+					   .thread = last->thread,
+					   .interval = interval,
+					   .idle = idle });
+}
+
+/* Each part of a split wait has its own verdict, and the whole has that of most of its time. */
 static void propose_waits(struct chooser *chooser, thread_index thread)
 {
 	const struct wait_graph *graph = chooser->graph;
-	bool blocked = filter_has_state(chooser->filter, STATE_BLOCKED);
-	bool runnable = filter_has_state(chooser->filter, STATE_RUNNABLE);
+	const struct lane *lane = graph_lane(graph, thread);
+	const uint32_t *last_part = graph->last_part + graph->first_wait[thread];
+	const bool *idle = chooser->idle + graph->first_wait[thread];
+	const struct wait *first = NULL;
+	uint64_t idle_ns = 0;
 
-	vec_for_each(wait, &graph_lane(graph, thread)->waits) {
-		if (blocked && wait_last_part(graph, wait) != wait)
+	for (size_t i = 0; i < lane->waits.count; i++) {
+		const struct wait *wait = &lane->waits.items[i];
+
+		wait_prefetch_ahead(wait);
+		propose_wait(chooser, wait, wait, idle[i]);
+		if (!wait->blocked_ns)
 			continue;
-
-		bool idle = chooser->idle[wait_number(graph, wait)];
-		struct interval interval = {
-			blocked ? wait_first_part(graph, wait)->start_ns : wait_woken_ns(wait),
-			runnable ? wait_over_ns(wait) : wait_woken_ns(wait),
-		};
-
-		if (!(idle && chooser->filter->no_idle))
-			propose(chooser, interval.to_ns - interval.from_ns,
-				(struct question){ .kind = QUESTION_WAIT,
-						   .thread = thread,
-						   .interval = interval,
-						   .idle = idle });
+		first = first ?: wait;
+		idle_ns += idle[i] ? wait_length_ns(wait) : 0;
+		if (last_part[i] != i)
+			continue;
+		if (first != wait && filter_has_state(chooser->filter, STATE_BLOCKED))
+			propose_wait(chooser, first, wait,
+				     idle_ns > (wait_over_ns(wait) - first->start_ns) / 2);
+		first = NULL;
+		idle_ns = 0;
 	}
+}
+
+static uint64_t short_idle_ns(const struct chooser *chooser, const struct lane *lane)
+{
+	size_t end = lane_sample_at(lane, chooser->range.to_ns);
+	uint64_t ns = 0;
+
+	for (size_t i = lane_sample_at(lane, chooser->range.from_ns); i < end; i++)
+		if (sample_is_idle(chooser->rule, &lane->samples.items[i]))
+			ns += lane->samples.items[i].weight_ns;
+	return ns;
 }
 
 /* The thread that was least idle; of equals, the one with most to follow. */
@@ -72,6 +106,8 @@ static void propose_thread(struct chooser *chooser, thread_index index, enum que
 		else if (wait_awaited_thread(graph, wait) != NO_THREAD)
 			score += ns / (wait_is_for_lock(graph, wait) ? 1 : 2);
 	}
+	/* Samples may stand for more time than the range has. */
+	score -= MIN(score - 1, short_idle_ns(chooser, graph_lane(graph, index)));
 	/* Before its birth its parent explains the time. After its end nothing does. */
 	if (kind == QUESTION_THREAD || thread->parent == NO_THREAD)
 		range.from_ns = MAX(range.from_ns, thread->first_ns);
@@ -80,20 +116,20 @@ static void propose_thread(struct chooser *chooser, thread_index index, enum que
 		(struct question){ .kind = kind, .thread = index, .interval = range });
 }
 
-static void propose_calls(struct chooser *chooser, thread_index thread, string_id name)
+static void propose_calls(struct chooser *chooser, thread_index thread, const struct map *names)
 {
 	vec_for_each(span, &graph_lane(chooser->graph, thread)->spans) {
 		struct interval call = { span->start_ns,
 					 span->start_ns + totals_sum(&span->spent) };
 		uint64_t duration_ns = totals_sum(&span->spent);
 
-		if (span->name == name &&
+		if (map_get(names, span->name) &&
 		    interval_overlap(chooser->range, span->start_ns, duration_ns))
 			propose(chooser, duration_ns,
 				(struct question){ .kind = QUESTION_SPAN,
 						   .thread = thread,
 						   .interval = call,
-						   .span = name });
+						   .span = span->name });
 	}
 }
 
@@ -105,12 +141,14 @@ static bool names_function(const char *name, const char *wanted)
 	return !strncmp(name, wanted, length) && (!name[length] || name[length] == '(');
 }
 
-static struct error *find_span_name(const struct wait_graph *graph, const char *wanted,
-				    string_id *found)
+/* Several, if the function has overloads. */
+static struct error *find_span_names(const struct wait_graph *graph, const char *wanted,
+				     struct map *found)
 {
 	const struct catalog *catalog = graph->recording->catalog;
 	CLEANUP(map_deinit) struct map seen = { 0 };
 	size_t least = SIZE_MAX;
+	string_id nearest = 0;
 
 	vec_for_each(lane, &graph->timeline->lanes) {
 		vec_for_each(span, &lane->spans) {
@@ -119,33 +157,37 @@ static struct error *find_span_name(const struct wait_graph *graph, const char *
 			map_put(&seen, span->name, 1);
 
 			const char *name = catalog_string(catalog, span->name);
-			size_t distance =
-				names_function(name, wanted) ? 0 : 1 + text_distance(name, wanted);
+			size_t distance = text_distance(name, wanted);
 
+			if (names_function(name, wanted))
+				map_put(found, span->name, 1);
 			if (distance < least) {
 				least = distance;
-				*found = span->name;
+				nearest = span->name;
 			}
 		}
 	}
+	if (found->count)
+		return NULL;
 	if (!seen.count)
 		return error_new("the recording holds no finished calls; record with --span %s",
 				 wanted);
-	/* At 1 only the case differs. */
-	if (least > 1)
+	if (least)
 		return error_new("the recording holds no calls of '%s'; did you mean --span '%s'?",
-				 wanted, catalog_string(catalog, *found));
+				 wanted, catalog_string(catalog, nearest));
+	/* Only the case differs. */
+	map_put(found, nearest, 1);
 	return NULL;
 }
 
 static struct error *choose_call(struct chooser *chooser, const char *span_name)
 {
-	string_id name = 0;
+	CLEANUP(map_deinit) struct map names = { 0 };
 
-	TRY(find_span_name(chooser->graph, span_name, &name));
+	TRY(find_span_names(chooser->graph, span_name, &names));
 	for (thread_index i = 0; i < graph_thread_count(chooser->graph); i++)
 		if (is_candidate(chooser, i))
-			propose_calls(chooser, i, name);
+			propose_calls(chooser, i, &names);
 	if (!chooser->best_score)
 		return error_new("no call of '%s' matches the filters", span_name);
 	return NULL;
@@ -185,9 +227,9 @@ struct error *question_choose(struct question *question, const struct wait_graph
 			      const char *span_name)
 {
 	struct chooser chooser = {
-		graph, idle_rule_verdicts(idle), filter, { 0, UINT64_MAX }, question, 0,
+		graph, idle, idle_rule_verdicts(idle), filter, { 0, UINT64_MAX }, question, 0,
 	};
-	bool has_range = filter->from.kind != TIME_UNSET || filter->to.kind != TIME_UNSET;
+	bool has_range = filter_has_range(filter);
 	size_t candidates = 0;
 
 	if (has_range)

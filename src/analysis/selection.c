@@ -41,7 +41,7 @@ static void visit_waits(const struct visit *visit, thread_index thread)
 	const bool *idle = idle_rule_verdicts(selection->idle);
 	bool blocked = filter_has_state(selection->filter, STATE_BLOCKED);
 	bool runnable = filter_has_state(selection->filter, STATE_RUNNABLE);
-	uint64_t earlier_parts_ns = 0;
+	uint64_t parts_ns = 0, blocked_parts_ns = 0;
 
 	vec_for_each(wait, &lane->waits) {
 		size_t number = graph->first_wait[thread] + (wait - lane->waits.items);
@@ -58,16 +58,21 @@ static void visit_waits(const struct visit *visit, thread_index thread)
 		};
 
 		wait_prefetch_ahead(wait);
+		share.runnable_length_ns = share.runnable_ns;
 		/* Timeouts that lead to nothing else are so many waits. */
-		if (last != wait && blocked && !share.idle && last->waker.kind != WAKER_TIMER) {
-			earlier_parts_ns += share.blocked_ns + share.runnable_ns;
+		if (last != wait && blocked && !share.idle && !idle[number + (last - wait)] &&
+		    last->waker.kind != WAKER_TIMER) {
+			parts_ns += share.blocked_ns + share.runnable_ns;
+			blocked_parts_ns += share.blocked_ns;
 		} else {
 			share.count = 1;
 			share.length_ns = share.blocked_ns + share.runnable_ns;
-			if (wait->blocked_ns) {
-				share.length_ns += earlier_parts_ns;
-				earlier_parts_ns = 0;
-			}
+			share.blocked_length_ns = share.blocked_ns;
+		}
+		if (last == wait && wait->blocked_ns) {
+			share.length_ns += parts_ns;
+			share.blocked_length_ns += blocked_parts_ns;
+			parts_ns = blocked_parts_ns = 0;
 		}
 		if (!share.blocked_ns)
 			share.cause = (struct cause){ .stack = wait->cause.stack,
@@ -91,9 +96,11 @@ static struct wait_share share_of_sample(const struct selection *selection,
 
 	if (sample->state == STATE_RUNNABLE) {
 		share.runnable_ns = sample->weight_ns;
+		share.runnable_length_ns = sample->own_ns;
 		share.cause.queue_reason = sample->reason;
 	} else {
 		share.blocked_ns = sample->weight_ns;
+		share.blocked_length_ns = sample->own_ns;
 		share.cause.object = sample->object;
 		share.cause.reason = sample->reason;
 		share.cause.sleep_kind = sample->sleep_kind;
@@ -127,6 +134,7 @@ static void visit_short_waits(const struct visit *visit, const struct lane *lane
 			share.runnable_ns = rest.runnable_ns;
 			share.behind_ns += rest.behind_ns;
 			share.length_ns += rest.length_ns;
+			share.runnable_length_ns = rest.length_ns;
 			share.count = (double)(share.blocked_ns + share.runnable_ns) /
 				      (double)share.length_ns;
 			share.cause.queue_reason = rest.cause.queue_reason;

@@ -1,6 +1,7 @@
 /* The waits and samples that a reader's filters select, with what is known of each. */
 #pragma once
 
+#include "analysis/filter.h"
 #include "analysis/idle.h"
 
 struct selection {
@@ -23,6 +24,7 @@ struct wait_share {
 	 * the last counts, with the length of all. */
 	double count;
 	uint64_t length_ns;
+	uint64_t blocked_length_ns, runnable_length_ns; /* the same for each state alone */
 	bool idle;
 };
 
@@ -33,11 +35,6 @@ void selection_deinit(struct selection *selection);
 static inline bool selection_has_thread(const struct selection *selection, thread_index thread)
 {
 	return selection->graph->recording->threads.items[thread].selected;
-}
-
-static inline bool filter_has_state(const struct filter *filter, enum state state)
-{
-	return !filter->states || filter->states & 1U << state;
 }
 
 /* Thread by thread. With --no-idle the idle ones are left out. */

@@ -12,11 +12,21 @@ void story_deinit(struct story *story)
 	key_index_deinit(&story->index);
 }
 
-static string_id awaited_comm(const struct story *story, const struct story_node *node)
+string_id story_awaited_comm(const struct story *story, const struct story_node *node)
 {
 	const struct thread *threads = story->graph->recording->threads.items;
 
+	if (node->stop == STOP_OUTSIDE)
+		return node->wait->waker.task.comm;
 	return node->awaited == NO_THREAD ? 0 : threads[node->awaited].comm;
+}
+
+/* For two pieces of one node. */
+static bool await_the_same(const struct story_node *a, const struct story_node *b)
+{
+	if (a->stop == STOP_OUTSIDE)
+		return a->wait->waker.task.tid == b->wait->waker.task.tid;
+	return a->awaited == b->awaited;
 }
 
 /* Adds the piece to its like under the same parent, and returns that node's number. */
@@ -24,7 +34,7 @@ static uint32_t merge(struct story *story, const struct story_node *piece, stack
 {
 	const struct catalog *catalog = story->graph->recording->catalog;
 	uint64_t who = key_of_family(catalog_string(catalog, piece->comm));
-	uint64_t whom = key_of_family(catalog_string(catalog, awaited_comm(story, piece)));
+	uint64_t whom = key_of_family(catalog_string(catalog, story_awaited_comm(story, piece)));
 	uint32_t kind = piece->kind | piece->state << 4 | piece->stop << 8 | piece->reason << 16;
 	struct story_node *node =
 		keyed_item(&story->nodes, &story->index, key_of_two(piece->parent, kind),
@@ -43,9 +53,9 @@ static uint32_t merge(struct story *story, const struct story_node *piece, stack
 		node->several_names = before.several_names || before.comm != piece->comm;
 		node->several_awaited_names =
 			before.several_awaited_names ||
-			awaited_comm(story, &before) != awaited_comm(story, piece);
+			story_awaited_comm(story, &before) != story_awaited_comm(story, piece);
 		node->several_threads = before.several_threads || before.thread != piece->thread;
-		node->several_awaited = before.several_awaited || before.awaited != piece->awaited;
+		node->several_awaited = before.several_awaited || !await_the_same(&before, piece);
 		node->several_objects = before.several_objects || before.object != piece->object;
 	}
 	return node - story->nodes.items;

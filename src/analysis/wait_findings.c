@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "analysis/suggestion.h"
 #include "analysis/wording.h"
 
 enum {
@@ -130,13 +131,26 @@ static char *word_title(const struct wait_graph *graph, const struct wait_group 
 /* NULL if nothing is known. */
 static char *word_cause(const struct story *story)
 {
-	const struct story_node *node = story_first_child(story, story_root(story));
+	const struct story_node *root = story_root(story), *cause = NULL;
+	uint64_t blocked_ns = 0;
 
-	while (node && node->state != PATH_BLOCKED)
-		node = story_next_sibling(story, node);
-	if (node && node->kind == STORY_LINK)
-		return word_sequel(story, node, story_root(story)->ns);
-	return node && node->wait ? word_ending(story->graph, node->wait) : NULL;
+	for (const struct story_node *node = story_first_child(story, root); node;
+	     node = story_next_sibling(story, node)) {
+		if (node->state != PATH_BLOCKED)
+			continue;
+		cause = cause ?: node;
+		blocked_ns += node->ns;
+	}
+	if (!cause || !cause->wait)
+		return NULL;
+	if (cause->kind == STORY_LINK)
+		return word_sequel(story, cause, root->ns);
+
+	char *text = word_ending(story, cause);
+
+	if (text[0] && cause->ns < blocked_ns - blocked_ns / 10)
+		text_append(&text, " (%s of the time)", format_share(cause->ns, root->ns).text);
+	return text;
 }
 
 static void add_cause(struct finding *finding, const struct place *place)
@@ -176,24 +190,26 @@ static void add_command(struct finding *finding, const struct wait_graph *graph,
 			const struct wait_group *group, const struct input *input)
 {
 	const struct wait *wait = group->longest;
-	AUTO_FREE char *arguments = NULL;
 
 	finding->thread = wait ? wait->thread : group->threads.latest;
 
-	const struct thread *thread = &graph->recording->threads.items[finding->thread];
+	struct thread *thread = &graph->recording->threads.items[finding->thread];
 	struct interval whole = wait ? wait_whole(graph, wait)
 				     : (struct interval){ thread->first_ns, thread->last_ns };
-	AUTO_FREE char *range = word_range(graph->recording, whole);
+	struct input one_thread = *input;
 
 	finding->from_ns = whole.from_ns;
 	finding->to_ns = whole.to_ns;
 	if (wait && group->sampled_ns <= group_total_ns(group) / 2) {
-		arguments = xasprintf("--tid %u --time %s", thread->tid, range);
-		finding->command = word_command(input, "why", arguments);
-	} else {
-		arguments = xasprintf("--tid %u -o flame.svg", thread->tid);
-		finding->command = word_command(input, "flame", arguments);
+		finding->command =
+			word_why_command(input, graph->recording, finding->thread, whole);
+		return;
 	}
+	one_thread.filter = (struct filter){ .tids = { &thread->tid, 1, 1 },
+					     .from = input->filter.from,
+					     .to = input->filter.to };
+	finding->command =
+		word_filtered_command(&one_thread, graph->recording, "flame", "-o flame.svg");
 }
 
 static void choose_places(struct teller *teller, uint64_t least_ns)

@@ -67,17 +67,15 @@ group_add(struct wait_group *group, const struct wait_share *share, const struct
 static inline __attribute__((always_inline)) void
 add_to_reason(struct wait_table_builder *builder, const struct wait_share *share, struct part part)
 {
-	uint64_t ns = part.blocked_ns + part.runnable_ns;
 	uint8_t *number = &builder->reasons[part.reason][part.sleep_kind];
 	wait_groups *groups = &builder->tables->reasons;
 
-	if (!ns)
+	if (!part.blocked_ns && !part.runnable_ns)
 		return;
 	if (!*number) {
 		vec_add(groups);
 		*number = groups->count;
 	}
-	part.length_ns = proportion(share->length_ns, ns, share->blocked_ns + share->runnable_ns);
 	group_add(&groups->items[*number - 1], share, &part);
 }
 
@@ -147,10 +145,12 @@ void wait_tables_add(struct wait_table_builder *builder, const struct wait_share
 			  &whole);
 	add_to_reason(builder, share,
 		      (struct part){ whole.stack, whole.object, whole.reason, whole.sleep_kind,
-				     .blocked_ns = whole.blocked_ns });
+				     .blocked_ns = whole.blocked_ns,
+				     .length_ns = share->blocked_length_ns });
 	add_to_reason(builder, share,
 		      (struct part){ .reason = queue_reason_of(share),
-				     .runnable_ns = whole.runnable_ns });
+				     .runnable_ns = whole.runnable_ns,
+				     .length_ns = share->runnable_length_ns });
 	if (share->runnable_ns)
 		add_to_holder(builder, share);
 }

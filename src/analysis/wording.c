@@ -1,7 +1,6 @@
 #include "analysis/wording.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -179,7 +178,7 @@ static const char *ending_verb(const struct wait_graph *graph, const struct wait
 	return "woken by";
 }
 
-char *word_ending(const struct wait_graph *graph, const struct wait *wait)
+static char *word_waker(const struct wait_graph *graph, const struct wait *wait)
 {
 	const struct recording *recording = graph->recording;
 	const char *source = catalog_string(recording->catalog, wait->waker.source);
@@ -238,17 +237,17 @@ static char *word_work(const struct story *story, const struct story_node *node,
 	return text;
 }
 
-static char *word_link_ending(const struct story *story, const struct story_node *node)
+char *word_ending(const struct story *story, const struct story_node *node)
 {
 	if (!node->several_awaited)
-		return word_ending(story->graph, node->wait);
+		return word_waker(story->graph, node->wait);
 
-	const struct recording *recording = story->graph->recording;
 	AUTO_FREE char *family =
-		word_family(recording, recording->threads.items[node->awaited].comm,
+		word_family(story->graph->recording, story_awaited_comm(story, node),
 			    node->several_awaited_names);
 
-	return xasprintf("%s one of the %s threads", ending_verb(story->graph, node->wait), family);
+	return xasprintf("%s one of the %s threads%s", ending_verb(story->graph, node->wait),
+			 family, node->stop == STOP_OUTSIDE ? ", which are not recorded" : "");
 }
 
 static char *word_blocked(const struct story *story, const struct story_node *node, uint64_t ns)
@@ -257,7 +256,7 @@ static char *word_blocked(const struct story *story, const struct story_node *no
 			       .object = node->several_objects ? 0 : node->object,
 			       .reason = node->reason };
 	char *text = word_wait(story->graph, &cause, ns);
-	AUTO_FREE char *ending = word_link_ending(story, node);
+	AUTO_FREE char *ending = word_ending(story, node);
 
 	if (ending[0])
 		text_append(&text, ", %s", ending);
@@ -351,20 +350,10 @@ char *word_chain(const struct story *story, const struct story_node *node)
 
 char *word_sequel(const struct story *story, const struct story_node *link, uint64_t whole_ns)
 {
-	char *text = word_link_ending(story, link);
+	char *text = word_ending(story, link);
 
 	append_causes(&text, story, link, whole_ns);
 	return text;
-}
-
-char *word_range(const struct recording *recording, struct interval interval)
-{
-	uint64_t from_us = (interval.from_ns - recording->window_start_ns) / NS_PER_US;
-	uint64_t to_us = (interval.to_ns - recording->window_start_ns + NS_PER_US - 1) / NS_PER_US;
-	uint64_t us_per_s = NS_PER_S / NS_PER_US;
-
-	return xasprintf("%" PRIu64 ".%06" PRIu64 ",%" PRIu64 ".%06" PRIu64, from_us / us_per_s,
-			 from_us % us_per_s, to_us / us_per_s, to_us % us_per_s);
 }
 
 char *word_quoted(const char *argument)
@@ -381,20 +370,5 @@ char *word_quoted(const char *argument)
 	for (; *argument; argument++)
 		next = *argument == '\'' ? stpcpy(next, "'\\''") : mempcpy(next, argument, 1);
 	*next = '\'';
-	return text;
-}
-
-char *word_command(const struct input *input, const char *name, const char *arguments)
-{
-	char *text = xasprintf("offcpu %s", name);
-
-	vec_for_each(path, &input->paths) {
-		AUTO_FREE char *quoted = word_quoted(*path);
-
-		if (input->paths.count > 1 || strcmp(*path, "offcpu.data") != 0)
-			text_append(&text, " -i %s", quoted);
-	}
-	if (arguments[0])
-		text_append(&text, " %s", arguments);
 	return text;
 }

@@ -14,8 +14,9 @@ char *word_task(const struct recording *recording, const struct task *task);
 
 /* "waited 80.0 ms for lock cache_lock in read_cache"; without the time if that is 0. */
 char *word_wait(const struct wait_graph *graph, const struct cause *cause, uint64_t ns);
-/* "released by holder (tid 12)", "ended by its timeout"; "" if nothing is known. */
-char *word_ending(const struct wait_graph *graph, const struct wait *wait);
+/* Of a node that has a wait: "released by holder (tid 12)", "ended by its timeout"; "" if nothing
+ * is known. */
+char *word_ending(const struct story *story, const struct story_node *node);
 
 /* What the node's thread did, without its name. With ns for the time, or 0. */
 char *word_deed(const struct story *story, const struct story_node *node, uint64_t ns);
@@ -25,12 +26,8 @@ char *word_chain(const struct story *story, const struct story_node *node);
 /* The same from "released by" on, with the cause as a share of whole_ns. */
 char *word_sequel(const struct story *story, const struct story_node *link, uint64_t whole_ns);
 
-/* "1.250000,1.330000", for --time. */
-char *word_range(const struct recording *recording, struct interval interval);
 /* One word of a shell command. */
 char *word_quoted(const char *argument);
-/* "offcpu NAME -i FILE ARGUMENTS", without the default file. */
-char *word_command(const struct input *input, const char *name, const char *arguments);
 
 /* Replaces *text, which may be NULL, with itself and the rest. */
 void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "analysis/wording.h"
+#include "analysis/suggestion.h"
 
 /* So that a low --detail still leaves each lane a shape. */
 enum {

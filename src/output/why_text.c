@@ -1,4 +1,6 @@
 #include "analysis/deadlocks.h"
+#include "analysis/filter.h"
+#include "analysis/suggestion.h"
 #include "analysis/wording.h"
 #include "output/terminal.h"
 #include "output/why.h"
@@ -17,6 +19,7 @@ struct teller {
 	const struct view_options *options;
 	const struct wait_graph *graph;
 	struct story story;
+	struct deadlocks deadlocks;
 	uint64_t whole_ns;
 };
 
@@ -104,17 +107,31 @@ static void print_node(const struct teller *teller, const struct story_node *nod
 		print_stack(teller, 0, depth + 1, "woken from", node->wait->waker.stack);
 }
 
+/* For a line that has `above` others of its list before it. */
+static bool is_shown(const struct teller *teller, size_t above, uint64_t ns)
+{
+	return teller->options->all || !above ||
+	       (above < SIBLINGS_MAX && ns >= teller->whole_ns / NEGLIGIBLE_DIVISOR);
+}
+
+static void print_rest(const struct teller *teller, size_t count, uint64_t ns, unsigned depth)
+{
+	AUTO_FREE char *text = xasprintf("and %s more", format_count(count).text);
+
+	if (ns > teller->whole_ns / NEGLIGIBLE_DIVISOR)
+		print_line(teller, ns, depth, STYLE_DIM, text);
+}
+
 static void print_children(const struct teller *teller, const struct story_node *parent,
 			   unsigned depth)
 {
 	const struct story *story = &teller->story;
-	uint64_t least_ns = teller->whole_ns / NEGLIGIBLE_DIVISOR, rest_ns = 0;
+	uint64_t rest_ns = 0;
 	size_t shown = 0, rest = 0;
 
 	for (const struct story_node *node = story_first_child(story, parent); node;
 	     node = story_next_sibling(story, node)) {
-		if (!teller->options->all && shown &&
-		    (shown == SIBLINGS_MAX || node->ns < least_ns)) {
+		if (!is_shown(teller, shown, node->ns)) {
 			rest++;
 			rest_ns += node->ns;
 			continue;
@@ -123,19 +140,7 @@ static void print_children(const struct teller *teller, const struct story_node 
 		print_node(teller, node, depth);
 		print_children(teller, node, depth + 1);
 	}
-
-	AUTO_FREE char *text = xasprintf("and %s more", format_count(rest).text);
-
-	if (rest_ns > least_ns)
-		print_line(teller, rest_ns, depth, STYLE_DIM, text);
-}
-
-static bool is_deadlocked(const struct wait_graph *graph, const struct wait *wait)
-{
-	CLEANUP(deadlocks_deinit) struct deadlocks deadlocks = { 0 };
-
-	deadlocks_init(&deadlocks, graph, true);
-	return deadlocks_contain(&deadlocks, wait);
+	print_rest(teller, rest, rest_ns, depth);
 }
 
 static char *word_stop(const struct teller *teller, const struct story_node *node)
@@ -152,7 +157,7 @@ static char *word_stop(const struct teller *teller, const struct story_node *nod
 		[STOP_TOO_DEEP] = "the chain of waiting threads is too long to follow",
 	};
 
-	if (node->stop == STOP_CYCLE && is_deadlocked(teller->graph, node->wait))
+	if (node->stop == STOP_CYCLE && deadlocks_contain(&teller->deadlocks, node->wait))
 		return xstrdup("the threads wait for each other's locks: this is a deadlock");
 	if (node->stop == STOP_TIMER)
 		return xstrdup(node->reason == REASON_SLEEP
@@ -165,35 +170,80 @@ static char *word_stop(const struct teller *teller, const struct story_node *nod
 	const struct task *task = &node->wait->waker.task;
 	char *text = word_task(teller->graph->recording, task);
 
-	text_append(&text, " ended the wait");
+	text_append(&text, "%s ended the wait", node->several_awaited ? " and others" : "");
 	if (task->pid)
 		text_append(&text, "; to follow it, record its process too (-p %u)", task->pid);
 	return text;
 }
 
-static void print_stops(const struct teller *teller)
+struct stop_line {
+	uint64_t ns;
+	char *text;
+};
+
+typedef VEC(struct stop_line) stop_lines;
+
+static int compare_stop_lines(const void *left, const void *right)
 {
-	const struct story_node *longest[STOP_COUNT] = { 0 };
-	uint64_t ns[STOP_COUNT] = { 0 };
-	bool titled = false;
+	const struct stop_line *a = left, *b = right;
+
+	return COMPARE(b->ns, a->ns) ?: strcmp(a->text, b->text);
+}
+
+/* The longest first. Steps that read the same share a line. Returns the time of all. */
+static uint64_t gather_stop_lines(const struct teller *teller, enum path_stop stop,
+				  stop_lines *lines)
+{
+	CLEANUP(key_index_deinit) struct key_index index = { 0 };
+	uint64_t all_ns = 0;
 
 	vec_for_each(node, &teller->story.nodes) {
-		ns[node->stop] += node->ns;
-		if (!longest[node->stop] || node->ns > longest[node->stop]->ns)
-			longest[node->stop] = node;
-	}
-	for (enum path_stop stop = STOP_NONE + 1; stop < STOP_COUNT; stop++) {
-		if (!longest[stop] || ns[stop] < teller->whole_ns / NEGLIGIBLE_DIVISOR)
+		if (node->stop != stop)
 			continue;
 
-		AUTO_FREE char *reason = word_stop(teller, longest[stop]);
-		AUTO_FREE char *text = word_subject(&teller->story, longest[stop]);
+		AUTO_FREE char *subject = word_subject(&teller->story, node);
+		AUTO_FREE char *reason = word_stop(teller, node);
+		struct stop_line *line =
+			keyed_item(lines, &index, hash_bytes(0, subject, strlen(subject)),
+				   hash_bytes(0, reason, strlen(reason)));
 
-		if (!titled)
-			terminal_heading(&teller->terminal, "Where the path stops", NULL);
-		titled = true;
-		text_append(&text, ": %s", reason);
-		print_line(teller, ns[stop], 0, STYLE_PLAIN, text);
+		line->text = line->text ?: xasprintf("%s: %s", subject, reason);
+		line->ns += node->ns;
+		all_ns += node->ns;
+	}
+	vec_sort(lines, compare_stop_lines);
+	return all_ns;
+}
+
+static void print_stop_lines(const struct teller *teller, const stop_lines *lines, uint64_t rest_ns)
+{
+	size_t shown = 0;
+
+	for (; shown < lines->count && is_shown(teller, shown, lines->items[shown].ns); shown++) {
+		print_line(teller, lines->items[shown].ns, 0, STYLE_PLAIN,
+			   lines->items[shown].text);
+		rest_ns -= lines->items[shown].ns;
+	}
+	print_rest(teller, lines->count - shown, rest_ns, 0);
+}
+
+static void print_stops(const struct teller *teller)
+{
+	bool titled = false;
+
+	for (enum path_stop stop = STOP_NONE + 1; stop < STOP_COUNT; stop++) {
+		stop_lines lines = { 0 };
+		uint64_t ns = gather_stop_lines(teller, stop, &lines);
+
+		if (lines.count && ns >= teller->whole_ns / NEGLIGIBLE_DIVISOR) {
+			if (!titled)
+				terminal_heading(&teller->terminal, "Where the path stops", NULL);
+			titled = true;
+			print_stop_lines(teller, &lines, ns);
+		}
+		vec_for_each(line, &lines)
+			free(line->text);
+		vec_deinit(&lines);
 	}
 }
 
@@ -229,8 +279,12 @@ static void print_threshold_hint(const struct teller *teller)
 static void print_hints(const struct teller *teller)
 {
 	const struct question *question = &teller->answer->question;
-	AUTO_FREE char *command = word_command(teller->answer->input, "why", "--no-idle");
+	const struct input *input = teller->answer->input;
+	AUTO_FREE char *command =
+		word_filtered_command(input, teller->graph->recording, "why", "--no-idle");
 
+	if (!filter_has_state(&input->filter, STATE_BLOCKED))
+		text_append(&command, " --state runnable");
 	print_threshold_hint(teller);
 	if (question->idle)
 		print_hint(
@@ -258,6 +312,7 @@ void why_print_text(FILE *out, const struct answer *answer, const struct view_op
 	story_init(&teller.story, answer->graph);
 	story_add(&teller.story, &answer->path, 1);
 	story_finish(&teller.story);
+	deadlocks_init(&teller.deadlocks, answer->graph, true);
 	print_question(&teller);
 	if (story_root(&teller.story)->first_child) {
 		print_gist(&teller);
@@ -267,5 +322,6 @@ void why_print_text(FILE *out, const struct answer *answer, const struct view_op
 		print_stops(&teller);
 	}
 	print_hints(&teller);
+	deadlocks_deinit(&teller.deadlocks);
 	story_deinit(&teller.story);
 }

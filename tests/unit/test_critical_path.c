@@ -366,6 +366,127 @@ TEST(any_recording_gives_paths_that_tile_and_tables_that_add_up)
 	}
 }
 
+TEST(each_stop_has_only_its_own_time)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+	thread_id a = scene_thread(&scene, "cache", 0), b = scene_thread(&scene, "database", 0);
+
+	scene_sleep(&scene, a, 60 * MS, ASLEEP("nap"));
+	scene_wait(&scene, t, 60 * MS, ON_MUTEX("get"), REASON_FUTEX, "m", a);
+	synthetic_run(scene.s, b, 60 * MS, "start;work");
+	scene_wait(&scene, b, 40 * MS, "start;ask", REASON_POLL, NULL, 0);
+	scene_wait(&scene, t, 40 * MS, ON_MUTEX("put"), REASON_FUTEX, "n", b);
+	select_first_thread(&scene);
+	scene_load(&scene, 200 * MS);
+	scene.input.filter.to = (struct time_bound){ TIME_OFFSET, 100 * MS };
+	scene_ask(&scene, NULL);
+	assert_says(scene_why_text(&scene),
+		    "60.0 ms 60% cache (tid 102): the sleep ran its course");
+	assert_says(scene.text, "40.0 ms 40% database (tid 103): a timeout ended the wait");
+}
+
+static void wait_for_outsider(struct scene *scene, uint64_t ns, uint32_t pid, const char *comm)
+{
+	scene_wait(scene, 1, ns, "start;ask", REASON_PIPE, "pipe:[7]", 0)->waker =
+		(struct waker){ { 0, pid, pid, synthetic_string(scene->s, comm) },
+				.kind = WAKER_THREAD };
+}
+
+TEST(wakers_outside_the_target_each_have_their_own_time)
+{
+	SCENE scene = scene_start();
+
+	scene_thread(&scene, "t", 0);
+	wait_for_outsider(&scene, 20 * MS, 7, "cron");
+	for (int i = 0; i < 8; i++)
+		wait_for_outsider(&scene, 10 * MS, 8 + i % 2, "backend");
+	scene_load(&scene, 101 * MS);
+	assert_says(
+		scene_report_text(&scene),
+		"Woken by one of the backend threads, which are not recorded (80% of the time)");
+	scene.input.filter = between(0, 100 * MS);
+	scene_ask(&scene, NULL);
+	assert_says(scene_why_text(&scene), "20.0 ms 20% t (tid 101): cron (tid 7, not recorded)");
+	assert_says(scene.text,
+		    "80.0 ms 80% t (tid 101): backend (tid 8, not recorded) and others");
+}
+
+/* Nine timeouts of an event loop, and a last part that waits longer for a CPU than for work. */
+TEST(idle_timeouts_are_no_part_of_the_longest_wait_that_is_not_idle)
+{
+	SCENE scene = scene_start();
+	thread_id loop = scene_thread(&scene, "loop", 0), t = scene_thread(&scene, "t", 0);
+
+	for (int i = 0; i < 9; i++)
+		scene_wait(&scene, loop, 100 * MS, "start;poll", REASON_POLL, NULL, 0);
+	synthetic_wait(scene.s, loop, MS, 2 * MS, "start;poll")->cause.reason = REASON_POLL;
+	scene_wait(&scene, t, 50 * MS, "start;load", REASON_DISK_READ, "/f", 0);
+	scene_load(&scene, NS_PER_S);
+	scene_ask(&scene, NULL);
+	assert_true(scene.answer.question.idle);
+	scene.input.filter.no_idle = true;
+	scene_ask(&scene, NULL);
+	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "load"), 50 * MS);
+}
+
+/* It polls with timeouts under the threshold. */
+static void add_brisk_idler(struct scene *scene, unsigned rounds)
+{
+	thread_id loop = scene_thread(scene, "loop", 0);
+
+	for (unsigned i = 0; i < rounds; i++)
+		synthetic_short_wait(scene->s, loop, 500 * US, 0, "start;poll")->cause.reason =
+			REASON_POLL;
+}
+
+TEST(short_idle_waits_do_not_make_a_thread_the_least_idle)
+{
+	SCENE scene = scene_start();
+
+	add_brisk_idler(&scene, 200);
+
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	scene_wait(&scene, t, 80 * MS, "start;load", REASON_DISK_READ, "/f", 0);
+	scene_stuck(&scene, t, ON_CONDITION("park"), "work", 0);
+	scene_load(&scene, 100 * MS);
+	scene.input.filter = between(0, 100 * MS);
+	scene_ask(&scene, NULL);
+	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "load"), 80 * MS);
+}
+
+TEST(the_profile_of_a_path_leaves_out_short_idle_waits_too)
+{
+	SCENE scene = scene_start();
+	CLEANUP(profile_deinit) struct profile profile = { 0 };
+	CLEANUP(recording_deinit) struct recording recording = { 0 };
+
+	add_brisk_idler(&scene, 180);
+	synthetic_run(scene.s, 1, 10 * MS, "start;work");
+	scene.input.filter.no_idle = true;
+	scene_load(&scene, 100 * MS);
+	assert_null(critical_path_profile_load(&profile, &recording, &scene.input));
+	assert_int_equal(profile.entries.count, 1);
+	assert_int_equal(profile.entries.items[0].weight, 10 * MS);
+}
+
+TEST(a_name_without_parameters_means_all_of_its_overloads)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	scene_sleep(&scene, t, 5 * MS, ASLEEP("usual"));
+	synthetic_span(scene.s, t, "handle(int)", 0);
+	scene_sleep(&scene, t, 40 * MS, ASLEEP("miss"));
+	synthetic_span(scene.s, t, "handle(long)", 5 * MS);
+	scene_load(&scene, 100 * MS);
+	scene_ask(&scene, "handle");
+	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "miss"), 40 * MS);
+	scene_ask(&scene, "handle(int)");
+	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "usual"), 5 * MS);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -388,6 +509,12 @@ int main(void)
 		cmocka_unit_test(the_slowest_call_is_explained_and_a_wrong_name_is_corrected),
 		cmocka_unit_test(the_profile_of_a_path_adds_up_to_the_threads_time),
 		cmocka_unit_test(any_recording_gives_paths_that_tile_and_tables_that_add_up),
+		cmocka_unit_test(each_stop_has_only_its_own_time),
+		cmocka_unit_test(wakers_outside_the_target_each_have_their_own_time),
+		cmocka_unit_test(idle_timeouts_are_no_part_of_the_longest_wait_that_is_not_idle),
+		cmocka_unit_test(short_idle_waits_do_not_make_a_thread_the_least_idle),
+		cmocka_unit_test(the_profile_of_a_path_leaves_out_short_idle_waits_too),
+		cmocka_unit_test(a_name_without_parameters_means_all_of_its_overloads),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -115,6 +115,19 @@ TEST(a_filter_keeps_the_cycles_of_its_threads)
 	}
 }
 
+TEST(the_command_of_a_deadlock_passes_over_a_longer_wait_before_it)
+{
+	SCENE scene = scene_start();
+	thread_id a = scene_thread(&scene, "a", 0), b = scene_thread(&scene, "b", 0);
+
+	scene_sleep(&scene, a, 900 * MS, ASLEEP("nap"));
+	scene_sleep(&scene, b, 900 * MS, ASLEEP("nap"));
+	scene_stuck(&scene, a, ON_MUTEX("transfer"), "journal_lock", b);
+	scene_stuck(&scene, b, ON_MUTEX("audit"), "accounts_lock", a);
+	assert_int_equal(deadlocks_until(&scene, NS_PER_S), 1);
+	assert_says(scene.findings.list.items[0].command, "--tid 101 --time 0.900000,1.000000");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -126,6 +139,7 @@ int main(void)
 		cmocka_unit_test(a_thread_that_blocked_while_the_owners_were_read_proves_nothing),
 		cmocka_unit_test(a_chain_to_a_thread_that_waits_for_something_else_is_no_cycle),
 		cmocka_unit_test(a_filter_keeps_the_cycles_of_its_threads),
+		cmocka_unit_test(the_command_of_a_deadlock_passes_over_a_longer_wait_before_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -332,6 +332,88 @@ TEST(colour_needs_a_terminal_and_no_objection)
 	fclose(file);
 }
 
+TEST(time_in_a_library_function_counts_for_each_of_its_callers)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	synthetic_run(scene.s, t, 500 * MS, "start;encode;__memcpy");
+	synthetic_run(scene.s, t, 400 * MS, "start;encode");
+	synthetic_run(scene.s, t, 100 * MS, "start;log_line;__memcpy");
+	scene_load(&scene, NS_PER_S);
+	assert_says(scene_report_text(&scene), "Most of all in encode (90%), log_line (10%).");
+}
+
+TEST(each_state_of_a_split_wait_has_its_own_maximum)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0), holder = scene_thread(&scene, "holder", 0);
+
+	scene_wait(&scene, t, 900 * MS, ON_MUTEX("get"), REASON_FUTEX, "m", 0);
+
+	struct record_wait *last = synthetic_wait(scene.s, t, 2 * MS, 2 * MS, ON_MUTEX("get"));
+
+	last->cause.reason = REASON_FUTEX;
+	last->cause.object = synthetic_string(scene.s, "m");
+	last->cause.sleep_kind = SLEEP_INTERRUPTIBLE;
+	last->waker = (struct waker){ synthetic_task(scene.s, holder), .kind = WAKER_THREAD };
+	scene_load(&scene, NS_PER_S);
+	assert_int_equal(scene_waits_in(&scene, "get")->max_ns, 904 * MS);
+	assert_int_equal(scene.summary.waits.reasons.count, 2);
+	vec_for_each(group, &scene.summary.waits.reasons)
+		assert_int_equal(group->max_ns, group->blocked_ns ? 902 * MS : 2 * MS);
+}
+
+TEST(two_kinds_of_lock_on_one_file_are_two_locks)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	scene_wait(&scene, t, 90 * MS, "start;flock", REASON_FILE_LOCK, "/f", 0);
+	scene_wait(&scene, t, 5 * MS, "start;write", REASON_KERNEL_LOCK, "/f", 0);
+	scene_load(&scene, 100 * MS);
+	assert_int_equal(scene.summary.locks.list.count, 2);
+	assert_int_equal(scene.summary.locks.list.items[0].reason, REASON_FILE_LOCK);
+}
+
+TEST(the_commands_of_a_filtered_report_stay_inside_its_selection)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	add_queueing(&scene, t, 500 * MS, REASON_PREEMPTED);
+	synthetic_span(scene.s, t, "handle", 0);
+	for (int i = 0; i < 3; i++) {
+		int64_t start_ns = synthetic_now(scene.s, t);
+
+		synthetic_run(scene.s, t, 100 * MS, "start;work");
+		if (i == 1)
+			add_queueing(&scene, t, 200 * MS, REASON_PREEMPTED);
+		synthetic_span(scene.s, t, "handle", start_ns);
+	}
+	scene.input.filter = between(500 * MS, NS_PER_S);
+	vec_push(&scene.input.filter.tids, 101);
+	scene_load(&scene, NS_PER_S);
+	assert_int_equal(scene.findings.list.count, 3);
+	assert_says(scene.findings.list.items[0].command, "--tid 101 --time 0.600000,0.900000");
+	assert_says(scene.findings.list.items[1].command,
+		    "--tid 101 --time 0.500000,1.000000 --state on-cpu");
+	assert_says(scene.findings.list.items[2].command, "--tid 101 --time 0.700000,0.900000");
+}
+
+TEST(a_finding_says_how_much_of_its_time_ended_in_that_way)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	scene_wait(&scene, t, 600 * MS, ON_MUTEX("get"), REASON_FUTEX, "m", 0);
+	synthetic_run(scene.s, t, 200 * MS, "start;work");
+	scene_wait(&scene, t, 400 * MS, ON_MUTEX("get"), REASON_FUTEX, "m", 0)->waker.kind =
+		WAKER_IRQ;
+	scene_load(&scene, 1300 * MS);
+	assert_says(scene_report_text(&scene), "Ended by its timeout (60% of the time)");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -352,6 +434,11 @@ int main(void)
 		cmocka_unit_test(hostile_names_stay_text_and_commands_stay_one_word),
 		cmocka_unit_test(tables_align_by_display_width_and_wrap_on_a_terminal),
 		cmocka_unit_test(colour_needs_a_terminal_and_no_objection),
+		cmocka_unit_test(time_in_a_library_function_counts_for_each_of_its_callers),
+		cmocka_unit_test(each_state_of_a_split_wait_has_its_own_maximum),
+		cmocka_unit_test(two_kinds_of_lock_on_one_file_are_two_locks),
+		cmocka_unit_test(the_commands_of_a_filtered_report_stay_inside_its_selection),
+		cmocka_unit_test(a_finding_says_how_much_of_its_time_ended_in_that_way),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
