@@ -11,6 +11,8 @@
 #define START_UP_NS NS_PER_S
 /* Looking up a name reads the map again, but not more often than this. */
 #define FRESH_NS (5 * NS_PER_MS)
+/* How long after a process's first generated code we may come to hear of it. */
+#define LATENESS_NS (60 * NS_PER_S)
 /* File times and start times are both coarse. */
 #define CLOCK_SLACK_NS (2 * NS_PER_S)
 
@@ -107,11 +109,13 @@ static const char *objection_to(struct jit *jit, int fd)
 		return "cannot be read";
 	if (status.st_uid && status.st_uid != jit->identity.uid)
 		identify(jit); /* it may have changed its user since */
-	if (!jit->identified)
-		return NULL;
-	if (status.st_uid && status.st_uid != jit->identity.uid)
+	if (jit->identified && status.st_uid && status.st_uid != jit->identity.uid)
 		return "belongs to another user";
-	if (status.st_mtim.tv_sec * NS_PER_S + CLOCK_SLACK_NS < jit->identity.start_unix_ns)
+
+	uint64_t started_ns =
+		jit->identified ? jit->identity.start_unix_ns : jit->created_unix_ns - LATENESS_NS;
+
+	if (status.st_mtim.tv_sec * NS_PER_S + CLOCK_SLACK_NS < started_ns)
 		return "is older than its process";
 	return NULL;
 }

@@ -6,35 +6,30 @@
 #include <unistd.h>
 
 #include "base/map.h"
-#include "base/vec.h"
 #include "stacks/bytes.h"
+#include "stacks/jit_names.h"
 
 enum {
 	CHUNK_SIZE = 64 * 1024, /* also the longest line */
 	READ_PER_UPDATE_LIMIT = 64 << 20,
-	MEMORY_LIMIT = 128 << 20,
+	WRITER_BUFFER_SIZE = 4096,
 	WITNESS_SIZE = 256,
 	CODE_SIZE_LIMIT = 1 << 30,
 };
 
 #define FILE_SIZE_LIMIT (4ULL << 30)
 
-struct entry {
-	uint64_t start;
-	uint32_t size;
-	uint32_t order; /* its line's place in the file */
-	char *name;
-};
-
 struct perf_map {
-	VEC(struct entry) entries;
-	size_t settled_count; /* these are sorted, and do not overlap */
-	size_t memory_bytes;
-	uint32_t line_count;
+	struct jit_names names;
 	struct stat status;
 	uint64_t consumed; /* bytes of whole lines */
 	uint64_t witness;  /* a hash of the first and last of those, to notice a rewrite */
-	bool in_long_line, unfinished, overflowed;
+	enum {
+		READ_ALL,
+		READ_ALL_WHOLE_LINES,
+		READ_PART
+	} progress;
+	bool in_long_line, too_large;
 };
 
 struct perf_map *perf_map_create(void)
@@ -44,9 +39,7 @@ struct perf_map *perf_map_create(void)
 
 static void forget_all(struct perf_map *map)
 {
-	vec_for_each(entry, &map->entries)
-		free(entry->name);
-	vec_deinit(&map->entries);
+	jit_names_deinit(&map->names);
 	*map = (struct perf_map){ 0 };
 }
 
@@ -59,84 +52,7 @@ void perf_map_destroy(struct perf_map *map)
 
 bool perf_map_overflowed(const struct perf_map *map)
 {
-	return map->overflowed;
-}
-
-static size_t memory_of(const struct entry *entry)
-{
-	return 2 * sizeof(*entry) + strlen(entry->name);
-}
-
-static void drop(struct perf_map *map, struct entry *entry)
-{
-	map->memory_bytes -= memory_of(entry);
-	free(entry->name);
-}
-
-static int compare_entries(const void *a, const void *b)
-{
-	const struct entry *left = a, *right = b;
-
-	return left->start != right->start ? COMPARE(left->start, right->start)
-					   : COMPARE(left->order, right->order);
-}
-
-/* A binary heap with the latest line on top. */
-typedef VEC(struct entry) entry_heap;
-
-static void heap_push(entry_heap *heap, const struct entry *entry)
-{
-	size_t at = heap->count;
-
-	vec_add(heap);
-	for (; at && heap->items[(at - 1) / 2].order < entry->order; at = (at - 1) / 2)
-		heap->items[at] = heap->items[(at - 1) / 2];
-	heap->items[at] = *entry;
-}
-
-static void heap_pop(entry_heap *heap)
-{
-	struct entry *items = heap->items, moved = items[--heap->count];
-	size_t at = 0;
-
-	for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-		child += child + 1 < heap->count && items[child + 1].order > items[child].order;
-		if (items[child].order < moved.order)
-			break;
-		items[at] = items[child];
-	}
-	items[at] = moved;
-}
-
-static bool covers(const struct entry *entry, uint64_t address)
-{
-	return address - entry->start < entry->size;
-}
-
-/* Drops every entry that a later one overlaps, even if that one was overlapped in its turn. */
-static void settle(struct perf_map *map)
-{
-	struct entry *items = map->entries.items;
-	entry_heap begun = { 0 };
-	size_t kept = 0;
-
-	if (map->settled_count == map->entries.count)
-		return;
-	vec_sort(&map->entries, compare_entries);
-	vec_for_each(entry, &map->entries) {
-		while (begun.count && !covers(&begun.items[0], entry->start))
-			heap_pop(&begun);
-		heap_push(&begun, entry);
-		if (kept && covers(&items[kept - 1], entry->start) &&
-		    items[kept - 1].order < entry->order)
-			drop(map, &items[--kept]);
-		if (begun.items[0].order == entry->order)
-			items[kept++] = *entry;
-		else
-			drop(map, entry);
-	}
-	map->settled_count = map->entries.count = kept;
-	vec_deinit(&begun);
+	return map->too_large || map->names.overflowed;
 }
 
 static bool take_hex(const char **at, uint64_t *value)
@@ -166,18 +82,8 @@ static void add_line(struct perf_map *map, const char *line)
 
 	while (length && isspace((unsigned char)line[length - 1]))
 		length--;
-	if (!length)
-		return;
-	if (map->memory_bytes > MEMORY_LIMIT) {
-		map->overflowed = true;
-		return;
-	}
-
-	struct entry entry = { start, size, map->line_count++,
-			       xstrndup(line, MIN(length, NAME_LENGTH_LIMIT)) };
-
-	map->memory_bytes += memory_of(&entry);
-	vec_push(&map->entries, entry);
+	if (length)
+		jit_names_add(&map->names, start, size, line, MIN(length, NAME_LENGTH_LIMIT));
 }
 
 /* Returns how many bytes are done with. The chunk has room for one more. */
@@ -215,26 +121,30 @@ static bool is_unchanged(const struct stat *a, const struct stat *b)
 }
 
 /* A last line without its end may still be growing, so it counts only once the file has been seen
- * at rest, and is read again if more comes. */
+ * at rest, and is read again if more comes. A buffered writer rests in the middle of a line. */
 static void read_new_lines(struct perf_map *map, int fd, bool at_rest)
 {
 	AUTO_FREE char *chunk = xreallocarray(NULL, CHUNK_SIZE + 1, 1);
 	uint64_t limit = map->consumed + READ_PER_UPDATE_LIMIT;
 
-	map->unfinished = false;
+	map->progress = READ_ALL;
 	for (ssize_t size; (size = pread(fd, chunk, CHUNK_SIZE, (off_t)map->consumed)) > 0;) {
+		if (map->consumed >= limit) {
+			map->progress = READ_PART;
+			return;
+		}
+
 		size_t done = add_lines(map, chunk, size);
 
 		map->consumed += done;
-		if (!done && at_rest && !map->in_long_line) {
-			chunk[size] = '\0';
+		if (done)
+			continue;
+		chunk[size] = '\0';
+		if (!at_rest)
+			map->progress = READ_ALL_WHOLE_LINES;
+		else if (!map->in_long_line && (map->consumed + size) % WRITER_BUFFER_SIZE)
 			add_line(map, chunk);
-			return;
-		}
-		if (!done || map->consumed >= limit) {
-			map->unfinished = true;
-			return;
-		}
+		return;
 	}
 }
 
@@ -245,13 +155,17 @@ bool perf_map_update(struct perf_map *map, int fd)
 	if (fstat(fd, &status))
 		return false;
 	if ((uint64_t)status.st_size > FILE_SIZE_LIMIT) {
-		map->overflowed = true;
-		return false;
+		bool had_names = map->names.added_count;
+
+		/* The lines that go unread may replace any of them. */
+		forget_all(map);
+		map->too_large = true;
+		return had_names;
 	}
 
 	bool at_rest = is_unchanged(&status, &map->status);
 
-	if (at_rest && !map->unfinished)
+	if (at_rest && map->progress == READ_ALL)
 		return false;
 
 	bool rewritten = map->consumed && (status.st_ino != map->status.st_ino ||
@@ -261,29 +175,16 @@ bool perf_map_update(struct perf_map *map, int fd)
 	if (rewritten)
 		forget_all(map);
 
-	uint32_t lines_before = map->line_count;
+	uint32_t count_before = map->names.added_count;
+	bool was_behind = map->progress == READ_PART;
 
 	map->status = status;
 	read_new_lines(map, fd, at_rest);
 	map->witness = witness_of(fd, map->consumed);
-	if (map->entries.count > 2 * map->settled_count)
-		settle(map);
-	return rewritten || map->line_count != lines_before;
+	return rewritten || was_behind || map->names.added_count != count_before;
 }
 
 const char *perf_map_find(struct perf_map *map, uint64_t address)
 {
-	settle(map);
-	for (size_t low = 0, high = map->entries.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		const struct entry *entry = &map->entries.items[middle];
-
-		if (address < entry->start)
-			high = middle;
-		else if (!covers(entry, address))
-			low = middle + 1;
-		else
-			return entry->name;
-	}
-	return NULL;
+	return map->progress == READ_PART ? NULL : jit_names_find(&map->names, address);
 }

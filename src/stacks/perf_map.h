@@ -16,5 +16,6 @@ bool perf_map_update(struct perf_map *map, int fd);
 /* Whether names were left out because the file, or the memory for them, is past its limit. */
 bool perf_map_overflowed(const struct perf_map *map);
 
-/* NULL if no line covers the address. A line replaces the earlier ones that it overlaps. */
+/* NULL if no line covers the address. A line replaces the earlier ones that it overlaps, so nothing
+ * is found until the file has been read to its end. */
 const char *perf_map_find(struct perf_map *map, uint64_t address);

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <sys/sysmacros.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "stacks/elf_file.h"
@@ -212,6 +213,29 @@ static void a_child_shares_the_version_until_one_changes(void **state)
 	assert_null(spaces_find(spaces, GONE_PID));
 }
 
+static void a_perf_map_left_by_an_earlier_holder_of_the_pid_is_not_believed(void **state)
+{
+	/* Ours alone, though other tests may be running. */
+	uint32_t pid = GONE_PID + getpid();
+	AUTO_FREE char *map_path = xasprintf("/tmp/perf-%u.map", pid);
+	AUTO_CLOSE int fd = open(map_path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+	struct space *brief = spaces_fork(spaces, space, pid);
+	time_t hour_ago = time(NULL) - 3600;
+
+	(void)state;
+	dprintf(fd, "%x 10 listed\n", BASE);
+	futimens(fd, (struct timespec[]){ { .tv_sec = hour_ago }, { .tv_sec = hour_ago } });
+	space_map(brief, &(struct mapping){ BASE, 4096, .path = "//anon" });
+
+	AUTO_FREE char *while_old = xstrdup(name_at(brief, BASE));
+
+	futimens(fd, NULL);
+	spaces_refresh(spaces);
+	unlink(map_path);
+	assert_string_equal(while_old, "[jit]+0x10000000");
+	assert_string_equal(name_at(brief, BASE), "listed");
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, create, destroy)
 
 int main(void)
@@ -224,6 +248,7 @@ int main(void)
 		TEST(only_other_code_counts_as_replacing),
 		TEST(a_mapping_in_the_middle_leaves_both_ends),
 		TEST(a_child_shares_the_version_until_one_changes),
+		TEST(a_perf_map_left_by_an_earlier_holder_of_the_pid_is_not_believed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
