@@ -58,30 +58,45 @@ static bool may_have_huge_binder(const char *symbol)
 	return false;
 }
 
-static bool is_compiler_suffix(const char *suffix)
+/* The dot before the first of these words to be a suffix. In Rust's older mangling, ".." is "::".
+ */
+static const char *find_suffix(const char *name, const char *const *words, size_t count)
+{
+	for (const char *dot = name; *dot && (dot = strchr(dot + 1, '.'));) {
+		size_t length = strcspn(dot + 1, ".");
+
+		for (size_t i = 0; i < count && dot[-1] != '.'; i++)
+			if (strlen(words[i]) == length && memcmp(dot + 1, words[i], length) == 0)
+				return dot;
+	}
+	return NULL;
+}
+
+bool symbol_is_piece(const char *symbol)
+{
+	static const char *const words[] = { "part", "cold" };
+
+	return find_suffix(symbol, words, ARRAY_SIZE(words));
+}
+
+static void drop_compiler_suffix(char *name)
 {
 	static const char *const words[] = { "isra", "constprop", "part",
 					     "cold", "lto_priv",  "localalias",
 					     "llvm", "__uniq",    "specialized" };
+	const char *suffix = find_suffix(name, words, ARRAY_SIZE(words));
 
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		size_t length = strlen(words[i]);
-
-		if (strncmp(suffix, words[i], length) == 0 &&
-		    (!suffix[length] || suffix[length] == '.'))
-			return true;
-	}
-	return false;
+	if (suffix)
+		name[suffix - name] = '\0';
 }
 
-void drop_compiler_suffix(char *name)
+/* libiberty refuses longer symbols, to spare its stack. Often the parameters make them so. */
+static char *demangle_cpp(const char *symbol, int options)
 {
-	for (char *dot = name; *dot && (dot = strchr(dot + 1, '.'));) {
-		if (is_compiler_suffix(dot + 1)) {
-			*dot = '\0';
-			return;
-		}
-	}
+	AUTO_FREE char *start =
+		options & DMGL_PARAMS ? NULL : xstrndup(symbol, DEMANGLE_RECURSION_LIMIT / 2);
+
+	return run(cplus_demangle_v3_callback, start ?: symbol, options);
 }
 
 static char *demangle_with(const char *symbol, int options)
@@ -103,7 +118,7 @@ static char *demangle_with(const char *symbol, int options)
 	if (plain[1] == 'Z' || (plain[1] == 'R' && !may_have_huge_binder(plain)))
 		name = run(rust_demangle_callback, plain, 0);
 	if (!name && plain[1] == 'Z')
-		name = run(cplus_demangle_v3_callback, plain, options);
+		name = demangle_cpp(plain, options);
 	return name ? name : TAKE(plain);
 }
 

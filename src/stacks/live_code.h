@@ -1,6 +1,7 @@
-/* A few bytes of generated code, which exists only in the process's memory. */
+/* What only the process's memory can tell about its code. */
 #pragma once
 
+#include "stacks/layout.h"
 #include "stacks/space.h"
 #include "stacks/unwind.h"
 
@@ -15,3 +16,7 @@ struct live_code_cache {
 /* Fills UNWIND_CODE_BYTES from `start`, and says whether it could. `cache` may be NULL. */
 bool live_code_read(const struct space *space, struct live_code_cache *cache, uint64_t start,
 		    uint8_t *bytes);
+
+/* Whether a library's place holds something else by now: the kernel announces no munmap(). False
+ * if the process cannot be read. */
+bool live_code_is_unloaded(struct space *space, const struct region *region);

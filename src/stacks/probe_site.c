@@ -70,7 +70,7 @@ static bool is_named(const char *symbol, const char *function)
 	if (strcmp(symbol, function) == 0)
 		return true;
 	/* Pieces split off a function are entered by a jump, or from within its call. */
-	if (strstr(symbol, ".cold") || strstr(symbol, ".part."))
+	if (symbol_is_piece(symbol))
 		return false;
 
 	AUTO_FREE char *name = strchr(function, '(') ? demangle_fully(symbol) : NULL;

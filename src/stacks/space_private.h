@@ -29,6 +29,9 @@ struct space {
 	struct layout *layout;
 	struct root *root;
 	struct jit *jit; /* NULL unless it has generated code or a runtime that could */
+	struct {
+		uint64_t start, time_ns;
+	} seen_loaded; /* the region of the library last found in its place */
 };
 
 static inline const struct region *space_region(const struct space *space, uint64_t address)

@@ -51,6 +51,8 @@ static char *name_variable(struct space *space, const struct region *region, uin
 	AUTO_FREE char *mangled = symbol.name;
 	AUTO_FREE char *name = demangle(mangled);
 
+	if (live_code_is_unloaded(space, region))
+		return NULL;
 	if (address == symbol.address)
 		return TAKE(name);
 	return xasprintf("%s+0x%" PRIx64, name, address - symbol.address);

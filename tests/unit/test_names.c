@@ -6,6 +6,7 @@
 #include <cmocka.h>
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "stacks/bytes.h"
@@ -21,6 +22,9 @@ static void symbols_read_as_in_the_source(void **state)
 		{ "_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write" },
 		{ "_ZN3app4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE",
 		  "app::main::{{closure}}" },
+		{ "_ZN47_$LT$r..part..Thing$u20$as$u20$r..cold..Run$GT$3run17h0123456789abcdefE."
+		  "cold",
+		  "<r::part::Thing as r::cold::Run>::run" },
 		{ "_RNvNtCs1234_3app5store4load", "app::store::load" },
 		{ "pthread_cond_wait@@GLIBC_2.3.2", "pthread_cond_wait" },
 		{ "__GI___lll_lock_wait", "__lll_lock_wait" },
@@ -37,6 +41,24 @@ static void symbols_read_as_in_the_source(void **state)
 
 		assert_string_equal(name, cases[i][1]);
 	}
+}
+
+static void long_parameters_do_not_keep_a_name_mangled(void **state)
+{
+	AUTO_FREE char *symbol = xasprintf("_ZN4shop4Cart3addE2000T%01999d", 0);
+	AUTO_FREE char *name = demangle(symbol);
+
+	(void)state;
+	assert_string_equal(name, "shop::Cart::add");
+}
+
+static void only_suffixes_mark_a_piece_of_a_function(void **state)
+{
+	(void)state;
+	assert_true(symbol_is_piece("parse.cold"));
+	assert_true(symbol_is_piece("parse.isra.0.part.1"));
+	assert_false(symbol_is_piece("parse.isra.0"));
+	assert_false(symbol_is_piece("_ZN23_$LT$r..coldstore..part..T$GT$3runE"));
 }
 
 static void a_name_that_doubles_sixty_times_is_cut(void **state)
@@ -96,13 +118,36 @@ static void variables_are_named_with_their_offset(void **state)
 	spaces_destroy(spaces);
 }
 
+static void memory_where_a_library_was_has_none_of_its_names(void **state)
+{
+	void *library = dlopen("libformw.so.6", RTLD_NOW);
+	uintptr_t address = (uintptr_t)dlsym(library, "TYPE_ALPHA");
+	struct spaces *early = spaces_create(NULL), *late = spaces_create(NULL);
+	struct space *space = spaces_attach(late, getpid());
+	Dl_info info;
+
+	(void)state;
+	assert_string_equal(space_name_data(spaces_attach(early, getpid()), address), "TYPE_ALPHA");
+	assert_true(dladdr((void *)address, &info));
+	assert_int_equal(dlclose(library), 0);
+	assert_null(space_name_data(space, address));
+	assert_ptr_equal(mmap(info.dli_fbase, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+			 info.dli_fbase);
+	assert_null(space_name_data(space, address));
+	spaces_destroy(early);
+	spaces_destroy(late);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(symbols_read_as_in_the_source),
+		cmocka_unit_test(long_parameters_do_not_keep_a_name_mangled),
+		cmocka_unit_test(only_suffixes_mark_a_piece_of_a_function),
 		cmocka_unit_test(a_name_that_doubles_sixty_times_is_cut),
 		cmocka_unit_test(the_public_alias_wins),
 		cmocka_unit_test(variables_are_named_with_their_offset),
+		cmocka_unit_test(memory_where_a_library_was_has_none_of_its_names),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
