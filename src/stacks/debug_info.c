@@ -162,19 +162,11 @@ static int compare_ranges(const void *a, const void *b)
 static bool find_entry(const struct debug_info *info, const range_vec *ranges, uint64_t address,
 		       Dwarf_Die *entry)
 {
-	size_t low = 0, high = ranges->count;
+	size_t after = FIRST_WHERE(range, ranges, range->start > address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (ranges->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (size_t back = 1; back <= low && back <= OVERLAP_LIMIT; back++)
-		if (address < ranges->items[low - back].end)
-			return dwarf_offdie(info->dwarf, ranges->items[low - back].entry, entry);
+	for (size_t back = 1; back <= after && back <= OVERLAP_LIMIT; back++)
+		if (address < ranges->items[after - back].end)
+			return dwarf_offdie(info->dwarf, ranges->items[after - back].entry, entry);
 	return false;
 }
 

@@ -29,17 +29,7 @@ void layout_release(struct layout *layout)
 
 size_t layout_search(const struct layout *layout, uint64_t address)
 {
-	size_t low = 0, high = layout ? layout->regions.count : 0;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (layout->regions.items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return layout ? FIRST_WHERE(region, &layout->regions, region->end > address) : 0;
 }
 
 static struct layout *make_private(struct layout *shared)
