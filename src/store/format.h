@@ -20,6 +20,7 @@ enum {
 	DEFINITIONS_LIMIT = 1 << 24, /* from one fresh block to the next */
 	LIVE_THREADS_LIMIT = 1 << 20,
 	EVENTS_LIMIT = 1 << 12,
+	SPAN_NESTING_LIMIT = 128, /* twice as deep as the kernel nests return probes */
 	/* From one checkpoint to the next, since readers hold these until then. */
 	RUN_SAMPLES_LIMIT = 1 << 23,
 	RUN_REMARKS_LIMIT = 1 << 14, /* notes and costs */

@@ -5,11 +5,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/budget.h"
 #include "store/block.h"
 #include "store/decoder.h"
 #include "store/rules.h"
+#include "store/span_nesting.h"
 
 struct reader {
 	char *path;
@@ -17,6 +19,7 @@ struct reader {
 	struct catalog *catalog;
 	struct decoder *decoder;
 	struct rules rules;
+	struct span_nesting spans;
 	uint32_t chain;
 	/* The stored blocks up to the next checkpoint. All are checked before any is used, so that
 	 * nothing comes out that no checkpoint closes. */
@@ -36,6 +39,64 @@ struct reader {
 static struct error *cannot_read(const struct reader *reader, int errnum)
 {
 	return error_os(errnum, "cannot read %s", reader->path);
+}
+
+/* For content that passed its checksums: no accident did this, so none of the file is trusted. */
+static struct error *invalid(const struct reader *reader, const char *problem)
+{
+	return error_new("cannot read %s: invalid in the block at byte %" PRIu64 ": %s",
+			 reader->path, reader->position.block_offset, problem);
+}
+
+/* `run_bytes` lie between the last checkpoint and the block's payload. */
+static struct error *check_limits(struct reader *reader, const struct block_header *header,
+				  uint64_t offset, uint64_t run_bytes)
+{
+	const char *problem = NULL;
+
+	if (header->inflated_bytes > BLOCK_BYTES_LIMIT ||
+	    header->stored_bytes > 2 * BLOCK_BYTES_LIMIT)
+		problem = "it is larger than the limit of 1 MiB";
+	else if (header->inflated_bytes > header->stored_bytes * INFLATION_LIMIT)
+		problem = "it inflates more than the limit of 32 times";
+	else if (run_bytes + header->stored_bytes > RUN_BYTES_LIMIT)
+		problem = "more than the limit of 256 MiB lies between two checkpoints";
+	else
+		return NULL;
+	reader->position.block_offset = offset;
+	return invalid(reader, problem);
+}
+
+/* The headers alone show a block that is past a limit, without decoding all that precedes it.
+ * Damage is left for later, and so is what a recorder appends meanwhile. */
+static struct error *check_limits_ahead(struct reader *reader)
+{
+	uint64_t offset = FILE_HEADER_BYTES, run_offset = offset, ahead_offset = 0, ahead_end = 0;
+	uint32_t chain = reader->chain;
+	uint8_t ahead[4096];
+
+	for (;;) {
+		if (offset + BLOCK_HEADER_BYTES > ahead_end) {
+			ssize_t size =
+				pread(fileno(reader->file), ahead, sizeof(ahead), (off_t)offset);
+
+			if (size < BLOCK_HEADER_BYTES)
+				return NULL;
+			ahead_offset = offset;
+			ahead_end = offset + size;
+		}
+
+		const uint8_t *bytes = ahead + (offset - ahead_offset);
+		struct block_header header = block_parse_header(bytes);
+
+		if (!block_follows(bytes, &chain))
+			return NULL;
+		TRY(check_limits(reader, &header, offset,
+				 offset + BLOCK_HEADER_BYTES - run_offset));
+		offset += BLOCK_HEADER_BYTES + header.stored_bytes;
+		if (header.flags & BLOCK_CLOSES)
+			run_offset = offset;
+	}
 }
 
 static struct error *read_file_header(struct reader *reader)
@@ -93,7 +154,7 @@ static struct error *open_file(struct reader *reader)
 		return cannot_read(reader, errno);
 	(void)TAKE_FD(fd);
 	reader->position.file_size = status.st_size;
-	return read_file_header(reader);
+	return read_file_header(reader) ?: check_limits_ahead(reader);
 }
 
 struct error *reader_open(const char *path, struct catalog *catalog, struct reader **opened)
@@ -120,36 +181,12 @@ void reader_close(struct reader *reader)
 		fclose(reader->file);
 	decoder_destroy(reader->decoder);
 	rules_deinit(&reader->rules);
+	span_nesting_deinit(&reader->spans);
 	vec_deinit(&reader->run);
 	vec_deinit(&reader->content);
 	free(reader->damage);
 	free(reader->path);
 	free(reader);
-}
-
-/* For content that passed its checksums: no accident did this, so none of the file is trusted. */
-static struct error *invalid(const struct reader *reader, const char *problem)
-{
-	return error_new("cannot read %s: invalid in the block at byte %" PRIu64 ": %s",
-			 reader->path, reader->position.block_offset, problem);
-}
-
-static struct error *check_limits(struct reader *reader, const struct block_header *header,
-				  uint64_t offset)
-{
-	const char *problem = NULL;
-
-	if (header->inflated_bytes > BLOCK_BYTES_LIMIT ||
-	    header->stored_bytes > 2 * BLOCK_BYTES_LIMIT)
-		problem = "it is larger than the limit of 1 MiB";
-	else if (header->inflated_bytes > header->stored_bytes * INFLATION_LIMIT)
-		problem = "it inflates more than the limit of 32 times";
-	else if (reader->run.count + header->stored_bytes > RUN_BYTES_LIMIT)
-		problem = "more than the limit of 256 MiB lies between two checkpoints";
-	else
-		return NULL;
-	reader->position.block_offset = offset;
-	return invalid(reader, problem);
 }
 
 /* Where the bytes went in the run; NULL if the file ends first. */
@@ -198,7 +235,7 @@ static struct error *load_run(struct reader *reader)
 		if (!bytes || !block_follows(bytes, &reader->chain))
 			return stop_early(reader, !bytes, offset);
 		header = block_parse_header(bytes);
-		TRY(check_limits(reader, &header, offset));
+		TRY(check_limits(reader, &header, offset, reader->run.count));
 		bytes = extend_run(reader, header.stored_bytes);
 		if (!bytes || !block_payload_is_whole(&header, bytes))
 			return stop_early(reader, !bytes, offset);
@@ -257,6 +294,10 @@ struct error *reader_next(struct reader *reader, const struct record **record)
 
 		if (problem)
 			return invalid(reader, problem);
+		if (reader->record.type == RECORD_SPAN &&
+		    span_nesting_add(&reader->spans, &reader->record.span) > SPAN_NESTING_LIMIT)
+			return invalid(reader,
+				       "a thread's spans nest deeper than the limit of 128");
 		reader->run_is_open = reader->record.type != RECORD_CHECKPOINT &&
 				      reader->record.type != RECORD_END;
 		reader->position.record_offset = offset;

@@ -5,7 +5,7 @@ import resource
 import subprocess
 
 import pytest
-from crafted import MAPPING, NOTE, SPAN, Crafted, entry
+from crafted import MAPPING, NOTE, SPAN, THREAD, Crafted, entry
 from harness import BUILD, OFFCPU, Recording, offcpu
 
 MIB = 1 << 20
@@ -52,15 +52,20 @@ def many_waits(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def overlapping_calls(tmp_path_factory):
-    """Each of 200,000 calls covers all of 200,000 waits."""
+def long_renames(tmp_path_factory):
+    """`dump` would print 50 GB of escapes."""
     crafted = Crafted()
-    name = crafted.string("call")
+    comm = crafted.string("\1" * 65000)
     crafted.thread(1)
-    crafted.first_wait(1, 1000)
-    crafted.next_waits(1, 200_000 - 1)
-    crafted.add(entry(SPAN, 1, name, 0, crafted.at(0), 0, 0, 2 * 10**8), 200_000)
-    return crafted.save(tmp_path_factory.mktemp("limits") / "calls.data", 2 * 10**8)
+    crafted.add(entry(THREAD, 1, 0, 0, 0, 0, 0, 1, 1, 0, 0, comm, 3), 200_000)
+    return crafted.save(tmp_path_factory.mktemp("limits") / "renames.data", 1000)
+
+
+def refusal_to_dump(path, **kwargs):
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    done = subprocess.run([OFFCPU, "dump", "-i", path], text=True, **streams, **kwargs)
+    assert done.returncode == 1
+    return done.stderr
 
 
 @pytest.mark.parametrize(
@@ -136,13 +141,24 @@ def test_memory_far_beyond_the_size_of_the_file_is_refused_whatever_pads_it(tmp_
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_time_far_beyond_the_size_of_the_file_is_refused(overlapping_calls):
-    message = refusal("report", "-i", overlapping_calls)
+def test_calls_that_all_cover_the_same_waits_are_refused_by_the_format(tmp_path):
+    crafted = Crafted()
+    name = crafted.string("call")
+    crafted.thread(1)
+    crafted.first_wait(1, 1000)
+    crafted.next_waits(1, 200_000 - 1)
+    crafted.add(entry(SPAN, 1, name, 0, crafted.at(0), 0, 0, 2 * 10**8), 200_000)
+    path = crafted.save(tmp_path / "file", 2 * 10**8)
+    assert "spans nest deeper than the limit of 128" in refusal("report", "-i", path)
+
+
+def test_time_far_beyond_the_size_of_the_file_is_refused(long_renames):
+    message = refusal_to_dump(long_renames)
     assert "s of CPU time, far more than" in message and "OFFCPU_TIME_LIMIT" in message
 
 
-def test_the_environment_replaces_the_caps(overlapping_calls, many_waits):
-    message = refusal("report", "-i", overlapping_calls, env=with_limits(TIME=" 1 S "))
+def test_the_environment_replaces_the_caps(long_renames, many_waits):
+    message = refusal_to_dump(long_renames, env=with_limits(TIME=" 1 S "))
     assert "the limit of 1 s of CPU time. " in message
     limits = with_limits(MEMORY="200m")
     assert "the limit of 200 MiB of memory. " in refusal("why", "-i", many_waits, env=limits)

@@ -202,10 +202,49 @@ static void counts_past_the_limits_are_refused(void **state)
 	}
 }
 
-/* Half a mebibyte of zeros in a few hundred bytes, which claim to be `stated_bytes`. */
-static struct reading read_bomb(uint32_t stated_bytes)
+/* Ends at `start_ns + duration_ns`. The last instant written was 0, and stays so. */
+static void put_span(struct craft *craft, thread_id thread, uint64_t start_ns, uint64_t duration_ns)
+{
+	PUT(craft, RECORD_TAG(SPAN), thread, 1, 0, wire_zigzag(start_ns), duration_ns);
+	PUT(craft, RECORD_TAG(THROTTLE), wire_zigzag(-start_ns));
+}
+
+/* Two threads recurse at once, three times over, with a second call at each level. */
+static struct reading read_recursions(uint64_t depth)
 {
 	struct craft craft = begin();
+
+	for (uint64_t middle_ns = 1000; middle_ns < 6000; middle_ns += 2000) {
+		for (uint64_t level = 1; level <= depth; level++) {
+			for (thread_id thread = 1; thread <= 2; thread++) {
+				put_span(&craft, thread, middle_ns - level, 2 * level);
+				put_span(&craft, thread, middle_ns + level, 1);
+			}
+		}
+	}
+	return finish(&craft);
+}
+
+static void only_spans_within_one_another_count_towards_their_limit(void **state)
+{
+	struct reading deepest = read_recursions(SPAN_NESTING_LIMIT);
+	struct craft returning = begin();
+
+	(void)state;
+	assert_null(deepest.error);
+	reading_deinit(&deepest);
+	assert_error(read_recursions(SPAN_NESTING_LIMIT + 1), "nest deeper than the limit");
+	for (int i = 0; i <= SPAN_NESTING_LIMIT; i++) {
+		put_span(&returning, 1, 0, 1000);
+		PUT(&returning, RECORD_TAG(THREAD_END), 1);
+		PUT(&returning, RECORD_TAG(THREAD), 1);
+	}
+	assert_error(finish(&returning), "nest deeper than the limit");
+}
+
+/* Half a mebibyte of zeros in a few hundred bytes, which claim to be `stated_bytes`. */
+static struct reading read_bomb(struct craft craft, uint32_t stated_bytes)
+{
 	AUTO_FREE uint8_t *zeros = xcalloc(BLOCK_BYTES_LIMIT / 2, 1);
 	uint8_t header[BLOCK_HEADER_BYTES] = { 0 }, payload[4096];
 	uLongf size = sizeof(payload);
@@ -223,9 +262,22 @@ static struct reading read_bomb(uint32_t stated_bytes)
 static void a_block_that_inflates_hugely_is_refused(void **state)
 {
 	(void)state;
-	assert_error(read_bomb(BLOCK_BYTES_LIMIT / 2), "inflates more than the limit");
-	assert_error(read_bomb(UINT32_MAX), "larger than the limit");
-	assert_error(read_bomb(100), "does not inflate to its stated size");
+	assert_error(read_bomb(begin(), BLOCK_BYTES_LIMIT / 2), "inflates more than the limit");
+	assert_error(read_bomb(begin(), UINT32_MAX), "larger than the limit");
+	assert_error(read_bomb(begin(), 100), "does not inflate to its stated size");
+}
+
+/* The undefined name would be the error, if any of the blocks before were decoded. */
+static void such_a_block_is_refused_before_any_is_decoded(void **state)
+{
+	struct craft craft = begin();
+
+	(void)state;
+	for (int block = 0; block < 500; block++) {
+		PUT(&craft, RECORD_TAG(NOTE), 99);
+		end_block(&craft);
+	}
+	assert_error(read_bomb(craft, BLOCK_BYTES_LIMIT / 2), "inflates more than the limit");
 }
 
 static void other_files_are_told_apart(void **state)
@@ -263,7 +315,9 @@ int main(void)
 		cmocka_unit_test(broken_anchors_and_order_are_refused),
 		cmocka_unit_test(sizes_past_the_limits_are_refused),
 		cmocka_unit_test(counts_past_the_limits_are_refused),
+		cmocka_unit_test(only_spans_within_one_another_count_towards_their_limit),
 		cmocka_unit_test(a_block_that_inflates_hugely_is_refused),
+		cmocka_unit_test(such_a_block_is_refused_before_any_is_decoded),
 		cmocka_unit_test(other_files_are_told_apart),
 	};
 
