@@ -48,8 +48,7 @@ static void add_segment(const struct leg *leg, struct path_segment segment)
 		return;
 	}
 	last->duration_ns += segment.duration_ns;
-	for (enum state state = 0; state < STATE_COUNT; state++)
-		last->spent.ns[state] += segment.spent.ns[state];
+	totals_add(&last->spent, &segment.spent);
 }
 
 static void add_blocked(const struct leg *leg, const struct wait *wait, uint64_t from_ns,

@@ -1,8 +1,7 @@
 #include "analysis/diff.h"
 
-#include <ctype.h>
-
 #include "analysis/interval.h"
+#include "analysis/wording.h"
 
 static string_id rename_string(struct catalog *names, const struct catalog *catalog, string_id id)
 {
@@ -103,24 +102,16 @@ static stack_id skip_kernel(const struct catalog *catalog, stack_id whole)
 }
 
 /* Work moves among a pool's numbered threads by chance. */
-static string_id without_numbers(struct catalog *names, string_id comm)
+static string_id without_numbers(const struct recording *names, string_id comm)
 {
-	const char *name = catalog_string(names, comm);
-	AUTO_FREE char *pattern = xcalloc(strlen(name) + 1, 1);
-	size_t length = 0;
+	AUTO_FREE char *family = word_family(names, comm, true);
 
-	for (const char *c = name; *c; c++) {
-		if (!isdigit((unsigned char)*c))
-			pattern[length++] = *c;
-		else if (!isdigit((unsigned char)c[1]))
-			pattern[length++] = '*';
-	}
-	return catalog_add_string(names, pattern);
+	return catalog_add_string(names->catalog, family);
 }
 
 static struct profile_key by_user_stack(const struct diff *diff, struct profile_key key)
 {
-	key.comm = without_numbers(diff->names.catalog, key.comm);
+	key.comm = without_numbers(&diff->names, key.comm);
 	key.stack = skip_kernel(diff->names.catalog, key.stack);
 	return by_stack(diff, key);
 }

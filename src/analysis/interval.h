@@ -1,4 +1,4 @@
-/* Spans of time, and the exact arithmetic of cutting them. */
+/* Spans of time, and the arithmetic of cutting and scaling them. */
 #pragma once
 
 #include <sys/param.h>
@@ -56,4 +56,21 @@ static inline struct totals totals_since(const struct totals *later, const struc
 	for (int state = 0; state < STATE_COUNT; state++)
 		increase.ns[state] = later->ns[state] - earlier->ns[state];
 	return increase;
+}
+
+static inline void totals_add(struct totals *sum, const struct totals *more)
+{
+	for (enum state state = 0; state < STATE_COUNT; state++)
+		sum->ns[state] += more->ns[state];
+}
+
+/* Rounds an estimate, and keeps it where sums of a few cannot overflow. */
+static inline uint64_t rounded(double estimate)
+{
+	return estimate <= 0 ? 0 : (uint64_t)MIN(estimate + 0.5, 0x1p62);
+}
+
+static inline uint64_t scaled(uint64_t ns, double factor)
+{
+	return factor == 1 ? ns : rounded((double)ns * factor);
 }

@@ -2,6 +2,7 @@
  * new one, started as a file of a series would be. */
 #include "analysis/live.h"
 
+#include "analysis/interval.h"
 #include "analysis/scanner.h"
 #include "store/preamble.h"
 
@@ -185,8 +186,7 @@ static void end_run(struct live *live)
 
 		sum->comm = view_string(live, thread->comm);
 		sum->switches += thread->switches;
-		for (int state = 0; state < STATE_COUNT; state++)
-			sum->totals.ns[state] += thread->totals.ns[state];
+		totals_add(&sum->totals, &thread->totals);
 	}
 	drop_scanner(live);
 }

@@ -60,8 +60,7 @@ static inline void account(const struct outlet *outlet, struct track *track, uin
 	track->done_ns = start_ns + totals_sum(spent);
 	thread->last_ns = shifted(outlet, track->done_ns);
 	thread->selected = track->matches;
-	for (int state = 0; state < STATE_COUNT; state++)
-		thread->totals.ns[state] += spent->ns[state];
+	totals_add(&thread->totals, spent);
 }
 
 /* `inside` is what lies inside the range of the whole_ns from start_ns on. */

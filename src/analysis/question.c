@@ -203,11 +203,7 @@ static struct error *resolve_range(struct chooser *chooser)
 	chooser->range.to_ns = MIN(range.to_ns, recording->end_ns);
 	if (chooser->range.from_ns < chooser->range.to_ns)
 		return NULL;
-	return error_new("--time selects nothing that was recorded: the recording lasts %s, from "
-			 "%s to %s",
-			 format_duration(recording->end_ns - recording->start_ns).text,
-			 recording_clock_time(recording, recording->start_ns).text,
-			 recording_clock_time(recording, recording->end_ns).text);
+	return time_range_missed(recording);
 }
 
 static void choose_thread(struct chooser *chooser, enum question_kind kind)

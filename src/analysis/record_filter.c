@@ -48,12 +48,11 @@ struct error *record_filter_init(struct record_filter *selection, const struct f
 				 const char *path)
 {
 	*selection = (struct record_filter){
-		.by_thread = filter->pids.count || filter->tids.count || filter->comms.count,
+		.by_thread = filter_names_threads(filter),
 		.range = { 0, UINT64_MAX },
 		.states = filter->states ?: ~0U,
 	};
-	if (!selection->by_thread && filter->from.kind == TIME_UNSET &&
-	    filter->to.kind == TIME_UNSET)
+	if (!selection->by_thread && !filter_has_range(filter))
 		return NULL;
 
 	struct catalog *catalog = catalog_create();

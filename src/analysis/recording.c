@@ -1,6 +1,7 @@
 #include "analysis/recording.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 void recording_deinit(struct recording *recording)
 {
@@ -44,6 +45,24 @@ string_id recording_host_of(const struct recording *recording, thread_index thre
 	if (!recording->many_hosts)
 		return 0;
 	return recording->sources.items[recording->threads.items[thread].source].info.host;
+}
+
+uint64_t recording_threshold_ns(const struct recording *recording)
+{
+	uint64_t threshold_ns = 0;
+
+	vec_for_each(source, &recording->sources)
+		threshold_ns = MAX(threshold_ns, source->info.threshold_ns);
+	return threshold_ns;
+}
+
+uint64_t recording_lost_count(const struct recording *recording)
+{
+	uint64_t count = 0;
+
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		count += recording->lost[loss];
+	return count;
 }
 
 struct formatted recording_clock_time(const struct recording *recording, uint64_t time_ns)

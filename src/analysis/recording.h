@@ -80,5 +80,10 @@ void recording_add_note(struct recording *recording, string_id text);
 void recording_add_warning(struct recording *recording, const char *text);
 /* What to label the thread with: 0 unless there are many hosts. */
 string_id recording_host_of(const struct recording *recording, thread_index thread);
+/* The highest that a source was asked for. */
+uint64_t recording_threshold_ns(const struct recording *recording);
+/* Of all causes. */
+uint64_t recording_lost_count(const struct recording *recording);
+
 /* The wall clock at an instant, as "03:12:07.250" in the zone of the first source. */
 struct formatted recording_clock_time(const struct recording *recording, uint64_t time_ns);

@@ -1,5 +1,6 @@
 #include "analysis/scan.h"
 
+#include "analysis/filter.h"
 #include "analysis/idle.h"
 #include "analysis/scanner.h"
 #include "analysis/time_range.h"
@@ -143,22 +144,6 @@ static struct error *read_files(struct reading *reading, const struct scanner_op
 	return NULL;
 }
 
-static struct error *check_range(const struct filter *filter, const struct recording *recording)
-{
-	uint64_t start_ns = recording->window_start_ns, end_ns = start_ns;
-
-	if (recording->recorded_ns ||
-	    (filter->from.kind == TIME_UNSET && filter->to.kind == TIME_UNSET))
-		return NULL;
-	vec_for_each(source, &recording->sources)
-		end_ns = MAX(end_ns, source->end_ns);
-	return error_new("--time selects nothing that was recorded: the recording lasts %s, from "
-			 "%s to %s, and numbers are seconds from its start",
-			 format_duration(end_ns - start_ns).text,
-			 recording_clock_time(recording, start_ns).text,
-			 recording_clock_time(recording, end_ns).text);
-}
-
 static void note_gaps(struct recording *recording)
 {
 	uint64_t gaps_ns = recording->end_ns - recording->start_ns - recording->recorded_ns;
@@ -261,5 +246,7 @@ struct error *scan(const struct input *input, const struct scan_visitor *visitor
 	TRY(read_files(&reading, &options, recording));
 	note_gaps(recording);
 	note_double_cover(recording);
-	return check_range(filter, recording);
+	if (filter_has_range(filter) && !recording->recorded_ns)
+		return time_range_missed(recording);
+	return NULL;
 }

@@ -42,7 +42,8 @@ void scanner_destroy(struct scanner *scanner)
 	free(scanner);
 }
 
-int64_t clock_shift_ns(const struct record_info *first, const struct record_info *source)
+/* What turns an instant of `source` into one on the clock of `first`. */
+static int64_t clock_shift_ns(const struct record_info *first, const struct record_info *source)
 {
 	uint64_t shift = (source->start_unix_ns - source->start_ns) -
 			 (first->start_unix_ns - first->start_ns);

@@ -30,6 +30,3 @@ void scanner_put(struct scanner *scanner, const struct record *record);
  * recording up to date. More records may follow, and the rest of such a wait then `began_before`.
  */
 void scanner_finish(struct scanner *scanner);
-
-/* What turns an instant of `source` into one on the clock of `first`. */
-int64_t clock_shift_ns(const struct record_info *first, const struct record_info *source);

@@ -174,12 +174,3 @@ void story_finish(struct story *story)
 		nodes[node->parent].first_child = order[i];
 	}
 }
-
-const struct story_node *story_main_cause(const struct story *story)
-{
-	const struct story_node *node = story_root(story);
-
-	while (node && node->kind != STORY_STEP)
-		node = story_first_child(story, node);
-	return node;
-}

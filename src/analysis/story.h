@@ -66,6 +66,3 @@ static inline const struct story_node *story_next_sibling(const struct story *st
 
 /* The name of the thread that the node waits for, recorded or not; or 0. */
 string_id story_awaited_comm(const struct story *story, const struct story_node *node);
-
-/* The step that is reached by always taking the longest child. */
-const struct story_node *story_main_cause(const struct story *story);

@@ -134,13 +134,12 @@ void summary_init(struct summary *summary, const struct wait_graph *graph,
 	*summary = (struct summary){
 		.graph = graph,
 		.idle_ns = xcalloc(graph_thread_count(graph) + 1, sizeof(uint64_t)),
+		.threshold_ns = recording_threshold_ns(graph->recording),
 		.overhead = overhead_of(graph->recording),
 	};
-	vec_for_each(source, &graph->recording->sources) {
-		summary->threshold_ns = MAX(summary->threshold_ns, source->info.threshold_ns);
+	vec_for_each(source, &graph->recording->sources)
 		summary->skew_ns =
 			MAX(summary->skew_ns, MAX(source->info.skew_ns, source->end_skew_ns));
-	}
 	selection_init(&summary->selection, graph, idle, filter);
 	for (thread_index i = 0; i < graph_thread_count(graph); i++)
 		if (selection_has_thread(&summary->selection, i))

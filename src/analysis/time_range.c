@@ -69,3 +69,16 @@ struct interval time_range_resolve(const struct filter *filter, const struct rec
 		.to_ns = filter->to.kind == TIME_UNSET ? UINT64_MAX : instant_of(to, first),
 	};
 }
+
+struct error *time_range_missed(const struct recording *recording)
+{
+	uint64_t start_ns = recording->window_start_ns, end_ns = start_ns;
+
+	vec_for_each(source, &recording->sources)
+		end_ns = MAX(end_ns, source->end_ns);
+	return error_new("--time selects nothing that was recorded: the recording lasts %s, from "
+			 "%s to %s, and numbers are seconds from its start",
+			 format_duration(end_ns - start_ns).text,
+			 recording_clock_time(recording, start_ns).text,
+			 recording_clock_time(recording, end_ns).text);
+}

@@ -4,6 +4,9 @@
 #include "analysis/interval.h"
 #include "analysis/scan.h"
 
+/* For a range that holds no recorded time. */
+struct error *time_range_missed(const struct recording *recording);
+
 /* A time of day alone could mean the day before or after: the recording's end decides. */
 bool time_range_needs_end(const struct filter *filter);
 

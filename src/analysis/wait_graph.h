@@ -166,20 +166,3 @@ bool wait_is_for_lock(const struct wait_graph *graph, const struct wait *wait);
 size_t graph_wait_at(const struct wait_graph *graph, thread_index thread, uint64_t time_ns);
 size_t lane_stretch_at(const struct lane *lane, uint64_t time_ns);
 size_t lane_sample_at(const struct lane *lane, uint64_t time_ns);
-
-static inline void totals_add(struct totals *sum, const struct totals *more)
-{
-	for (enum state state = 0; state < STATE_COUNT; state++)
-		sum->ns[state] += more->ns[state];
-}
-
-/* Rounds an estimate, and keeps it where sums of a few cannot overflow. */
-static inline uint64_t rounded(double estimate)
-{
-	return estimate <= 0 ? 0 : (uint64_t)MIN(estimate + 0.5, 0x1p62);
-}
-
-static inline uint64_t scaled(uint64_t ns, double factor)
-{
-	return factor == 1 ? ns : rounded((double)ns * factor);
-}

@@ -1,4 +1,3 @@
-#include <ctype.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -69,10 +68,9 @@ static const struct format *nearest_format(const char *name)
 
 static struct error *parse_format(const char *text, const struct format **format)
 {
-	AUTO_FREE char *name = xstrdup(text + strspn(text, " \t"));
+	AUTO_FREE char *copy = xstrdup(text);
+	const char *name = text_trim(copy);
 
-	for (size_t end = strlen(name); end && isspace((unsigned char)name[end - 1]);)
-		name[--end] = '\0';
 	*format = nearest_format(name);
 	if (*format && !strcasecmp(name, (*format)->name))
 		return NULL;
@@ -113,9 +111,7 @@ static struct error *check_options(const struct export_options *options)
 
 static bool wants_gzip(const struct export_options *options)
 {
-	const char *extension = options->path ? strrchr(options->path, '.') : NULL;
-
-	return options->format->compressed || (extension && !strcasecmp(extension, ".gz"));
+	return options->format->compressed || !strcasecmp(path_extension(options->path), "gz");
 }
 
 static bool is_pipe(FILE *stream)

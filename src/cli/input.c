@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "analysis/filter.h"
+#include "analysis/wording.h"
 #include "base/budget.h"
 #include "base/text.h"
 #include "cli/progress.h"
@@ -184,10 +185,8 @@ static void warn_of_losses(const struct recording *recording)
 		if (!recording->lost[loss] || loss == LOSS_UNWIND_FAILED)
 			continue;
 
-		AUTO_FREE char *earlier = causes;
-
-		causes = xasprintf("%s%s%s %s", earlier ?: "", earlier ? ", " : "", loss_name(loss),
-				   format_count(recording->lost[loss]).text);
+		text_append(&causes, "%s%s %s", causes ? ", " : "", loss_name(loss),
+			    format_count(recording->lost[loss]).text);
 	}
 	if (causes)
 		notice("warning: events were lost (%s); time without a stack is marked so", causes);
@@ -195,13 +194,7 @@ static void warn_of_losses(const struct recording *recording)
 
 static void warn_of_detail(const struct recording *recording)
 {
-	uint64_t asked_ns = 0;
-
-	vec_for_each(source, &recording->sources) {
-		if (source->info.threshold_ns > asked_ns)
-			asked_ns = source->info.threshold_ns;
-	}
-	if (recording->highest_threshold_ns > asked_ns)
+	if (recording->highest_threshold_ns > recording_threshold_ns(recording))
 		notice("warning: the recorder could not keep up, so at times waits under %s were "
 		       "only sampled",
 		       format_duration(recording->highest_threshold_ns).text);
@@ -231,7 +224,7 @@ static const char *nearest_comm(const struct filter *filter, const struct record
 
 static void warn_of_empty_selection(const struct filter *filter, const struct recording *recording)
 {
-	if (!filter->pids.count && !filter->tids.count && !filter->comms.count)
+	if (!filter_names_threads(filter))
 		return;
 	vec_for_each(thread, &recording->threads) {
 		if (thread->selected)

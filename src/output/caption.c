@@ -1,5 +1,7 @@
 #include "output/caption.h"
 
+#include "analysis/filter.h"
+#include "analysis/wording.h"
 #include "base/units.h"
 
 static const struct record_info *first_info(const struct recording *recording)
@@ -37,35 +39,27 @@ char *caption_details(const struct recording *recording)
 	const char *host = recording->many_hosts ? "several hosts"
 						 : catalog_string(recording->catalog,
 								  first_info(recording)->host);
-	uint64_t threads = 0, lost = 0;
+	uint64_t threads = 0, lost = recording_lost_count(recording);
 
 	vec_for_each(thread, &recording->threads)
 		threads += thread->selected;
-	for (int cause = 0; cause < LOSS_COUNT; cause++)
-		lost += recording->lost[cause];
 
 	AUTO_FREE char *losses = xasprintf(" · %s lost", format_count(lost).text);
 
 	return xasprintf("%s from %s · %s thread%s%s%s%s%s",
 			 format_duration(recording->end_ns - recording->start_ns).text,
-			 format_start(recording).text, format_count(threads).text,
-			 threads == 1 ? "" : "s", host[0] ? " on " : "", host, lost ? losses : "",
+			 format_start(recording).text, format_count(threads).text, plural(threads),
+			 host[0] ? " on " : "", host, lost ? losses : "",
 			 recording->complete ? "" : " · cut short");
 }
 
 char *caption_filter(const struct filter *filter)
 {
-	bool some_threads = filter->pids.count || filter->tids.count || filter->comms.count;
-	char *text = xasprintf("%s%s", some_threads ? " · chosen threads only" : "",
+	char *text = xasprintf("%s%s", filter_names_threads(filter) ? " · chosen threads only" : "",
 			       filter->no_idle ? " · without idle waits" : "");
 
-	for (int state = 0; state < STATE_COUNT && filter->states; state++) {
-		if (filter->states & 1U << state)
-			continue;
-
-		AUTO_FREE char *shorter = text;
-
-		text = xasprintf("%s · without %s time", shorter, state_name(state));
-	}
+	for (int state = 0; state < STATE_COUNT; state++)
+		if (!filter_has_state(filter, state))
+			text_append(&text, " · without %s time", state_name(state));
 	return text;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "analysis/filter.h"
 #include "analysis/suggestion.h"
 
 /* So that a low --detail still leaves each lane a shape. */
@@ -80,7 +81,7 @@ static void put_choices(struct json *json, const struct input *input,
 	json_string(json, "why", why);
 	json_begin_array(json, "states");
 	for (int state = 0; state < STATE_COUNT; state++)
-		json_bool(json, NULL, !input->filter.states || input->filter.states & 1U << state);
+		json_bool(json, NULL, filter_has_state(&input->filter, state));
 	json_end_array(json);
 	json_bool(json, "noIdle", input->filter.no_idle);
 	json_bool(json, "inverted", options->inverted);

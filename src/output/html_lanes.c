@@ -64,8 +64,7 @@ static void add_stretch(struct packer *packer, uint64_t start_ns, const struct t
 		flush_stretch(packer);
 		pending->start_ns = start_ns;
 	}
-	for (int state = 0; state < STATE_COUNT; state++)
-		pending->totals.ns[state] += totals->ns[state];
+	totals_add(&pending->totals, totals);
 }
 
 static void add_sample(struct packer *packer, struct packed_sample sample)

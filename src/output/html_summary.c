@@ -52,8 +52,8 @@ void html_put_totals(FILE *out, const struct recording *recording)
 	struct totals totals = { 0 };
 
 	vec_for_each(thread, &recording->threads)
-		for (int state = 0; state < STATE_COUNT && thread->selected; state++)
-			totals.ns[state] += thread->totals.ns[state];
+		if (thread->selected)
+			totals_add(&totals, &thread->totals);
 
 	fputs("<span>Thread time ", out);
 	put_duration(out, "states", totals_sum(&totals));

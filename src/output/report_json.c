@@ -355,7 +355,6 @@ static void put_quality(struct writer *writer)
 {
 	const struct stack_quality *stacks = &writer->summary->stacks;
 	struct json *json = &writer->json;
-	uint64_t total = 0;
 
 	json_begin_object(json, "stacks");
 	json_double(json, "whole_share", stacks->whole_share);
@@ -365,9 +364,7 @@ static void put_quality(struct writer *writer)
 	json_end_object(json);
 
 	json_begin_object(json, "lost");
-	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
-		total += writer->recording->lost[loss];
-	json_uint(json, "total", total);
+	json_uint(json, "total", recording_lost_count(writer->recording));
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 		json_uint(json, loss_name(loss), writer->recording->lost[loss]);
 	json_end_object(json);

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "analysis/interval.h"
+#include "analysis/wording.h"
 #include "base/units.h"
 #include "output/table.h"
 
@@ -94,14 +95,12 @@ void top_lines_summary(struct top_lines *lines, const struct live_view *view, co
 	    selection->reversed ? ", reversed" : "", catalog_string(view->catalog, view->target));
 	end_line(lines);
 
-	vec_for_each(row, rows) {
-		for (int state = 0; state < STATE_COUNT; state++)
-			sums.ns[state] += (*row)->totals.ns[state];
-	}
+	vec_for_each(row, rows)
+		totals_add(&sums, &(*row)->totals);
 	if (selection->text && selection->text[0])
 		put(lines, STYLE_BOLD, "'%s': %zu of ", selection->text, rows->count);
 	put(lines, STYLE_PLAIN, "%zu thread%s; on average", view->threads.count,
-	    view->threads.count == 1 ? "" : "s");
+	    plural(view->threads.count));
 	for (int state = 0; state < STATE_COUNT; state++)
 		put(lines, state_style(state), " %.2f %s%s",
 		    percent(sums.ns[state], view->duration_ns) / 100, state_name(state),
@@ -228,7 +227,7 @@ static void put_waker(struct top_lines *lines, const struct live_view *view,
 	if (waker->source)
 		put(lines, STYLE_BOLD, " (%s)", catalog_string(view->catalog, waker->source));
 	put(lines, STYLE_PLAIN, ": %s wait%s, %s", format_count(sum->count).text,
-	    sum->count == 1 ? "" : "s", format_duration(sum->ns).text);
+	    plural(sum->count), format_duration(sum->ns).text);
 	end_line(lines);
 	put_stack(lines, view->catalog, waker->stack, 14);
 }

@@ -260,7 +260,7 @@ static void print_hint(const struct teller *teller, const char *text, const char
 static void print_threshold_hint(const struct teller *teller)
 {
 	const struct recording *recording = teller->graph->recording;
-	uint64_t threshold_ns = recording->sources.items[0].info.threshold_ns, mixed_ns = 0;
+	uint64_t threshold_ns = recording_threshold_ns(recording), mixed_ns = 0;
 
 	vec_for_each(node, &teller->story.nodes)
 		mixed_ns += node->state == PATH_MIXED ? node->ns : 0;
