@@ -4,7 +4,7 @@
 #include "analysis/time_range.h"
 #include "store/reader.h"
 
-/* A thread counts by the name that it ends up with. */
+/* A thread counts by the name that it ends up with, and by any id that it has had. */
 static void note_thread(struct record_filter *selection, const struct filter *filter,
 			const struct catalog *catalog, const struct record_thread *record)
 {
@@ -16,7 +16,7 @@ static void note_thread(struct record_filter *selection, const struct filter *fi
 
 	if (filter_selects(filter, catalog, &thread))
 		map_put(&selection->threads, record->thread, (uint64_t)record->pid + 1);
-	else
+	else if (filter->comms.count)
 		map_remove(&selection->threads, record->thread);
 }
 

@@ -2,6 +2,8 @@
 
 #include "analysis/tracker.h"
 
+#define CLOCK_STEP_MIN_NS (500 * NS_PER_MS)
+
 enum {
 	PROGRAMS_MAX = 256
 };
@@ -14,6 +16,7 @@ struct scanner {
 	uint64_t checkpoint_ns;
 	bool in_header; /* before the window's first checkpoint */
 	bool skipping;  /* until checkpoint_ns comes again */
+	bool clock_was_set;
 	/* The recorder's cost in this run, of which only a part may be inside the range. */
 	VEC(struct record) costs;
 	/* What has been recorded of the range, on the first source's clock. */
@@ -197,6 +200,28 @@ static void cover(struct scanner *scanner, uint64_t start_ns, uint64_t duration_
 		vec_push(&scanner->covered, (struct interval){ start_ns, start_ns + duration_ns });
 }
 
+/* Clock times count on from the start, so after a step they no longer match those of a log. */
+static void check_wall_clock(struct scanner *scanner, const struct record_checkpoint *checkpoint)
+{
+	const struct source *source = current_source(scanner);
+	uint64_t elapsed_ns =
+		shift_by(checkpoint->time_ns, source->shift_ns) - source->info.start_ns;
+	uint64_t counted_ns = source->info.start_unix_ns + elapsed_ns;
+	uint64_t step_ns =
+		MAX(checkpoint->unix_ns, counted_ns) - MIN(checkpoint->unix_ns, counted_ns);
+
+	if (scanner->clock_was_set || !checkpoint->unix_ns || step_ns < CLOCK_STEP_MIN_NS)
+		return;
+
+	AUTO_FREE char *warning = xasprintf(
+		"the wall clock jumped %s %s during the recording; clock times, also those of "
+		"--time, go by the clock as it was at the start",
+		format_duration(step_ns).text, checkpoint->unix_ns > counted_ns ? "ahead" : "back");
+
+	scanner->clock_was_set = true;
+	recording_add_warning(scanner->recording, warning);
+}
+
 static void put_checkpoint(struct scanner *scanner, const struct record_checkpoint *checkpoint)
 {
 	const struct window *window = &scanner->window;
@@ -211,6 +236,7 @@ static void put_checkpoint(struct scanner *scanner, const struct record_checkpoi
 	} else if (!run_ns && interval_overlap(window->range, start_ns, 1)) {
 		add_run(scanner, checkpoint, 1, 1);
 	}
+	check_wall_clock(scanner, checkpoint);
 	scanner->checkpoint_ns += run_ns;
 	scanner->costs.count = 0;
 	scanner->threshold_ns = window->threshold_ns;

@@ -1,5 +1,6 @@
 /* The rules of the scan, one known answer each. */
 #include "analysis/profile.h"
+#include "analysis/record_filter.h"
 #include "analysis/scanner.h"
 #include "scan_support.h"
 
@@ -380,6 +381,52 @@ TEST(a_raised_threshold_holds_for_open_waits_too)
 	assert_int_equal(timeline.recording.highest_threshold_ns, 16 * MS);
 }
 
+TEST(a_step_of_the_wall_clock_is_a_warning)
+{
+	static const int64_t steps_ns[] = { 100 * MS, 90 * NS_PER_S, -90 * (int64_t)NS_PER_S };
+	static const char *const words[] = { NULL, "90.0 s ahead", "90.0 s back" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps_ns); i++) {
+		SCRIPT s = synthetic_create();
+
+		synthetic_thread(s, 1, 1, "main", 0);
+		synthetic_checkpoint(s, 2 * NS_PER_S)->unix_ns += steps_ns[i];
+		synthetic_checkpoint(s, 3 * NS_PER_S)->unix_ns += steps_ns[i];
+
+		TIMELINE timeline = scan_file(synthetic_finish(s, 3 * NS_PER_S), ALL);
+		const struct recording *recording = &timeline.recording;
+
+		assert_int_equal(recording->notes.count, words[i] != NULL);
+		vec_for_each(note, &recording->notes)
+			assert_non_null(
+				strstr(catalog_string(recording->catalog, note->text), words[i]));
+	}
+}
+
+TEST(a_thread_that_execs_stays_selected_under_its_old_id)
+{
+	SCRIPT s = synthetic_create();
+	thread_id t = synthetic_thread(s, 1, 2, "worker", 0);
+	uint32_t old_tid = 2;
+	const struct filter filter = { .tids = { &old_tid, 1, 1 } };
+	CLEANUP(record_filter_deinit) struct record_filter raw = { 0 };
+
+	synthetic_run(s, t, 10 * MS, "main");
+
+	struct record_thread *exec = synthetic_rename(s, t, "next");
+
+	exec->change = THREAD_EXECED;
+	exec->tid = 1;
+
+	TIMELINE timeline = scan_file(synthetic_finish(s, 20 * MS), filter);
+
+	assert_true(timeline.recording.threads.items[0].selected);
+	assert_null(record_filter_init(&raw, &filter, synthetic_path(s)));
+	assert_true(record_filter_selects(
+		&raw,
+		&(struct record){ RECORD_SAMPLE, .sample = { .thread = t, .time_ns = START } }));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -400,6 +447,8 @@ int main(void)
 		cmocka_unit_test(a_wait_may_end_before_a_checkpoint_that_showed_it_open),
 		cmocka_unit_test(a_lost_wait_is_no_longer_than_the_totals_allow),
 		cmocka_unit_test(a_raised_threshold_holds_for_open_waits_too),
+		cmocka_unit_test(a_step_of_the_wall_clock_is_a_warning),
+		cmocka_unit_test(a_thread_that_execs_stays_selected_under_its_old_id),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
