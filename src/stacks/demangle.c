@@ -2,7 +2,10 @@
 
 #include <setjmp.h>
 
+#include "base/map.h"
+#include "base/units.h"
 #include "stacks/bytes.h"
+#include "stacks/time_limit.h"
 
 /* demangle.h needs nothing from libiberty.h, whose names clash with those of base. */
 #define LIBIBERTY_H
@@ -11,38 +14,87 @@
 
 #define BASE_62_DIGITS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-struct output {
-	char text[NAME_LENGTH_LIMIT + 1];
-	size_t length;
-	jmp_buf full;
+/* A real symbol takes microseconds. */
+#define CPU_LIMIT_NS (50 * NS_PER_MS)
+
+enum {
+	FEW_BACK_REFERENCES = 16
 };
 
 typedef int demangler(const char *symbol, int options, demangle_callbackref append, void *output);
 
+struct job {
+	demangler *function;
+	const char *symbol;
+	int options;
+	char text[NAME_LENGTH_LIMIT + 1];
+	size_t length; /* 0 if it failed */
+	jmp_buf full;
+};
+
 /* Back references let a short symbol expand without end, so a full buffer ends the work. */
 static void append(const char *piece, size_t length, void *context)
 {
-	struct output *output = context;
-	size_t room = NAME_LENGTH_LIMIT - output->length;
+	struct job *job = context;
+	size_t room = NAME_LENGTH_LIMIT - job->length;
 
 	if (!length)
 		return;
-	memcpy(output->text + output->length, piece, length < room ? length : room);
-	output->length += length < room ? length : room;
+	memcpy(job->text + job->length, piece, length < room ? length : room);
+	job->length += length < room ? length : room;
 	if (length > room)
-		longjmp(output->full, 1);
+		longjmp(job->full, 1);
+}
+
+static void do_job(void *context)
+{
+	struct job *job = context;
+
+	if (setjmp(job->full) == 0) {
+		if (!job->function(job->symbol, job->options, append, job))
+			job->length = 0;
+	}
+}
+
+/* Each ends in an underscore. */
+static bool may_have_many_back_references(const char *symbol)
+{
+	size_t count = 0;
+
+	for (; *symbol; symbol++)
+		count += *symbol == '_';
+	return count > FEW_BACK_REFERENCES;
+}
+
+/* libiberty also follows them without printing, as when it looks for a parameter pack. A symbol is
+ * asked for once for each address in its function, so those that were given up are remembered. */
+static bool do_job_in_time(struct job *job)
+{
+	static __thread uint64_t given_up[64];
+	uint64_t key = hash_bytes(job->options, job->symbol, strlen(job->symbol));
+	uint64_t *slot = &given_up[key % ARRAY_SIZE(given_up)];
+
+	if (*slot != key && time_limit_run(CPU_LIMIT_NS, do_job, job))
+		return true;
+	*slot = key;
+	return false;
 }
 
 static char *run(demangler *function, const char *symbol, int options)
 {
-	static __thread struct output output;
+	struct job job;
 
-	output.length = 0;
-	if (setjmp(output.full) == 0) {
-		if (!function(symbol, options, append, &output))
-			return NULL;
-	}
-	return output.length ? xstrndup(output.text, output.length) : NULL;
+	job.function = function;
+	job.symbol = symbol;
+	job.options = options;
+	job.length = 0;
+	/* The one for Rust prints whatever it follows, and allocates, so it is not to be cut off.
+	 */
+	if (function == rust_demangle_callback || !may_have_many_back_references(symbol))
+		do_job(&job);
+	else if (!do_job_in_time(&job))
+		return NULL;
+	return job.length ? xstrndup(job.text, job.length) : NULL;
 }
 
 /* libiberty counts through a Rust binder's lifetimes even where it prints nothing, so billions of

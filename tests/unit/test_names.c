@@ -61,22 +61,41 @@ static void only_suffixes_mark_a_piece_of_a_function(void **state)
 	assert_false(symbol_is_piece("_ZN23_$LT$r..coldstore..part..T$GT$3runE"));
 }
 
-static void a_name_that_doubles_sixty_times_is_cut(void **state)
+/* After `start`, which ends in the type numbered 1: types that each hold the one before twice. */
+static char *doubled_sixty_times(const char *start, const char *end)
 {
 	static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
-	AUTO_FREE char *symbol = xstrdup("_Z1fI1aIiiE");
+	AUTO_FREE char *symbol = xstrdup(start);
 
-	(void)state;
 	for (int i = 1; i <= 60; i++) {
 		AUTO_FREE char *shorter = symbol;
 		AUTO_FREE char *last = xasprintf("S%c%c_", digits[i / 36], digits[i % 36]);
 
 		symbol = xasprintf("%sS0_I%s%sE", shorter, last, last);
 	}
+	return xasprintf("%s%s", symbol, end);
+}
 
-	AUTO_FREE char *whole = xasprintf("%sEvv", symbol);
+static void a_name_that_doubles_before_any_is_printed_stays_mangled(void **state)
+{
+	AUTO_FREE char *symbol = doubled_sixty_times("_Z1fIDp1aI1x", "EEvv");
+
+	(void)state;
+	alarm(60); /* fail rather than hang */
+	for (int i = 0; i < 3; i++) {
+		AUTO_FREE char *name = demangle(symbol);
+
+		assert_string_equal(name, symbol);
+	}
+	alarm(0);
+}
+
+static void a_name_that_doubles_sixty_times_is_cut(void **state)
+{
+	AUTO_FREE char *whole = doubled_sixty_times("_Z1fI1aIiiE", "Evv");
 	AUTO_FREE char *name = demangle(whole);
 
+	(void)state;
 	assert_memory_equal(name, "f<a<int, int>, a<a<", strlen("f<a<int, int>, a<a<"));
 	assert_int_equal(strlen(name), NAME_LENGTH_LIMIT);
 }
@@ -144,6 +163,7 @@ int main(void)
 		cmocka_unit_test(symbols_read_as_in_the_source),
 		cmocka_unit_test(long_parameters_do_not_keep_a_name_mangled),
 		cmocka_unit_test(only_suffixes_mark_a_piece_of_a_function),
+		cmocka_unit_test(a_name_that_doubles_before_any_is_printed_stays_mangled),
 		cmocka_unit_test(a_name_that_doubles_sixty_times_is_cut),
 		cmocka_unit_test(the_public_alias_wins),
 		cmocka_unit_test(variables_are_named_with_their_offset),
