@@ -9,8 +9,9 @@
 
 enum {
 	NESTING_LIMIT = 128,
-	RANGES_PER_ENTRY_LIMIT = 1 << 20,
 	RANGES_LIMIT = 1 << 22,
+	/* For one address. Entries can share a list of ranges, so its size is no bound. */
+	RANGE_READS_LIMIT = 2 * RANGES_LIMIT,
 	OVERLAP_LIMIT = 8
 };
 
@@ -21,6 +22,12 @@ struct range {
 
 typedef VEC(struct range) range_vec;
 
+/* In an entry's list of ranges. A zeroed one is at the start. */
+struct range_place {
+	ptrdiff_t next;
+	Dwarf_Addr base;
+};
+
 /* libdw's own look-up needs .debug_aranges, which clang and Go leave out, and walks a whole unit
  * for each address. So units, and then each unit's functions, are indexed on first use. */
 struct debug_info {
@@ -29,6 +36,7 @@ struct debug_info {
 	struct elf_file *shared_file; /* what dwz moved out of several debug files */
 	Dwarf *shared_dwarf;
 	bool only_cfi;
+	size_t range_reads;
 	enum {
 		UNITS_UNKNOWN,
 		UNITS_LISTED, /* by .debug_aranges */
@@ -140,15 +148,33 @@ static void add_range(const struct debug_info *info, range_vec *ranges, struct r
 		vec_push(ranges, range);
 }
 
-static void add_ranges(const struct debug_info *info, range_vec *ranges, Dwarf_Die *entry)
+static bool next_range(struct debug_info *info, Dwarf_Die *entry, struct range_place *place,
+		       struct range *range)
 {
-	Dwarf_Addr base, start, end;
-	ptrdiff_t next = 0;
+	if (info->range_reads > RANGE_READS_LIMIT)
+		return false;
+	place->next = dwarf_ranges(entry, place->next, &place->base, &range->start, &range->end);
+	info->range_reads += place->next > 0;
+	return place->next > 0;
+}
 
-	for (size_t i = 0; i < RANGES_PER_ENTRY_LIMIT && ranges->count < RANGES_LIMIT &&
-			   (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;
-	     i++)
-		add_range(info, ranges, (struct range){ start, end, dwarf_dieoffset(entry) });
+static void add_ranges(struct debug_info *info, range_vec *ranges, Dwarf_Die *entry)
+{
+	struct range range = { .entry = dwarf_dieoffset(entry) };
+	struct range_place place = { 0 };
+
+	while (ranges->count < RANGES_LIMIT && next_range(info, entry, &place, &range))
+		add_range(info, ranges, range);
+}
+
+static bool entry_covers(struct debug_info *info, Dwarf_Die *entry, uint64_t address)
+{
+	struct range_place place = { 0 };
+
+	for (struct range range; next_range(info, entry, &place, &range);)
+		if (address >= range.start && address < range.end)
+			return true;
+	return false;
 }
 
 static int compare_ranges(const void *a, const void *b)
@@ -224,7 +250,7 @@ static bool may_hold_functions(int tag)
 	       tag == DW_TAG_lexical_block;
 }
 
-static void index_functions(const struct debug_info *info, Dwarf_Die *unit, range_vec *functions)
+static void index_functions(struct debug_info *info, Dwarf_Die *unit, range_vec *functions)
 {
 	Dwarf_Die path[NESTING_LIMIT];
 	size_t depth = dwarf_child(unit, &path[0]) == 0;
@@ -307,7 +333,7 @@ static bool is_own_piece(Dwarf_Die *inlined, const struct source_frame *caller)
 	       line == caller->line;
 }
 
-static bool enter_scope_at(Dwarf_Die *scope, uint64_t address)
+static bool enter_scope_at(struct debug_info *info, Dwarf_Die *scope, uint64_t address)
 {
 	Dwarf_Die child;
 
@@ -316,7 +342,7 @@ static bool enter_scope_at(Dwarf_Die *scope, uint64_t address)
 
 		if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
 		     tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
-		    dwarf_haspc(&child, address) > 0) {
+		    entry_covers(info, &child, address)) {
 			*scope = child;
 			return true;
 		}
@@ -325,13 +351,13 @@ static bool enter_scope_at(Dwarf_Die *scope, uint64_t address)
 }
 
 /* Fills `frames` from its end backwards, and returns the index of the innermost. */
-static size_t descend(Dwarf_Die *unit, Dwarf_Die scope, uint64_t address,
+static size_t descend(struct debug_info *info, Dwarf_Die *unit, Dwarf_Die scope, uint64_t address,
 		      struct source_frame frames[INLINE_DEPTH_LIMIT])
 {
 	size_t at = INLINE_DEPTH_LIMIT - 1;
 
 	frames[at].function = function_name(&scope);
-	for (int depth = 0; at && depth < NESTING_LIMIT && enter_scope_at(&scope, address);
+	for (int depth = 0; at && depth < NESTING_LIMIT && enter_scope_at(info, &scope, address);
 	     depth++) {
 		if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
 			continue;
@@ -353,11 +379,16 @@ size_t debug_info_locate(struct debug_info *info, uint64_t address,
 
 	if (info->only_cfi || (info->shared_file && !elf_file_intact(info->shared_file)))
 		return 0;
-	if (!find_unit(info, address, &unit))
-		return 0;
+	info->range_reads = 0;
 	frames[innermost] = (struct source_frame){ 0 };
-	if (find_entry(info, functions_of(info, &unit), address, &function))
-		innermost = descend(&unit, function, address, frames);
+
+	bool described = find_unit(info, address, &unit);
+
+	if (described && find_entry(info, functions_of(info, &unit), address, &function))
+		innermost = descend(info, &unit, function, address, frames);
+	info->only_cfi = info->range_reads > RANGE_READS_LIMIT;
+	if (!described || info->only_cfi)
+		return 0;
 
 	Dwarf_Line *line = dwarf_getsrc_die(&unit, address);
 

@@ -151,6 +151,33 @@ def test_a_unit_that_the_address_ranges_leave_out(split, tmp_path):
     assert_whole(waits(split.record()), 2, *WITH_INLINED)
 
 
+# One unit that covers all code. Its entries share a list of a million empty ranges.
+SHARED_RANGES = """
+.section .debug_abbrev
+.byte 1, 0x11, 1, 0x11, 0x01, 0x12, 0x07, 0, 0
+.byte 2, 0x2e, 1, 0x11, 0x01, 0x12, 0x07, 0, 0
+.byte 3, {tag}, 0, 0x55, 0x17, 0, 0, 0
+.section .debug_info
+.long 1f - . - 4; .short 4; .long 0; .byte 8
+.byte 1; .quad 64, 1 << 40
+.byte 2; .quad 64, 1 << 40
+.rept 100000; .byte 3; .long 0; .endr
+.byte 0, 0
+1:
+.section .debug_ranges
+.fill 2000000, 8, 1
+.quad 0, 0
+.section .note.GNU-stack, "", @progbits
+"""
+
+
+@pytest.mark.parametrize("tag", [0x2E, 0x0B], ids=["functions", "blocks"])
+def test_debug_info_that_would_take_hours_leaves_the_symbols(tmp_path, tag):
+    (tmp_path / "dwarf.s").write_text(SHARED_RANGES.format(tag=tag))
+    program = compile_c(tmp_path / "shapes", "shapes.c", tmp_path / "dwarf.s")
+    assert_whole(waits(record(tmp_path / "data", program, "chain")), 2, *CHAIN)
+
+
 def test_mini_debug_info(split, tmp_path):
     run("objcopy", "--strip-debug", split.debug, tmp_path / "mini")
     run("xz", tmp_path / "mini")
