@@ -1,10 +1,13 @@
 #include "analysis/chronicle.h"
 
-#include "base/heap.h"
+#include <sys/param.h>
+
+#define FINISHED (~(chronicle_rank)0)
 
 void chronicle_deinit(struct chronicle *chronicle)
 {
-	vec_deinit(&chronicle->heap);
+	vec_deinit(&chronicle->heads);
+	free(TAKE(chronicle->ranks));
 }
 
 /* Each of these three describes the first event from `at` on, if the lane has one. */
@@ -65,11 +68,35 @@ static bool step(const struct chronicle *chronicle, struct happening *next)
 	return true;
 }
 
-static bool precedes(const struct happening *a, const struct happening *b)
+static chronicle_rank rank_of(const struct chronicle *chronicle, size_t head)
 {
-	if (a->time_ns != b->time_ns)
-		return a->time_ns < b->time_ns;
-	return a->thread != b->thread ? a->thread < b->thread : a->kind < b->kind;
+	return (chronicle_rank)chronicle->heads.items[head].time_ns << 64 | head;
+}
+
+/* Match n is between the winners of 2n and 2n + 1, and the heads follow the last match. */
+static chronicle_rank play(struct chronicle *chronicle, size_t match)
+{
+	if (match >= chronicle->heads.count)
+		return rank_of(chronicle, match - chronicle->heads.count);
+
+	chronicle_rank left = play(chronicle, 2 * match), right = play(chronicle, 2 * match + 1);
+
+	chronicle->ranks[match] = MAX(left, right);
+	return MIN(left, right);
+}
+
+/* The last winner has a new rank. */
+static void play_again(struct chronicle *chronicle, size_t head, chronicle_rank rank)
+{
+	chronicle_rank *ranks = chronicle->ranks;
+
+	for (size_t match = (chronicle->heads.count + head) / 2; match; match /= 2) {
+		chronicle_rank rival = ranks[match], winner = MIN(rank, rival);
+
+		ranks[match] = rank ^ rival ^ winner;
+		rank = winner;
+	}
+	ranks[0] = rank;
 }
 
 static void start(struct chronicle *chronicle)
@@ -79,28 +106,27 @@ static void start(struct chronicle *chronicle)
 		struct happening first = { .thread = thread };
 
 		if (chronicle->spans && seek_span(lane, 0, &first))
-			vec_push(&chronicle->heap, first);
+			vec_push(&chronicle->heads, first);
 		if (seek_wait(lane, 0, &first))
-			vec_push(&chronicle->heap, first);
+			vec_push(&chronicle->heads, first);
 		if (seek_sample(chronicle, lane, 0, &first))
-			vec_push(&chronicle->heap, first);
+			vec_push(&chronicle->heads, first);
 	}
-	heap_build(&chronicle->heap, precedes);
-	chronicle->started = true;
+	chronicle->ranks = xcalloc(chronicle->heads.count + 1, sizeof(*chronicle->ranks));
+	chronicle->ranks[0] = chronicle->heads.count ? play(chronicle, 1) : FINISHED;
 }
 
 bool chronicle_next(struct chronicle *chronicle, struct happening *happening)
 {
-	if (!chronicle->started)
+	if (!chronicle->ranks)
 		start(chronicle);
-	if (!chronicle->heap.count)
+	if (chronicle->ranks[0] == FINISHED)
 		return false;
 
-	struct happening *top = chronicle->heap.items;
+	size_t head = (uint64_t)chronicle->ranks[0];
+	struct happening *next = &chronicle->heads.items[head];
 
-	*happening = *top;
-	if (!step(chronicle, top))
-		*top = top[--chronicle->heap.count];
-	heap_sift_down(&chronicle->heap, 0, precedes);
+	*happening = *next;
+	play_again(chronicle, head, step(chronicle, next) ? rank_of(chronicle, head) : FINISHED);
 	return true;
 }

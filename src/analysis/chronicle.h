@@ -22,12 +22,17 @@ struct happening {
 	};
 };
 
+/* A time above the number of a head, which settles ties. */
+typedef unsigned __int128 chronicle_rank;
+
 /* Start with { .timeline = ... } and the kinds wanted besides waits and on-CPU samples. */
 struct chronicle {
 	const struct timeline *timeline;
 	bool spans, short_waits;
-	bool started;
-	VEC(struct happening) heap; /* the next of each list of each lane */
+	VEC(struct happening) heads; /* the next of each list of each lane */
+	/* A tournament of the heads: the winner first, then the loser of each match. Unlike a heap
+	 * it is played again without a branch that depends on the times. */
+	chronicle_rank *ranks;
 };
 
 void chronicle_deinit(struct chronicle *chronicle);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/chronicle.h"
+#include "base/map.h"
 
 struct script_event {
 	uint64_t time_ns, duration_ns;
@@ -30,3 +31,26 @@ struct script_event script_event_of(const struct recording *recording,
 /* Whether the event has a value for recording.counters[place]. */
 bool script_event_counts(const struct script_event *event, const struct recording *recording,
 			 size_t place);
+
+/* The fields that many events share, as the key under which their text is kept. */
+union script_cause {
+	struct {
+		string_id object;
+		uint8_t state, reason, sleep_kind, waker_kind;
+	};
+	uint64_t key;
+};
+
+static inline union script_cause script_event_cause(const struct script_event *event)
+{
+	return (union script_cause){ { event->object, event->state, event->reason,
+				       event->sleep_kind,
+				       event->waker ? event->waker->kind : WAKER_UNKNOWN } };
+}
+
+/* Likewise the thread's index, above its name at the time. */
+static inline uint64_t script_event_thread_key(const struct script_event *event,
+					       const struct recording *recording)
+{
+	return key_of_two(event->thread - recording->threads.items, event->comm);
+}

@@ -2,6 +2,12 @@
 
 #include "output/script_event.h"
 
+struct writer {
+	struct json json;
+	struct labels *labels;
+	struct text_cache threads, causes;
+};
+
 static void put_task(struct json *json, const struct labels *labels, const struct task *task)
 {
 	json_uint(json, "pid", task->pid);
@@ -9,21 +15,43 @@ static void put_task(struct json *json, const struct labels *labels, const struc
 	json_name(json, "comm", labels, task->comm);
 }
 
-static void put_thread(struct json *json, const struct labels *labels,
-		       const struct script_event *event)
+static void write_thread(FILE *out, uint64_t key, void *context)
 {
-	const struct thread *thread = event->thread;
+	const struct labels *labels = context;
+	const struct thread *thread = &labels->recording->threads.items[key >> 32];
+	string_id host = recording_host_of(labels->recording, key >> 32);
+	struct json members = { .out = out, .depth = 1 };
 
-	put_task(json, labels,
-		 &(struct task){ .pid = thread->pid, .tid = thread->tid, .comm = event->comm });
+	put_task(&members, labels,
+		 &(struct task){ .pid = thread->pid, .tid = thread->tid, .comm = (string_id)key });
 	if (thread_has_inner_ids(thread)) {
-		json_uint(json, "inner_pid", thread->inner_pid);
-		json_uint(json, "inner_tid", thread->inner_tid);
+		json_uint(&members, "inner_pid", thread->inner_pid);
+		json_uint(&members, "inner_tid", thread->inner_tid);
 	}
 	if (thread->kernel_thread)
-		json_bool(json, "kernel_thread", true);
-	if (event->host)
-		json_name(json, "host", labels, event->host);
+		json_bool(&members, "kernel_thread", true);
+	if (host)
+		json_name(&members, "host", labels, host);
+}
+
+static void write_cause(FILE *out, uint64_t key, void *labels)
+{
+	union script_cause cause = { .key = key };
+	struct json members = { .out = out, .depth = 1 };
+
+	json_string(&members, "reason", reason_name(cause.reason));
+	json_name(&members, "object", labels, cause.object);
+	if (cause.sleep_kind)
+		json_string(&members, "sleep_state", sleep_kind_name(cause.sleep_kind));
+}
+
+static void put_members(struct writer *writer, struct text_cache *cache, uint64_t key,
+			piece_writer *write)
+{
+	const struct piece *piece = text_cache_get(cache, key, write, writer->labels);
+
+	json_key(&writer->json, NULL);
+	json_put_literal(&writer->json, piece->bytes, piece->size);
 }
 
 static void put_span(struct json *json, const struct labels *labels, const struct span *span)
@@ -59,12 +87,12 @@ static void put_waker(struct json *json, struct labels *labels, const struct wak
 	json_end_object(json);
 }
 
-static void put_off_cpu(struct json *json, struct labels *labels, const struct script_event *event)
+static void put_off_cpu(struct writer *writer, const struct script_event *event)
 {
-	json_string(json, "reason", reason_name(event->reason));
-	json_name(json, "object", labels, event->object);
-	if (event->sleep_kind)
-		json_string(json, "sleep_state", sleep_kind_name(event->sleep_kind));
+	struct json *json = &writer->json;
+	struct labels *labels = writer->labels;
+
+	put_members(writer, &writer->causes, script_event_cause(event).key, write_cause);
 	if (event->waker)
 		put_waker(json, labels, event->waker);
 	if (event->cpu_holder) {
@@ -82,12 +110,16 @@ static void put_off_cpu(struct json *json, struct labels *labels, const struct s
 		json_uint(json, "weight_ns", event->sample->weight_ns);
 }
 
-static void put_event(struct json *json, struct labels *labels, const struct script_event *event)
+static void put_event(struct writer *writer, const struct script_event *event)
 {
+	struct json *json = &writer->json;
+	struct labels *labels = writer->labels;
+
 	json_begin_object(json, NULL);
 	json_uint(json, "time_ns", event->time_ns);
 	json_uint(json, "duration_ns", event->duration_ns);
-	put_thread(json, labels, event);
+	put_members(writer, &writer->threads, script_event_thread_key(event, labels->recording),
+		    write_thread);
 	if (event->span) {
 		put_span(json, labels, event->span);
 	} else {
@@ -95,7 +127,7 @@ static void put_event(struct json *json, struct labels *labels, const struct scr
 		json_string(json, "state", state_name(event->state));
 		json_stack(json, "stack", labels, event->stack);
 		if (event->state != STATE_ON_CPU)
-			put_off_cpu(json, labels, event);
+			put_off_cpu(writer, event);
 		else if (event->sample->counters)
 			put_counters(json, labels->recording, event);
 	}
@@ -104,12 +136,14 @@ static void put_event(struct json *json, struct labels *labels, const struct scr
 
 void script_write_json(FILE *out, struct chronicle *chronicle, struct labels *labels)
 {
-	struct json json = { .out = out, .lazy = true };
+	struct writer writer = { .json = { .out = out, .lazy = true }, .labels = labels };
 	struct happening happening;
 
 	while (!ferror_unlocked(out) && chronicle_next(chronicle, &happening)) {
 		const struct script_event event = script_event_of(labels->recording, &happening);
 
-		put_event(&json, labels, &event);
+		put_event(&writer, &event);
 	}
+	text_cache_deinit(&writer.threads);
+	text_cache_deinit(&writer.causes);
 }

@@ -9,7 +9,7 @@ struct writer {
 	struct pen pen;
 	struct labels *labels;
 	const struct script_options *options;
-	struct text_cache stacks, waker_stacks, threads, words;
+	struct text_cache stacks, waker_stacks, threads, causes, words;
 };
 
 static inline __attribute__((always_inline)) void put(struct writer *writer, const char *text)
@@ -39,55 +39,13 @@ static inline __attribute__((always_inline)) void put_count(struct writer *write
 	put_number(writer, value, 0, ' ');
 }
 
-/* A field whose value is a word: a string of the recording, or the name of an enum's value. */
-enum word {
-	WORD_SPAN_NAME,
-	WORD_OBJECT,
-	WORD_WAKER_SOURCE,
-	WORD_WAKER_COMM,
-	WORD_CPU_HOLDER_COMM,
-	WORD_STATE,
-	WORD_REASON,
-	WORD_SLEEP_STATE,
-	WORD_WAKER,
-	WORD_COUNT
-};
-
-static const char *word_value(struct labels *labels, enum word word, uint32_t value)
+static void write_field(FILE *out, const char *key, const char *printable)
 {
-	switch (word) {
-	case WORD_STATE:
-		return state_name(value);
-	case WORD_REASON:
-		return reason_name(value);
-	case WORD_SLEEP_STATE:
-		return sleep_kind_name(value);
-	case WORD_WAKER:
-		return waker_kind_name(value);
-	default:
-		return labels_text(labels, value);
-	}
-}
-
-static void write_word(FILE *out, uint64_t key, void *labels)
-{
-	static const char *const keys[WORD_COUNT] = {
-		[WORD_SPAN_NAME] = "name",
-		[WORD_OBJECT] = "object",
-		[WORD_WAKER_SOURCE] = "waker_source",
-		[WORD_WAKER_COMM] = "waker_comm",
-		[WORD_CPU_HOLDER_COMM] = "cpu_holder_comm",
-		[WORD_STATE] = "state",
-		[WORD_REASON] = "reason",
-		[WORD_SLEEP_STATE] = "sleep_state",
-		[WORD_WAKER] = "waker",
-	};
-	const char *printable = word_value(labels, key % WORD_COUNT, key / WORD_COUNT);
 	const char *quote = strpbrk(printable, " \":") ? "\"" : "";
 
 	if (!*printable)
 		return;
-	fprintf(out, " %s=%s", keys[key % WORD_COUNT], quote);
+	fprintf(out, " %s=%s", key, quote);
 	for (const char *c = printable; *c; c++) {
 		if (*c == '"')
 			putc('\\', out);
@@ -96,7 +54,41 @@ static void write_word(FILE *out, uint64_t key, void *labels)
 	fputs(quote, out);
 }
 
-static void put_word(struct writer *writer, enum word word, uint32_t value)
+static void write_cause(FILE *out, uint64_t key, void *labels)
+{
+	union script_cause cause = { .key = key };
+
+	write_field(out, "state", state_name(cause.state));
+	write_field(out, "reason", reason_name(cause.reason));
+	write_field(out, "object", labels_text(labels, cause.object));
+	if (cause.sleep_kind)
+		write_field(out, "sleep_state", sleep_kind_name(cause.sleep_kind));
+	if (cause.waker_kind)
+		write_field(out, "waker", waker_kind_name(cause.waker_kind));
+}
+
+/* The other fields whose value is a string of the recording. */
+enum word {
+	WORD_SPAN_NAME,
+	WORD_WAKER_SOURCE,
+	WORD_WAKER_COMM,
+	WORD_CPU_HOLDER_COMM,
+	WORD_COUNT
+};
+
+static void write_word(FILE *out, uint64_t key, void *labels)
+{
+	static const char *const keys[WORD_COUNT] = {
+		[WORD_SPAN_NAME] = "name",
+		[WORD_WAKER_SOURCE] = "waker_source",
+		[WORD_WAKER_COMM] = "waker_comm",
+		[WORD_CPU_HOLDER_COMM] = "cpu_holder_comm",
+	};
+
+	write_field(out, keys[key % WORD_COUNT], labels_text(labels, key / WORD_COUNT));
+}
+
+static void put_word(struct writer *writer, enum word word, string_id value)
 {
 	put_piece(writer, &writer->words, (uint64_t)value * WORD_COUNT + word, write_word);
 }
@@ -148,7 +140,6 @@ static void write_waker_stack(FILE *out, uint64_t stack, void *labels)
 	write_frames(out, stack, labels, "#");
 }
 
-/* The key is the thread's index and its name at the time. */
 static void write_thread(FILE *out, uint64_t key, void *context)
 {
 	struct labels *labels = context;
@@ -164,10 +155,10 @@ static void write_thread(FILE *out, uint64_t key, void *context)
 
 static void put_head(struct writer *writer, const struct script_event *event)
 {
-	thread_index thread = event->thread - writer->labels->recording->threads.items;
 	bool is_sample = event->sample && event->state == STATE_ON_CPU;
 
-	put_piece(writer, &writer->threads, key_of_two(thread, event->comm), write_thread);
+	put_piece(writer, &writer->threads,
+		  script_event_thread_key(event, writer->labels->recording), write_thread);
 	if (!event->span) {
 		put(writer, " [");
 		put_number(writer, event->cpu, 3, '0');
@@ -200,7 +191,6 @@ static void put_span(struct writer *writer, const struct span *span)
 
 static void put_waker(struct writer *writer, const struct waker *waker)
 {
-	put_word(writer, WORD_WAKER, waker->kind);
 	if (waker->source)
 		put_word(writer, WORD_WAKER_SOURCE, waker->source);
 	if (waker->kind == WAKER_THREAD) {
@@ -213,12 +203,7 @@ static void put_state(struct writer *writer, const struct script_event *event)
 {
 	const struct recording *recording = writer->labels->recording;
 
-	put_word(writer, WORD_STATE, event->state);
-	put_word(writer, WORD_REASON, event->reason);
-	if (event->object)
-		put_word(writer, WORD_OBJECT, event->object);
-	if (event->sleep_kind)
-		put_word(writer, WORD_SLEEP_STATE, event->sleep_kind);
+	put_piece(writer, &writer->causes, script_event_cause(event).key, write_cause);
 	if (event->waker)
 		put_waker(writer, event->waker);
 	if (event->cpu_holder) {
@@ -274,5 +259,6 @@ void script_write_text(FILE *out, struct chronicle *chronicle, struct labels *la
 	text_cache_deinit(&writer.stacks);
 	text_cache_deinit(&writer.waker_stacks);
 	text_cache_deinit(&writer.threads);
+	text_cache_deinit(&writer.causes);
 	text_cache_deinit(&writer.words);
 }
