@@ -54,15 +54,33 @@ static enum site_verdict verdict_at(const struct judging *judging, thread_index 
 	return site ? site->verdict : SITE_WORKING;
 }
 
-static void judge_by_site(struct judging *judging, const struct lane *lane)
+static bool any_site_is(const struct wait_sites *sites, enum site_verdict verdict)
 {
-	struct span_cursor spans = { .lane = lane };
+	vec_for_each(site, &sites->list)
+		if (site->verdict == verdict)
+			return true;
+	return false;
+}
 
-	vec_for_each(wait, &lane->waits) {
-		wait_prefetch_ahead(wait);
-		judging->idle[wait_number(judging->graph, wait)] =
-			!inside_span(&spans, wait->start_ns) && wait->blocked_ns &&
-			verdict_at(judging, wait->thread, wait->cause.stack) != SITE_WORKING;
+static void judge_by_site(struct judging *judging)
+{
+	const struct wait_graph *graph = judging->graph;
+	/* By a stack's by_name, for one thread at a time. Each of its blocked waits has a site. */
+	AUTO_FREE bool *rests =
+		xcalloc(catalog_counts(graph->recording->catalog).stacks, sizeof(bool));
+	const struct wait_site *sites = judging->sites.list.items;
+	bool *idle = judging->idle;
+
+	for (size_t thread = 0, next = 0; thread < graph_thread_count(graph); thread++) {
+		struct span_cursor spans = { .lane = graph_lane(graph, thread) };
+
+		for (; next < judging->sites.list.count && sites[next].thread == thread; next++)
+			rests[sites[next].stack] = sites[next].verdict != SITE_WORKING;
+		vec_for_each(wait, &spans.lane->waits) {
+			wait_prefetch_ahead(wait);
+			*idle++ = !inside_span(&spans, wait->start_ns) && wait->blocked_ns &&
+				  rests[graph->traits[wait->cause.stack].by_name];
+		}
 	}
 }
 
@@ -194,21 +212,14 @@ static void judge_short_waits(const struct judging *judging, const struct backlo
 	}
 }
 
-static bool any_site_rests(const struct wait_sites *sites)
-{
-	vec_for_each(site, &sites->list)
-		if (site->verdict != SITE_WORKING)
-			return true;
-	return false;
-}
-
 static void judge_by_others(struct judging *judging, struct idle_rule *rule)
 {
 	AUTO_FREE struct short_waits *by_site =
 		xcalloc(judging->sites.list.count, sizeof(*by_site));
 	bool outdated = false;
 
-	judge_by_waker(judging);
+	if (any_site_is(&judging->sites, SITE_RESTING_UNLESS_WAKER_WORKS))
+		judge_by_waker(judging);
 	backlog_init(&rule->backlog, judging->graph, judging->idle);
 	for (thread_index i = 0; i < rule->thread_count; i++) {
 		const struct lane *lane = graph_lane(judging->graph, i);
@@ -229,9 +240,9 @@ struct idle_rule *idle_rule_create(const struct wait_graph *graph)
 	rule->thread_count = threads;
 	rule->idle = judging.idle;
 	wait_sites_init(&judging.sites, graph);
-	if (any_site_rests(&judging.sites)) {
-		vec_for_each(lane, &graph->timeline->lanes)
-			judge_by_site(&judging, lane);
+	if (any_site_is(&judging.sites, SITE_RESTING) ||
+	    any_site_is(&judging.sites, SITE_RESTING_UNLESS_WAKER_WORKS)) {
+		judge_by_site(&judging);
 		judge_by_others(&judging, rule);
 	}
 	wait_sites_deinit(&judging.sites);

@@ -40,14 +40,15 @@ struct wait {
 	uint64_t start_ns, blocked_ns, runnable_ns;
 	thread_index thread;
 	string_id comm; /* at the time */
-	uint32_t cpu;
-	struct cause cause; /* the stack is never 0 */
+	/* In one word, since these are most of a reader's memory. */
+	uint32_t cpu : 30;
+	bool began_before : 1; /* the range */
+	bool unfinished : 1;   /* still going on at the end of the range, or its end was lost */
+	struct cause cause;    /* the stack is never 0 */
 	/* Here task.thread is a thread_index plus 1, and still 0 for a task outside the target. */
 	struct waker waker; /* known also when only --time makes the wait unfinished */
 	struct task cpu_holder;
 	thread_index lock_owner; /* as last seen while the wait was open, or NO_THREAD */
-	bool began_before;       /* the range */
-	bool unfinished;         /* still going on at the end of the range, or its end was lost */
 };
 
 /* The time between two timeline waits or checkpoints: running, and waits under the threshold. */

@@ -132,7 +132,7 @@ static void add_edges(struct wait_graph *graph, const struct lane *lane)
 		if (awaited != NO_THREAD)
 			graph->edges.items[graph->edges.count++] =
 				(struct wait_edge){ wait_woken_ns(last), wait, awaited,
-						    last->unfinished };
+						    last->unfinished, last != wait };
 	}
 }
 

@@ -15,7 +15,8 @@ struct wait_edge {
 	uint64_t woken_ns;
 	const struct wait *wait;
 	thread_index awaited;
-	uint32_t hops; /* to the end of the chain, among waits that the range cuts at one instant */
+	uint16_t hops; /* to the end of the chain, among waits that the range cuts at one instant */
+	bool resumed;  /* the wait is not its own last part */
 };
 
 struct wait_graph {
@@ -153,7 +154,7 @@ static inline void edge_prefetch(const struct wait_graph *graph, size_t index)
 
 	__builtin_prefetch(wait);
 	__builtin_prefetch(&wait->waker);
-	__builtin_prefetch(&wait->unfinished);
+	__builtin_prefetch(&wait->lock_owner);
 }
 
 /* Whether the wait was for a lock of any kind, as opposed to a condition or anything else. */

@@ -94,6 +94,11 @@ static bool is_disk(enum reason reason)
 	       reason == REASON_DISK_SYNC || reason == REASON_PAGE_FAULT;
 }
 
+static bool is_errand(enum reason reason)
+{
+	return reason == REASON_SLEEP || is_stream(reason) || is_disk(reason);
+}
+
 static bool can_be_idle(const struct wait_graph *graph, const struct cause *cause)
 {
 	const struct stack_traits *traits = &graph->traits[cause->stack];
@@ -108,21 +113,20 @@ static bool can_be_idle(const struct wait_graph *graph, const struct cause *caus
 static struct wait_site *add_to_site(struct wait_sites *sites, thread_index thread,
 				     const struct cause *cause, uint64_t blocked_ns)
 {
-	uint64_t key = site_key(sites->graph, thread, cause->stack);
-	uint64_t position = map_get(&sites->index, key);
+	stack_id stack = sites->graph->traits[cause->stack].by_name;
+	uint32_t *latest = &sites->latest[stack];
 
-	if (!position) {
-		vec_push(&sites->list, (struct wait_site){
-					       .thread = thread,
-					       .stack = sites->graph->traits[cause->stack].by_name,
-					       .reason = cause->reason,
-					       .only_began_before = true,
-				       });
-		position = sites->list.count;
-		map_put(&sites->index, key, position);
+	/* Threads come one after the other, which spares a search of the index. */
+	if (!*latest || sites->list.items[*latest - 1].thread != thread) {
+		vec_push(&sites->list, (struct wait_site){ .thread = thread,
+							   .stack = stack,
+							   .reason = cause->reason,
+							   .only_began_before = true });
+		*latest = sites->list.count;
+		map_put(&sites->index, site_key(sites->graph, thread, stack), *latest);
 	}
 
-	struct wait_site *site = &sites->list.items[position - 1];
+	struct wait_site *site = &sites->list.items[*latest - 1];
 
 	site->object = cause->object ?: site->object;
 	site->never_idle |= !can_be_idle(sites->graph, cause);
@@ -194,6 +198,8 @@ static void gather(struct wait_sites *sites, const struct lane *lane)
 		site->clipped |= wait->began_before || wait->unfinished || until_the_end;
 		site->only_began_before &= wait->began_before;
 		site->until_the_end_ns += until_the_end ? wait->blocked_ns : 0;
+		if (wait_awaited_thread(sites->graph, wait) != NO_THREAD)
+			site->by_recorded_thread_ns += wait->blocked_ns;
 	}
 	vec_for_each(sample, &lane->samples) {
 		if (sample->state != STATE_BLOCKED || sample->made_up)
@@ -226,35 +232,30 @@ static const struct wait *wait_before(const struct wait_graph *graph, thread_ind
 
 /* Whether a thread that also waits there had what this one wanted, such as a connection or an
  * interpreter's lock. Workers wake each other too, but only to pass the word on. */
-static bool waited_for_turn(const struct wait_sites *sites, const struct wait *wait)
+static bool waited_for_turn(const struct wait_sites *sites, const struct wait_edge *edge)
 {
-	const struct wait_graph *graph = sites->graph;
-	thread_index peer = wait_awaited_thread(graph, wait);
-	uint64_t woken_ns = wait_woken_ns(wait_last_part(graph, wait));
+	const struct wait *errand = wait_before(sites->graph, edge->awaited, edge->woken_ns);
+	bool had_it = (errand && is_errand(errand->cause.reason)) ||
+		      (edge->resumed &&
+		       (!errand || edge->woken_ns - wait_over_ns(errand) >= HAND_OVER_NS));
 
-	if (!wait_sites_find(sites, peer, wait->cause.stack))
-		return false;
-
-	const struct wait *errand = wait_before(graph, peer, woken_ns);
-	enum reason reason = errand ? errand->cause.reason : REASON_NONE;
-	bool insisted = wait_last_part(graph, wait) != wait;
-
-	return reason == REASON_SLEEP || is_stream(reason) || is_disk(reason) ||
-	       (insisted && (!errand || woken_ns - wait_over_ns(errand) >= HAND_OVER_NS));
+	return had_it && wait_sites_find(sites, edge->awaited, edge->wait->cause.stack);
 }
 
-static void gather_wakers(struct wait_sites *sites)
+static void gather_turns(struct wait_sites *sites)
 {
 	const struct wait_graph *graph = sites->graph;
+	uint32_t errands = 0;
 
+	for (enum reason reason = 0; reason < REASON_COUNT; reason++)
+		errands |= (uint32_t)is_errand(reason) << reason;
 	vec_for_each(edge, &graph->edges) {
-		const struct wait *wait = edge->wait;
-		struct wait_site *site = site_of(sites, wait);
-
+		/* That much is known without fetching any wait. */
+		if (!edge->resumed && !(graph_lane(graph, edge->awaited)->reasons & errands))
+			continue;
 		edge_prefetch(graph, edge - graph->edges.items + EDGE_PREFETCH_DISTANCE);
-		site->by_recorded_thread_ns += wait->blocked_ns;
-		if (waited_for_turn(sites, wait))
-			site->for_turn_ns += wait->blocked_ns;
+		if (waited_for_turn(sites, edge))
+			site_of(sites, edge->wait)->for_turn_ns += edge->wait->blocked_ns;
 	}
 }
 
@@ -435,10 +436,14 @@ void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph)
 {
 	struct pools pools = { 0 };
 
-	*sites = (struct wait_sites){ .graph = graph };
+	*sites = (struct wait_sites){
+		.graph = graph,
+		.latest =
+			xcalloc(catalog_counts(graph->recording->catalog).stacks, sizeof(uint32_t)),
+	};
 	vec_for_each(lane, &graph->timeline->lanes)
 		gather(sites, lane);
-	gather_wakers(sites);
+	gather_turns(sites);
 	gather_turns_after_timeouts(sites);
 
 	AUTO_FREE struct habits *habits = habits_of_all(sites);
@@ -458,4 +463,5 @@ void wait_sites_deinit(struct wait_sites *sites)
 {
 	vec_deinit(&sites->list);
 	map_deinit(&sites->index);
+	free(TAKE(sites->latest));
 }

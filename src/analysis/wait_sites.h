@@ -30,6 +30,7 @@ struct wait_sites {
 	const struct wait_graph *graph;
 	VEC(struct wait_site) list; /* thread by thread */
 	struct map index;
+	uint32_t *latest; /* by a stack's by_name: the last site that has it, from 1 */
 };
 
 void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph);
