@@ -24,7 +24,7 @@ string_id story_awaited_comm(const struct story *story, const struct story_node 
 /* For two pieces of one node. */
 static bool await_the_same(const struct story_node *a, const struct story_node *b)
 {
-	if (a->stop == STOP_OUTSIDE)
+	if (a->stop == STOP_OUTSIDE && b->stop == STOP_OUTSIDE)
 		return a->wait->waker.task.tid == b->wait->waker.task.tid;
 	return a->awaited == b->awaited;
 }

@@ -384,7 +384,7 @@ TEST(a_raised_threshold_holds_for_open_waits_too)
 TEST(a_step_of_the_wall_clock_is_a_warning)
 {
 	static const int64_t steps_ns[] = { 100 * MS, 90 * NS_PER_S, -90 * (int64_t)NS_PER_S };
-	static const char *const words[] = { NULL, "90.0 s ahead", "90.0 s back" };
+	static const char *const words[] = { "", "90.0 s ahead", "90.0 s back" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps_ns); i++) {
 		SCRIPT s = synthetic_create();
@@ -396,7 +396,7 @@ TEST(a_step_of_the_wall_clock_is_a_warning)
 		TIMELINE timeline = scan_file(synthetic_finish(s, 3 * NS_PER_S), ALL);
 		const struct recording *recording = &timeline.recording;
 
-		assert_int_equal(recording->notes.count, words[i] != NULL);
+		assert_int_equal(recording->notes.count, words[i][0] != '\0');
 		vec_for_each(note, &recording->notes)
 			assert_non_null(
 				strstr(catalog_string(recording->catalog, note->text), words[i]));
