@@ -98,18 +98,41 @@ static struct error *quantity_scale(const char *text, const struct quantity *qua
 	return NULL;
 }
 
+/* Of "1m30s", the "1m". */
+static char *first_part(const char *text)
+{
+	size_t number_length = strspn(text, " \t.0123456789");
+
+	return xstrndup(text, number_length + strcspn(text + number_length, "0123456789"));
+}
+
 struct error *parse_duration(const char *text, uint64_t bare_unit_ns, uint64_t *ns)
 {
-	struct quantity quantity;
-	bool readable = quantity_read(text, &quantity);
-	uint64_t factor = factor_of(time_units, quantity.unit, bare_unit_ns);
+	uint64_t last_factor = UINT64_MAX, sum_ns = 0;
+	const char *rest = text_skip_spaces(text);
 
-	if (!readable || (!factor && quantity.unit[0]))
-		return error_usage("'%s' is not a time; write it like 500us, 1.5ms, 2s or 1m",
-				   text);
-	if (!factor && quantity.digits)
-		return error_usage("'%s' needs a unit: ns, us, ms, s, m or h", text);
-	return quantity_scale(text, &quantity, factor, ns);
+	do {
+		AUTO_FREE char *part = first_part(rest);
+		struct quantity quantity;
+		bool readable = quantity_read(part, &quantity),
+		     is_first = last_factor == UINT64_MAX;
+		uint64_t factor = factor_of(time_units, quantity.unit, is_first ? bare_unit_ns : 0);
+		uint64_t part_ns = 0;
+
+		if (!readable || (!factor && quantity.unit[0]) || factor >= last_factor)
+			return error_usage(
+				"'%s' is not a time; write it like 500us, 1.5ms, 2s or 1m", text);
+		if (!factor && quantity.digits)
+			return error_usage("'%s' needs a unit: ns, us, ms, s, m or h", text);
+		TRY(quantity_scale(text, &quantity, factor, &part_ns));
+		sum_ns += part_ns;
+		if (sum_ns > largest_value)
+			return error_usage("'%s' is too large", text);
+		last_factor = factor;
+		rest += strlen(part);
+	} while (*rest);
+	*ns = sum_ns;
+	return NULL;
 }
 
 struct error *parse_size(const char *text, uint64_t bare_unit, uint64_t *bytes)

@@ -41,6 +41,8 @@ static void durations_are_exact_in_any_spelling(void **state)
 		assert_int_equal(duration(spellings[i], 0), 1500000);
 	assert_int_equal(duration("1m", 0), 60 * NS_PER_S);
 	assert_int_equal(duration("0.29s", 0), 290 * NS_PER_MS);
+	assert_int_equal(duration("1m30s", 0), 90 * NS_PER_S);
+	assert_int_equal(duration("1 h 2 MIN 0.5 s", NS_PER_S), 3720500 * NS_PER_MS);
 	assert_int_equal(duration("2h", 0), 7200 * NS_PER_S);
 }
 
@@ -52,12 +54,13 @@ static void a_bare_number_needs_a_default_unit(void **state)
 	assert_int_equal(duration("2.5", NS_PER_S), 2500 * NS_PER_MS);
 	assert_int_equal(duration("0", 0), 0);
 	expect_refusal(parse_duration("5", 0, &ns), "needs a unit");
+	expect_refusal(parse_duration("1m30", NS_PER_S, &ns), "needs a unit");
 }
 
 static void wrong_durations_are_refused(void **state)
 {
 	static const char *const wrong[] = {
-		"", "ms", ".", "-1s", "1.2.3s", "1,5s", "1e3s", "5 parsecs", "1s 2s", "1m30s",
+		"", "ms", ".", "-1s", "1.2.3s", "1,5s", "1e3s", "5 parsecs", "1s 2s", "30s1m",
 	};
 	uint64_t ns;
 
