@@ -69,14 +69,20 @@ static void describe_path(const struct raw_object *object, char *text)
 		stpcpy(out, "/");
 }
 
+bool object_is_anonymous(const struct raw_object *object)
+{
+	return !object->name_is_cut && object->name_size &&
+	       strlen(object->name) + 1 == object->name_size &&
+	       (object->name[0] == '[' || !strcmp(object->name, "inotify"));
+}
+
 void object_describe(const struct raw_object *object, char text[OBJECT_TEXT_SIZE])
 {
 	if (S_ISSOCK(object->mode))
 		describe_socket(object, text);
 	else if (S_ISFIFO(object->mode) && object->name_size <= 1)
 		snprintf(text, OBJECT_TEXT_SIZE, "pipe:[%llu]", object->inode);
-	else if (object->name_size && object->name[0] == '[' &&
-		 strlen(object->name) + 1 == object->name_size)
+	else if (object_is_anonymous(object))
 		snprintf(text, OBJECT_TEXT_SIZE, "anon_inode:%.255s", object->name);
 	else
 		describe_path(object, text);

@@ -1,8 +1,9 @@
 #include "record/reason.h"
 
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+
+#include "record/object.h"
 
 struct call {
 	uint8_t subject; /* enum raw_subject */
@@ -43,6 +44,7 @@ static const struct call calls[RAW_SYSCALLS] = {
 	ON_FD(sendto, REASON_SOCKET),
 	ON_FD(sendmsg, REASON_SOCKET),
 	ON_FD(sendmmsg, REASON_SOCKET),
+	ON_FD(sendfile, REASON_NONE),
 	[SYS_ppoll] = { RAW_SUBJECT_POLL, REASON_POLL },
 	PLAIN(pselect6, REASON_POLL),
 	PLAIN(epoll_pwait, REASON_POLL),
@@ -116,10 +118,7 @@ static enum reason reason_of_transfer(enum reason on_disk, const struct raw_obje
 		return REASON_PIPE;
 	if (S_ISSOCK(object->mode))
 		return REASON_SOCKET;
-	/* eventfd and its like have no path, only a name such as "[eventfd]". */
-	if (!object->name_is_cut && object->name_size &&
-	    strlen(object->name) + 1 == object->name_size &&
-	    (object->name[0] == '[' || !strcmp(object->name, "inotify")))
+	if (object_is_anonymous(object))
 		return REASON_EVENT;
 	/* A file that blocks interruptibly is in /proc or the like, and not on a disk. */
 	if ((S_ISREG(object->mode) || S_ISDIR(object->mode) || S_ISBLK(object->mode)) &&
@@ -128,8 +127,12 @@ static enum reason reason_of_transfer(enum reason on_disk, const struct raw_obje
 	return REASON_NONE;
 }
 
-bool object_contradicts(const struct raw_object *object, enum reason by_stack)
+bool object_contradicts(const struct raw_syscall *syscall, const struct raw_object *object,
+			enum reason by_stack)
 {
+	/* It has two files, and the object is the one that it writes. */
+	if (syscall->number == SYS_sendfile && by_stack != REASON_SOCKET)
+		return true;
 	return (by_stack == REASON_PIPE && !S_ISFIFO(object->mode)) ||
 	       (by_stack == REASON_SOCKET && !S_ISSOCK(object->mode));
 }

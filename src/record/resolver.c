@@ -255,7 +255,7 @@ struct cause resolver_cause(struct resolver *resolver, const struct raw_event *e
 
 	if (!kernel_state)
 		return cause;
-	if (object && object_contradicts(object, known->reason.reason))
+	if (object && object_contradicts(syscall, object, known->reason.reason))
 		object = NULL;
 	cause.sleep_kind = sleep_kind_of(kernel_state);
 	cause.reason = reason_of(syscall, object, known->reason, cause.sleep_kind);

@@ -35,6 +35,8 @@ def waits(tmp_path_factory):
         ("read_next_pipe", "pipe", "pipe:[{next_pipe}]", "helper"),
         ("poll_pipe", "poll", "pipe:[{polled_pipe}]", "helper"),
         ("read_event", "event", "anon_inode:[eventfd]", "helper"),
+        ("read_inotify", "event", "anon_inode:inotify", "helper"),
+        ("send_file", "socket", "unix door socket:[", "helper"),
         ("read_tcp", "socket", "->127.0.0.1:{port}", "helper"),
         ("accept_tcp", "socket accept", "tcp 127.0.0.1:{port}", "helper"),
         ("read_unix", "socket", "unix door socket:[", "helper"),

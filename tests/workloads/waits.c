@@ -14,7 +14,9 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -45,6 +47,8 @@ WAITS_IN(read_replaced_pipe, read(fd, buffer, 1))
 WAITS_IN(read_tcp, read(fd, buffer, 1))
 WAITS_IN(read_unix, recv(fd, buffer, 1, 0))
 WAITS_IN(read_event, read(fd, buffer, 8))
+WAITS_IN(read_inotify, read(fd, buffer, 4096))
+WAITS_IN(send_file, sendfile(fd, open("/dev/zero", O_RDONLY), NULL, 1))
 WAITS_IN(poll_pipe, poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, -1))
 WAITS_IN(poll_nothing, poll(NULL, 0, fd))
 WAITS_IN(wait_epoll, epoll_wait(fd, &(struct epoll_event){ 0 }, 1, 30))
@@ -74,6 +78,17 @@ static void let_main_block(pid_t pid)
 static void write_to(int fd)
 {
 	check(write(fd, &(uint64_t){ 1 }, 8) == 8, "write");
+}
+
+static void drain(int fd)
+{
+	while (recv(fd, buffer, sizeof(buffer), MSG_DONTWAIT) > 0)
+		;
+}
+
+static void make_folder(int mode)
+{
+	check(!mkdir("new", mode), "mkdir");
 }
 
 static struct sockaddr_in server = { .sin_family = AF_INET };
@@ -191,7 +206,13 @@ static void on_sockets(void)
 	check(!bind(listener, (void *)&name, sizeof(name)) && !listen(listener, 4) &&
 		      !connect(client, (void *)&name, sizeof(name)),
 	      "connect");
-	with_helper(read_unix, client, write_to, accept(listener, NULL, NULL));
+
+	int peer = accept(listener, NULL, NULL);
+
+	with_helper(read_unix, client, write_to, peer);
+	while (send(client, buffer, 4096, MSG_DONTWAIT) > 0)
+		;
+	with_helper(send_file, client, drain, peer);
 }
 
 FRAME static void fault_in(const volatile char *memory)
@@ -228,13 +249,15 @@ static void on_files(void)
 
 int main(int argc, char **argv)
 {
-	int event = eventfd(0, 0);
+	int event = eventfd(0, 0), changes = inotify_init();
 
 	check(argc == 2 && !chdir(argv[1]), "usage: waits FOLDER");
 	on_pipe("pipe", read_pipe);
 	on_pipe("next_pipe", read_next_pipe);
 	on_pipe("polled_pipe", poll_pipe);
 	with_helper(read_event, event, write_to, event);
+	check(inotify_add_watch(changes, ".", IN_CREATE) >= 0, "inotify");
+	with_helper(read_inotify, changes, make_folder, 0700);
 	poll_nothing(30);
 	wait_epoll(epoll_create1(0));
 	wait_child(later(do_nothing, 0));
