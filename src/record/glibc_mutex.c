@@ -12,11 +12,10 @@ bool glibc_mutex_may_be_awaited(const struct catalog *catalog, stack_id stack)
 
 		if (frame->kind == FRAME_KERNEL || frame->inlined)
 			continue;
-		if (frame->unnamed)
-			return !strncmp(name, "libc.", 5) || !strncmp(name, "libc-", 5) ||
-			       !strncmp(name, "libpthread", 10);
-		return strstr(name, "lll_lock_wait") || strstr(name, "pthread_mutex") ||
-		       strstr(name, "futex_lock_pi") || strstr(name, "futex_abstimed_wait");
+		/* In a stripped static program, any code may be the C library's. */
+		return frame->unnamed || strstr(name, "lll_lock_wait") ||
+		       strstr(name, "pthread_mutex") || strstr(name, "futex_lock_pi") ||
+		       strstr(name, "futex_abstimed_wait");
 	}
 	return false;
 }
