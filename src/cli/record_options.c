@@ -30,7 +30,7 @@ enum {
 const struct option_spec record_option_specs[] = {
 	{ "duration", 'd', "TIME", "Stop after this long; a bare number is seconds" },
 	{ "output", 'o', "FILE", "Where to write (default offcpu.data)" },
-	{ "freq", 'F', "HZ", "Samples a second, on and off the CPU (default 999)" },
+	{ "freq", 'F', "HZ", "Samples a second, on and off the CPU (default 999), or max" },
 	{ "count", 'c', "PERIOD", "Sample on the CPU each time the event counts this far" },
 	{ "event", 'e', "EVENT",
 	  "Sample on this, or on the first of '{A,B,...}' and read the rest" },
@@ -77,6 +77,16 @@ static struct error *parse_bounded_size(const char *text, uint64_t bare_unit, ui
 	if (*bytes < least || *bytes > most)
 		return error_usage("'%s' is not between %s and %s", text, format_size(least).text,
 				   format_size(most).text);
+	return NULL;
+}
+
+static struct error *parse_frequency(const char *text, uint64_t *hz)
+{
+	AUTO_FREE char *copy = xstrdup(text);
+
+	if (strcasecmp(text_trim(copy), "max") != 0)
+		return parse_integer(text, 1, NS_PER_S, hz);
+	*hz = sampling_frequency_limit_hz();
 	return NULL;
 }
 
@@ -168,9 +178,11 @@ static struct error *take_option(void *context, int id, const char *value)
 		return parse_least_duration(value, NS_PER_S, NS_PER_MS, &options->duration_ns);
 	case 'o':
 		request->sink.path = value;
+		if (!strcmp(value, "-"))
+			return error_usage("give a file's name, or /dev/stdout if that is a pipe");
 		return value[0] ? NULL : error_usage("the name is empty");
 	case 'F':
-		return parse_integer(value, 1, NS_PER_S, &options->sampling.frequency_hz);
+		return parse_frequency(value, &options->sampling.frequency_hz);
 	case 'c':
 		return parse_integer(value, 1, INT64_MAX, &options->sampling.period);
 	case 'e':

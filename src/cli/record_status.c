@@ -68,7 +68,7 @@ void record_status_summarize(const struct recorder_progress *progress, const str
 
 	fprintf(stderr, "Recorded %s", format_duration(progress->elapsed_ns).text);
 	print_count(" of ", progress->threads, "thread");
-	if (options->flight_ns)
+	if (options->flight_ns && options->flight_ns < progress->elapsed_ns)
 		fprintf(stderr, "; the last %s or so are in %s",
 			format_duration(options->flight_ns).text, path);
 	else if (options->rotate_ns)
@@ -91,10 +91,11 @@ void record_status_summarize(const struct recorder_progress *progress, const str
 		separator = ", ";
 	}
 	fprintf(stderr, "%s\nNext: offcpu report", total_lost(progress) ? ")" : "");
-	if (strcmp(path, "offcpu.data") != 0) {
-		AUTO_FREE char *quoted = word_quoted(path);
+	if (options->rotate_ns || strcmp(path, "offcpu.data") != 0) {
+		AUTO_FREE char *base = text_printable(options->path);
+		AUTO_FREE char *quoted = word_quoted(options->rotate_ns ? base : path);
 
-		fprintf(stderr, " -i %s", quoted);
+		fprintf(stderr, " -i %s%s", quoted, options->rotate_ns ? ".[0-9]*" : "");
 	}
 	fputc('\n', stderr);
 }

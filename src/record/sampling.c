@@ -68,8 +68,7 @@ static struct error *check_period(const struct sampling *sampling)
 	return NULL;
 }
 
-/* The kernel lowers this by itself whenever it finds that samples take too long. */
-static uint64_t frequency_limit_hz(void)
+uint64_t sampling_frequency_limit_hz(void)
 {
 	return kernel_file_number("/proc/sys/kernel/perf_event_max_sample_rate",
 				  NS_PER_S / CLOCK_PERIOD_MIN_NS);
@@ -77,7 +76,7 @@ static uint64_t frequency_limit_hz(void)
 
 static struct error *choose_rate(struct sampling *sampling, const struct sampling_options *options)
 {
-	uint64_t limit_hz = frequency_limit_hz();
+	uint64_t limit_hz = sampling_frequency_limit_hz();
 
 	if (options->frequency_hz && options->period)
 		return error_usage("-F and -c both set how often to sample; give only one");
@@ -186,7 +185,7 @@ static struct error *find_pmu(struct sampling *sampling, struct event_request *r
 
 static void obey_frequency_limit(struct sampling *sampling)
 {
-	uint64_t limit_hz = frequency_limit_hz();
+	uint64_t limit_hz = sampling_frequency_limit_hz();
 
 	if (sampling->frequency_hz <= limit_hz)
 		return;

@@ -16,6 +16,9 @@ struct sampling_options {
 
 struct sampling;
 
+/* The kernel lowers this by itself whenever it finds that samples take too long. */
+uint64_t sampling_frequency_limit_hz(void);
+
 /* Checks what was typed and finds the PMUs, without opening anything. */
 MUST_CHECK struct error *sampling_create(const struct sampling_options *options,
 					 struct sampling **sampling);

@@ -30,6 +30,8 @@ def only_error(stderr):
         (["--treshold", "1ms", "true"], 2, "did you mean --threshold"),
         (["--threshold", "5", "true"], 2, "needs a unit"),
         (["-d", "soon", "true"], 2, "not a time"),
+        (["-o", "-", "true"], 2, "/dev/stdout"),
+        (["-F", " Max", "-c", "100000", "true"], 2, "give only one"),
         (["-p", "12x"], 2, "'12x'"),
         (["-p", "1", "-G", "x"], 2, "cannot be combined"),
         (["-m", "9G", "true"], 2, "1.00 GiB"),
