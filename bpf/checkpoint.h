@@ -62,18 +62,16 @@ static __always_inline void describe_open_wait(struct scratch *scratch, struct t
 	scratch->event.status.described = true;
 }
 
-/* No probe fires when longjmp leaves a call. The stack pointer may show that it has, and on x86-64
- * the recorder can look at the return address too. */
-static __always_inline void describe_open_span(struct raw_event *event, struct task_struct *task,
+/* No probe fires when longjmp or an exception leaves a call. The stack pointer may show that it
+ * has, and on x86-64 the recorder can look at the return address too. */
+static __always_inline void describe_open_call(struct raw_event *event, struct task_struct *task,
 					       const struct thread *thread)
 {
-	event->status.open_span_ns = 0;
-	if (!bpf_core_field_exists(task->utask) || !thread->open_span_ns ||
-	    user_registers(task)->sp > thread->open_span_sp)
+	event->status.open_call.start_ns = 0;
+	if (!options.has_spans || user_registers(task)->sp > thread->open_call.sp)
 		return;
-	event->status.open_span_ns = thread->open_span_ns;
-	event->status.return_slot = SP_GAIN_AT_RETURN ? thread->open_span_sp : 0;
-	event->status.trampoline = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+	event->status.open_call = thread->open_call;
+	event->status.trampoline = trampoline_of(task);
 }
 
 static __always_inline void write_status(struct seq_file *out, struct task_struct *task,
@@ -90,7 +88,7 @@ static __always_inline void write_status(struct seq_file *out, struct task_struc
 	fill_header(&event->header, task, thread, control.cut_ns, RAW_STATUS);
 	event->header.cpu = task->thread_info.cpu;
 	event_begin(scratch, RAW_IN_ITERATOR);
-	describe_open_span(event, task, thread);
+	describe_open_call(event, task, thread);
 	event->status.described = false;
 	*account = thread->account;
 	settle(account, task);

@@ -72,7 +72,7 @@ static __noinline void identify(struct thread *thread, struct task_struct *task)
 	if (options.some_cpus)
 		leave_family(identity);
 	thread->mm = (__u64)task->mm;
-	thread->open_span_ns = 0;
+	thread->open_call.start_ns = 0;
 }
 
 static __always_inline void read_comm(char *comm, struct task_struct *task)

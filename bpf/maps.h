@@ -26,8 +26,8 @@ struct thread {
 	__u64 last_sent; /* stands for the last stack sent whole, and the checkpoint then ahead */
 	struct haunt haunts[2]; /* when preempted, and when blocked */
 	__u64 described_ns;
-	__u64 open_span_ns, open_span_sp;
-	__u64 counters_follow; /* it is on a CPU, whose values have been subtracted */
+	struct raw_call open_call; /* the outermost */
+	__u64 counters_follow;     /* it is on a CPU, whose values have been subtracted */
 	__u64 counter_offsets[RAW_COUNTER_VALUES];
 	struct raw_account at_cut;
 };

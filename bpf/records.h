@@ -162,6 +162,21 @@ struct raw_sample {
 	__u64 counter_offsets[RAW_COUNTER_VALUES];
 };
 
+/* A call of a --span function that has not returned. */
+struct raw_call {
+	__u64 start_ns; /* 0 for none */
+	__u64 totals_ns[3];
+	__u64 sp, return_address;
+	__u64 function;
+};
+
+/* What a probe's cookie says, above the function's number. */
+enum raw_probe {
+	RAW_PROBE_FUNCTION = 0xffff,
+	RAW_PROBE_LOOPS = 1 << 16,       /* a call may pass its entry again */
+	RAW_PROBE_AFTER_RETURN = 1 << 17 /* else it is on the return instruction */
+};
+
 /* Followed by kernel frames, the user stack and the object, each as long as it needs to be. */
 struct raw_event {
 	struct raw_header header;
@@ -170,10 +185,9 @@ struct raw_event {
 		struct raw_wake wake;
 		struct raw_sample sample;
 		struct {
-			__u64 open_span_ns; /* the start of the outermost, or 0 */
-			__u64 return_slot,
-				trampoline; /* the one holds the other while it is open */
-			__u32 described;    /* the open wait is new, and its stacks follow */
+			struct raw_call open_call; /* the outermost */
+			__u64 trampoline;          /* of return probes */
+			__u32 described;           /* the open wait is new, and its stacks follow */
 		} status;
 	};
 	struct raw_syscall syscall;
@@ -212,7 +226,9 @@ struct raw_exit {
 struct raw_span {
 	struct raw_header header;
 	__u64 spent_ns[3];
-	__u32 function, depth;
+	__u32 function;
+	__u16 depth;
+	__u16 is_missed; /* it had been taken for abandoned, so nothing else is known */
 };
 
 /* Written by the recorder while the programs run, and only read by the hooks. */
@@ -244,6 +260,7 @@ struct raw_options {
 	__u8 some_cpus, in_cgroup;
 	__u8 inherit;
 	__u8 measure_self;
+	__u8 has_spans;
 	__u8 reads_counter_times; /* the kernel offers bpf_perf_event_read_value */
 	__u8 subjects[RAW_SYSCALLS];
 	__u64 cpus[RAW_CPUS_MAX / 64];

@@ -62,10 +62,23 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 	return task->thread.fsbase;
 }
 
-/* Just after a return, the address has left the stack. */
 enum {
-	SP_GAIN_AT_RETURN = 8
+	SP_GAIN_AT_RETURN = 8,
+	PC_GAIN_AT_TRAP = 1
 };
+
+/* Of the current task's call that began at `sp`. `otherwise` if it cannot be told. */
+static __always_inline __u64 return_address_at(__u64 sp, __u64 otherwise)
+{
+	__u64 address = 0;
+
+	return bpf_probe_read_user(&address, sizeof(address), (void *)sp) ? otherwise : address;
+}
+
+static __always_inline __u64 return_address_at_entry(struct pt_regs *regs)
+{
+	return return_address_at(regs->sp, 0);
+}
 
 #else
 
@@ -121,7 +134,19 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 }
 
 enum {
-	SP_GAIN_AT_RETURN = 0
+	SP_GAIN_AT_RETURN = 0,
+	PC_GAIN_AT_TRAP = 0
 };
+
+/* A function keeps it where it likes. */
+static __always_inline __u64 return_address_at(__u64 sp, __u64 otherwise)
+{
+	return otherwise;
+}
+
+static __always_inline __u64 return_address_at_entry(struct pt_regs *regs)
+{
+	return regs->regs[30];
+}
 
 #endif

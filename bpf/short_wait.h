@@ -33,7 +33,7 @@ static __always_inline struct haunt *haunt_of(struct thread *thread, struct task
 					      const struct raw_wait *wait)
 {
 	/* Spans compare single calls, and a wait of a whole period is not a sample. */
-	if (thread->open_span_ns ||
+	if (thread->open_call.start_ns ||
 	    wait->blocked_ns + wait->runnable_ns >= control.short_wait_period_ns)
 		return NULL;
 

@@ -1,18 +1,17 @@
-/* --span: probes at a function's entry and return. The attachment's cookie numbers the function. */
+/* --span: probes at a function's entry and exits. Their cookies are enum raw_probe. */
 #pragma once
 
 #include "emit.h"
 #include "timing.h"
 
 struct open_span {
-	__u64 sp;
+	struct raw_call call;
 	__u64 entered_ns; /* the thread's, which changes if it leaves the target meanwhile */
-	__u64 totals_ns[3];
-	__u64 function;
 };
 
 struct open_spans {
 	__u64 count;
+	__u64 dropped_sp; /* of the last call that was taken for abandoned */
 	struct open_span calls[RAW_RETURNS_MAX];
 };
 
@@ -44,7 +43,8 @@ static __noinline __u64 read_totals(const struct thread *thread, __u64 *totals_n
 
 struct abandoned {
 	struct open_spans *open;
-	__u64 sp;
+	__u64 sp, trampoline;
+	bool same_frame_too;
 };
 
 static __always_inline struct open_span *innermost_span(struct open_spans *open)
@@ -52,82 +52,109 @@ static __always_inline struct open_span *innermost_span(struct open_spans *open)
 	return &open->calls[at_most(open->count - 1, RAW_RETURNS_MAX - 1)];
 }
 
-/* Calls that longjmp has left lie below the stack pointer. */
-static long drop_abandoned(__u32 index, struct abandoned *below)
+/* A call that longjmp or an exception has left lies below the stack pointer, or has had its return
+ * address written over. */
+static long drop_abandoned(__u32 index, struct abandoned *now)
 {
-	if (!below->open->count || innermost_span(below->open)->sp >= below->sp)
+	if (!now->open->count)
 		return LOOP_STOP;
-	below->open->count--;
+
+	const struct raw_call *call = &innermost_span(now->open)->call;
+
+	if (call->sp == now->sp && !now->same_frame_too)
+		return LOOP_STOP;
+	if (call->sp > now->sp) {
+		__u64 address = return_address_at(call->sp, call->return_address);
+
+		if (address == call->return_address || address == now->trampoline)
+			return LOOP_STOP;
+	}
+	now->open->dropped_sp = call->sp;
+	now->open->count--;
 	return LOOP_ON;
 }
 
-static __always_inline struct open_spans *open_spans_at(struct task_struct *task, __u64 sp)
+static __always_inline struct open_spans *open_spans_at(struct task_struct *task, __u64 sp,
+							bool same_frame_too)
 {
-	struct abandoned below = {
-		bpf_task_storage_get(&spans, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE), sp
-	};
+	struct abandoned now = { bpf_task_storage_get(&spans, task, 0,
+						      BPF_LOCAL_STORAGE_GET_F_CREATE),
+				 sp, trampoline_of(task), same_frame_too };
 
-	if (!below.open) {
+	if (!now.open) {
 		count_loss(RAW_LOST_STORAGE);
 		return NULL;
 	}
-	bpf_loop(RAW_RETURNS_MAX, drop_abandoned, &below, 0);
-	return below.open;
+	bpf_loop(RAW_RETURNS_MAX, drop_abandoned, &now, 0);
+	return now.open;
+}
+
+static __always_inline bool is_innermost(struct open_spans *open, __u64 sp, __u64 cookie)
+{
+	const struct raw_call *call = &innermost_span(open)->call;
+
+	return open->count && call->sp == sp && call->function == (cookie & RAW_PROBE_FUNCTION);
 }
 
 static __always_inline void on_span_entry(void *ctx, struct task_struct *task,
 					  struct thread *thread)
 {
-	__u64 sp = user_registers(task)->sp, function = bpf_get_attach_cookie(ctx);
-	struct open_spans *open = open_spans_at(task, sp);
+	struct pt_regs *regs = user_registers(task);
+	__u64 cookie = bpf_get_attach_cookie(ctx), return_address = return_address_at_entry(regs);
+	/* After a tail call, the frame is still that of the call before. */
+	bool may_go_on = cookie & RAW_PROBE_LOOPS || return_address == trampoline_of(task);
+	struct open_spans *open = open_spans_at(task, regs->sp, !may_go_on);
 
-	if (!open)
+	note_probed(user_pc(regs), thread->identity.space);
+	if (!open || is_innermost(open, regs->sp, cookie))
 		return;
-	/* The same frame again: its earlier call never returned. */
-	if (open->count && innermost_span(open)->sp == sp &&
-	    innermost_span(open)->function == function)
-		open->count--;
 	if (open->count >= RAW_RETURNS_MAX) {
 		count_loss(RAW_LOST_MAP_FULL);
 		return;
 	}
 	open->count++;
 
-	struct open_span *call = innermost_span(open);
-	__u64 now_ns = read_totals(thread, call->totals_ns);
+	struct raw_call *call = &innermost_span(open)->call;
 
-	call->sp = sp;
-	call->function = function;
-	call->entered_ns = thread->identity.entered_ns;
-	if (open->count == 1) {
-		thread->open_span_sp = sp;
-		thread->open_span_ns = now_ns;
-	}
+	if (open->dropped_sp == regs->sp)
+		open->dropped_sp = 0;
+	innermost_span(open)->entered_ns = thread->identity.entered_ns;
+	call->start_ns = read_totals(thread, call->totals_ns);
+	call->sp = regs->sp;
+	call->return_address = return_address;
+	call->function = cookie & RAW_PROBE_FUNCTION;
+	if (open->count == 1)
+		thread->open_call = *call;
 }
 
-static __always_inline void on_span_return(void *ctx, struct task_struct *task,
-					   struct thread *thread)
+static __always_inline void on_span_exit(void *ctx, struct task_struct *task, struct thread *thread)
 {
-	__u64 sp = user_registers(task)->sp - SP_GAIN_AT_RETURN;
-	struct open_spans *open = open_spans_at(task, sp);
+	struct pt_regs *regs = user_registers(task);
+	__u64 cookie = bpf_get_attach_cookie(ctx);
+	__u64 sp = regs->sp - (cookie & RAW_PROBE_AFTER_RETURN ? SP_GAIN_AT_RETURN : 0);
+	struct open_spans *open = open_spans_at(task, sp, false);
+	struct raw_span span = { .function = cookie & RAW_PROBE_FUNCTION };
 
-	if (!open || !open->count)
+	if (!(cookie & RAW_PROBE_AFTER_RETURN))
+		note_probed(user_pc(regs), thread->identity.space);
+	if (!open)
 		return;
 
-	struct open_span *call = innermost_span(open);
-	struct raw_span span = { 0 };
+	const struct open_span *ended = innermost_span(open);
 
-	if (call->sp != sp)
-		return;
-	span.function = call->function;
-	span.depth = --open->count;
+	span.is_missed = !is_innermost(open, sp, cookie);
+	if (!span.is_missed)
+		span.depth = --open->count;
 	if (!open->count)
-		thread->open_span_ns = 0;
-	if (call->entered_ns != thread->identity.entered_ns || thread->account.state == RAW_AWAY)
+		thread->open_call.start_ns = 0;
+	if (span.is_missed ? open->dropped_sp != sp
+			   : ended->entered_ns != thread->identity.entered_ns)
+		return;
+	if (thread->account.state == RAW_AWAY)
 		return;
 	fill_header(&span.header, task, thread, read_totals(thread, span.spent_ns), RAW_SPAN);
 	for (int state = 0; state < 3; state++)
-		span.spent_ns[state] -= call->totals_ns[state];
+		span.spent_ns[state] -= ended->call.totals_ns[state];
 	emit(ctx, &span, sizeof(span));
 }
 
@@ -142,13 +169,13 @@ int offcpu_enter(void *ctx)
 	return 0;
 }
 
-SEC("uretprobe")
-int offcpu_return(void *ctx)
+SEC("uprobe")
+int offcpu_exit(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = adopted_thread(task);
 
 	if (thread)
-		TIMED(RAW_PROGRAM_SPAN, on_span_return(ctx, task, thread));
+		TIMED(RAW_PROGRAM_SPAN, on_span_exit(ctx, task, thread));
 	return 0;
 }

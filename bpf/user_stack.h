@@ -2,7 +2,7 @@
  * first address without a rule, the stack is copied for the recorder to unwind and learn from. */
 #pragma once
 
-#include "registers.h"
+#include "probed_code.h"
 
 struct stack_walk {
 	void *ctx;
@@ -201,6 +201,7 @@ static __noinline void describe_user_stack(struct scratch *scratch, struct task_
 	struct stack_walk walk = { .scratch = scratch };
 
 	copy_registers(copy, user_registers(task));
+	copy->pc = unprobed_pc(task, copy->pc, scratch->event.header.task.space);
 	copy->address = copy->registers[SP_REGISTER] - RED_ZONE;
 
 	__u64 used = bytes_to_top(task, copy->address), limit = options.stack_bytes + RED_ZONE;
@@ -208,7 +209,7 @@ static __noinline void describe_user_stack(struct scratch *scratch, struct task_
 	copy->size = used < limit ? used : limit;
 	copy->trampoline = copy->chunks = copy->return_count = copy->has_code = 0;
 	if (bpf_core_field_exists(task->utask) && task->utask) {
-		copy->trampoline = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+		copy->trampoline = trampoline_of(task);
 		scratch->unwinding.link = (__u64)BPF_CORE_READ(task, utask, return_instances);
 		bpf_loop(RAW_RETURNS_MAX, note_return, &walk, 0);
 	}
@@ -238,6 +239,8 @@ static __noinline void take_user_stack(void *ctx, struct scratch *scratch, struc
 	struct stack_walk walk = { ctx, scratch };
 
 	unwinding_begin(&scratch->unwinding, user_registers(task));
+	scratch->unwinding.address =
+		unprobed_pc(task, scratch->unwinding.address, scratch->event.header.task.space);
 	scratch->unwinding.top = scratch->unwinding.sp + bytes_to_top(task, scratch->unwinding.sp);
 	bpf_loop(2 * RAW_USER_FRAMES_MAX, unwind_frames, &walk, 0);
 	if (scratch->unwinding.whole) {

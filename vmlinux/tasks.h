@@ -62,6 +62,8 @@ struct return_instance {
 };
 
 struct uprobe_task {
+	unsigned long vaddr, xol_vaddr;
+	void *active_uprobe;
 	struct return_instance *return_instances;
 };
 

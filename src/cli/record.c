@@ -68,7 +68,7 @@ static struct error *catch_signals(struct session *session)
 	return recorder_watch(session->recorder, session->signal_fd);
 }
 
-static struct error *write_snapshot(struct session *session)
+static struct error *write_snapshot(struct session *session, const char *occasion)
 {
 	record_status_clear(&session->status);
 	if (!session->request.sink.flight_ns) {
@@ -78,7 +78,7 @@ static struct error *write_snapshot(struct session *session)
 	TRY(recorder_checkpoint(session->recorder));
 
 	/* Ending here would lose the buffer, which a later attempt may still save. */
-	struct error *error = sink_snapshot(session->sink);
+	struct error *error = sink_snapshot(session->sink, occasion);
 
 	notice("%s%s", error ? "" : "wrote ", error ? error->message : sink_path(session->sink));
 	error_destroy(error);
@@ -92,7 +92,7 @@ static struct error *answer_signals(struct session *session, bool *over)
 	while (read(session->signal_fd, &received, sizeof(received)) == sizeof(received)) {
 		session->was_interrupted |= received.ssi_signo == SIGINT;
 		if (received.ssi_signo == SIGUSR2)
-			TRY(write_snapshot(session));
+			TRY(write_snapshot(session, NULL));
 		else
 			*over = true;
 	}
@@ -105,13 +105,14 @@ static struct error *answer_trigger(struct session *session, bool *over)
 
 	if (!cause)
 		return NULL;
-	record_status_clear(&session->status);
-	notice("triggered: %s", cause);
-	if (!session->request.keep_running)
+	if (*over || !session->request.keep_running) {
 		*over = true;
-	if (*over)
+		recorder_note(session->recorder, cause);
 		return NULL;
-	TRY(write_snapshot(session));
+	}
+	record_status_clear(&session->status);
+	notice("%s", cause);
+	TRY(write_snapshot(session, cause));
 	/* Whatever fired during that checkpoint is in the same file. */
 	free(recorder_take_trigger(session->recorder));
 	return NULL;

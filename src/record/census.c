@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "stacks/arch.h"
 #include "stacks/excerpts.h"
 
 void census_init(struct census *census, struct intake *intake)
@@ -34,16 +35,19 @@ static bool add_status(struct census *census, const struct raw_header *header,
 	return true;
 }
 
-/* A call that longjmp has left no longer returns through the probe's trampoline. */
+/* The return address of a call that was abandoned is soon written over. */
 static void take_return_slot(void *context, const struct excerpt *excerpt)
 {
 	struct thread_status *status = (struct thread_status *)excerpt->subject;
 	bool is_gone = excerpt->errnum == ESRCH || excerpt->errnum == ENOENT;
+	uint64_t address = status->open_call.return_address;
 
 	(void)context;
-	if (is_gone || (excerpt_is_whole(excerpt) && memcmp(excerpt->bytes, &status->trampoline,
-							    sizeof(status->trampoline)) != 0))
-		status->open_span_ns = 0;
+	if (excerpt_is_whole(excerpt))
+		memcpy(&address, excerpt->bytes, sizeof(address));
+	if (is_gone ||
+	    (address != status->open_call.return_address && address != status->trampoline))
+		status->open_call.start_ns = 0;
 }
 
 static void read_statuses(struct census *census)
@@ -60,18 +64,17 @@ static void read_statuses(struct census *census)
 		if (!event->header.kernel_thread)
 			processes_keep(census->intake->processes, task);
 		if (!add_status(census, &event->header, &raw->account) ||
-		    !event->status.open_span_ns)
+		    !event->status.open_call.start_ns)
 			continue;
 
 		struct thread_status *status = &census->statuses.items[census->statuses.count - 1];
 
-		status->open_span_ns = event->status.open_span_ns;
+		status->open_call = event->status.open_call;
 		status->trampoline = event->status.trampoline;
-		if (event->status.return_slot)
+		if (!ARCH_HAS_LINK_REGISTER)
 			excerpts_ask(&slots,
-				     (struct excerpt){ task->pid, task->tid,
-						       event->status.return_slot, sizeof(uint64_t),
-						       .subject = status });
+				     (struct excerpt){ task->pid, task->tid, status->open_call.sp,
+						       sizeof(uint64_t), .subject = status });
 	}
 	excerpts_finish(&slots);
 }

@@ -24,6 +24,27 @@ static void *remove_probes(void *pointer)
 	return NULL;
 }
 
+/* The exits first, so that no call is seen to begin and never to end. */
+static struct error *probe_function(struct probes *probes, const struct span_site *span,
+				    uint32_t pid, link_vec *links)
+{
+	const struct probe_site *site = &span->site;
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", site->fd);
+	struct probe entry = { site->file_offset,
+			       span->function | (site->exits.loops_to_entry ? RAW_PROBE_LOOPS : 0),
+			       .is_exit = false };
+
+	for (size_t i = 0; i < site->exits.count; i++) {
+		const struct function_exit *exit = &site->exits.items[i];
+		struct probe probe = { exit->file_offset,
+				       span->function | (exit->onward ? RAW_PROBE_AFTER_RETURN : 0),
+				       .is_exit = true };
+
+		TRY(programs_probe(probes->programs, pid, path, probe, vec_add(links)));
+	}
+	return programs_probe(probes->programs, pid, path, entry, vec_add(links));
+}
+
 static struct error *probe_process(struct probes *probes, uint32_t pid)
 {
 	if (map_get(&probes->probed, pid))
@@ -32,15 +53,8 @@ static struct error *probe_process(struct probes *probes, uint32_t pid)
 	link_vec *links = xcalloc(1, sizeof(*links));
 
 	map_put_pointer(&probes->probed, pid, links);
-	/* Return probes first, so that no call is seen to begin and never to end. */
-	for (int at_return = 1; at_return >= 0; at_return--) {
-		vec_for_each(site, &probes->sites) {
-			AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", site->site.fd);
-
-			TRY(programs_probe(probes->programs, pid, path, site->site.file_offset,
-					   site->function, at_return, vec_add(links)));
-		}
-	}
+	vec_for_each(site, &probes->sites)
+		TRY(probe_function(probes, site, pid, links));
 	return NULL;
 }
 
@@ -87,11 +101,12 @@ static struct error *find_function(struct probes *probes, const char *name, uint
 	if (!found.count)
 		return first_error;
 	error_destroy(first_error);
-	vec_for_each(site, &found)
-		if (!is_known_site(probes, site))
-			vec_push(&probes->sites,
-				 (struct span_site){ { TAKE_FD(site->fd), site->file_offset },
-						     function });
+	vec_for_each(site, &found) {
+		if (is_known_site(probes, site))
+			continue;
+		vec_push(&probes->sites, (struct span_site){ *site, function });
+		site->fd = -1;
+	}
 	return NULL;
 }
 

@@ -18,7 +18,8 @@
 static const size_t rules_size = sizeof(struct raw_rule_bucket) << RAW_RULE_BUCKET_BITS;
 
 enum {
-	LATE_DESCENDANTS_MOST = 16384
+	LATE_DESCENDANTS_MOST = 16384,
+	PROBED_ADDRESSES_MOST = 16384
 };
 
 struct programs {
@@ -61,6 +62,7 @@ static void set_options(struct raw_options *raw, const struct recorder_options *
 		.some_cpus = options->target.some_cpus,
 		.inherit = !options->target.no_inherit,
 		.measure_self = !options->no_overhead,
+		.has_spans = options->spans.count > 0,
 	};
 	_Static_assert(sizeof(raw->cpus) == sizeof(options->target.cpus.bits), "one set of CPUs");
 	memcpy(raw->cpus, options->target.cpus.bits, sizeof(raw->cpus));
@@ -81,7 +83,7 @@ static struct error *choose_programs(struct programs *programs, const struct ker
 	bpf_program__set_autoload(skeleton->progs.offcpu_resume, has_exit_hook);
 	bpf_program__set_autoload(skeleton->progs.offcpu_resumed, !has_exit_hook);
 	bpf_program__set_autoload(skeleton->progs.offcpu_enter, spans);
-	bpf_program__set_autoload(skeleton->progs.offcpu_return, spans);
+	bpf_program__set_autoload(skeleton->progs.offcpu_exit, spans);
 	return attach_points_find(programs->attach_points, skeleton->obj, btf);
 }
 
@@ -134,6 +136,8 @@ struct error *programs_open(const struct recorder_options *options, const struct
 	bpf_map__set_max_entries(skeleton->maps.targets,
 				 target->members.count + 1 +
 					 (options->target.children ? LATE_DESCENDANTS_MOST : 0));
+	if (options->spans.count)
+		bpf_map__set_max_entries(skeleton->maps.probed, PROBED_ADDRESSES_MOST);
 	bpf_map__set_max_entries(skeleton->maps.counters, programs->cpu_count * RAW_COUNTERS_MAX);
 	return NULL;
 }
@@ -270,15 +274,15 @@ struct error *programs_filter_samples(struct programs *programs, int cpu, const 
 }
 
 struct error *programs_probe(struct programs *programs, uint32_t pid, const char *path,
-			     uint64_t file_offset, uint64_t function, bool at_return,
-			     struct bpf_link **link)
+			     struct probe probe, struct bpf_link **link)
 {
 	const struct offcpu_bpf *skeleton = programs->skeleton;
-	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = function, .retprobe = at_return);
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe.cookie,
+		    .retprobe = probe.cookie & RAW_PROBE_AFTER_RETURN);
 
-	*link = bpf_program__attach_uprobe_opts(at_return ? skeleton->progs.offcpu_return
-							  : skeleton->progs.offcpu_enter,
-						(pid_t)pid, path, file_offset, &options);
+	*link = bpf_program__attach_uprobe_opts(probe.is_exit ? skeleton->progs.offcpu_exit
+							      : skeleton->progs.offcpu_enter,
+						(pid_t)pid, path, probe.file_offset, &options);
 	return *link ? NULL : error_os(errno, "cannot place a probe in process %u", pid);
 }
 

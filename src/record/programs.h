@@ -34,14 +34,19 @@ MUST_CHECK struct error *programs_use_rings(struct programs *programs, int cpu, 
 /* fds[0] is the leader of a group of `count`. */
 MUST_CHECK struct error *programs_filter_samples(struct programs *programs, int cpu, const int *fds,
 						 size_t count);
-MUST_CHECK struct error *programs_probe(struct programs *programs, uint32_t pid, const char *path,
-					uint64_t file_offset, uint64_t function, bool at_return,
-					struct bpf_link **link);
+struct probe {
+	uint64_t file_offset;
+	uint64_t cookie; /* enum raw_probe */
+	bool is_exit;
+};
 
-/* So that a process which is given its id later is not taken for it. */
+MUST_CHECK struct error *programs_probe(struct programs *programs, uint32_t pid, const char *path,
+					struct probe probe, struct bpf_link **link);
+
 /* Loading does it too. The iterator adopts those listed. */
 MUST_CHECK struct error *programs_list_targets(struct programs *programs,
 					       const struct target *target);
+/* So that a process which is given its id later is not taken for it. */
 void programs_forget_target(struct programs *programs, uint32_t id);
 
 /* Runs the task iterator, which adopts new threads and reports the others into *out. */

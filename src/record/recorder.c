@@ -413,6 +413,11 @@ char *recorder_take_trigger(struct recorder *recorder)
 	return TAKE(recorder->trigger.fired);
 }
 
+void recorder_note(struct recorder *recorder, const char *text)
+{
+	feed_note(&recorder->feed, text);
+}
+
 struct error *recorder_finish(struct recorder *recorder)
 {
 	struct record record = { .type = RECORD_END };

@@ -40,6 +40,8 @@ MUST_CHECK struct error *recorder_checkpoint(struct recorder *recorder);
 /* What has fired the trigger since the last call, or NULL. The caller frees it. */
 char *recorder_take_trigger(struct recorder *recorder);
 
+void recorder_note(struct recorder *recorder, const char *text);
+
 /* The last checkpoint, and END. */
 MUST_CHECK struct error *recorder_finish(struct recorder *recorder);
 /* Afterwards: the command's exit status, as launch_finish() gives it; 0 without a command. */

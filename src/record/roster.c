@@ -274,6 +274,14 @@ static void enter_span(struct roster *roster, struct entry *entry, const struct 
 {
 	struct record record = { .type = RECORD_SPAN };
 
+	if (raw->is_missed) {
+		if (!roster->noted_missed_calls)
+			feed_note(roster->feed,
+				  "some calls are missing from the spans: they overlapped "
+				  "others of their thread, as coroutines' do");
+		roster->noted_missed_calls = true;
+		return;
+	}
 	record.span.thread = entry->identity.serial;
 	record.span.name = feed_string(roster->feed, roster->options->spans.items[raw->function]);
 	record.span.depth = raw->depth;
@@ -373,6 +381,36 @@ static struct record_progress progress_of(const struct thread_status *status, ui
 	return progress;
 }
 
+static struct totals totals_at(const struct record_progress *progress, uint64_t cut_ns)
+{
+	uint64_t woken_ns = progress->state == STATE_RUNNABLE ? progress->runnable_from_ns : cut_ns;
+	struct totals totals = progress->totals;
+
+	totals.ns[STATE_BLOCKED] += woken_ns - progress->time_ns;
+	totals.ns[STATE_RUNNABLE] += cut_ns - woken_ns;
+	return totals;
+}
+
+static void enter_open_call(struct roster *roster, struct entry *entry, const struct raw_call *call,
+			    struct totals now)
+{
+	struct totals at_start = totals_of(call->totals_ns);
+	struct record record = { .type = RECORD_OPEN_SPAN };
+
+	/* It was read while the next call was being noted, or is from an earlier stay. */
+	if (entry->identity.entered_ns + totals_sum(&at_start) != call->start_ns)
+		return;
+	record.span.thread = entry->identity.serial;
+	record.span.name = feed_string(roster->feed, roster->options->spans.items[call->function]);
+	record.span.start_ns = call->start_ns;
+	for (int state = 0; state < STATE_COUNT; state++)
+		record.span.spent.ns[state] =
+			MAX(now.ns[state], at_start.ns[state]) - at_start.ns[state];
+	feed_put(roster->feed, &record);
+	consider_trigger(roster, entry, true, call->start_ns,
+			 call->start_ns + totals_sum(&record.span.spent), REASON_NONE);
+}
+
 void roster_enter_status(struct roster *roster, const struct thread_status *status, uint64_t cut_ns)
 {
 	struct entry *entry = entry_of(roster, &status->header);
@@ -384,8 +422,8 @@ void roster_enter_status(struct roster *roster, const struct thread_status *stat
 	entry->missed_checkpoints = 0;
 	if (cut_ns == roster->start_ns)
 		entry->tallied = status->account;
-	if (status->open_span_ns && status->open_span_ns < cut_ns)
-		consider_trigger(roster, entry, true, status->open_span_ns, cut_ns, REASON_NONE);
+	if (status->open_call.start_ns && status->open_call.start_ns < cut_ns)
+		enter_open_call(roster, entry, &status->open_call, totals_at(progress, cut_ns));
 	if (progress->state != STATE_ON_CPU)
 		consider_trigger(roster, entry, false, progress->time_ns, cut_ns,
 				 progress->state == STATE_BLOCKED ? progress->cause.reason

@@ -15,13 +15,15 @@ struct roster {
 	uint64_t start_ns;
 	struct map by_serial, by_tid;
 	uint64_t thread_count; /* in all */
+	bool noted_missed_calls;
 };
 
 /* A thread at a checkpoint's instant. */
 struct thread_status {
 	struct raw_header header;
 	struct raw_account account;
-	uint64_t open_span_ns, trampoline;
+	struct raw_call open_call;
+	uint64_t trampoline;
 	struct cause cause; /* of its open wait */
 	bool cause_is_amended;
 	thread_id lock_owner;

@@ -31,8 +31,8 @@ void trigger_consider(struct trigger *trigger, const struct trigger_candidate *c
 	*last_fired_ns = candidate->start_ns;
 	if (!trigger->fired)
 		trigger->fired =
-			xasprintf("%s (thread %u) spent %s in one %s%s", comm, candidate->tid,
-				  format_duration(candidate->duration_ns).text,
+			xasprintf("triggered: %s (thread %u) spent %s in one %s%s", comm,
+				  candidate->tid, format_duration(candidate->duration_ns).text,
 				  candidate->is_span ? "span" : "wait: ",
 				  candidate->is_span ? "" : reason_name(candidate->reason));
 }

@@ -16,6 +16,7 @@ struct search {
 	const struct symbol_table *symbols;
 	VEC(uint64_t) functions; /* reached so far */
 	struct map reached;
+	bool cancels; /* threads, which unwinds their stacks from any call that waits */
 	char *reason;
 };
 
@@ -45,13 +46,41 @@ bool module_uses_exceptions(struct module_file *module, const struct root *root)
 	return false;
 }
 
+bool module_refers_to(struct module_file *module, const struct root *root, const char *function)
+{
+	const struct symbol_table *symbols = module_functions(module, root);
+	struct bytes names = elf_file_section_bytes(module->file, ".dynstr");
+
+	if (names.size)
+		return memmem(names.data, names.size, function, strlen(function) + 1);
+	for (size_t i = 0; i < symbol_table_count(symbols); i++) {
+		AUTO_FREE char *name = symbol_table_get(symbols, i).name;
+
+		if (!strcmp(name, function))
+			return true;
+	}
+	return false;
+}
+
+bool module_is_library(const struct module_file *module)
+{
+	return module->file->header.e_type == ET_DYN && !elf_file_segment(module->file, PT_INTERP);
+}
+
+bool module_is_c_library(const struct module_file *module)
+{
+	struct bytes name = elf_file_dynamic_string(module->file, DT_SONAME, 0);
+
+	return BYTES_MATCH(name, 0, "libc.so") || BYTES_MATCH(name, 0, "libpthread.so");
+}
+
 bool c_function_may_throw(const char *name)
 {
 	static const char *const patterns[] = {
 		"qsort*",        "bsearch",     "lfind",           "lsearch",      "tsearch",
 		"tfind",         "twalk*",      "*ftw*",           "scandir*",     "glob*",
 		"pthread_once",  "call_once",   "dl_iterate_phdr", "pthread_exit", "_Unwind_*",
-		"__cxa_*throw*", "__cxa_bad_*", "rust_panic*",
+		"__cxa_*throw*", "__cxa_bad_*", "rust_panic*",     "*swapcontext", "*setcontext",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
@@ -107,7 +136,7 @@ static bool follow(struct search *search, uint64_t target)
 	if (!segment || !(segment->p_flags & PF_X))
 		return false;
 	if (plt_target(search->file, target, &import)) {
-		if (import.symbol && (c_function_may_throw(import.symbol) ||
+		if (import.symbol && (search->cancels || c_function_may_throw(import.symbol) ||
 				      !is_from_c_library(search->file, import.symbol_index)))
 			give_reason(search, "it can reach", import.symbol);
 		free(import.symbol);
@@ -181,9 +210,12 @@ static void scan_function(struct search *search, uint64_t address)
 
 char *exception_path(struct module_file *module, const struct root *root, uint64_t address)
 {
-	struct search search = { .file = module->file, .symbols = module_functions(module, root) };
+	struct search search = { .file = module->file,
+				 .symbols = module_functions(module, root),
+				 .cancels = module_refers_to(module, root, "pthread_cancel") };
 
-	reach(&search, address);
+	if (!follow(&search, address))
+		give_reason(&search, "it can reach", "code outside the file");
 	for (size_t i = 0; i < search.functions.count && !search.reason; i++) {
 		if (i == FUNCTION_LIMIT)
 			give_reason(&search, "it can reach", "thousands of functions");

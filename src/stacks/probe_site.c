@@ -96,24 +96,64 @@ static bool depends_on_return_address(const char *symbol)
 
 static struct error *refuse_go(const struct request *request, const struct module_file *module)
 {
-	return error_new("cannot probe %s: %s is a Go program. Go moves its stacks, and crashes on "
-			 "finding the return address of a probe there",
-			 request->function, module->name);
+	return error_new(
+		"cannot probe %s: %s is a Go program. Go moves its stacks, and a call from "
+		"one thread to another, so probes cannot follow it",
+		request->function, module->name);
 }
 
-static char *find_exception_path(const struct request *request, struct module_file *module,
-				 const struct symbol *symbol)
+static const struct module_file *any_with_exceptions(const struct request *request)
 {
-	AUTO_FREE char *name = demangle(symbol->name);
-
-	if (module_uses_exceptions(module, request->root))
-		return exception_path(module, request->root, symbol->address);
-	if (!c_function_may_throw(name))
-		return NULL;
 	vec_for_each(other, &request->candidates)
 		if (module_uses_exceptions(other->module, request->root))
-			return xasprintf("it runs the caller's code, and %s may throw",
-					 other->module->name);
+			return other->module;
+	return NULL;
+}
+
+/* C programs often load a C++ library, but then C++ is not on both sides of their own calls. */
+static bool may_be_crossed(const struct request *request, struct module_file *module)
+{
+	if (module_uses_exceptions(module, request->root))
+		return true;
+	if (module_is_c_library(module))
+		return false;
+	return module_refers_to(module, request->root, "swapcontext") ||
+	       (module_is_library(module) && any_with_exceptions(request));
+}
+
+/* `onward` is the code that would run while the function's return address is replaced. */
+static char *find_hazard(const struct request *request, struct module_file *module,
+			 const struct symbol *symbol, uint64_t onward)
+{
+	if (may_be_crossed(request, module))
+		return exception_path(module, request->root, onward);
+
+	AUTO_FREE char *name = demangle(symbol->name);
+	const struct module_file *thrower =
+		c_function_may_throw(name) ? any_with_exceptions(request) : NULL;
+
+	return thrower ? xasprintf("it runs the caller's code, and %s may throw", thrower->name)
+		       : NULL;
+}
+
+static struct error *check_exits(const struct request *request, struct module_file *module,
+				 const struct symbol *symbol, const struct function_exits *exits)
+{
+	for (const struct function_exit *exit = exits->items; exit < exits->items + exits->count;
+	     exit++) {
+		AUTO_FREE char *hazard =
+			exit->onward ? find_hazard(request, module, symbol, exit->onward) : NULL;
+
+		if (hazard)
+			return error_new(
+				"cannot probe %s: it may end in a jump to other code, which takes "
+				"a "
+				"probe on its return address. An exception, a panic or a coroutine "
+				"could pass there (%s), and the probe would turn that into a "
+				"crash. "
+				"Probe its caller, or what it calls",
+				request->function, hazard);
+	}
 	return NULL;
 }
 
@@ -132,15 +172,6 @@ static struct error *check_safety(const struct request *request, struct module_f
 			"cannot probe %s: it does not return as other functions do, so a probe "
 			"would break the program. Probe its caller",
 			request->function);
-
-	AUTO_FREE char *path = find_exception_path(request, module, symbol);
-
-	if (path)
-		return error_new(
-			"cannot probe %s: a C++ exception or a Rust panic could unwind through "
-			"it (%s), and the probe would turn that into a crash. Probe a function "
-			"that cannot throw, such as the C function that it waits in",
-			request->function, path);
 	return NULL;
 }
 
@@ -175,9 +206,12 @@ static struct error *add_site(struct request *request, const struct candidate *c
 		return NULL;
 	TRY(check_safety(request, module, symbol));
 
-	struct probe_site site = { open_candidate(request, candidate),
-				   symbol->address - segment->p_vaddr + segment->p_offset };
+	struct probe_site site = { .file_offset =
+					   symbol->address - segment->p_vaddr + segment->p_offset,
+				   .exits = function_exits_find(module, request->root, symbol) };
 
+	TRY(check_exits(request, module, symbol, &site.exits));
+	site.fd = open_candidate(request, candidate);
 	if (site.fd < 0)
 		return error_new("cannot probe %s: %s cannot be opened", request->function,
 				 module->path);

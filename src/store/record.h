@@ -233,7 +233,8 @@ struct record_sample {
 	uint64_t enabled_ns, running_ns;
 };
 
-/* One finished call of a --span function. */
+/* One finished call of a --span function. As an OPEN_SPAN: the outermost call that the thread is
+ * in at the next CHECKPOINT, up to then. It is repeated at each one that finds the call open. */
 struct record_span {
 	thread_id thread;
 	string_id name;
@@ -309,6 +310,7 @@ enum record_type {
 	RECORD_OVERHEAD,
 	RECORD_CHECKPOINT,
 	RECORD_END,
+	RECORD_OPEN_SPAN,
 	RECORD_TYPE_COUNT
 };
 

@@ -172,6 +172,7 @@ const char *rules_admit(struct rules *rules, const struct record *record)
 			     "more notes and costs lie between two checkpoints than the limit of "
 			     "16,384");
 	case RECORD_SPAN:
+	case RECORD_OPEN_SPAN:
 		return totals_within_limit(record->span.start_ns, &record->span.spent)
 			       ? NULL
 			       : out_of_range;

@@ -186,6 +186,7 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
 	SCHEMA(OVERHEAD, overhead_fields),
 	SCHEMA(CHECKPOINT, checkpoint_fields),
 	SCHEMA(END, end_fields),
+	SCHEMA(OPEN_SPAN, span_fields),
 };
 /* clang-format on */
 

@@ -145,7 +145,7 @@ static struct error *write_aside(struct sink *sink, const struct record *record)
 	return error;
 }
 
-static struct error *write_flight(struct sink *sink, const struct record *end)
+static struct error *write_flight(struct sink *sink, const char *occasion, const struct record *end)
 {
 	struct flight *flight = &sink->flight;
 
@@ -160,12 +160,17 @@ static struct error *write_flight(struct sink *sink, const struct record *end)
 
 		TRY(write_aside(sink, &note));
 	}
+	if (occasion) {
+		struct record note = note_of(sink, xstrdup(occasion));
+
+		TRY(write_aside(sink, &note));
+	}
 	vec_for_each(segment, &flight->segments)
 		TRY(destination_write(sink->destination, &segment->body));
 	return write_aside(sink, end);
 }
 
-struct error *sink_snapshot(struct sink *sink)
+struct error *sink_snapshot(struct sink *sink, const char *occasion)
 {
 	if (!sink->flight.segments.count)
 		return error_new("there is no flight buffer to write");
@@ -173,8 +178,8 @@ struct error *sink_snapshot(struct sink *sink)
 		return error_new("cannot write numbered files beside %s: it is not a file",
 				 sink_path(sink));
 
-	struct error *error =
-		write_flight(sink, &end_of_part) ?: destination_take_number(sink->destination);
+	struct error *error = write_flight(sink, occasion, &end_of_part)
+				      ?: destination_take_number(sink->destination);
 
 	if (!error)
 		return destination_close(sink->destination);
@@ -187,7 +192,7 @@ static struct error *land_flight(struct sink *sink, const struct record *end)
 {
 	encoder_restart(sink->encoder, sink->catalog);
 	TRY(pass_on_blocks(sink));
-	TRY(write_flight(sink, end));
+	TRY(write_flight(sink, NULL, end));
 
 	struct error *error = destination_take_path(sink->destination);
 

@@ -35,8 +35,8 @@ MUST_CHECK struct error *sink_put(struct sink *sink, const struct record *record
 MUST_CHECK struct error *sink_switch_catalog(struct sink *sink, struct catalog *catalog);
 
 /* Right after a checkpoint: writes the flight buffer to the next numbered file, and goes on,
- * after an error too. */
-MUST_CHECK struct error *sink_snapshot(struct sink *sink);
+ * after an error too. `occasion`, unless NULL, becomes a note in that file alone. */
+MUST_CHECK struct error *sink_snapshot(struct sink *sink, const char *occasion);
 
 uint64_t sink_bytes_written(const struct sink *sink);
 /* The file finished last, else the one being written. */

@@ -184,20 +184,3 @@ def test_something_else_in_the_place_of_the_map(tmp_path, impostor):
         target.go()
         target.go()
         assert [name[:8] for name in generated_names(recorder.wait())] == 2 * ["[jit]+0x"]
-
-
-def test_a_span_is_refused_only_where_an_exception_could_pass(tmp_path):
-    program = tmp_path / "throws"
-    run("g++", "-O2", "-o", program, SOURCES / "parts" / "throws.cc")
-
-    def refusal(function):
-        command = ["record", "-o", tmp_path / "no", "--span", function, "--", program]
-        return offcpu(*command, status=1).stderr
-
-    assert "exception" in refusal("shop::checkout")
-    assert "exception" in refusal("qsort")
-    assert "break the program" in refusal("_start")
-    assert "nearest names are shop::browse" in refusal("browse")
-    for spelling in ["shop::browse", "shop::browse(int)", "_ZN4shop6browseEi", "usleep"]:
-        recording = record(tmp_path / "data", program, options=["--span", spelling])
-        assert [span["count"] for span in recording.report()["spans"]] == [1]

@@ -152,7 +152,8 @@ static void follow(const struct rules *rules, thread_id thread, uint64_t *time_n
 
 static struct record take_record(struct cursor *input, const struct rules *rules)
 {
-	struct record record = { .type = take(input) % RECORD_END };
+	enum record_type type = take(input) % RECORD_TYPE_COUNT;
+	struct record record = { .type = type == RECORD_END ? RECORD_INFO : type };
 	const struct schema *schema = schema_of(record.type);
 	uint64_t present = ~take(input);
 

@@ -87,3 +87,10 @@ def test_spans_count_each_call_and_keep_stacks_whole(guest):
     # An emulated CPU may stand still until a sleep is over, before its thread has blocked.
     assert 3 <= len(slow) <= 4
     assert all("handle_request" in stack and stack[-1] == "_start" for stack in slow), slow
+
+
+def test_spans_find_each_way_to_end_a_call(guest):
+    shapes = ["early_return", "cold_piece", "switch", "only_a_tail_call", "loop_at_its_entry"]
+    options = " ".join(f"--span with_{shape}" for shape in shapes)
+    spans = guest.record("exits shapes", options).report()["spans"]
+    assert [span["count"] for span in spans] == [12] * len(shapes)

@@ -322,10 +322,10 @@ static void flight_files_hold_the_last_window(void **state)
 
 		play_until(&stream, NS_PER_S);
 		assert_int_equal(sink_bytes_written(stream.sink), 0);
-		assert_null(sink_snapshot(stream.sink));
+		assert_null(sink_snapshot(stream.sink, NULL));
 		assert_is_part(&stream, sink_path(stream.sink), 0, NS_PER_S);
 		play_until(&stream, 5 * NS_PER_S);
-		assert_null(sink_snapshot(stream.sink));
+		assert_null(sink_snapshot(stream.sink, NULL));
 		assert_is_part(&stream, sink_path(stream.sink), 3 * NS_PER_S, 5 * NS_PER_S);
 		assert_int_not_equal(access(synthetic_path(stream.s), F_OK), 0);
 		play_until(&stream, UINT64_MAX);

@@ -57,6 +57,7 @@ static void the_schema_covers_every_member(void **state)
 		sizeof(record.mapping),    sizeof(record.frame_name), sizeof(record.detail),
 		sizeof(record.throttle),   sizeof(record.note),       sizeof(record.program_cost),
 		sizeof(record.overhead),   sizeof(record.checkpoint), sizeof(record.end),
+		sizeof(record.span),
 	};
 
 	(void)state;
@@ -118,7 +119,7 @@ static void any_values_in_range_read_back_as_written(void **state)
 	static const enum record_type free_types[] = {
 		RECORD_EVENT,   RECORD_SHORT_WAIT,   RECORD_SAMPLE,   RECORD_SPAN,
 		RECORD_MAPPING, RECORD_FRAME_NAME,   RECORD_DETAIL,   RECORD_THROTTLE,
-		RECORD_NOTE,    RECORD_PROGRAM_COST, RECORD_OVERHEAD,
+		RECORD_NOTE,    RECORD_PROGRAM_COST, RECORD_OVERHEAD, RECORD_OPEN_SPAN,
 	};
 	struct synthetic *s = synthetic_create();
 	uint64_t seed = 0;

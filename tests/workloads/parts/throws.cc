@@ -1,31 +1,61 @@
-// One function that an exception passes through, and one that none can.
+// Unwinds through its functions, by an exception and by a cancellation. Exits with 0 if both work.
+#include <mutex>
+#include <pthread.h>
 #include <unistd.h>
+
+#define APART __attribute__((noipa))
 
 namespace shop
 {
-__attribute__((noipa)) void fail(int code)
+std::mutex till;
+
+APART int fail(int code)
 {
-	throw code;
+	if (code)
+		throw code;
+	return 0;
 }
 
-__attribute__((noipa)) int checkout(int code)
+APART int checkout(int code)
 {
-	fail(code);
-	return code;
+	return fail(code) + 1;
 }
 
-__attribute__((noipa)) int browse(int microseconds)
+APART int forward(int code)
+{
+	return checkout(code);
+}
+
+APART int browse(int microseconds)
 {
 	return usleep(microseconds) + 1;
+}
+
+APART int linger()
+{
+	return pause();
+}
+
+void *serve(void *)
+{
+	std::lock_guard<std::mutex> holding(till);
+
+	linger();
+	return nullptr;
 }
 } // namespace shop
 
 int main()
 {
+	pthread_t clerk;
+
+	pthread_create(&clerk, nullptr, shop::serve, nullptr);
+	pthread_cancel(clerk);
+	pthread_join(clerk, nullptr);
 	try {
-		shop::checkout(shop::browse(5000));
+		shop::forward(shop::browse(5000));
 	} catch (int) {
-		return 0;
+		return shop::checkout(0) != 1 || !shop::till.try_lock();
 	}
 	return 1;
 }

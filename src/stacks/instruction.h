@@ -1,0 +1,22 @@
+/* How long a machine instruction is, and where it leads. Debian's disassemblers either have no
+ * static library or add megabytes to each start, and this little is all that we need of one. */
+#pragma once
+
+#include "stacks/bytes.h"
+
+enum flow {
+	FLOW_ONWARD, /* calls too, since they come back */
+	FLOW_RETURN,
+	FLOW_JUMP,
+	FLOW_BRANCH, /* a jump that may not be taken */
+	FLOW_INDIRECT_JUMP,
+};
+
+struct instruction {
+	size_t size;
+	enum flow flow;
+	int64_t distance; /* of a jump's or a branch's target, from the instruction's start */
+};
+
+/* False for an instruction that is unknown or cut off. */
+bool instruction_decode(struct bytes code, struct instruction *instruction);
