@@ -48,7 +48,9 @@ def test_one_cpu_shows_only_what_runs_there(guest):
     assert_time_adds_up(report)
     assert threads_named(report, "elsewhere") == []
     [here] = threads_named(report, "here")
-    assert here["on_cpu_ns"] > report["duration_ns"] / 3
+    # The recorder may take that CPU for most of the time, if the emulation is slow.
+    assert here["on_cpu_ns"] > 100 * MS
+    assert here["on_cpu_ns"] + here["runnable_ns"] > report["duration_ns"] / 3
     assert sum(thread["on_cpu_ns"] for thread in report["threads"]) <= report["duration_ns"]
     assert {event["cpu"] for event in recording.script("--state", "on-cpu")} == {1}
 
