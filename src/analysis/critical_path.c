@@ -5,7 +5,9 @@
 #include "base/map.h"
 
 enum {
-	LINKS_DEEP_MAX = 1024
+	LINKS_DEEP_MAX = 1024,
+	/* Short waits that take less than this share of a stretch are no step of their own. */
+	NEGLIGIBLE_DIVISOR = 10,
 };
 
 /* One thread's part of the path, from_ns to to_ns. */
@@ -190,11 +192,11 @@ static void add_running(const struct leg *leg, const struct sample *sample, uint
 
 /* The samples share out the time in their order, each by its weight. */
 static void walk_running(const struct leg *leg, const struct stretch *stretch, uint64_t from_ns,
-			 struct totals spent)
+			 uint64_t to_ns, struct totals spent)
 {
 	const struct lane *lane = graph_lane(leg->graph, leg->thread);
 	size_t first = lane_sample_at(lane, from_ns);
-	size_t end = lane_sample_at(lane, from_ns + totals_sum(&spent));
+	size_t end = lane_sample_at(lane, to_ns);
 	uint64_t weight_left = 0;
 
 	for (size_t i = first; i < end; i++)
@@ -212,11 +214,12 @@ static void walk_running(const struct leg *leg, const struct stretch *stretch, u
 	add_running(leg, sample_near(lane, stretch, first), &from_ns, totals_sum(&spent), &spent);
 }
 
+/* It takes the end of the time from from_ns to to_ns, and the stack that is heaviest in all. */
 static void walk_mixed(const struct leg *leg, uint64_t from_ns, uint64_t to_ns, struct totals spent)
 {
 	const struct lane *lane = graph_lane(leg->graph, leg->thread);
-	struct path_segment segment = { .start_ns = from_ns,
-					.duration_ns = to_ns - from_ns,
+	struct path_segment segment = { .start_ns = to_ns - totals_sum(&spent),
+					.duration_ns = totals_sum(&spent),
 					.spent = spent,
 					.state = PATH_MIXED };
 	CLEANUP(map_deinit) struct map weights = { 0 };
@@ -248,13 +251,20 @@ static void walk_mixed(const struct leg *leg, uint64_t from_ns, uint64_t to_ns, 
 static uint64_t walk_stretch(const struct leg *leg, const struct stretch *stretch, uint64_t from_ns)
 {
 	struct totals whole = stretch->totals;
-	uint64_t to_ns = MIN(stretch->start_ns + totals_sum(&whole), leg->to_ns);
+	uint64_t whole_ns = totals_sum(&whole), waiting_ns = whole_ns - whole.ns[STATE_ON_CPU];
+	uint64_t to_ns = MIN(stretch->start_ns + whole_ns, leg->to_ns);
 	struct totals spent = take_totals(&whole, to_ns - from_ns);
 
-	if (stretch->totals.ns[STATE_ON_CPU] >= totals_sum(&stretch->totals) / 2)
-		walk_running(leg, stretch, from_ns, spent);
-	else
+	if (waiting_ns > whole_ns / 2) {
 		walk_mixed(leg, from_ns, to_ns, spent);
+	} else if (waiting_ns <= whole_ns / NEGLIGIBLE_DIVISOR) {
+		walk_running(leg, stretch, from_ns, to_ns, spent);
+	} else {
+		struct totals running = { .ns[STATE_ON_CPU] = spent.ns[STATE_ON_CPU] };
+
+		walk_running(leg, stretch, from_ns, to_ns, running);
+		walk_mixed(leg, from_ns, to_ns, totals_since(&spent, &running));
+	}
 	return to_ns;
 }
 

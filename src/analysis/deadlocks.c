@@ -4,6 +4,17 @@
  * have released a lock between two of them; this is the margin for "before". */
 #define SETTLED_NS (20 * NS_PER_MS)
 
+/* A process counts as gone a moment before its last thread is, so the recording may end first. */
+static bool was_the_last_act(const struct wait_graph *graph, const struct wait *wait)
+{
+	const struct thread *thread = &graph->recording->threads.items[wait->thread];
+	const struct lane *lane = graph_lane(graph, wait->thread);
+	stack_id last_stack = lane->waits.items[lane->waits.count - 1].cause.stack;
+
+	return thread->exited || graph->traits[last_stack].kernel_activity & KERNEL_EXITS ||
+	       thread->last_ns - wait_over_ns(wait) < SETTLED_NS;
+}
+
 /* The thread's last wait, if it is for a mutex that the thread never got. */
 static const struct wait *stuck_wait(const struct wait_graph *graph, thread_index thread)
 {
@@ -20,12 +31,13 @@ static const struct wait *stuck_wait(const struct wait_graph *graph, thread_inde
 	if (!wait || wait->lock_owner >= graph_thread_count(graph) || wait->cause.timed)
 		return NULL;
 
-	uint64_t last_ns = graph->recording->threads.items[thread].last_ns;
+	const struct thread *waiter = &graph->recording->threads.items[thread];
 
 	/* A signal does not hand over the lock: the thread died, or will wait again. */
 	if (graph->traits[wait->waker.stack].kernel_activity & KERNEL_SIGNALS)
-		return wait->unfinished || last_ns < graph->recording->end_ns ? wait : NULL;
-	if (wait->unfinished && wait->waker.kind == WAKER_UNKNOWN && wait_woken_ns(wait) == last_ns)
+		return wait->unfinished || was_the_last_act(graph, wait) ? wait : NULL;
+	if (wait->unfinished && wait->waker.kind == WAKER_UNKNOWN &&
+	    wait_woken_ns(wait) == waiter->last_ns)
 		return wait;
 	return NULL;
 }

@@ -124,23 +124,39 @@ static void add_slow_stack(struct finding *finding, const struct writer *writer,
 	add_stack(finding, writer, stack->stack);
 }
 
+static char *word_slow_calls(const char *name, const struct span_stats *stats)
+{
+	size_t count = stats->calls.count;
+
+	if (!stats->calls.items[count - 1]->unfinished)
+		return xasprintf(
+			"%s has a slow tail: of %s calls the median took %s, the slowest %s.", name,
+			format_count(count).text, format_duration(stats->p50_ns).text,
+			format_duration(stats->max_ns).text);
+
+	char *text = xasprintf("A call of %s had not returned after %s", name,
+			       format_duration(stats->max_ns).text);
+
+	if (count > 2 * stats->unfinished)
+		text_append(&text, "; the median took %s", format_duration(stats->p50_ns).text);
+	text_append(&text, ".");
+	return text;
+}
+
 static void add_span(const struct writer *writer, const struct span_stats *stats)
 {
 	const struct span *slowest = stats->calls.items[stats->calls.count - 1];
-	struct interval call = { slowest->start_ns, slowest->start_ns + stats->max_ns };
+	struct interval call = span_inside(writer->graph->recording, slowest);
 	const char *name = text_of(writer, stats->name);
 	AUTO_FREE char *quoted = word_quoted(name);
 	AUTO_FREE char *arguments = xasprintf("--span %s", quoted);
 
-	if (stats->max_ns / TAIL_FACTOR < stats->p50_ns)
+	/* With no whole call to compare it with, an unfinished one stands out by itself. */
+	if (stats->max_ns / TAIL_FACTOR < stats->p50_ns &&
+	    stats->calls.count >= 2 * stats->unfinished)
 		return;
 
-	struct finding *finding =
-		add(writer, "span",
-		    xasprintf("%s has a slow tail: of %s calls the median took %s, the slowest %s.",
-			      name, format_count(stats->calls.count).text,
-			      format_duration(stats->p50_ns).text,
-			      format_duration(stats->max_ns).text));
+	struct finding *finding = add(writer, "span", word_slow_calls(name, stats));
 
 	add_slow_stack(finding, writer, stats);
 	point_at(finding, slowest->thread, call);

@@ -241,19 +241,27 @@ void outlet_wait_as_stretch(struct outlet *outlet, struct track *track, const st
 }
 
 void outlet_span(const struct outlet *outlet, const struct track *track,
-		 const struct record_span *record)
+		 const struct record_span *record, bool unfinished)
 {
 	const struct scan_visitor *visitor = outlet->visitor;
 	struct interval range = outlet->window.range;
+	uint64_t duration_ns = totals_sum(&record->spent);
+	bool partial = unfinished || record->start_ns < range.from_ns ||
+		       record->start_ns + duration_ns > range.to_ns;
 
-	if (visitor->span && is_visible(outlet, track) && record->start_ns >= range.from_ns &&
-	    record->start_ns + totals_sum(&record->spent) <= range.to_ns)
-		visitor->span(visitor->context,
-			      &(struct span){ .start_ns = shifted(outlet, record->start_ns),
-					      .spent = record->spent,
-					      .thread = track->index,
-					      .name = record->name,
-					      .depth = record->depth });
+	if (!visitor->span || !is_visible(outlet, track))
+		return;
+	if (partial &&
+	    !(visitor->unfiltered && interval_overlap(range, record->start_ns, duration_ns)))
+		return;
+	visitor->span(visitor->context,
+		      &(struct span){ .start_ns = shifted(outlet, record->start_ns),
+				      .spent = record->spent,
+				      .thread = track->index,
+				      .name = record->name,
+				      .depth = record->depth,
+				      .partial = partial,
+				      .unfinished = unfinished });
 }
 
 void outlet_checkpoint(struct outlet *outlet, uint64_t time_ns)

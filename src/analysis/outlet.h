@@ -56,7 +56,7 @@ void outlet_wait_as_stretch(struct outlet *outlet, struct track *track, const st
 void outlet_mixed(struct outlet *outlet, struct track *track, uint64_t start_ns,
 		  const struct totals *spent);
 void outlet_span(const struct outlet *outlet, const struct track *track,
-		 const struct record_span *record);
+		 const struct record_span *record, bool unfinished);
 
 /* Samples leave at the next checkpoint, when their weights are known. */
 void outlet_sample(struct outlet *outlet, struct track *track, const struct record_sample *record);

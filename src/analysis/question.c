@@ -119,8 +119,7 @@ static void propose_thread(struct chooser *chooser, thread_index index, enum que
 static void propose_calls(struct chooser *chooser, thread_index thread, const struct map *names)
 {
 	vec_for_each(span, &graph_lane(chooser->graph, thread)->spans) {
-		struct interval call = { span->start_ns,
-					 span->start_ns + totals_sum(&span->spent) };
+		struct interval call = span_inside(chooser->graph->recording, span);
 		uint64_t duration_ns = totals_sum(&span->spent);
 
 		if (map_get(names, span->name) &&
@@ -129,7 +128,7 @@ static void propose_calls(struct chooser *chooser, thread_index thread, const st
 				(struct question){ .kind = QUESTION_SPAN,
 						   .thread = thread,
 						   .interval = call,
-						   .span = span->name });
+						   .call = span });
 	}
 }
 
@@ -170,8 +169,7 @@ static struct error *find_span_names(const struct wait_graph *graph, const char 
 	if (found->count)
 		return NULL;
 	if (!seen.count)
-		return error_new("the recording holds no finished calls; record with --span %s",
-				 wanted);
+		return error_new("the recording holds no calls; record with --span %s", wanted);
 	if (least)
 		return error_new("the recording holds no calls of '%s'; did you mean --span '%s'?",
 				 wanted, catalog_string(catalog, nearest));

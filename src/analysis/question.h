@@ -14,9 +14,9 @@ struct question {
 	enum question_kind kind;
 	thread_index thread;
 	struct interval interval;
-	size_t rivals;  /* the other threads that the filters select */
-	string_id span; /* its name */
-	bool idle;      /* the longest wait is an idle one */
+	size_t rivals; /* the other threads that the filters select */
+	const struct span *call;
+	bool idle; /* the longest wait is an idle one */
 };
 
 /* The graph must be of the whole recording, as a wait is explained by how it ends; --time is

@@ -122,6 +122,7 @@ bool record_filter_selects(const struct record_filter *selection, const struct r
 		       has_state(selection, STATE_ON_CPU) &&
 		       has_time(selection, record->sample.time_ns, 0);
 	case RECORD_SPAN:
+	case RECORD_OPEN_SPAN:
 		return has_thread(selection, record->span.thread) &&
 		       has_time(selection, record->span.start_ns, totals_sum(&record->span.spent));
 	default:

@@ -17,6 +17,7 @@ struct thread {
 	bool kernel_thread;
 	bool selected; /* by the filters, with some time inside the range */
 	/* The rest is clipped to the range. The state filter does not touch it. */
+	bool exited;
 	uint64_t first_ns, last_ns;
 	struct totals totals;
 	uint64_t switches;

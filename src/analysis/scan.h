@@ -74,13 +74,15 @@ struct sample {
 	const uint64_t *counters; /* COUNTERS_MAX, in the order of recording.counters; or NULL */
 };
 
-/* A call that lies wholly inside the range. */
+/* A call with its true times. Only an unfiltered visitor gets those that are partial. */
 struct span {
 	uint64_t start_ns;
 	struct totals spent;
 	thread_index thread;
 	string_id name;
 	uint32_t depth;
+	bool partial;    /* it reaches outside the range, or is unfinished */
+	bool unfinished; /* this is the part up to the last checkpoint that saw it */
 };
 
 /* Each is optional. A thread's waits come in time order, and so do its stretches. They are called

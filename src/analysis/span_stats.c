@@ -106,9 +106,32 @@ static uint64_t percentile_ns(const struct span_stats *stats, unsigned percent)
 	return totals_sum(&stats->calls.items[index_at_percentile(stats, percent)]->spent);
 }
 
+/* A busy thread is in some call at each end of the range, and those would only blur the figures.
+ * But one that has outlasted all the whole calls is what the user is looking for. */
+static void drop_unremarkable_parts(struct span_stats *stats)
+{
+	uint64_t longest_whole_ns = 0;
+	size_t kept = 0;
+
+	vec_for_each(call, &stats->calls)
+		if (!(*call)->partial)
+			longest_whole_ns = MAX(longest_whole_ns, totals_sum(&(*call)->spent));
+	vec_for_each(call, &stats->calls) {
+		if ((*call)->partial && totals_sum(&(*call)->spent) <= longest_whole_ns)
+			continue;
+		stats->calls.items[kept++] = *call;
+		stats->unfinished += (*call)->unfinished;
+		totals_add(&stats->spent, &(*call)->spent);
+	}
+	stats->calls.count = kept;
+}
+
 static void finish(struct span_stats *stats, const struct wait_graph *graph)
 {
 	struct builder builder = { .graph = graph, .stats = stats };
+
+	drop_unremarkable_parts(stats);
+
 	size_t count = stats->calls.count, first_slow = index_at_percentile(stats, 99);
 
 	qsort(stats->calls.items, count, sizeof(const struct span *), compare_calls);
@@ -134,7 +157,6 @@ void spans_init(struct spans *spans, const struct wait_graph *graph)
 			struct span_stats *stats = keyed_item(&spans->list, &names, call->name, 0);
 
 			stats->name = call->name;
-			totals_add(&stats->spent, &call->spent);
 			vec_push(&stats->calls, call);
 		}
 	}

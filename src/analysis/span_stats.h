@@ -18,6 +18,7 @@ struct span_stack {
 struct span_stats {
 	string_id name;
 	VEC(const struct span *) calls; /* shortest first */
+	size_t unfinished;              /* of those, with the time that they had taken so far */
 	uint64_t p50_ns, p90_ns, p99_ns, max_ns;
 	struct totals spent; /* by all calls */
 	size_t class_count[CALL_CLASS_COUNT];

@@ -93,7 +93,7 @@ static struct name_traits name_traits_of(const char *name)
 	if (CONTAINS_ANY(name, "sendmsg", "pipe_write", "sys_connect"))
 		traits.kernel_activity |= KERNEL_SENDS;
 	if (CONTAINS_ANY(name, "send_signal", "complete_signal", "send_sigqueue",
-			 "zap_other_threads"))
+			 "zap_other_threads", "zap_process", "coredump"))
 		traits.kernel_activity |= KERNEL_SIGNALS;
 	if (!strcmp(name, "do_exit") || CONTAINS_ANY(name, "do_group_exit", "do_notify_parent"))
 		traits.kernel_activity |= KERNEL_EXITS;

@@ -8,6 +8,7 @@ struct tracker {
 	struct outlet outlet;
 	VEC(struct track) tracks;         /* by thread_index */
 	struct map numbers;               /* from source and thread_id to thread_index plus 1 */
+	struct map open_spans;            /* from thread_index to its last struct record_span */
 	uint64_t checkpoint_threshold_ns; /* in force at the last checkpoint */
 };
 
@@ -27,6 +28,9 @@ void tracker_destroy(struct tracker *tracker)
 	outlet_deinit(&tracker->outlet);
 	vec_deinit(&tracker->tracks);
 	map_deinit(&tracker->numbers);
+	map_for_each(slot, &tracker->open_spans)
+		free(slot->pointer);
+	map_deinit(&tracker->open_spans);
 	free(tracker);
 }
 
@@ -132,6 +136,42 @@ static void flush_open_wait(struct tracker *tracker, struct track *track)
 				  });
 }
 
+/* Open calls. */
+
+static struct record_span *take_open_span(struct tracker *tracker, const struct track *track)
+{
+	struct record_span *span = map_get_pointer(&tracker->open_spans, track->index);
+
+	map_remove(&tracker->open_spans, track->index);
+	return span;
+}
+
+static void put_open_span(struct tracker *tracker, const struct track *track,
+			  const struct record_span *record)
+{
+	struct record_span *span = take_open_span(tracker, track) ?: xcalloc(1, sizeof(*span));
+
+	*span = *record;
+	map_put_pointer(&tracker->open_spans, track->index, span);
+}
+
+static void put_span(struct tracker *tracker, const struct track *track,
+		     const struct record_span *span)
+{
+	if (!span->depth)
+		free(take_open_span(tracker, track));
+	outlet_span(&tracker->outlet, track, span, false);
+}
+
+/* A call that the last checkpoint did not find again was abandoned. */
+static void flush_open_span(struct tracker *tracker, const struct track *track)
+{
+	AUTO_FREE struct record_span *span = take_open_span(tracker, track);
+
+	if (span && span->start_ns + totals_sum(&span->spent) >= tracker->outlet.checkpoint_ns)
+		outlet_span(&tracker->outlet, track, span, true);
+}
+
 /* Anchors. */
 
 /* The reader checks this within a file, but not from one file to the next. */
@@ -231,7 +271,10 @@ static void put_thread_end(struct tracker *tracker, struct track *track,
 {
 	advance(tracker, track, end->time_ns, &end->totals);
 	ledger_add_tally(tracker->outlet.ledger, track->index, &end->tally);
+	flush_open_span(tracker, track);
 	track->anchored = false;
+	tracker->outlet.recording->threads.items[track->index].exited =
+		end->exited && end->time_ns <= tracker->outlet.window.range.to_ns;
 }
 
 /* Threads. */
@@ -312,7 +355,11 @@ void tracker_put(struct tracker *tracker, const struct record *record)
 		break;
 	case RECORD_SPAN:
 		if ((track = track_of(tracker, record->span.thread)))
-			outlet_span(&tracker->outlet, track, &record->span);
+			put_span(tracker, track, &record->span);
+		break;
+	case RECORD_OPEN_SPAN:
+		if ((track = track_of(tracker, record->span.thread)))
+			put_open_span(tracker, track, &record->span);
 		break;
 	case RECORD_DETAIL:
 		tracker->outlet.window.threshold_ns = record->detail.threshold_ns;
@@ -331,6 +378,7 @@ void tracker_flush(struct tracker *tracker)
 	vec_for_each(track, &tracker->tracks) {
 		if (track->waiting)
 			flush_open_wait(tracker, track);
+		flush_open_span(tracker, track);
 	}
 	outlet_checkpoint(&tracker->outlet, tracker->outlet.checkpoint_ns);
 }

@@ -118,6 +118,15 @@ static inline struct interval wait_whole(const struct wait_graph *graph, const s
 				  wait_over_ns(wait_last_part(graph, wait)) };
 }
 
+/* The part of a call that the recording covers. */
+static inline struct interval span_inside(const struct recording *recording,
+					  const struct span *span)
+{
+	return (struct interval){ MAX(span->start_ns, recording->start_ns),
+				  MIN(span->start_ns + totals_sum(&span->spent),
+				      recording->end_ns) };
+}
+
 static inline thread_index last_part_awaits(const struct wait_graph *graph, const struct wait *last)
 {
 	thread_index awaited = NO_THREAD;

@@ -138,7 +138,7 @@ static bool is_last_before_exit(const struct wait_graph *graph, const struct wai
 {
 	const struct lane *lane = graph_lane(graph, wait->thread);
 
-	if (graph->recording->threads.items[wait->thread].last_ns >= graph->recording->end_ns)
+	if (!graph->recording->threads.items[wait->thread].exited)
 		return false;
 	/* Tearing down a thread may wait a little longer, but not in its own code. */
 	for (const struct wait *later = wait + 1; later < lane->waits.items + lane->waits.count;
@@ -407,7 +407,7 @@ static enum site_verdict judge(const struct wait_graph *graph, const struct wait
 	const struct stack_traits *traits = &graph->traits[site->stack];
 	enum connection connection = CONNECTION_UNKNOWN;
 
-	if (site->reason == REASON_SOCKET)
+	if (site->reason == REASON_SOCKET || site->reason == REASON_POLL)
 		connection = connection_of(catalog_string(recording->catalog, site->object));
 	if (site->never_idle || connection == CONNECTION_OUTBOUND)
 		return SITE_WORKING;

@@ -231,6 +231,7 @@ static void put_span(struct writer *writer, const struct span_stats *stats)
 	json_uint(json, "p90_ns", stats->p90_ns);
 	json_uint(json, "p99_ns", stats->p99_ns);
 	json_uint(json, "max_ns", stats->max_ns);
+	json_uint(json, "unfinished", stats->unfinished);
 	json_uint(json, "total_ns", totals_sum(&stats->spent));
 	put_totals(json, &stats->spent);
 	for (size_t i = 0; i < CALL_CLASS_COUNT; i++) {

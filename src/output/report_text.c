@@ -139,7 +139,11 @@ static void print_spans(const struct page *page)
 		table_duration(&table, stats->max_ns);
 		for (enum state state = 0; state < STATE_COUNT; state++)
 			table_percent(&table, stats->spent.ns[state], totals_sum(&stats->spent));
-		table_cell(&table, "%s", page_text(page, stats->name));
+		if (stats->unfinished)
+			table_cell(&table, "%s (%zu unfinished)", page_text(page, stats->name),
+				   stats->unfinished);
+		else
+			table_cell(&table, "%s", page_text(page, stats->name));
 	}
 	table_finish(&table);
 	vec_for_each(stats, &spans->list)

@@ -23,20 +23,26 @@ struct teller {
 	uint64_t whole_ns;
 };
 
+static char *word_call(const struct recording *recording, const struct span *call)
+{
+	return xasprintf("The slowest call of %s%s%s, in",
+			 catalog_string(recording->catalog, call->name),
+			 call->start_ns < recording->start_ns ? ", begun before the recording" : "",
+			 call->unfinished ? ", unfinished" : "");
+}
+
 static void print_question(const struct teller *teller)
 {
 	const struct recording *recording = teller->graph->recording;
 	const struct question *question = &teller->answer->question;
 	AUTO_FREE char *thread = word_thread(recording, question->thread, 0);
 	AUTO_FREE char *range = word_range(recording, question->interval);
-	AUTO_FREE char *what =
-		question->kind == QUESTION_SPAN
-			? xasprintf("The slowest call of %s, in",
-				    catalog_string(recording->catalog, question->span))
-		: question->kind == QUESTION_WAIT ? xstrdup("The longest wait, of")
-		: question->kind == QUESTION_RANGE
-			? xstrdup("The time of")
-			: xstrdup("No wait to explain, so all the time of");
+	AUTO_FREE char *what = question->kind == QUESTION_SPAN
+				       ? word_call(recording, question->call)
+			       : question->kind == QUESTION_WAIT ? xstrdup("The longest wait, of")
+			       : question->kind == QUESTION_RANGE
+				       ? xstrdup("The time of")
+				       : xstrdup("No wait to explain, so all the time of");
 
 	terminal_paragraph(&teller->terminal, STYLE_PLAIN, "", "%s %s: %s from %s (--time %s)",
 			   what, thread, format_duration(teller->whole_ns).text,
@@ -79,10 +85,12 @@ static void print_stack(const struct teller *teller, uint64_t ns, unsigned depth
 static void print_split(const struct teller *teller, const struct story_node *node, unsigned depth)
 {
 	const uint64_t *ns = node->spent.ns;
-	AUTO_FREE char *text = xasprintf(
-		"%s on a CPU, %s runnable, %s blocked", format_duration(ns[STATE_ON_CPU]).text,
-		format_duration(ns[STATE_RUNNABLE]).text, format_duration(ns[STATE_BLOCKED]).text);
+	AUTO_FREE char *text = NULL;
 
+	if (ns[STATE_ON_CPU])
+		text_append(&text, "%s on a CPU, ", format_duration(ns[STATE_ON_CPU]).text);
+	text_append(&text, "%s runnable, %s blocked", format_duration(ns[STATE_RUNNABLE]).text,
+		    format_duration(ns[STATE_BLOCKED]).text);
 	print_line(teller, 0, depth, STYLE_DIM, text);
 }
 

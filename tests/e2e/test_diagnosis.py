@@ -3,10 +3,12 @@
 import json
 import os
 import shlex
+import signal
 
 import pytest
 from harness import (
     MS,
+    Recorder,
     Recording,
     Target,
     needs_root,
@@ -16,6 +18,7 @@ from harness import (
     wait_until_asleep,
     workload,
 )
+from stack_checks import SOURCES, run
 
 pytestmark = needs_root
 US = 1000
@@ -163,6 +166,28 @@ def test_a_deadlock_from_before_the_recording_is_found(tmp_path):
     text = prose(recording.read("report"))
     assert "waits for journal_lock" in text and "waits for accounts_lock" in text
     assert recording.why("--comm", "audit")[-1]["stop"] == "cycle"
+
+
+@pytest.mark.parametrize("killer", [signal.SIGKILL, signal.SIGTERM, signal.SIGABRT])
+def test_a_deadlock_is_found_when_its_process_is_killed(tmp_path, killer):
+    with Target(workload("known"), "deadlock", "--wait", cwd=tmp_path) as target:
+        target.go()
+        wait_until_asleep(target.pid, 3)
+        with Recorder(tmp_path / "data", "-p", target.pid) as recorder:
+            target.process.send_signal(killer)
+            recording = recorder.wait()
+
+    assert [len(deadlock["tids"]) for deadlock in recording.report()["deadlocks"]] == [2]
+    assert "released by" not in prose(recording.read("why", "--comm", "audit"))
+
+
+def test_a_deadlock_is_found_in_a_stripped_static_program(tmp_path):
+    program = tmp_path / "known"
+    run("cc", "-O2", "-pthread", "-static", "-s", "-o", program, SOURCES / "known.c")
+    with Target(program, "deadlock", "--wait") as target:
+        target.go()
+        wait_until_asleep(target.pid, 3)
+        assert len(attach(tmp_path, target, "100ms").report()["deadlocks"]) == 1
 
 
 def test_a_cycle_with_a_timeout_is_no_deadlock(tmp_path):

@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from harness import MS, Recorder, Target, needs_root, offcpu, record, truth, workload
+from harness import MS, Recorder, Recording, Target, needs_root, offcpu, record, truth, workload
 
 pytestmark = needs_root
 RHYTHMS = workload("rhythms")
@@ -66,7 +66,14 @@ def test_a_stall_that_never_ends_triggers(tmp_path, options, cause, stalled_ns):
         rf"triggered: rhythms \(thread {target.pid}\) spent .* in one {cause}", recording.stderr
     )
     assert recording.width("stall_for_ever") >= 400_000
-    assert recording.report()["duration_ns"] < 1800 * MS + stalled_ns()
+    report = recording.report()
+    assert report["duration_ns"] < 1800 * MS + stalled_ns()
+    assert any(note.startswith("triggered: rhythms") for note in report["notes"])
+    if cause == "span":
+        (span,) = report["spans"]
+        assert (span["count"], span["unfinished"]) == (1, 1) and span["max_ns"] >= 400 * MS
+        path = recording.why("--span", "stall_for_ever")
+        assert "stall_for_ever" in max(path, key=lambda step: step["duration_ns"])["stack"]
 
 
 def test_a_name_longer_than_the_kernel_keeps_triggers(tmp_path):
@@ -88,6 +95,7 @@ def test_a_call_that_longjmp_left_does_not_trigger(tmp_path):
     options = ["--span", "descend", "--trigger", "400ms"]
     recording = record(tmp_path / "r.data", RHYTHMS, "abandon", options=options)
     assert "triggered" not in recording.stderr
+    assert not any(span["unfinished"] for span in recording.report()["spans"])
 
 
 def test_each_trigger_writes_a_file_when_told_to_keep_running(tmp_path):
@@ -102,4 +110,5 @@ def test_each_trigger_writes_a_file_when_told_to_keep_running(tmp_path):
     ]
     recording = record(tmp_path / "r.data", "sh", "-c", "sleep 0.9; sleep 0.9", options=options)
     assert recording.stderr.count("triggered: sleep") == 2
-    assert len(list(tmp_path.iterdir())) == 3
+    notes = [Recording(path).report()["notes"] for path in sorted(tmp_path.iterdir())]
+    assert [len(of_file) for of_file in notes] == [0, 1, 1]

@@ -209,6 +209,62 @@ TEST(short_waits_are_mixed_and_ask_for_a_lower_threshold)
 	assert_says(scene_why_text(&scene), "lower --threshold");
 }
 
+TEST(short_waits_between_much_work_are_not_called_running)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	for (int i = 0; i < 100; i++) {
+		synthetic_run(scene.s, t, 600 * US, "start;compute");
+		synthetic_short_wait(scene.s, t, 400 * US, 0, "start;query;__read");
+	}
+	ask_about_first_thread(&scene, 100 * MS);
+	assert_int_equal(scene_path_ns(&scene, PATH_ON_CPU, "compute"), 60 * MS);
+	assert_int_equal(scene_path_ns(&scene, PATH_MIXED, "query"), 40 * MS);
+	assert_says(scene_why_text(&scene), "lower --threshold");
+}
+
+static void add_open_call(struct scene *scene, thread_id thread, int64_t start_ns, int64_t at_ns)
+{
+	struct record record = { .type = RECORD_OPEN_SPAN };
+
+	record.span = (struct record_span){ thread, synthetic_string(scene->s, "handle"),
+					    .start_ns = SYNTHETIC_START_NS + start_ns };
+	record.span.spent.ns[STATE_BLOCKED] = at_ns - start_ns;
+	synthetic_add(scene->s, at_ns - 1, &record);
+}
+
+TEST(an_open_call_counts_if_it_lasts_and_has_outlasted_the_others)
+{
+	SCENE scene = scene_start();
+	thread_id hung = scene_thread(&scene, "hung", 0), left = scene_thread(&scene, "left", 0);
+	thread_id busy = scene_thread(&scene, "busy", 0);
+
+	scene_sleep(&scene, hung, 500 * MS, ASLEEP("rest"));
+	scene_stuck(&scene, hung, ON_CONDITION("await_answer"), "c", 0);
+	add_open_call(&scene, hung, 500 * MS, 1000 * MS);
+	add_open_call(&scene, hung, 500 * MS, 2000 * MS);
+	add_open_call(&scene, left, 0, 1000 * MS);
+	for (int64_t start_ns = 0; start_ns < 1800 * (int64_t)MS; start_ns += 300 * MS) {
+		synthetic_run(scene.s, busy, 300 * MS, "start;handle");
+		synthetic_span(scene.s, busy, "handle", start_ns);
+	}
+	add_open_call(&scene, busy, 900 * MS, 1000 * MS);
+	add_open_call(&scene, busy, 1800 * MS, 2000 * MS);
+	scene_load(&scene, 2000 * MS);
+
+	const struct span_stats *stats = scene.summary.spans.list.items;
+
+	assert_int_equal(stats->calls.count, 7);
+	assert_int_equal(stats->unfinished, 1);
+	assert_int_equal(stats->max_ns, 1500 * MS);
+	assert_says(scene_report_text(&scene),
+		    "had not returned after 1.50 s; the median took 300 ms");
+	scene_ask(&scene, "handle");
+	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "await_answer"), 1500 * MS);
+	assert_says(scene_why_text(&scene), "call of handle, unfinished, in hung");
+}
+
 TEST(a_lock_that_is_never_released_leads_to_its_owner)
 {
 	SCENE scene = scene_start();
@@ -503,6 +559,8 @@ int main(void)
 		cmocka_unit_test(time_of_a_waker_that_was_not_recorded_stays_with_the_waiter),
 		cmocka_unit_test(a_waker_outside_the_target_is_named),
 		cmocka_unit_test(short_waits_are_mixed_and_ask_for_a_lower_threshold),
+		cmocka_unit_test(short_waits_between_much_work_are_not_called_running),
+		cmocka_unit_test(an_open_call_counts_if_it_lasts_and_has_outlasted_the_others),
 		cmocka_unit_test(a_lock_that_is_never_released_leads_to_its_owner),
 		cmocka_unit_test(a_cycle_ends_the_path),
 		cmocka_unit_test(a_convoy_is_told_as_one_wait),

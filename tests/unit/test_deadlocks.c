@@ -48,18 +48,22 @@ TEST(a_cycle_of_three_and_a_thread_that_locks_twice_are_two_deadlocks)
 
 TEST(a_cycle_that_ends_in_a_kill_is_a_deadlock)
 {
-	SCENE scene = scene_start();
+	for (int seen_to_exit = 0; seen_to_exit <= 1; seen_to_exit++) {
+		SCENE scene = scene_start();
 
-	scene_thread(&scene, "a", 0);
-	scene_thread(&scene, "b", 0);
-	for (thread_id t = 1; t <= 2; t++) {
-		scene_wait(&scene, t, 1500 * MS, ON_MUTEX("get"), REASON_FUTEX, "m", 0)->waker =
-			(struct waker){ .kind = WAKER_THREAD,
-					.stack = synthetic_stack(scene.s, KILLING) };
-		synthetic_lock_owner(scene.s, t, 3 - t);
-		synthetic_exit(scene.s, t);
+		scene_thread(&scene, "a", 0);
+		scene_thread(&scene, "b", 0);
+		for (thread_id t = 1; t <= 2; t++) {
+			scene_wait(&scene, t, 1500 * MS, ON_MUTEX("get"), REASON_FUTEX, "m", 0)
+				->waker =
+				(struct waker){ .kind = WAKER_THREAD,
+						.stack = synthetic_stack(scene.s, KILLING) };
+			synthetic_lock_owner(scene.s, t, 3 - t);
+			if (seen_to_exit)
+				synthetic_exit(scene.s, t);
+		}
+		assert_int_equal(deadlocks_until(&scene, (seen_to_exit ? 1600 : 1505) * MS), 1);
 	}
-	assert_int_equal(deadlocks_until(&scene, 1600 * MS), 1);
 }
 
 TEST(a_wait_with_a_timeout_breaks_the_cycle)

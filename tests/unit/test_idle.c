@@ -114,8 +114,12 @@ TEST(a_server_waits_for_work_and_a_client_for_an_answer)
 		       "tcp 10.0.0.1:51234->10.0.0.2:5432");
 	repeat_network(&scene, scene_thread(&scene, "sender", 0), "reply;tcp_sendmsg_[k]",
 		       REASON_SOCKET, "tcp 10.0.0.1:80->10.0.0.2:51234");
+	for (int i = 0; i < 3; i++)
+		repeat_network(&scene, scene_thread(&scene, "poller", 0), "query;poll", REASON_POLL,
+			       "tcp 10.0.0.1:51235->10.0.0.2:5432");
 	scene_load(&scene, 500 * MS);
 	assert_idle("serve");
+	assert_not_idle("query");
 	assert_not_idle("ask");
 	assert_not_idle("reply");
 }
