@@ -7,8 +7,11 @@
 #include <cmocka.h>
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "stacks/instruction.h"
@@ -70,6 +73,25 @@ static void check(const struct listed *listed, size_t *counts)
 					&instruction));
 }
 
+static FILE *disassemble(const char *path)
+{
+	const char *words[] = { "objdump", "-d", "--insn-width=16", path, NULL };
+	posix_spawn_file_actions_t actions;
+	FILE *listing = tmpfile();
+	int status;
+	pid_t pid;
+
+	assert_non_null(listing);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, fileno(listing), STDOUT_FILENO);
+	assert_int_equal(posix_spawnp(&pid, words[0], &actions, NULL, (char **)words, environ), 0);
+	posix_spawn_file_actions_destroy(&actions);
+	assert_int_equal(waitpid(pid, &status, 0), pid);
+	assert_int_equal(status, 0);
+	rewind(listing);
+	return listing;
+}
+
 static void agrees_with_objdump(void **state)
 {
 	size_t counts[FLOW_INDIRECT_JUMP + 1] = { 0 };
@@ -80,14 +102,12 @@ static void agrees_with_objdump(void **state)
 	(void)state;
 	assert_true(dladdr(gnu_get_libc_version(), &library));
 
-	AUTO_FREE char *command = xasprintf("objdump -d --insn-width=16 '%s'", library.dli_fname);
-	FILE *listing = popen(command, "r");
+	FILE *listing = disassemble(library.dli_fname);
 
-	assert_non_null(listing);
 	while (fgets(line, sizeof(line), listing))
 		if (parse(line, &listed))
 			check(&listed, counts);
-	assert_int_equal(pclose(listing), 0);
+	assert_int_equal(fclose(listing), 0);
 	for (size_t flow = 0; flow < ARRAY_SIZE(counts); flow++)
 		assert_true(counts[flow] > 10);
 }
