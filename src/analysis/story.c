@@ -29,20 +29,44 @@ static bool await_the_same(const struct story_node *a, const struct story_node *
 	return a->awaited == b->awaited;
 }
 
-/* Adds the piece to its like under the same parent, and returns that node's number. */
+static enum story_ending ending_of(const struct wait_graph *graph, const struct wait *wait)
+{
+	unsigned activity = graph->traits[wait->waker.stack].kernel_activity;
+
+	if (wait->lock_owner != NO_THREAD &&
+	    (wait->waker.kind != WAKER_THREAD || activity & KERNEL_SIGNALS))
+		return ENDING_STILL_HELD;
+	if (activity & KERNEL_EXITS)
+		return ENDING_EXIT;
+	if (wait_is_for_lock(graph, wait) &&
+	    !(activity & KERNEL_SIGNALS && wait->cause.reason == REASON_FUTEX))
+		return ENDING_RELEASE;
+	if (activity & KERNEL_SIGNALS)
+		return ENDING_SIGNAL;
+	if (activity & KERNEL_SENDS && wait->cause.reason != REASON_POLL)
+		return ENDING_WRITE;
+	return ENDING_WAKE;
+}
+
+/* Adds the piece to its like under the same parent, and returns that node's number. A node is
+ * worded after its longest piece, so waits that ended in different ways stay apart. */
 static uint32_t merge(struct story *story, const struct story_node *piece, stack_id place)
 {
+	const struct wait *wait = piece->state == PATH_BLOCKED ? piece->wait : NULL;
+	enum story_ending ending = wait ? ending_of(story->graph, wait) : ENDING_WAKE;
+	uint64_t how = key_of_two(ending, wait ? wait->waker.source : 0);
 	const struct catalog *catalog = story->graph->recording->catalog;
 	uint64_t who = key_of_family(catalog_string(catalog, piece->comm));
 	uint64_t whom = key_of_family(catalog_string(catalog, story_awaited_comm(story, piece)));
 	uint32_t kind = piece->kind | piece->state << 4 | piece->stop << 8 | piece->reason << 16;
 	struct story_node *node =
 		keyed_item(&story->nodes, &story->index, key_of_two(piece->parent, kind),
-			   hash_mix(hash_mix(hash_mix(0, who), whom), place));
+			   hash_mix(hash_mix(hash_mix(hash_mix(0, who), whom), how), place));
 	struct story_node before = *node;
 
 	if (!before.kind || piece->ns > before.longest_ns) {
 		*node = *piece;
+		node->ending = ending;
 		node->longest_ns = piece->ns;
 	}
 	node->ns = before.ns + piece->ns;

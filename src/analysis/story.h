@@ -14,12 +14,22 @@ enum story_kind {
 	STORY_CPU_STACK,
 };
 
+/* How a thread ended a wait. */
+enum story_ending {
+	ENDING_WAKE,
+	ENDING_WRITE,
+	ENDING_RELEASE,
+	ENDING_SIGNAL,
+	ENDING_EXIT,
+	ENDING_STILL_HELD, /* the waiter gave up, or was interrupted */
+};
+
 struct story_node {
 	uint64_t ns;
 	struct totals spent; /* of a step */
 	/* Nodes are numbered from the root, which is 0; so 0 also means none. */
 	uint32_t parent, first_child, next_sibling;
-	uint8_t kind, state, reason, stop;
+	uint8_t kind, state, reason, stop, ending;
 	bool several_threads, several_awaited, several_objects;
 	bool several_names, several_awaited_names;
 	bool convoy; /* the lock went through other waiters first */

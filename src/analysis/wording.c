@@ -159,38 +159,27 @@ char *word_wait(const struct wait_graph *graph, const struct cause *cause, uint6
 	return text;
 }
 
-static const char *ending_verb(const struct wait_graph *graph, const struct wait *wait)
-{
-	unsigned activity = graph->traits[wait->waker.stack].kernel_activity;
-	bool lock = wait_is_for_lock(graph, wait);
+static const char *const ending_verbs[] = {
+	[ENDING_WAKE] = "woken by",
+	[ENDING_WRITE] = "written by",
+	[ENDING_RELEASE] = "released by",
+	[ENDING_SIGNAL] = "ended by a signal from",
+	[ENDING_EXIT] = "ended by the exit of",
+	[ENDING_STILL_HELD] = "held by",
+};
 
-	if (wait->lock_owner != NO_THREAD &&
-	    (wait->waker.kind != WAKER_THREAD || activity & KERNEL_SIGNALS))
-		return "held by";
-	if (activity & KERNEL_EXITS)
-		return "ended by the exit of";
-	if (lock && !(activity & KERNEL_SIGNALS && wait->cause.reason == REASON_FUTEX))
-		return "released by";
-	if (activity & KERNEL_SIGNALS)
-		return "ended by a signal from";
-	if (activity & KERNEL_SENDS && wait->cause.reason != REASON_POLL)
-		return "written by";
-	return "woken by";
-}
-
-static char *word_waker(const struct wait_graph *graph, const struct wait *wait)
+static char *word_waker(const struct recording *recording, const struct story_node *node)
 {
-	const struct recording *recording = graph->recording;
+	const struct wait *wait = node->wait;
 	const char *source = catalog_string(recording->catalog, wait->waker.source);
-	const char *verb = ending_verb(graph, wait);
 	AUTO_FREE char *who = NULL;
 
-	if (!strcmp(verb, "held by"))
+	if (node->ending == ENDING_STILL_HELD)
 		who = word_thread(recording, wait->lock_owner, 0);
 	else if (wait->waker.kind == WAKER_THREAD)
 		who = word_task(recording, &wait->waker.task);
 	if (who)
-		return xasprintf("%s %s", verb, who);
+		return xasprintf("%s %s", ending_verbs[node->ending], who);
 	if (wait->waker.kind == WAKER_TIMER)
 		return xstrdup(wait->cause.reason == REASON_SLEEP ? "" : "ended by its timeout");
 	if (wait->waker.kind != WAKER_UNKNOWN)
@@ -240,14 +229,14 @@ static char *word_work(const struct story *story, const struct story_node *node,
 char *word_ending(const struct story *story, const struct story_node *node)
 {
 	if (!node->several_awaited)
-		return word_waker(story->graph, node->wait);
+		return word_waker(story->graph->recording, node);
 
 	AUTO_FREE char *family =
 		word_family(story->graph->recording, story_awaited_comm(story, node),
 			    node->several_awaited_names);
 
-	return xasprintf("%s one of the %s threads%s", ending_verb(story->graph, node->wait),
-			 family, node->stop == STOP_OUTSIDE ? ", which are not recorded" : "");
+	return xasprintf("%s one of the %s threads%s", ending_verbs[node->ending], family,
+			 node->stop == STOP_OUTSIDE ? ", which are not recorded" : "");
 }
 
 static char *word_blocked(const struct story *story, const struct story_node *node, uint64_t ns)

@@ -414,6 +414,37 @@ TEST(a_finding_says_how_much_of_its_time_ended_in_that_way)
 	assert_says(scene_report_text(&scene), "Ended by its timeout (60% of the time)");
 }
 
+TEST(the_longest_wait_does_not_speak_for_those_that_ended_otherwise)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0), peer = scene_thread(&scene, "peer", 0);
+
+	synthetic_run(scene.s, peer, NS_PER_S, "start;work");
+	for (int i = 0; i < 8; i++)
+		scene_wait(&scene, t, 100 * MS, "start;ask", REASON_PIPE, "p", peer)->waker.stack =
+			synthetic_stack(scene.s, "write;pipe_write_[k]");
+	scene_wait(&scene, t, 200 * MS, "start;ask", REASON_PIPE, "p", peer)->waker.stack =
+		synthetic_stack(scene.s, "exit;do_exit_[k]");
+	scene_load(&scene, NS_PER_S);
+	assert_says(scene_report_text(&scene),
+		    "Written by peer (tid 102), which ran on a CPU in work (80% of the time)");
+}
+
+TEST(interrupts_of_different_sources_are_told_apart)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	for (int i = 0; i < 9; i++)
+		scene_wait(&scene, t, (i ? 100 : 200) * MS, "start;load", REASON_PAGE_FAULT, "/f",
+			   0)
+			->waker = (struct waker){ .kind = WAKER_SOFTIRQ,
+						  .source = synthetic_string(
+							  scene.s, i ? "block" : "network") };
+	scene_load(&scene, NS_PER_S);
+	assert_says(scene_report_text(&scene), "Ended by an interrupt (block) (80% of the time)");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -439,6 +470,8 @@ int main(void)
 		cmocka_unit_test(two_kinds_of_lock_on_one_file_are_two_locks),
 		cmocka_unit_test(the_commands_of_a_filtered_report_stay_inside_its_selection),
 		cmocka_unit_test(a_finding_says_how_much_of_its_time_ended_in_that_way),
+		cmocka_unit_test(the_longest_wait_does_not_speak_for_those_that_ended_otherwise),
+		cmocka_unit_test(interrupts_of_different_sources_are_told_apart),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
