@@ -274,6 +274,26 @@ static char *word_busiest(const struct writer *writer)
 	return text;
 }
 
+/* NULL unless one of several threads did most of the running. */
+static char *word_busiest_thread(const struct writer *writer)
+{
+	const struct summary *summary = writer->summary;
+	const struct recording *recording = writer->graph->recording;
+	uint64_t all_ns = summary->totals.ns[STATE_ON_CPU];
+
+	vec_for_each(index, &summary->threads) {
+		uint64_t ns = recording->threads.items[*index].totals.ns[STATE_ON_CPU];
+
+		if (summary->threads.count < 2 || ns < all_ns - all_ns / 3)
+			continue;
+
+		AUTO_FREE char *who = word_thread(recording, *index, 0);
+
+		return xasprintf("%s of that was %s.", format_share(ns, all_ns).text, who);
+	}
+	return NULL;
+}
+
 static void add_cpu(const struct writer *writer)
 {
 	const struct cpu_tables *cpu = &writer->summary->cpu;
@@ -286,9 +306,11 @@ static void add_cpu(const struct writer *writer)
 		    xasprintf("Threads ran on a CPU for %s, %s of the time that was not idle.",
 			      format_duration(cpu->all.ns).text,
 			      format_share(cpu->all.ns, summary_active_ns(writer->summary)).text));
-	char *functions = word_busiest(writer);
+	char *thread = word_busiest_thread(writer), *functions = word_busiest(writer);
 
 	finding->weight_ns = cpu->all.ns + cpu->all.behind_ns;
+	if (thread)
+		vec_push(&finding->evidence, thread);
 	if (functions)
 		vec_push(&finding->evidence, functions);
 	if (cpu->all.behind_ns >= cpu->all.ns / 10)

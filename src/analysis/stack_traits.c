@@ -15,24 +15,25 @@ enum {
 struct name_traits {
 	bool known;
 	uint8_t primitive, kernel_activity;
-	bool wakes_queue, says_wait;
+	bool wakes_queue, says_wait, keeps_house;
 	string_id first_caller;
 	bool several_callers;
 };
 
 /* "pthread_mutex_lock" and "Mutex::LockSlow(int)" become " pthread mutex lock " and
- * " mutex lock slow ". Parameters and template arguments are left out. */
+ * " mutex lock slow ". Parameters and template arguments are left out, but not the type that
+ * opens a Rust name: "<Mutex<T>>::lock". */
 static void split_words(const char *name, char words[WORDS_SIZE])
 {
-	const unsigned char *start = (const unsigned char *)name;
+	const unsigned char *start = (const unsigned char *)name + strspn(name, "<");
 	size_t used = 0;
 	int nesting = 0;
 
 	words[used++] = ' ';
 	for (const unsigned char *c = start; *c && used < WORDS_SIZE - 3; c++) {
-		nesting += (*c == '<' || *c == '(') - (*c == '>' || *c == ')');
+		nesting += (*c == '<' || *c == '(') - (nesting && (*c == '>' || *c == ')'));
 
-		bool letter = isalnum(*c) && nesting <= 0;
+		bool letter = isalnum(*c) && !nesting;
 		bool new_word = isupper(*c) && c > start && (islower(c[-1]) || islower(c[1]));
 
 		if ((!letter || new_word) && words[used - 1] != ' ')
@@ -63,9 +64,11 @@ static enum primitive primitive_named(const char *name)
 	bool locks = CONTAINS_ANY(words, " lock ", " timedlock ", " clocklock ");
 
 	if ((locks && CONTAINS_ANY(words, " mutex ", " lll ", " mtx ")) ||
-	    CONTAINS_ANY(words, " rwlock ", " rw lock "))
+	    CONTAINS_ANY(words, " rwlock ", " rw lock ", " pthread once ", " cxa guard acquire ",
+			 " futex once call "))
 		return PRIMITIVE_MUTEX;
-	if (CONTAINS_ANY(words, " monitor enter ", " take gil ", " reentrant lock lock "))
+	if (CONTAINS_ANY(words, " monitor enter ", " take gil ", " reentrant lock lock ",
+			 " reentrant read write lock "))
 		return PRIMITIVE_RUNTIME_LOCK;
 	if (CONTAINS_ANY(words, " cond ", " condvar ", " condition variable "))
 		return PRIMITIVE_CONDITION;
@@ -88,6 +91,7 @@ static struct name_traits name_traits_of(const char *name)
 		.primitive = primitive_named(name),
 		.wakes_queue = strstr(name, "__wake_up") == name,
 		.says_wait = strcasestr(name, "wait"),
+		.keeps_house = !strcmp(name, "runtime.sysmon"),
 	};
 
 	if (CONTAINS_ANY(name, "sendmsg", "pipe_write", "sys_connect"))
@@ -113,6 +117,7 @@ static void add_user_frame(struct stack_traits *traits, const struct frame *fram
 {
 	traits->user_part_by_name = traits->by_name;
 	traits->user_depth += !frame->inlined;
+	traits->keeps_house |= name->keeps_house;
 	/* The innermost name decides, unless it only says what a runtime's lock is made of. */
 	if (name->primitive && (traits->primitive != PRIMITIVE_RUNTIME_LOCK ||
 				name->primitive == PRIMITIVE_RUNTIME_LOCK)) {

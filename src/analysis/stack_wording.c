@@ -11,6 +11,26 @@ static const struct frame *innermost_frame(const struct catalog *catalog, stack_
 	return catalog_frame(catalog, catalog_stack(catalog, stack).frame);
 }
 
+/* These are linked into the program, so only their names tell them. */
+static bool is_standard_library(const char *name)
+{
+	static const char *const prefixes[] = {
+		/* C and C++ */
+		"__", "pthread_", "std::",
+		/* Rust */
+		"<std::", "<core::", "<alloc::", "core::ops::function::",
+		/* Go */
+		"runtime.", "runtime/internal/", "internal/poll.", "internal/runtime/", "syscall.",
+		"os.", "sync."
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (name[0] == prefixes[i][0] && !strncmp(name, prefixes[i], strlen(prefixes[i])))
+			return true;
+	return !strcmp(name, "_start") ||
+	       (name[0] == '<' && strstr(name, " as core::ops::function::"));
+}
+
 static bool is_system_frame(const struct catalog *catalog, const struct frame *frame)
 {
 	static const char *const libraries[] = {
@@ -21,9 +41,7 @@ static bool is_system_frame(const struct catalog *catalog, const struct frame *f
 
 	if (frame->kind == FRAME_MARKER)
 		return false;
-	/* Names that are reserved for the implementation tell it in a static binary too. */
-	if (frame->kind == FRAME_KERNEL || !strncmp(name, "__", 2) || !strcmp(name, "_start") ||
-	    !strncmp(name, "pthread_", strlen("pthread_")))
+	if (frame->kind == FRAME_KERNEL || is_standard_library(name))
 		return true;
 	if (!frame->module)
 		return false;

@@ -78,6 +78,15 @@ static enum connection connection_of(const char *object)
 	return local_ephemeral ? CONNECTION_OUTBOUND : CONNECTION_INBOUND;
 }
 
+/* A TCP socket that can be waited on and has no peer is listening. */
+static bool polls_listener(const struct wait_graph *graph, const struct cause *cause)
+{
+	const char *object = catalog_string(graph->recording->catalog, cause->object);
+
+	return cause->reason == REASON_POLL && !strncmp(object, "tcp ", strlen("tcp ")) &&
+	       !strstr(object, "->");
+}
+
 static bool always_rests(enum reason reason)
 {
 	return reason == REASON_KERNEL_IDLE || reason == REASON_ACCEPT || reason == REASON_TERMINAL;
@@ -121,7 +130,8 @@ static struct wait_site *add_to_site(struct wait_sites *sites, thread_index thre
 		vec_push(&sites->list, (struct wait_site){ .thread = thread,
 							   .stack = stack,
 							   .reason = cause->reason,
-							   .only_began_before = true });
+							   .only_began_before = true,
+							   .only_accepts = true });
 		*latest = sites->list.count;
 		map_put(&sites->index, site_key(sites->graph, thread, stack), *latest);
 	}
@@ -129,6 +139,7 @@ static struct wait_site *add_to_site(struct wait_sites *sites, thread_index thre
 	struct wait_site *site = &sites->list.items[*latest - 1];
 
 	site->object = cause->object ?: site->object;
+	site->only_accepts = site->only_accepts && polls_listener(sites->graph, cause);
 	site->never_idle |= !can_be_idle(sites->graph, cause);
 	site->blocked_ns += blocked_ns;
 	return site;
@@ -230,28 +241,48 @@ static const struct wait *wait_before(const struct wait_graph *graph, thread_ind
 	return NULL;
 }
 
+static bool has_futex(const struct wait_site *site)
+{
+	return site->reason == REASON_FUTEX && site->object;
+}
+
+/* A semaphore, a barrier, or a stripped program's lock. On a condition, workers pass on jobs. */
+static bool may_guard_work(const struct wait_graph *graph, const struct wait_site *site)
+{
+	return has_futex(site) && !site->never_idle &&
+	       graph->traits[site->stack].primitive != PRIMITIVE_CONDITION;
+}
+
 /* Whether a thread that also waits there had what this one wanted, such as a connection or an
  * interpreter's lock. Workers wake each other too, but only to pass the word on. */
 static bool waited_for_turn(const struct wait_sites *sites, const struct wait_edge *edge)
 {
-	const struct wait *errand = wait_before(sites->graph, edge->awaited, edge->woken_ns);
-	bool had_it = (errand && is_errand(errand->cause.reason)) ||
-		      (edge->resumed &&
-		       (!errand || edge->woken_ns - wait_over_ns(errand) >= HAND_OVER_NS));
+	const struct wait_site *peer =
+		wait_sites_find(sites, edge->awaited, edge->wait->cause.stack);
 
-	return had_it && wait_sites_find(sites, edge->awaited, edge->wait->cause.stack);
+	if (!peer)
+		return false;
+
+	const struct wait *errand = wait_before(sites->graph, edge->awaited, edge->woken_ns);
+	bool worked = !errand || edge->woken_ns - wait_over_ns(errand) >= HAND_OVER_NS;
+	bool shares_futex =
+		may_guard_work(sites->graph, peer) && peer->object == edge->wait->cause.object;
+
+	return (errand && is_errand(errand->cause.reason)) ||
+	       (worked && (edge->resumed || shares_futex));
 }
 
 static void gather_turns(struct wait_sites *sites)
 {
 	const struct wait_graph *graph = sites->graph;
-	uint32_t errands = 0;
+	AUTO_FREE bool *may_take_turns = xcalloc(graph_thread_count(graph) + 1, sizeof(bool));
 
-	for (enum reason reason = 0; reason < REASON_COUNT; reason++)
-		errands |= (uint32_t)is_errand(reason) << reason;
+	vec_for_each(site, &sites->list)
+		may_take_turns[site->thread] |=
+			is_errand(site->reason) || may_guard_work(graph, site);
 	vec_for_each(edge, &graph->edges) {
 		/* That much is known without fetching any wait. */
-		if (!edge->resumed && !(graph_lane(graph, edge->awaited)->reasons & errands))
+		if (!edge->resumed && !may_take_turns[edge->awaited])
 			continue;
 		edge_prefetch(graph, edge - graph->edges.items + EDGE_PREFETCH_DISTANCE);
 		if (waited_for_turn(sites, edge))
@@ -360,11 +391,6 @@ static struct pool *pool_by_place(struct pools *pools, const struct wait_site *s
 	return pool_at(pools, site->stack, is_stream(site->reason) ? site->object : 0);
 }
 
-static bool has_futex(const struct wait_site *site)
-{
-	return site->reason == REASON_FUTEX && site->object;
-}
-
 static void pool_add(struct pool *pool, const struct wait_site *site)
 {
 	pool->threads += !pool->threads || pool->latest != site->thread;
@@ -411,7 +437,7 @@ static enum site_verdict judge(const struct wait_graph *graph, const struct wait
 		connection = connection_of(catalog_string(recording->catalog, site->object));
 	if (site->never_idle || connection == CONNECTION_OUTBOUND)
 		return SITE_WORKING;
-	if (always_rests(site->reason))
+	if (always_rests(site->reason) || site->only_accepts || traits->keeps_house)
 		return SITE_RESTING;
 	if (traits->whole && traits->user_depth > habits->outermost_depth + DEPTH_TOLERANCE)
 		return SITE_WORKING;

@@ -20,6 +20,7 @@ struct wait_site {
 	bool never_idle;
 	bool clipped; /* a wait reaches past an end of the recording, or to the thread's end */
 	bool only_began_before;
+	bool only_accepts; /* every wait is a poll of a listening socket */
 	double count;
 	uint64_t blocked_ns;
 	/* Parts of that, by what ended the wait. */

@@ -124,6 +124,67 @@ TEST(a_server_waits_for_work_and_a_client_for_an_answer)
 	assert_not_idle("reply");
 }
 
+TEST(polling_a_listening_socket_is_idle_however_busy_the_client)
+{
+	SCENE scene = scene_start();
+	thread_id server = scene_thread(&scene, "server", 0),
+		  both = scene_thread(&scene, "both", 0);
+	thread_id client = scene_thread(&scene, "client", 0);
+
+	synthetic_run(scene.s, client, 400 * MS, "start;prepare");
+	for (int i = 0; i < 4; i++) {
+		scene_wait(&scene, server, 100 * MS, POLLING("listen"), REASON_POLL, "tcp [::]:80",
+			   client);
+		scene_wait(&scene, both, 100 * MS, POLLING("interpret"), REASON_POLL,
+			   i % 2 ? "tcp [::]:81" : "pipe:[7]", client);
+	}
+	scene_load(&scene, 400 * MS);
+	assert_idle("listen");
+	assert_not_idle("interpret");
+}
+
+TEST(locks_are_known_by_the_names_that_each_language_gives_them)
+{
+	static const char *const locks[] = {
+		"<std::sys::sync::mutex::futex::Mutex>::lock_contended",
+		"<std::sys::sync::rwlock::futex::RwLock>::read_contended",
+		"std::sys::sync::mutex::futex::Mutex::lock_contended",
+		"<lock_api::mutex::Mutex<R, T>>::lock",
+		"<std::sys::sync::once::futex::Once>::call",
+		"__cxa_guard_acquire",
+		"void java.util.concurrent.locks.ReentrantReadWriteLock$ReadLock.lock()",
+	};
+	SCENE scene = scene_start();
+
+	for (size_t i = 0; i < ARRAY_SIZE(locks); i++) {
+		AUTO_FREE char *stack = xasprintf("start;%s;syscall", locks[i]);
+
+		scene_stuck(&scene, scene_thread(&scene, "t", -MS), stack, "m", 0);
+	}
+	scene_stuck(&scene, scene_thread(&scene, "t", -MS),
+		    "start;park;<Receiver<Mutex<Lock>>>::recv::<RwLock>;syscall", "c", 0);
+	scene_load(&scene, NS_PER_S);
+	for (size_t i = 0; i < ARRAY_SIZE(locks); i++)
+		assert_not_idle(locks[i]);
+	assert_idle("park");
+}
+
+TEST(the_monitor_of_go_is_idle_however_busy_its_waker)
+{
+	SCENE scene = scene_start();
+	thread_id monitor = scene_thread(&scene, "g", 0), worker = scene_thread(&scene, "g", 0);
+
+	synthetic_run(scene.s, worker, 400 * MS, "start;main.work");
+	for (int i = 0; i < 4; i++) {
+		scene_sleep(&scene, monitor, 50 * MS, "runtime.sysmon;runtime.usleep");
+		scene_wait(&scene, monitor, 50 * MS, "runtime.sysmon;runtime.futex", REASON_FUTEX,
+			   "runtime.sched+0xf8", worker);
+	}
+	scene_load(&scene, 400 * MS);
+	assert_idle("runtime.usleep");
+	assert_idle("runtime.futex");
+}
+
 TEST(locks_and_disks_are_never_idle_even_for_ever)
 {
 	SCENE scene = scene_start();
@@ -228,6 +289,38 @@ TEST(threads_that_take_turns_at_something_slow_are_not_a_parked_pool)
 		take_turns(&scene, clients, i);
 	scene_load(&scene, 750 * MS);
 	assert_not_idle("borrow");
+}
+
+TEST(turns_at_work_count_on_a_shared_futex_that_is_no_condition)
+{
+	static const struct {
+		const char *stack;
+		bool shared, idle;
+	} cases[] = { { "start;enter;syscall", true, false },
+		      { "start;enter;sem_wait", true, false },
+		      { "start;enter;syscall", false, true },
+		      { ON_CONDITION("enter"), true, true } };
+
+	for (size_t n = 0; n < ARRAY_SIZE(cases); n++) {
+		SCENE scene = scene_start();
+		thread_id threads[3];
+
+		for (int i = 0; i < 3; i++)
+			threads[i] = scene_thread(&scene, "t", 0);
+		for (int i = 0; i < 3; i++) {
+			char object[] = { (char)('a' + (cases[n].shared ? 0 : i)), '\0' };
+
+			for (int round = 0; round < 4; round++) {
+				if (round || i)
+					scene_wait(&scene, threads[i], (round ? 2 : i) * (10 * MS),
+						   cases[n].stack, REASON_FUTEX, object,
+						   threads[(i + 2) % 3]);
+				synthetic_run(scene.s, threads[i], 10 * MS, "start;work");
+			}
+		}
+		scene_load(&scene, 120 * MS);
+		assert_int_equal(scene_waits_in(&scene, "enter")->idle, cases[n].idle);
+	}
 }
 
 TEST(turns_count_beside_timeouts_unless_they_are_rare)
@@ -391,12 +484,16 @@ int main(void)
 		cmocka_unit_test(nothing_inside_a_span_is_idle),
 		cmocka_unit_test(an_event_loop_is_idle_but_the_same_call_deep_in_a_request_is_not),
 		cmocka_unit_test(a_server_waits_for_work_and_a_client_for_an_answer),
+		cmocka_unit_test(polling_a_listening_socket_is_idle_however_busy_the_client),
+		cmocka_unit_test(locks_are_known_by_the_names_that_each_language_gives_them),
+		cmocka_unit_test(the_monitor_of_go_is_idle_however_busy_its_waker),
 		cmocka_unit_test(locks_and_disks_are_never_idle_even_for_ever),
 		cmocka_unit_test(a_lone_thread_is_idle_only_while_its_waker_is),
 		cmocka_unit_test(
 			a_helper_that_is_handed_work_from_deep_inside_a_busy_thread_is_idle),
 		cmocka_unit_test(a_pool_is_idle_whoever_wakes_it_unless_it_then_finds_no_cpu),
 		cmocka_unit_test(threads_that_take_turns_at_something_slow_are_not_a_parked_pool),
+		cmocka_unit_test(turns_at_work_count_on_a_shared_futex_that_is_no_condition),
 		cmocka_unit_test(turns_count_beside_timeouts_unless_they_are_rare),
 		cmocka_unit_test(turns_are_seen_when_every_recorded_wait_ends_at_a_timeout),
 		cmocka_unit_test(a_pool_that_only_looks_for_work_at_its_timeouts_is_idle),

@@ -445,6 +445,36 @@ TEST(interrupts_of_different_sources_are_told_apart)
 	assert_says(scene_report_text(&scene), "Ended by an interrupt (block) (80% of the time)");
 }
 
+TEST(the_thread_that_did_most_of_the_running_is_named)
+{
+	SCENE scene = scene_start();
+	thread_id feeder = scene_thread(&scene, "feeder", 0);
+
+	synthetic_run(scene.s, feeder, 100 * MS, "start;feed");
+	scene_sleep(&scene, feeder, 800 * MS, ASLEEP("rest"));
+	synthetic_run(scene.s, scene_thread(&scene, "packer", 0), 900 * MS, "start;pack");
+	scene_load(&scene, 900 * MS);
+	assert_says(scene_report_text(&scene), "90% of that was packer (tid 102).");
+}
+
+TEST(a_wait_is_placed_in_the_program_and_not_in_its_standard_library)
+{
+	SCENE scene = scene_start();
+
+	scene_wait(&scene, scene_thread(&scene, "rust", 0), NS_PER_S,
+		   "std::rt::lang_start;<fn() as core::ops::function::FnOnce<()>>::call_once;"
+		   "app::save;<std::fs::File>::sync_all;std::sys::fs::fsync",
+		   REASON_DISK_SYNC, "/r", 0);
+	scene_wait(&scene, scene_thread(&scene, "go", 0), NS_PER_S,
+		   "runtime.goexit;main.save;os.(*File).Sync;syscall.Fsync", REASON_DISK_SYNC, "/g",
+		   0);
+	scene_load(&scene, NS_PER_S);
+	assert_says(scene_report_text(&scene), "to sync /r in app::save.");
+	assert_says(scene.text, "Stack: <std::fs::File>::sync_all <- app::save $");
+	assert_says(scene.text, "to sync /g in main.save.");
+	assert_says(scene.text, "Stack: os.(*File).Sync <- main.save $");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -472,6 +502,8 @@ int main(void)
 		cmocka_unit_test(a_finding_says_how_much_of_its_time_ended_in_that_way),
 		cmocka_unit_test(the_longest_wait_does_not_speak_for_those_that_ended_otherwise),
 		cmocka_unit_test(interrupts_of_different_sources_are_told_apart),
+		cmocka_unit_test(the_thread_that_did_most_of_the_running_is_named),
+		cmocka_unit_test(a_wait_is_placed_in_the_program_and_not_in_its_standard_library),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
