@@ -91,7 +91,9 @@ static struct name_traits name_traits_of(const char *name)
 		.primitive = primitive_named(name),
 		.wakes_queue = strstr(name, "__wake_up") == name,
 		.says_wait = strcasestr(name, "wait"),
-		.keeps_house = !strcmp(name, "runtime.sysmon"),
+		.keeps_house = CONTAINS_ANY(name, "runtime.sysmon", "CompileQueue::get",
+					    "VMThread::wait_for_operation",
+					    "JVM_WaitForReferencePendingList"),
 	};
 
 	if (CONTAINS_ANY(name, "sendmsg", "pipe_write", "sys_connect"))

@@ -32,7 +32,7 @@ struct stack_traits {
 	uint8_t primitive, primitive_distance;
 	uint8_t kernel_activity;
 	bool whole;
-	bool keeps_house; /* Go's monitor, whose waits follow the program's work but delay none */
+	bool keeps_house; /* a runtime's service, whose waits follow the program's work */
 	/* Its innermost function has "wait" in its name and is called from several others. */
 	bool in_wait_helper;
 };

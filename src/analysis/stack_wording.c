@@ -6,68 +6,85 @@ enum {
 	UNNAMED_SKIPS_MAX = 2
 };
 
+/* Whose code a frame is. */
+enum layer {
+	LAYER_SYSTEM,
+	LAYER_RUNTIME, /* of a language, or its standard library */
+	LAYER_PROGRAM,
+};
+
 static const struct frame *innermost_frame(const struct catalog *catalog, stack_id stack)
 {
 	return catalog_frame(catalog, catalog_stack(catalog, stack).frame);
 }
 
-/* These are linked into the program, so only their names tell them. */
-static bool is_standard_library(const char *name)
+#define STARTS_WITH_ANY(text, ...) starts_with_any(text, (const char *const[]){ __VA_ARGS__, NULL })
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
 {
-	static const char *const prefixes[] = {
-		/* C and C++ */
-		"__", "pthread_", "std::",
-		/* Rust */
-		"<std::", "<core::", "<alloc::", "core::ops::function::",
-		/* Go */
-		"runtime.", "runtime/internal/", "internal/poll.", "internal/runtime/", "syscall.",
-		"os.", "sync."
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (name[0] == prefixes[i][0] && !strncmp(name, prefixes[i], strlen(prefixes[i])))
-			return true;
-	return !strcmp(name, "_start") ||
-	       (name[0] == '<' && strstr(name, " as core::ops::function::"));
-}
-
-static bool is_system_frame(const struct catalog *catalog, const struct frame *frame)
-{
-	static const char *const libraries[] = {
-		"libc.so",    "libc-",   "libpthread", "ld-",
-		"libstdc++.", "libgcc_", "[vdso]",     "linux-vdso"
-	};
-	const char *name = catalog_string(catalog, frame->name);
-
-	if (frame->kind == FRAME_MARKER)
-		return false;
-	if (frame->kind == FRAME_KERNEL || is_standard_library(name))
-		return true;
-	if (!frame->module)
-		return false;
-
-	const char *path = catalog_string(catalog, catalog_module(catalog, frame->module)->path);
-	const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-
-	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++)
-		if (!strncmp(file, libraries[i], strlen(libraries[i])))
+	for (; *prefixes; prefixes++)
+		if (*text == **prefixes && !strncmp(text, *prefixes, strlen(*prefixes)))
 			return true;
 	return false;
 }
 
-/* From `stack` outwards: the first that ends in the program's own function, or 0. */
-static stack_id own_part(const struct catalog *catalog, stack_id stack)
+/* These are linked into the program, so only their names tell them. */
+static bool is_standard_library(const char *name)
 {
-	while (stack && is_system_frame(catalog, innermost_frame(catalog, stack)))
+	bool is_rust =
+		STARTS_WITH_ANY(name, "<std::", "<core::", "<alloc::", "core::ops::function::") ||
+		(name[0] == '<' && strstr(name, " as core::ops::function::"));
+	bool is_go = STARTS_WITH_ANY(name, "runtime.", "runtime/internal/", "internal/poll.",
+				     "internal/runtime/", "syscall.", "os.", "sync.");
+	/* The class follows the result's type: "void java.lang.Thread.sleep(long)". */
+	bool is_java = STARTS_WITH_ANY(strchrnul(name, ' '), " java.", " jdk.", " sun.");
+
+	return STARTS_WITH_ANY(name, "std::") || is_rust || is_go || is_java;
+}
+
+static enum layer layer_of(const struct catalog *catalog, const struct frame *frame)
+{
+	const char *name = catalog_string(catalog, frame->name);
+	const char *path =
+		frame->module
+			? catalog_string(catalog, catalog_module(catalog, frame->module)->path)
+			: "";
+	const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+
+	if (frame->kind == FRAME_MARKER)
+		return LAYER_PROGRAM;
+	/* Names that are reserved for the implementation tell it in a static binary too. */
+	if (frame->kind == FRAME_KERNEL || STARTS_WITH_ANY(name, "__", "pthread_") ||
+	    !strcmp(name, "_start") ||
+	    STARTS_WITH_ANY(file, "libc.so", "libc-", "libpthread", "ld-", "libstdc++.", "libgcc_",
+			    "[vdso]", "linux-vdso"))
+		return LAYER_SYSTEM;
+	return is_standard_library(name) || STARTS_WITH_ANY(file, "libjvm.") ? LAYER_RUNTIME
+									     : LAYER_PROGRAM;
+}
+
+/* From `stack` outwards: the first that ends in that layer or above, or 0. */
+static stack_id part_in(const struct catalog *catalog, stack_id stack, enum layer layer)
+{
+	while (stack && layer_of(catalog, innermost_frame(catalog, stack)) < layer)
 		stack = catalog_stack(catalog, stack).caller;
 	return stack;
+}
+
+/* In a runtime's own threads, the runtime is all the program that there is. */
+static enum layer own_layer(const struct catalog *catalog, stack_id stack)
+{
+	stack_id own = part_in(catalog, stack, LAYER_PROGRAM);
+
+	return own && innermost_frame(catalog, own)->kind != FRAME_MARKER ? LAYER_PROGRAM
+									  : LAYER_RUNTIME;
 }
 
 /* Where a short form starts: at the library function that the program called. */
 static stack_id telling_part(const struct wait_graph *graph, stack_id stack)
 {
 	const struct catalog *catalog = graph->recording->catalog;
-	stack_id own = own_part(catalog, stack), start = own;
+	stack_id own = part_in(catalog, stack, own_layer(catalog, stack)), start = own;
 
 	if (!own || innermost_frame(catalog, own)->kind == FRAME_MARKER)
 		return graph->traits[stack].user_depth ? graph->traits[stack].user_part_by_name
@@ -83,8 +100,8 @@ static stack_id telling_part(const struct wait_graph *graph, stack_id stack)
 
 static bool calls_main(const struct catalog *catalog, const struct frame *frame)
 {
-	return !strncmp(catalog_string(catalog, frame->name), "__libc_start_",
-			strlen("__libc_start_"));
+	return STARTS_WITH_ANY(catalog_string(catalog, frame->name), "__libc_start_",
+			       "std::sys::backtrace::__rust_begin_short_backtrace");
 }
 
 char *word_stack(const struct wait_graph *graph, stack_id stack, unsigned frames_max)
@@ -96,13 +113,14 @@ char *word_stack(const struct wait_graph *graph, stack_id stack, unsigned frames
 
 	stack = whole || !stack ? stack : telling_part(graph, stack);
 
-	bool has_own = !whole && own_part(catalog, stack);
+	enum layer layer = own_layer(catalog, stack);
+	bool has_own = !whole && part_in(catalog, stack, layer);
 
 	for (unsigned shown = 0; stack; stack = catalog_stack(catalog, stack).caller, shown++) {
 		const struct frame *frame = innermost_frame(catalog, stack);
 
 		/* What starts a thread is the same everywhere. */
-		if (has_own && (!own_part(catalog, stack) || calls_main(catalog, frame)))
+		if (has_own && (!part_in(catalog, stack, layer) || calls_main(catalog, frame)))
 			break;
 		fputs(shown ? " <- " : "", out);
 		if (!whole && shown == frames_max) {
@@ -126,18 +144,29 @@ static bool is_mere_means(const struct wait_graph *graph, stack_id stack)
 	return traits->in_wait_helper;
 }
 
+/* The JVM gives all interpreted methods one name. */
+static bool tells_nothing(const struct catalog *catalog, stack_id stack)
+{
+	const struct frame *frame = innermost_frame(catalog, stack);
+	const char *name = catalog_string(catalog, frame->name);
+
+	return frame->unnamed || !strcmp(name, "Interpreter") ||
+	       STARTS_WITH_ANY(name, "StubRoutines");
+}
+
 const char *word_function(const struct wait_graph *graph, stack_id stack)
 {
 	const struct catalog *catalog = graph->recording->catalog;
-	stack_id own = own_part(catalog, stack);
+	enum layer layer = own_layer(catalog, stack);
+	stack_id own = part_in(catalog, stack, layer);
 
 	if (!graph->traits[stack].depth)
 		return "";
 	while (own && is_mere_means(graph, own) && catalog_stack(catalog, own).caller)
 		own = catalog_stack(catalog, own).caller;
-	for (int i = 0; i < UNNAMED_SKIPS_MAX && own && innermost_frame(catalog, own)->unnamed; i++)
-		own = own_part(catalog, catalog_stack(catalog, own).caller);
-	if (!own || !graph->traits[own].depth || innermost_frame(catalog, own)->unnamed)
+	for (int i = 0; i < UNNAMED_SKIPS_MAX && own && tells_nothing(catalog, own); i++)
+		own = part_in(catalog, catalog_stack(catalog, own).caller, layer);
+	if (!own || !graph->traits[own].depth || tells_nothing(catalog, own))
 		own = telling_part(graph, stack);
 	return catalog_string(catalog, innermost_frame(catalog, own)->name);
 }

@@ -142,15 +142,23 @@ static struct wait_site *add_to_site(struct wait_sites *sites, thread_index thre
 	site->only_accepts = site->only_accepts && polls_listener(sites->graph, cause);
 	site->never_idle |= !can_be_idle(sites->graph, cause);
 	site->blocked_ns += blocked_ns;
+	site->sightings++;
 	return site;
 }
 
 static bool is_last_before_exit(const struct wait_graph *graph, const struct wait *wait)
 {
 	const struct lane *lane = graph_lane(graph, wait->thread);
+	const struct thread *thread = &graph->recording->threads.items[wait->thread];
 
-	if (!graph->recording->threads.items[wait->thread].exited)
+	if (!thread->exited)
 		return false;
+
+	struct interval whole = wait_whole(graph, wait);
+
+	/* Shutting down may take a few more waits, which are nothing beside this one. */
+	if (thread->last_ns <= whole.to_ns + (whole.to_ns - whole.from_ns) / 50)
+		return true;
 	/* Tearing down a thread may wait a little longer, but not in its own code. */
 	for (const struct wait *later = wait + 1; later < lane->waits.items + lane->waits.count;
 	     later++)
@@ -374,7 +382,7 @@ static struct habits *habits_of_all(const struct wait_sites *sites)
 			continue;
 		habits->may_rest_ns += site->blocked_ns;
 		/* One wait while starting up says nothing about the thread's loop. */
-		if (traits->whole && site->count > 1)
+		if (traits->whole && site->sightings > 1)
 			habits->outermost_depth = MIN(habits->outermost_depth, traits->user_depth);
 	}
 	return all;

@@ -20,8 +20,9 @@ struct wait_site {
 	bool never_idle;
 	bool clipped; /* a wait reaches past an end of the recording, or to the thread's end */
 	bool only_began_before;
-	bool only_accepts; /* every wait is a poll of a listening socket */
-	double count;
+	bool only_accepts;  /* every wait is a poll of a listening socket */
+	double count;       /* estimated, where waits are sampled */
+	uint64_t sightings; /* waits and samples */
 	uint64_t blocked_ns;
 	/* Parts of that, by what ended the wait. */
 	uint64_t until_the_end_ns, by_recorded_thread_ns, for_turn_ns;

@@ -104,6 +104,21 @@ TEST(an_event_loop_is_idle_but_the_same_call_deep_in_a_request_is_not)
 	assert_not_idle("ask_database");
 }
 
+TEST(one_sampled_wait_at_the_start_is_not_the_threads_loop)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	/* The one sample stands for these too. */
+	for (int i = 0; i < 3; i++)
+		synthetic_short_wait(scene.s, t, 500 * US, 0, NULL);
+	synthetic_short_wait(scene.s, t, 500 * US, 0, ON_CONDITION("set_up"))->cause.reason =
+		REASON_FUTEX;
+	scene_stuck(&scene, t, ON_CONDITION("run;a;b;c;d;park"), "c", 0);
+	scene_load(&scene, NS_PER_S);
+	assert_idle("park");
+}
+
 TEST(a_server_waits_for_work_and_a_client_for_an_answer)
 {
 	SCENE scene = scene_start();
@@ -169,7 +184,7 @@ TEST(locks_are_known_by_the_names_that_each_language_gives_them)
 	assert_idle("park");
 }
 
-TEST(the_monitor_of_go_is_idle_however_busy_its_waker)
+TEST(a_runtimes_service_is_idle_however_busy_its_waker)
 {
 	SCENE scene = scene_start();
 	thread_id monitor = scene_thread(&scene, "g", 0), worker = scene_thread(&scene, "g", 0);
@@ -416,6 +431,21 @@ TEST(workers_that_only_pass_the_word_on_are_parked_whatever_their_stacks)
 	assert_idle("next");
 }
 
+TEST(the_order_to_exit_may_be_followed_by_a_brief_wait)
+{
+	SCENE scene = scene_start();
+	thread_id parent = synthetic_thread(scene.s, 100, 100, "main", 0);
+	thread_id helper = scene_thread(&scene, "helper", 0);
+
+	synthetic_run(scene.s, parent, 900 * MS, "start;work");
+	scene_wait(&scene, helper, 890 * MS, ON_CONDITION("park"), REASON_FUTEX, "c", 0);
+	scene_wait(&scene, helper, 10 * MS, ON_CONDITION("park"), REASON_FUTEX, "c", parent);
+	scene_wait(&scene, helper, 2 * MS, ON_MUTEX("tidy"), REASON_FUTEX, "m", parent);
+	synthetic_exit(scene.s, helper);
+	scene_load(&scene, NS_PER_S);
+	assert_idle("park");
+}
+
 TEST(waiting_for_a_thread_to_end_does_not_make_its_timer_matter)
 {
 	SCENE scene = scene_start();
@@ -483,10 +513,11 @@ int main(void)
 		cmocka_unit_test(sleeps_between_other_things_are_not_idle),
 		cmocka_unit_test(nothing_inside_a_span_is_idle),
 		cmocka_unit_test(an_event_loop_is_idle_but_the_same_call_deep_in_a_request_is_not),
+		cmocka_unit_test(one_sampled_wait_at_the_start_is_not_the_threads_loop),
 		cmocka_unit_test(a_server_waits_for_work_and_a_client_for_an_answer),
 		cmocka_unit_test(polling_a_listening_socket_is_idle_however_busy_the_client),
 		cmocka_unit_test(locks_are_known_by_the_names_that_each_language_gives_them),
-		cmocka_unit_test(the_monitor_of_go_is_idle_however_busy_its_waker),
+		cmocka_unit_test(a_runtimes_service_is_idle_however_busy_its_waker),
 		cmocka_unit_test(locks_and_disks_are_never_idle_even_for_ever),
 		cmocka_unit_test(a_lone_thread_is_idle_only_while_its_waker_is),
 		cmocka_unit_test(
@@ -500,6 +531,7 @@ int main(void)
 		cmocka_unit_test(a_condition_in_pythons_state_is_its_lock),
 		cmocka_unit_test(
 			workers_that_only_pass_the_word_on_are_parked_whatever_their_stacks),
+		cmocka_unit_test(the_order_to_exit_may_be_followed_by_a_brief_wait),
 		cmocka_unit_test(waiting_for_a_thread_to_end_does_not_make_its_timer_matter),
 		cmocka_unit_test(short_waits_count_with_the_place_where_they_happen),
 		cmocka_unit_test(no_idle_leaves_the_same_waits_out_of_any_scan),

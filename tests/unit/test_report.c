@@ -462,14 +462,22 @@ TEST(a_wait_is_placed_in_the_program_and_not_in_its_standard_library)
 	SCENE scene = scene_start();
 
 	scene_wait(&scene, scene_thread(&scene, "rust", 0), NS_PER_S,
-		   "std::rt::lang_start;<fn() as core::ops::function::FnOnce<()>>::call_once;"
+		   "main;std::sys::backtrace::__rust_begin_short_backtrace;"
 		   "app::save;<std::fs::File>::sync_all;std::sys::fs::fsync",
 		   REASON_DISK_SYNC, "/r", 0);
 	scene_wait(&scene, scene_thread(&scene, "go", 0), NS_PER_S,
 		   "runtime.goexit;main.save;os.(*File).Sync;syscall.Fsync", REASON_DISK_SYNC, "/g",
 		   0);
+	scene_wait(&scene, scene_thread(&scene, "java", 0), NS_PER_S,
+		   "java.lang.String Shop.save();Interpreter;void java.io.FileDescriptor.sync()",
+		   REASON_DISK_SYNC, "/j", 0);
+	scene_wait(&scene, scene_thread(&scene, "runtime", 0), NS_PER_S,
+		   "<fn() as core::ops::function::FnOnce<()>>::call_once;std::io::flush;__fsync",
+		   REASON_DISK_SYNC, "/t", 0);
 	scene_load(&scene, NS_PER_S);
-	assert_says(scene_report_text(&scene), "to sync /r in app::save.");
+	assert_says(scene_report_text(&scene), "to sync /t in std::io::flush.");
+	assert_says(scene.text, "to sync /j in java.lang.String Shop.save().");
+	assert_says(scene.text, "to sync /r in app::save.");
 	assert_says(scene.text, "Stack: <std::fs::File>::sync_all <- app::save $");
 	assert_says(scene.text, "to sync /g in main.save.");
 	assert_says(scene.text, "Stack: os.(*File).Sync <- main.save $");
