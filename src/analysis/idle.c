@@ -94,7 +94,7 @@ static uint64_t rest_ns_of(const struct judging *judging, const struct wait *wai
 {
 	/* A thread that sleeps before it answers is the reason for the wait. */
 	bool rests = judging->idle[wait_number(judging->graph, wait)] &&
-		     wait->cause.reason != REASON_SLEEP;
+		     cause_purpose(judging->graph, &wait->cause) != REASON_SLEEP;
 
 	return rests ? wait->blocked_ns : 0;
 }

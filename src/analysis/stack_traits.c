@@ -15,7 +15,7 @@ enum {
 struct name_traits {
 	bool known;
 	uint8_t primitive, kernel_activity;
-	bool wakes_queue, says_wait, keeps_house;
+	bool wakes_queue, says_wait, keeps_house, begins_job, pauses_all, sleeps;
 	string_id first_caller;
 	bool several_callers;
 };
@@ -91,9 +91,12 @@ static struct name_traits name_traits_of(const char *name)
 		.primitive = primitive_named(name),
 		.wakes_queue = strstr(name, "__wake_up") == name,
 		.says_wait = strcasestr(name, "wait"),
-		.keeps_house = CONTAINS_ANY(name, "runtime.sysmon", "CompileQueue::get",
-					    "VMThread::wait_for_operation",
-					    "JVM_WaitForReferencePendingList"),
+		.keeps_house =
+			CONTAINS_ANY(name, "runtime.sysmon", "runtime.stopm", "thread_native_entry",
+				     "JVM_WaitForReferencePendingList"),
+		.begins_job = CONTAINS_ANY(name, "JavaCalls::call", "VMThread::inner_execute"),
+		.pauses_all = !strcmp(name, "runtime.gcstopm"),
+		.sleeps = strstr(name, "JVM_Sleep") == name,
 	};
 
 	if (CONTAINS_ANY(name, "sendmsg", "pipe_write", "sys_connect"))
@@ -119,7 +122,11 @@ static void add_user_frame(struct stack_traits *traits, const struct frame *fram
 {
 	traits->user_part_by_name = traits->by_name;
 	traits->user_depth += !frame->inlined;
-	traits->keeps_house |= name->keeps_house;
+	traits->paused |= name->pauses_all;
+	traits->keeps_house |= name->keeps_house && !traits->paused;
+	/* All threads of the JVM begin alike. Until Java code or a pause, they only serve. */
+	traits->keeps_house &= !name->begins_job;
+	traits->sleeps |= name->sleeps;
 	/* The innermost name decides, unless it only says what a runtime's lock is made of. */
 	if (name->primitive && (traits->primitive != PRIMITIVE_RUNTIME_LOCK ||
 				name->primitive == PRIMITIVE_RUNTIME_LOCK)) {

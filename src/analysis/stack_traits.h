@@ -32,7 +32,9 @@ struct stack_traits {
 	uint8_t primitive, primitive_distance;
 	uint8_t kernel_activity;
 	bool whole;
-	bool keeps_house; /* a runtime's service, whose waits follow the program's work */
+	bool keeps_house; /* a runtime's service or spare thread, woken by the program's work */
+	bool paused;      /* for a collection of garbage */
+	bool sleeps;      /* on a futex, as the JVM does */
 	/* Its innermost function has "wait" in its name and is called from several others. */
 	bool in_wait_helper;
 };

@@ -171,10 +171,12 @@ static void add_evidence(struct finding *finding, const struct teller *teller,
 {
 	const struct wait_group *group = place->group;
 	AUTO_FREE char *stack = word_stack(teller->graph, group->stack, EVIDENCE_FRAMES);
+	struct cause cause = { .stack = group->stack, .reason = group->reason };
+	bool sleeps = cause_purpose(teller->graph, &cause) == REASON_SLEEP;
 
-	if (group->reason != REASON_SLEEP)
+	if (!sleeps)
 		add_cause(finding, place);
-	if (group->several_objects && group->object)
+	if (!sleeps && group->several_objects && group->object)
 		vec_push(&finding->evidence,
 			 xasprintf(
 				 "Longest on %s.",

@@ -166,6 +166,14 @@ static inline void edge_prefetch(const struct wait_graph *graph, size_t index)
 	__builtin_prefetch(&wait->lock_owner);
 }
 
+/* The reason as the program meant it. */
+static inline enum reason cause_purpose(const struct wait_graph *graph, const struct cause *cause)
+{
+	bool sleeps = cause->reason == REASON_FUTEX && graph->traits[cause->stack].sleeps;
+
+	return sleeps ? REASON_SLEEP : cause->reason;
+}
+
 /* Whether the wait was for a lock of any kind, as opposed to a condition or anything else. */
 bool cause_is_lock(const struct wait_graph *graph, stack_id stack, enum reason reason);
 /* Whether its object is the lock, rather than what a lock of the program's own sleeps on. */

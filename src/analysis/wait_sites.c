@@ -1,16 +1,14 @@
 #include "analysis/wait_sites.h"
 
 #include "analysis/keyed.h"
+#include "analysis/wait_turns.h"
 
 enum {
 	POOL_THREADS = 3,
 	REPEATS = 3,
 	/* Libraries put different numbers of frames under the same loop. */
 	DEPTH_TOLERANCE = 3,
-	WAITS_LOOKED_BACK = 8,
 	FIRST_EPHEMERAL_PORT = 32768,
-	/* Passing something on takes less than this, and working with it more. */
-	HAND_OVER_NS = NS_PER_MS,
 };
 
 /* What the sites of one thread have in common. */
@@ -55,11 +53,6 @@ const struct wait_site *wait_sites_find(const struct wait_sites *sites, thread_i
 	return position ? &sites->list.items[position - 1] : NULL;
 }
 
-static struct wait_site *site_of(struct wait_sites *sites, const struct wait *wait)
-{
-	return (struct wait_site *)wait_sites_find(sites, wait->thread, wait->cause.stack);
-}
-
 /* The side that connects gets its port from the ephemeral range: "tcp A:51234->B:5432". */
 static enum connection connection_of(const char *object)
 {
@@ -92,22 +85,6 @@ static bool always_rests(enum reason reason)
 	return reason == REASON_KERNEL_IDLE || reason == REASON_ACCEPT || reason == REASON_TERMINAL;
 }
 
-static bool is_stream(enum reason reason)
-{
-	return reason == REASON_PIPE || reason == REASON_SOCKET;
-}
-
-static bool is_disk(enum reason reason)
-{
-	return reason == REASON_DISK_READ || reason == REASON_DISK_WRITE ||
-	       reason == REASON_DISK_SYNC || reason == REASON_PAGE_FAULT;
-}
-
-static bool is_errand(enum reason reason)
-{
-	return reason == REASON_SLEEP || is_stream(reason) || is_disk(reason);
-}
-
 static bool can_be_idle(const struct wait_graph *graph, const struct cause *cause)
 {
 	const struct stack_traits *traits = &graph->traits[cause->stack];
@@ -115,8 +92,9 @@ static bool can_be_idle(const struct wait_graph *graph, const struct cause *caus
 	if (!traits->depth || traits->kernel_activity & KERNEL_SENDS)
 		return false;
 	return always_rests(cause->reason) ||
-	       !(cause_is_lock(graph, cause->stack, cause->reason) || is_disk(cause->reason) ||
-		 cause->reason == REASON_STOPPED || cause->sleep_kind == SLEEP_UNINTERRUPTIBLE);
+	       !(cause_is_lock(graph, cause->stack, cause->reason) ||
+		 reason_is_disk(cause->reason) || cause->reason == REASON_STOPPED ||
+		 cause->sleep_kind == SLEEP_UNINTERRUPTIBLE);
 }
 
 static struct wait_site *add_to_site(struct wait_sites *sites, thread_index thread,
@@ -127,11 +105,12 @@ static struct wait_site *add_to_site(struct wait_sites *sites, thread_index thre
 
 	/* Threads come one after the other, which spares a search of the index. */
 	if (!*latest || sites->list.items[*latest - 1].thread != thread) {
-		vec_push(&sites->list, (struct wait_site){ .thread = thread,
-							   .stack = stack,
-							   .reason = cause->reason,
-							   .only_began_before = true,
-							   .only_accepts = true });
+		vec_push(&sites->list,
+			 (struct wait_site){ .thread = thread,
+					     .stack = stack,
+					     .reason = cause_purpose(sites->graph, cause),
+					     .only_began_before = true,
+					     .only_accepts = true });
 		*latest = sites->list.count;
 		map_put(&sites->index, site_key(sites->graph, thread, stack), *latest);
 	}
@@ -236,137 +215,6 @@ static void gather(struct wait_sites *sites, const struct lane *lane)
 	}
 }
 
-/* The thread's last wait before that instant, but for preemptions and locks; or NULL. */
-static const struct wait *wait_before(const struct wait_graph *graph, thread_index thread,
-				      uint64_t time_ns)
-{
-	const struct wait *waits = graph_lane(graph, thread)->waits.items;
-	size_t next = graph_wait_at(graph, thread, time_ns);
-
-	for (size_t i = next; i-- > next - MIN(next, WAITS_LOOKED_BACK);)
-		if (waits[i].blocked_ns && !wait_is_for_lock(graph, &waits[i]))
-			return &waits[i];
-	return NULL;
-}
-
-static bool has_futex(const struct wait_site *site)
-{
-	return site->reason == REASON_FUTEX && site->object;
-}
-
-/* A semaphore, a barrier, or a stripped program's lock. On a condition, workers pass on jobs. */
-static bool may_guard_work(const struct wait_graph *graph, const struct wait_site *site)
-{
-	return has_futex(site) && !site->never_idle &&
-	       graph->traits[site->stack].primitive != PRIMITIVE_CONDITION;
-}
-
-/* Whether a thread that also waits there had what this one wanted, such as a connection or an
- * interpreter's lock. Workers wake each other too, but only to pass the word on. */
-static bool waited_for_turn(const struct wait_sites *sites, const struct wait_edge *edge)
-{
-	const struct wait_site *peer =
-		wait_sites_find(sites, edge->awaited, edge->wait->cause.stack);
-
-	if (!peer)
-		return false;
-
-	const struct wait *errand = wait_before(sites->graph, edge->awaited, edge->woken_ns);
-	bool worked = !errand || edge->woken_ns - wait_over_ns(errand) >= HAND_OVER_NS;
-	bool shares_futex =
-		may_guard_work(sites->graph, peer) && peer->object == edge->wait->cause.object;
-
-	return (errand && is_errand(errand->cause.reason)) ||
-	       (worked && (edge->resumed || shares_futex));
-}
-
-static void gather_turns(struct wait_sites *sites)
-{
-	const struct wait_graph *graph = sites->graph;
-	AUTO_FREE bool *may_take_turns = xcalloc(graph_thread_count(graph) + 1, sizeof(bool));
-
-	vec_for_each(site, &sites->list)
-		may_take_turns[site->thread] |=
-			is_errand(site->reason) || may_guard_work(graph, site);
-	vec_for_each(edge, &graph->edges) {
-		/* That much is known without fetching any wait. */
-		if (!edge->resumed && !may_take_turns[edge->awaited])
-			continue;
-		edge_prefetch(graph, edge - graph->edges.items + EDGE_PREFETCH_DISTANCE);
-		if (waited_for_turn(sites, edge))
-			site_of(sites, edge->wait)->for_turn_ns += edge->wait->blocked_ns;
-	}
-}
-
-/* A thread stops working and begins to wait on a futex. */
-struct arrival {
-	stack_id place;
-	uint64_t time_ns, working_since_ns;
-};
-
-typedef VEC(struct arrival) arrivals;
-
-static int compare_arrivals(const void *left, const void *right)
-{
-	const struct arrival *a = left, *b = right;
-
-	return COMPARE(a->place, b->place) ?: COMPARE(a->time_ns, b->time_ns);
-}
-
-static void gather_arrivals(const struct wait_graph *graph, const struct lane *lane, arrivals *all)
-{
-	vec_for_each(wait, &lane->waits) {
-		if (!wait->blocked_ns || wait->cause.reason != REASON_FUTEX || wait->began_before)
-			continue;
-
-		const struct wait *before = wait_before(graph, wait->thread, wait->start_ns);
-		struct arrival arrival = { graph->traits[wait->cause.stack].by_name, wait->start_ns,
-					   before ? wait_over_ns(before) : 0 };
-
-		if (arrival.time_ns >= arrival.working_since_ns + HAND_OVER_NS)
-			vec_push(all, arrival);
-	}
-}
-
-/* Whether a thread that had worked for most of the wait came to wait there as it timed out. */
-static bool peer_gave_way(const struct wait_graph *graph, const arrivals *all,
-			  const struct wait *wait)
-{
-	struct arrival timeout = { graph->traits[wait->cause.stack].by_name, wait_woken_ns(wait),
-				   0 };
-	size_t next = FIRST_WHERE(arrival, all, compare_arrivals(arrival, &timeout) >= 0);
-	const struct arrival *peer = next < all->count ? &all->items[next] : NULL;
-
-	return peer && peer->place == timeout.place &&
-	       peer->time_ns < timeout.time_ns + HAND_OVER_NS &&
-	       peer->working_since_ns <= wait->start_ns + wait->blocked_ns / 2;
-}
-
-/* A waiter that times out asks the holder to give way. On a quiet machine that takes only
- * microseconds, so the part of the wait that has the waker is under the threshold. */
-static void gather_turns_after_timeouts(struct wait_sites *sites)
-{
-	const struct wait_graph *graph = sites->graph;
-	arrivals all = { 0 };
-
-	vec_for_each(lane, &graph->timeline->lanes)
-		if (lane_waits_for(lane, REASON_FUTEX))
-			gather_arrivals(graph, lane, &all);
-	vec_sort(&all, compare_arrivals);
-	vec_for_each(lane, &graph->timeline->lanes) {
-		if (!all.count || !lane_waits_for(lane, REASON_FUTEX))
-			continue;
-		vec_for_each(wait, &lane->waits) {
-			const struct wait *last = wait_last_part(graph, wait);
-
-			if (last->blocked_ns && last->cause.reason == REASON_FUTEX &&
-			    last->waker.kind == WAKER_TIMER && peer_gave_way(graph, &all, last))
-				site_of(sites, wait)->for_turn_ns += wait->blocked_ns;
-		}
-	}
-	vec_deinit(&all);
-}
-
 static struct habits *habits_of_all(const struct wait_sites *sites)
 {
 	size_t threads = graph_thread_count(sites->graph);
@@ -396,7 +244,7 @@ static struct pool *pool_at(struct pools *pools, stack_id stack, string_id objec
 static struct pool *pool_by_place(struct pools *pools, const struct wait_site *site)
 {
 	/* Threads that each read their own connection share no queue. */
-	return pool_at(pools, site->stack, is_stream(site->reason) ? site->object : 0);
+	return pool_at(pools, site->stack, reason_is_stream(site->reason) ? site->object : 0);
 }
 
 static void pool_add(struct pool *pool, const struct wait_site *site)
@@ -410,7 +258,7 @@ static void pool_add(struct pool *pool, const struct wait_site *site)
 
 static const struct pool *pool_of(struct pools *pools, const struct wait_site *site)
 {
-	if (has_futex(site) && pool_at(pools, 0, site->object)->threads >= POOL_THREADS)
+	if (site_has_futex(site) && pool_at(pools, 0, site->object)->threads >= POOL_THREADS)
 		return pool_at(pools, 0, site->object);
 	return pool_by_place(pools, site);
 }
@@ -454,7 +302,7 @@ static enum site_verdict judge(const struct wait_graph *graph, const struct wait
 			is_periodic_timer(site, habits, &recording->threads.items[site->thread]));
 	if (at_least(site->until_the_end_ns, site->blocked_ns, 90))
 		return SITE_RESTING;
-	if (is_stream(site->reason))
+	if (reason_is_stream(site->reason))
 		return resting_if(connection == CONNECTION_INBOUND ||
 				  pool->threads >= POOL_THREADS ||
 				  (site->only_began_before && !site->by_recorded_thread_ns));
@@ -477,14 +325,13 @@ void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph)
 	};
 	vec_for_each(lane, &graph->timeline->lanes)
 		gather(sites, lane);
-	gather_turns(sites);
-	gather_turns_after_timeouts(sites);
+	wait_turns_gather(sites);
 
 	AUTO_FREE struct habits *habits = habits_of_all(sites);
 
 	vec_for_each(site, &sites->list) {
 		pool_add(pool_by_place(&pools, site), site);
-		if (has_futex(site))
+		if (site_has_futex(site))
 			pool_add(pool_at(&pools, 0, site->object), site);
 	}
 	vec_for_each(site, &sites->list)

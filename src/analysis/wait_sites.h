@@ -35,6 +35,22 @@ struct wait_sites {
 	uint32_t *latest; /* by a stack's by_name: the last site that has it, from 1 */
 };
 
+static inline bool reason_is_stream(enum reason reason)
+{
+	return reason == REASON_PIPE || reason == REASON_SOCKET;
+}
+
+static inline bool reason_is_disk(enum reason reason)
+{
+	return reason == REASON_DISK_READ || reason == REASON_DISK_WRITE ||
+	       reason == REASON_DISK_SYNC || reason == REASON_PAGE_FAULT;
+}
+
+static inline bool site_has_futex(const struct wait_site *site)
+{
+	return site->reason == REASON_FUTEX && site->object;
+}
+
 void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph);
 void wait_sites_deinit(struct wait_sites *sites);
 

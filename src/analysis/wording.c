@@ -120,6 +120,8 @@ static struct phrase phrase_of(const struct wait_graph *graph, const struct caus
 
 	if (lock && !cause_names_its_lock(graph, cause))
 		return (struct phrase){ "waited", NULL, " for a lock" };
+	if (cause_purpose(graph, cause) == REASON_SLEEP)
+		return phrases[REASON_SLEEP];
 	if (cause->reason == REASON_FUTEX)
 		return lock ? (struct phrase){ "waited", " for lock ", " for a lock" }
 			    : futex_phrase(traits->primitive);
@@ -168,8 +170,9 @@ static const char *const ending_verbs[] = {
 	[ENDING_STILL_HELD] = "held by",
 };
 
-static char *word_waker(const struct recording *recording, const struct story_node *node)
+static char *word_waker(const struct wait_graph *graph, const struct story_node *node)
 {
+	const struct recording *recording = graph->recording;
 	const struct wait *wait = node->wait;
 	const char *source = catalog_string(recording->catalog, wait->waker.source);
 	AUTO_FREE char *who = NULL;
@@ -181,7 +184,9 @@ static char *word_waker(const struct recording *recording, const struct story_no
 	if (who)
 		return xasprintf("%s %s", ending_verbs[node->ending], who);
 	if (wait->waker.kind == WAKER_TIMER)
-		return xstrdup(wait->cause.reason == REASON_SLEEP ? "" : "ended by its timeout");
+		return xstrdup(cause_purpose(graph, &wait->cause) == REASON_SLEEP
+				       ? ""
+				       : "ended by its timeout");
 	if (wait->waker.kind != WAKER_UNKNOWN)
 		return xasprintf("ended by an interrupt%s%s%s", source[0] ? " (" : "", source,
 				 source[0] ? ")" : "");
@@ -229,7 +234,7 @@ static char *word_work(const struct story *story, const struct story_node *node,
 char *word_ending(const struct story *story, const struct story_node *node)
 {
 	if (!node->several_awaited)
-		return word_waker(story->graph->recording, node);
+		return word_waker(story->graph, node);
 
 	AUTO_FREE char *family =
 		word_family(story->graph->recording, story_awaited_comm(story, node),

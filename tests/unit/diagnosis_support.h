@@ -46,6 +46,8 @@ void scene_load(struct scene *scene, uint64_t end_ns);
 
 /* The first group of waits whose stack has that function; fails if there is none. */
 const struct wait_group *scene_waits_in(const struct scene *scene, const char *function);
+#define assert_idle(function) assert_true(scene_waits_in(&scene, function)->idle)
+#define assert_not_idle(function) assert_false(scene_waits_in(&scene, function)->idle)
 bool scene_stack_has(const struct scene *scene, stack_id stack, const char *function);
 
 /* Fills scene.answer, and checks that the path covers the interval without gap or overlap. */

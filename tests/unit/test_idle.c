@@ -2,8 +2,6 @@
 #include "diagnosis_support.h"
 
 #define POLLING(callers) "start;" callers ";epoll_wait;ep_poll_[k]"
-#define assert_idle(function) assert_true(scene_waits_in(&scene, function)->idle)
-#define assert_not_idle(function) assert_false(scene_waits_in(&scene, function)->idle)
 
 static void repeat_sleep(struct scene *scene, thread_id thread, int count, const char *stack)
 {
@@ -156,48 +154,6 @@ TEST(polling_a_listening_socket_is_idle_however_busy_the_client)
 	scene_load(&scene, 400 * MS);
 	assert_idle("listen");
 	assert_not_idle("interpret");
-}
-
-TEST(locks_are_known_by_the_names_that_each_language_gives_them)
-{
-	static const char *const locks[] = {
-		"<std::sys::sync::mutex::futex::Mutex>::lock_contended",
-		"<std::sys::sync::rwlock::futex::RwLock>::read_contended",
-		"std::sys::sync::mutex::futex::Mutex::lock_contended",
-		"<lock_api::mutex::Mutex<R, T>>::lock",
-		"<std::sys::sync::once::futex::Once>::call",
-		"__cxa_guard_acquire",
-		"void java.util.concurrent.locks.ReentrantReadWriteLock$ReadLock.lock()",
-	};
-	SCENE scene = scene_start();
-
-	for (size_t i = 0; i < ARRAY_SIZE(locks); i++) {
-		AUTO_FREE char *stack = xasprintf("start;%s;syscall", locks[i]);
-
-		scene_stuck(&scene, scene_thread(&scene, "t", -MS), stack, "m", 0);
-	}
-	scene_stuck(&scene, scene_thread(&scene, "t", -MS),
-		    "start;park;<Receiver<Mutex<Lock>>>::recv::<RwLock>;syscall", "c", 0);
-	scene_load(&scene, NS_PER_S);
-	for (size_t i = 0; i < ARRAY_SIZE(locks); i++)
-		assert_not_idle(locks[i]);
-	assert_idle("park");
-}
-
-TEST(a_runtimes_service_is_idle_however_busy_its_waker)
-{
-	SCENE scene = scene_start();
-	thread_id monitor = scene_thread(&scene, "g", 0), worker = scene_thread(&scene, "g", 0);
-
-	synthetic_run(scene.s, worker, 400 * MS, "start;main.work");
-	for (int i = 0; i < 4; i++) {
-		scene_sleep(&scene, monitor, 50 * MS, "runtime.sysmon;runtime.usleep");
-		scene_wait(&scene, monitor, 50 * MS, "runtime.sysmon;runtime.futex", REASON_FUTEX,
-			   "runtime.sched+0xf8", worker);
-	}
-	scene_load(&scene, 400 * MS);
-	assert_idle("runtime.usleep");
-	assert_idle("runtime.futex");
 }
 
 TEST(locks_and_disks_are_never_idle_even_for_ever)
@@ -398,19 +354,6 @@ TEST(a_pool_that_only_looks_for_work_at_its_timeouts_is_idle)
 	assert_idle("spin");
 }
 
-TEST(a_condition_in_pythons_state_is_its_lock)
-{
-	SCENE scene = scene_start();
-
-	scene_stuck(&scene, scene_thread(&scene, "a", -MS), ON_CONDITION("stripped"),
-		    "_PyRuntime+0x1b0 (0xa5b8f0)", 0);
-	scene_stuck(&scene, scene_thread(&scene, "b", -MS), ON_CONDITION("extension"),
-		    "_PyRuntimeQueue+0x28 (0xb00028)", 0);
-	scene_load(&scene, NS_PER_S);
-	assert_not_idle("stripped");
-	assert_idle("extension");
-}
-
 TEST(workers_that_only_pass_the_word_on_are_parked_whatever_their_stacks)
 {
 	SCENE scene = scene_start();
@@ -516,8 +459,6 @@ int main(void)
 		cmocka_unit_test(one_sampled_wait_at_the_start_is_not_the_threads_loop),
 		cmocka_unit_test(a_server_waits_for_work_and_a_client_for_an_answer),
 		cmocka_unit_test(polling_a_listening_socket_is_idle_however_busy_the_client),
-		cmocka_unit_test(locks_are_known_by_the_names_that_each_language_gives_them),
-		cmocka_unit_test(a_runtimes_service_is_idle_however_busy_its_waker),
 		cmocka_unit_test(locks_and_disks_are_never_idle_even_for_ever),
 		cmocka_unit_test(a_lone_thread_is_idle_only_while_its_waker_is),
 		cmocka_unit_test(
@@ -528,7 +469,6 @@ int main(void)
 		cmocka_unit_test(turns_count_beside_timeouts_unless_they_are_rare),
 		cmocka_unit_test(turns_are_seen_when_every_recorded_wait_ends_at_a_timeout),
 		cmocka_unit_test(a_pool_that_only_looks_for_work_at_its_timeouts_is_idle),
-		cmocka_unit_test(a_condition_in_pythons_state_is_its_lock),
 		cmocka_unit_test(
 			workers_that_only_pass_the_word_on_are_parked_whatever_their_stacks),
 		cmocka_unit_test(the_order_to_exit_may_be_followed_by_a_brief_wait),
