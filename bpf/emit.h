@@ -46,6 +46,21 @@ static __always_inline void take_stacks(void *ctx, struct scratch *scratch,
 		take_user_stack(ctx, scratch, task);
 }
 
+static __always_inline __u64 open_call_bit(const struct thread *thread)
+{
+	return thread->open_call.start_ns ? raw_function_bit(thread->open_call.function) : 0;
+}
+
+static __always_inline bool leads_survivors(struct task_struct *task)
+{
+	enum {
+		SIGNAL_GROUP_EXIT = 4
+	};
+
+	return task->pid == task->tgid && BPF_CORE_READ(task, signal, live.counter) &&
+	       !(BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT);
+}
+
 /* The thread's account is closed: it has died, or left the target's CPUs or cgroup. */
 static __noinline void emit_exit(void *ctx, struct task_struct *task, struct thread *thread,
 				 bool died)
@@ -62,6 +77,8 @@ static __noinline void emit_exit(void *ctx, struct task_struct *task, struct thr
 	exit->at_cut = thread->at_cut;
 	exit->cut_ns = thread->cut_ns;
 	exit->died = died;
+	exit->leaves_others = options.has_spans && died && leads_survivors(task);
+	exit->unreturned = died ? open_call_bit(thread) : 0;
 	thread->account.state = RAW_AWAY;
 	if (bpf_perf_event_output(ctx, &event_rings, BPF_F_CURRENT_CPU, exit, sizeof(*exit)) &&
 	    bpf_map_push_elem(&late_exits, exit, 0))

@@ -5,9 +5,10 @@
 #include "timing.h"
 
 static __always_inline void emit_change(void *ctx, struct task_struct *task,
-					const struct thread *thread, __u64 time_ns, __u16 kind)
+					const struct thread *thread, __u64 time_ns, __u16 kind,
+					__u64 unreturned)
 {
-	struct raw_birth birth = { 0 };
+	struct raw_birth birth = { .unreturned = unreturned };
 	__u32 pid = 0, tid = 0;
 
 	fill_header(&birth.header, task, thread, time_ns, kind);
@@ -36,7 +37,7 @@ static __always_inline void on_birth(void *ctx, struct task_struct *task, __u64 
 	else
 		leave_family(&thread->identity);
 	thread->identity.parent_serial = parent ? parent->identity.serial : 0;
-	emit_change(ctx, task, thread, now_ns, RAW_BIRTH);
+	emit_change(ctx, task, thread, now_ns, RAW_BIRTH, 0);
 }
 
 SEC("tp_btf/task_newtask")
@@ -50,7 +51,7 @@ static __always_inline void on_exec(void *ctx, struct task_struct *task)
 {
 	struct thread *thread = adopted_thread(task);
 	bool inside = in_scope(task, bpf_get_smp_processor_id());
-	__u64 now_ns = bpf_ktime_get_ns();
+	__u64 now_ns = bpf_ktime_get_ns(), unreturned = thread ? open_call_bit(thread) : 0;
 	__u32 pid = 0, tid = 0;
 
 	read_ids(task, &pid, &tid);
@@ -64,7 +65,7 @@ static __always_inline void on_exec(void *ctx, struct task_struct *task)
 	if (thread && is_scoped() && inside && thread->account.state == RAW_AWAY)
 		enter_scope(thread, now_ns);
 	if (thread && thread->account.state != RAW_AWAY)
-		emit_change(ctx, task, thread, now_ns, RAW_EXEC);
+		emit_change(ctx, task, thread, now_ns, RAW_EXEC, unreturned);
 }
 
 SEC("tp_btf/sched_process_exec")

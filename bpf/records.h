@@ -170,6 +170,12 @@ struct raw_call {
 	__u64 function;
 };
 
+/* The functions past the 63rd share one. */
+static inline __u64 raw_function_bit(__u64 function)
+{
+	return 1ULL << (function < 63 ? function : 63);
+}
+
 /* What a probe's cookie says, above the function's number. */
 enum raw_probe {
 	RAW_PROBE_FUNCTION = 0xffff,
@@ -213,6 +219,7 @@ struct raw_recheck {
 struct raw_birth {
 	struct raw_header header;
 	__u64 parent_pid;
+	__u64 unreturned; /* the call that an exec ended, as a raw_function_bit() */
 };
 
 struct raw_exit {
@@ -220,7 +227,9 @@ struct raw_exit {
 	struct raw_account last;
 	struct raw_account at_cut;
 	__u64 cut_ns; /* that at_cut is for */
-	__u64 died;
+	__u32 died;
+	__u32 leaves_others; /* it led a process that runs on */
+	__u64 unreturned;    /* the call that it died in, as a raw_function_bit() */
 };
 
 struct raw_span {
@@ -228,7 +237,8 @@ struct raw_span {
 	__u64 spent_ns[3];
 	__u32 function;
 	__u16 depth;
-	__u16 is_missed; /* it had been taken for abandoned, so nothing else is known */
+	__u16 is_missed;  /* it had been taken for abandoned, so nothing else is known */
+	__u64 unreturned; /* raw_function_bit()s of abandoned calls. If any, it says only that */
 };
 
 /* Written by the recorder while the programs run, and only read by the hooks. */

@@ -11,6 +11,7 @@ struct open_span {
 
 struct open_spans {
 	__u64 count;
+	__u64 unreturned; /* raw_function_bit()s that are yet to be reported */
 	__u64 dropped_sp; /* of the last call that was taken for abandoned */
 	struct open_span calls[RAW_RETURNS_MAX];
 };
@@ -70,8 +71,21 @@ static long drop_abandoned(__u32 index, struct abandoned *now)
 			return LOOP_STOP;
 	}
 	now->open->dropped_sp = call->sp;
+	now->open->unreturned |= raw_function_bit(call->function);
 	now->open->count--;
 	return LOOP_ON;
+}
+
+static __noinline void report_unreturned(void *ctx, struct task_struct *task,
+					 const struct thread *thread, struct open_spans *open)
+{
+	struct raw_span span = { .unreturned = open->unreturned };
+
+	open->unreturned = 0;
+	if (!span.unreturned || thread->account.state == RAW_AWAY)
+		return;
+	fill_header(&span.header, task, thread, bpf_ktime_get_ns(), RAW_SPAN);
+	emit(ctx, &span, sizeof(span));
 }
 
 static __always_inline struct open_spans *open_spans_at(struct task_struct *task, __u64 sp,
@@ -106,7 +120,10 @@ static __always_inline void on_span_entry(void *ctx, struct task_struct *task,
 	struct open_spans *open = open_spans_at(task, regs->sp, !may_go_on);
 
 	note_probed(user_pc(regs), thread->identity.space);
-	if (!open || is_innermost(open, regs->sp, cookie))
+	if (!open)
+		return;
+	report_unreturned(ctx, task, thread, open);
+	if (is_innermost(open, regs->sp, cookie))
 		return;
 	if (open->count >= RAW_RETURNS_MAX) {
 		count_loss(RAW_LOST_MAP_FULL);
@@ -139,6 +156,7 @@ static __always_inline void on_span_exit(void *ctx, struct task_struct *task, st
 		note_probed(user_pc(regs), thread->identity.space);
 	if (!open)
 		return;
+	report_unreturned(ctx, task, thread, open);
 
 	const struct open_span *ended = innermost_span(open);
 

@@ -77,6 +77,13 @@ struct thread_info {
 	__u32 cpu;
 };
 
+struct signal_struct {
+	struct {
+		int counter;
+	} live;
+	unsigned int flags;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
@@ -92,6 +99,7 @@ struct task_struct {
 	__u64 start_time;
 	char comm[16];
 	struct files_struct *files;
+	struct signal_struct *signal;
 	__u64 self_exec_id;
 	struct css_set *cgroups;
 	struct uprobe_task *utask;

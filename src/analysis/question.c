@@ -169,7 +169,9 @@ static struct error *find_span_names(const struct wait_graph *graph, const char 
 	if (found->count)
 		return NULL;
 	if (!seen.count)
-		return error_new("the recording holds no calls; record with --span %s", wanted);
+		return error_new("the recording holds no calls: record with --span %s, and start "
+				 "before the call does",
+				 wanted);
 	if (least)
 		return error_new("the recording holds no calls of '%s'; did you mean --span '%s'?",
 				 wanted, catalog_string(catalog, nearest));

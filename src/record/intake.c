@@ -64,6 +64,11 @@ static void on_event(void *context, const struct raw_header *header,
 		happening.exit = xcalloc(1, sizeof(*happening.exit));
 		*happening.exit = *(const struct raw_exit *)header;
 		break;
+	case RAW_EXEC:
+		processes_of(intake->processes, task);
+		span_notes_no_return(intake->roster->span_notes,
+				     ((const struct raw_birth *)header)->unreturned);
+		break;
 	case RAW_BIRTH:
 		if (task->pid == task->tid) {
 			processes_fork(intake->processes,

@@ -58,7 +58,8 @@ static struct error *probe_process(struct probes *probes, uint32_t pid)
 	return NULL;
 }
 
-static bool is_known_site(const struct probes *probes, const struct probe_site *site)
+static const struct span_site *known_site(const struct probes *probes,
+					  const struct probe_site *site)
 {
 	struct stat file, other;
 
@@ -66,8 +67,24 @@ static bool is_known_site(const struct probes *probes, const struct probe_site *
 		if (known->site.file_offset == site->file_offset && !fstat(site->fd, &file) &&
 		    !fstat(known->site.fd, &other) && file.st_dev == other.st_dev &&
 		    file.st_ino == other.st_ino)
-			return true;
-	return false;
+			return known;
+	return NULL;
+}
+
+static void take_sites(struct probes *probes, struct probe_sites *found, uint32_t function)
+{
+	if (found->omission)
+		span_notes_omission(probes->notes, function, found->omission);
+	vec_for_each(site, &found->list) {
+		const struct span_site *known = known_site(probes, site);
+
+		if (known) {
+			span_notes_same_code(probes->notes, function, known->function);
+			continue;
+		}
+		vec_push(&probes->sites, (struct span_site){ *site, function });
+		site->fd = -1;
+	}
 }
 
 static bool is_recorded(const struct target *target, const struct target_member *member)
@@ -75,17 +92,19 @@ static bool is_recorded(const struct target *target, const struct target_member 
 	return target->records_command || member->pid != (uint32_t)target->launch.pid;
 }
 
-/* One process that has the function is enough. */
+/* One process that has the function is enough. One that could not bear the probes forbids them,
+ * since all processes get the same. */
 static struct error *find_function(struct probes *probes, const char *name, uint32_t function,
 				   const struct target *target, struct processes *processes)
 {
-	CLEANUP(probe_sites_deinit) probe_site_vec found = { 0 };
-	struct error *first_error = NULL;
+	struct error *absence = NULL;
+	bool is_found = false;
 
 	vec_for_each(member, &target->members) {
 		if (!is_recorded(target, member))
 			continue;
 
+		CLEANUP(probe_sites_deinit) struct probe_sites found = { 0 };
 		struct error *error =
 			target->records_command
 				? probe_sites_in_program(target->launch.path, name, &found)
@@ -93,21 +112,20 @@ static struct error *find_function(struct probes *probes, const char *name, uint
 					  processes_attach(processes, member->pid)->space, name,
 					  &found);
 
-		if (first_error)
+		if (error && found.is_defined) {
+			error_destroy(absence);
+			return error;
+		}
+		if (absence)
 			error_destroy(error);
 		else
-			first_error = error;
+			absence = error;
+		is_found |= found.is_defined;
+		take_sites(probes, &found, function);
 	}
-	if (!found.count)
-		return first_error;
-	error_destroy(first_error);
-	vec_for_each(site, &found) {
-		if (is_known_site(probes, site))
-			continue;
-		vec_push(&probes->sites, (struct span_site){ *site, function });
-		site->fd = -1;
-	}
-	return NULL;
+	if (is_found)
+		error_destroy(TAKE(absence));
+	return absence;
 }
 
 static void probe_if_possible(struct probes *probes, uint32_t pid)
@@ -132,8 +150,9 @@ static void probe_if_possible(struct probes *probes, uint32_t pid)
 
 struct error *probes_init(struct probes *probes, const struct recorder_options *options,
 			  const struct target *target, struct programs *programs,
-			  struct processes *processes)
+			  struct processes *processes, struct span_notes *notes)
 {
+	probes->notes = notes;
 	probes->programs = programs;
 	probes->feed = processes->feed;
 	for (size_t i = 0; i < options->spans.count; i++)

@@ -3,6 +3,7 @@
 
 #include "record/processes.h"
 #include "record/programs.h"
+#include "record/span_notes.h"
 #include "stacks/probe_site.h"
 
 struct span_site {
@@ -14,6 +15,7 @@ struct span_site {
 struct probes {
 	struct programs *programs;
 	struct feed *feed;
+	struct span_notes *notes;
 	VEC(struct span_site) sites;
 	struct map probed; /* by pid */
 	bool warned_of_failure, warned_of_forks;
@@ -22,7 +24,7 @@ struct probes {
 /* Finds the functions and probes the target's processes. */
 MUST_CHECK struct error *probes_init(struct probes *probes, const struct recorder_options *options,
 				     const struct target *target, struct programs *programs,
-				     struct processes *processes);
+				     struct processes *processes, struct span_notes *notes);
 void probes_deinit(struct probes *probes);
 
 /* A new child process. Its calls are timed from now on. */

@@ -283,7 +283,10 @@ struct error *programs_probe(struct programs *programs, uint32_t pid, const char
 	*link = bpf_program__attach_uprobe_opts(probe.is_exit ? skeleton->progs.offcpu_exit
 							      : skeleton->progs.offcpu_enter,
 						(pid_t)pid, path, probe.file_offset, &options);
-	return *link ? NULL : error_os(errno, "cannot place a probe in process %u", pid);
+	if (*link)
+		return NULL;
+	return error_os(errno, "cannot place a probe in process %u%s", pid,
+			errno == ESRCH ? ", whose main thread has ended" : "");
 }
 
 void programs_forget_target(struct programs *programs, uint32_t id)

@@ -33,6 +33,7 @@ struct recorder {
 	struct kernel_symbols *kernel;
 	struct feed feed;
 	struct processes processes;
+	struct span_notes span_notes;
 	struct probes probes;
 	struct trigger trigger;
 	struct roster roster;
@@ -74,6 +75,7 @@ void recorder_destroy(struct recorder *recorder)
 	resolver_destroy(recorder->intake.resolver);
 	intake_deinit(&recorder->intake);
 	roster_deinit(&recorder->roster);
+	span_notes_deinit(&recorder->span_notes);
 	processes_deinit(&recorder->processes);
 	if (recorder->kernel)
 		kernel_symbols_destroy(recorder->kernel);
@@ -120,9 +122,11 @@ static void assemble(struct recorder *recorder)
 
 	processes_init(&recorder->processes, feed, programs_rules(recorder->programs));
 	recorder->trigger = (struct trigger){ &options->trigger, .on_spans = options->spans.count };
-	recorder->roster = (struct roster){ feed, &recorder->trigger, options,
-					    .counter_count = preface_counter_count(
-						    options, recorder->sampling) };
+	recorder->span_notes = (struct span_notes){ feed, .options = options };
+	recorder->roster =
+		(struct roster){ feed, &recorder->trigger, options, &recorder->span_notes,
+				 .counter_count =
+					 preface_counter_count(options, recorder->sampling) };
 	recorder->intake = (struct intake){
 		.channels = recorder->channels,
 		.programs = recorder->programs,
@@ -237,8 +241,10 @@ static struct error *write_checkpoint(struct recorder *recorder, bool is_last)
 	vec_for_each(status, &recorder->census.statuses)
 		roster_enter_status(&recorder->roster, status, cut_ns);
 	roster_close_missing(&recorder->roster);
-	if (is_last)
+	if (is_last) {
 		spaces_finish(recorder->processes.spaces);
+		span_notes_finish(&recorder->span_notes);
+	}
 	last_stacks_tidy(&recorder->intake.last_stacks);
 	processes_tidy(&recorder->processes);
 	probes_tidy(&recorder->probes, &recorder->processes);
@@ -335,7 +341,7 @@ struct error *recorder_start(struct recorder *recorder, const struct consumer *c
 		feed_note(&recorder->feed, "kernel addresses were hidden, so kernel frames have no "
 					   "names and wakers are unknown; see `offcpu check`");
 	TRY(probes_init(&recorder->probes, recorder->options, &recorder->target, recorder->programs,
-			&recorder->processes));
+			&recorder->processes, &recorder->span_notes));
 	TRY(programs_attach(recorder->programs, recorder->kernel));
 	vec_for_each(member, &recorder->target.members)
 		if (member->pid_fd >= 0)

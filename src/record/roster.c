@@ -274,14 +274,15 @@ static void enter_span(struct roster *roster, struct entry *entry, const struct 
 {
 	struct record record = { .type = RECORD_SPAN };
 
-	if (raw->is_missed) {
-		if (!roster->noted_missed_calls)
-			feed_note(roster->feed,
-				  "some calls are missing from the spans: they overlapped "
-				  "others of their thread, as coroutines' do");
-		roster->noted_missed_calls = true;
+	if (raw->unreturned) {
+		span_notes_no_return(roster->span_notes, raw->unreturned);
 		return;
 	}
+	if (raw->is_missed) {
+		span_notes_overlap(roster->span_notes, raw->function);
+		return;
+	}
+	span_notes_call(roster->span_notes, raw->function);
 	record.span.thread = entry->identity.serial;
 	record.span.name = feed_string(roster->feed, roster->options->spans.items[raw->function]);
 	record.span.depth = raw->depth;
@@ -320,6 +321,7 @@ static void enter_own(struct roster *roster, struct entry *entry, const struct h
 		enter_span(roster, entry, &happening->span);
 		break;
 	case RAW_EXIT:
+		span_notes_exit(roster->span_notes, happening->exit);
 		end_thread(roster, entry, &happening->exit->last, happening->exit->died);
 		break;
 	case HAPPENING_RENAME:
@@ -400,6 +402,7 @@ static void enter_open_call(struct roster *roster, struct entry *entry, const st
 	/* It was read while the next call was being noted, or is from an earlier stay. */
 	if (entry->identity.entered_ns + totals_sum(&at_start) != call->start_ns)
 		return;
+	span_notes_call(roster->span_notes, call->function);
 	record.span.thread = entry->identity.serial;
 	record.span.name = feed_string(roster->feed, roster->options->spans.items[call->function]);
 	record.span.start_ns = call->start_ns;

@@ -4,18 +4,19 @@
 #include "base/map.h"
 #include "record/anchor.h"
 #include "record/happening.h"
+#include "record/span_notes.h"
 #include "record/trigger.h"
 
-/* Starts zeroed, but for the first four. */
+/* Starts zeroed, but for the first five. */
 struct roster {
 	struct feed *feed;
 	struct trigger *trigger;
 	const struct recorder_options *options;
+	struct span_notes *span_notes;
 	size_t counter_count;
 	uint64_t start_ns;
 	struct map by_serial, by_tid;
 	uint64_t thread_count; /* in all */
-	bool noted_missed_calls;
 };
 
 /* A thread at a checkpoint's instant. */

@@ -74,6 +74,14 @@ bool module_is_c_library(const struct module_file *module)
 	return BYTES_MATCH(name, 0, "libc.so") || BYTES_MATCH(name, 0, "libpthread.so");
 }
 
+bool module_is_language_runtime(const struct module_file *module)
+{
+	struct bytes name = elf_file_dynamic_string(module->file, DT_SONAME, 0);
+
+	return module_is_c_library(module) || BYTES_MATCH(name, 0, "libstdc++.so") ||
+	       BYTES_MATCH(name, 0, "libgcc_s.so");
+}
+
 bool c_function_may_throw(const char *name)
 {
 	static const char *const patterns[] = {
@@ -208,11 +216,12 @@ static void scan_function(struct search *search, uint64_t address)
 		give_reason(search, "there may be a call through a pointer in", name);
 }
 
-char *exception_path(struct module_file *module, const struct root *root, uint64_t address)
+char *exception_path(struct module_file *module, const struct root *root, uint64_t address,
+		     bool cancels)
 {
 	struct search search = { .file = module->file,
 				 .symbols = module_functions(module, root),
-				 .cancels = module_refers_to(module, root, "pthread_cancel") };
+				 .cancels = cancels };
 
 	if (!follow(&search, address))
 		give_reason(&search, "it can reach", "code outside the file");

@@ -2,7 +2,9 @@
 
 #include "stacks/arch.h"
 #include "stacks/cfi.h"
+#include "stacks/cfi_extents.h"
 #include "stacks/instruction.h"
+#include "stacks/plt.h"
 
 enum {
 	INSTRUCTIONS_MOST = 1 << 20
@@ -43,34 +45,55 @@ static bool is_in_body(const struct survey *survey, uint64_t address)
 
 static uint64_t end_of_piece(const struct survey *survey, uint64_t address)
 {
-	return elf_file_next_function(survey->module->file, address);
+	uint64_t end = elf_file_next_function(survey->module->file, address);
+	struct cfi_extent extent;
+
+	return end == UINT64_MAX && cfi_extent_find(survey->module->file, address, &extent)
+		       ? extent.start + extent.size
+		       : end;
+}
+
+static bool is_named_as_piece(const struct survey *survey, uint64_t address)
+{
+	struct symbol symbol = { 0 };
+	AUTO_FREE char *name =
+		symbol_table_find(survey->symbols, address, &symbol) ? symbol.name : NULL;
+
+	return name && (strstr(name, ".cold") || strstr(name, ".__part."));
 }
 
 static bool stays_inside(const struct survey *survey, uint64_t address, uint64_t target)
 {
-	struct symbol symbol = { 0 };
-
-	if (is_in_body(survey, target) ||
-	    (!is_in_body(survey, address) &&
-	     end_of_piece(survey, target) == end_of_piece(survey, address)))
-		return true;
-
-	AUTO_FREE char *name =
-		symbol_table_find(survey->symbols, target, &symbol) ? symbol.name : NULL;
-
-	return name && strstr(name, ".cold");
+	return is_in_body(survey, target) ||
+	       (!is_in_body(survey, address) &&
+		end_of_piece(survey, target) == end_of_piece(survey, address)) ||
+	       is_named_as_piece(survey, target);
 }
 
-static bool add_exit(struct survey *survey, uint64_t address, uint64_t onward)
+static bool add_exit(struct survey *survey, uint64_t address, struct function_exit exit)
 {
 	const GElf_Phdr *segment = elf_file_segment_at(survey->module->file, address);
 	struct function_exits *exits = &survey->exits;
 
 	if (!segment || exits->count == FUNCTION_EXITS_MOST)
 		return false;
-	exits->items[exits->count++] =
-		(struct function_exit){ address - segment->p_vaddr + segment->p_offset, onward };
+	exit.file_offset = address - segment->p_vaddr + segment->p_offset;
+	exits->items[exits->count++] = exit;
 	return true;
+}
+
+static bool note_exit(struct survey *survey, uint64_t address, const struct instruction *last)
+{
+	struct function_exit exit = { 0 };
+
+	if (last->flow == FLOW_JUMP || last->flow == FLOW_BRANCH)
+		exit.target = address + last->distance;
+	if (last->slot_distance)
+		exit.slot = address + last->slot_distance;
+	/* After a branch that is not taken, or a switch's jump, any of the function may run. */
+	if (last->flow != FLOW_RETURN)
+		exit.onward = last->flow == FLOW_JUMP ? exit.target : survey->function->address;
+	return !last->bears_no_probe && add_exit(survey, address, exit);
 }
 
 static bool note_jump(struct survey *survey, uint64_t address, const struct instruction *jump)
@@ -80,9 +103,8 @@ static bool note_jump(struct survey *survey, uint64_t address, const struct inst
 	if (!stays_inside(survey, address, target)) {
 		enum frame frame = frame_at(survey, address);
 
-		/* After a branch that is not taken, any of the function may run. */
 		if (frame == FRAME_BARE)
-			return add_exit(survey, address, jump->flow == FLOW_JUMP ? target : entry);
+			return note_exit(survey, address, jump);
 		/* With its frame it can only go to its own cold code, unless the CFI is wrong. */
 		if (frame != FRAME_BUILT || frame_at(survey, target) != FRAME_BUILT)
 			return false;
@@ -100,13 +122,13 @@ static bool note(struct survey *survey, uint64_t address, const struct instructi
 	case FLOW_RETURN:
 		/* Two probes on one instruction fire in no certain order. */
 		return address != entry && frame_at(survey, address) == FRAME_BARE &&
-		       add_exit(survey, address, 0);
+		       note_exit(survey, address, instruction);
 	case FLOW_JUMP:
 	case FLOW_BRANCH:
 		return note_jump(survey, address, instruction);
 	case FLOW_INDIRECT_JUMP:
 		if (frame_at(survey, address) == FRAME_BARE)
-			return add_exit(survey, address, entry);
+			return note_exit(survey, address, instruction);
 		survey->has_switch = true;
 		return true;
 	default:
@@ -136,6 +158,24 @@ static bool sweep(struct survey *survey, uint64_t address)
 	return address == end;
 }
 
+/* A switch's table or an exception may be the only way to a piece. Compilers describe the pieces
+ * right after the body, and no function of its own begins with a frame. */
+static bool sweep_pieces(struct survey *survey)
+{
+	const struct elf_file *file = survey->module->file;
+	struct cfi_extent extent;
+	struct plt plt;
+
+	if (!cfi_extent_find(file, survey->function->address, &extent))
+		return true;
+	while (cfi_extent_next(file, &extent) && !plt_find(file, extent.start, &plt) &&
+	       (frame_at(survey, extent.start) == FRAME_BUILT ||
+		is_named_as_piece(survey, extent.start)))
+		if (!sweep(survey, extent.start))
+			return false;
+	return true;
+}
+
 /* A probe in the middle of an instruction would corrupt the program, so any sign of data among the
  * code ends this: an unknown instruction, or a jump to where none begins. */
 static bool survey_all(struct survey *survey)
@@ -143,7 +183,7 @@ static bool survey_all(struct survey *survey)
 	uint64_t entry = survey->function->address;
 
 	if (!survey->function->size || frame_at(survey, entry) != FRAME_BARE ||
-	    !sweep(survey, entry))
+	    !sweep(survey, entry) || !sweep_pieces(survey))
 		return false;
 	for (size_t i = 0; i < survey->targets.count; i++) {
 		uint64_t target = survey->targets.items[i];
@@ -163,7 +203,8 @@ struct function_exits function_exits_find(struct module_file *module, const stru
 
 	if (!survey_all(&survey)) {
 		survey.exits.count = 0;
-		add_exit(&survey, function->address, function->address);
+		add_exit(&survey, function->address,
+			 (struct function_exit){ .onward = function->address });
 	}
 	map_deinit(&survey.decoded);
 	vec_deinit(&survey.targets);

@@ -16,6 +16,7 @@ struct function_exit {
 	/* 0 for a return instruction. Else only a return probe placed here sees the end, as after a
 	 * tail call, and this is the code that may run under it. */
 	uint64_t onward;
+	uint64_t target, slot; /* of the jump, or where its pointer lies; 0 if not known */
 };
 
 struct function_exits {

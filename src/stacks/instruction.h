@@ -15,7 +15,9 @@ enum flow {
 struct instruction {
 	size_t size;
 	enum flow flow;
-	int64_t distance; /* of a jump's or a branch's target, from the instruction's start */
+	int64_t distance;       /* of a jump's or a branch's target, from the instruction's start */
+	bool bears_no_probe;    /* the kernel would refuse one, or run the instruction wrongly */
+	uint64_t slot_distance; /* for a jump through a pointer at a fixed place, else 0 */
 };
 
 /* False for an instruction that is unknown or cut off. */

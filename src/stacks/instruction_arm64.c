@@ -20,11 +20,14 @@ bool instruction_decode(struct bytes code, struct instruction *instruction)
 	else if ((word & 0xfebf0800) == 0xd61f0800) /* their signed forms, which take no probe */
 		return false;
 	else if ((word & 0xfc000000) == 0x14000000)
-		*instruction = (struct instruction){ 4, FLOW_JUMP, distance_in(word, 0, 26) };
+		*instruction =
+			(struct instruction){ 4, FLOW_JUMP, .distance = distance_in(word, 0, 26) };
 	else if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
-		*instruction = (struct instruction){ 4, FLOW_BRANCH, distance_in(word, 5, 19) };
+		*instruction = (struct instruction){ 4, FLOW_BRANCH,
+						     .distance = distance_in(word, 5, 19) };
 	else if ((word & 0x7e000000) == 0x36000000) /* on one bit */
-		*instruction = (struct instruction){ 4, FLOW_BRANCH, distance_in(word, 5, 14) };
+		*instruction = (struct instruction){ 4, FLOW_BRANCH,
+						     .distance = distance_in(word, 5, 14) };
 	return code.size >= 4;
 }
 

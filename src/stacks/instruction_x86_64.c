@@ -41,7 +41,7 @@ enum {
 struct decoding {
 	struct bytes code;
 	size_t at;
-	bool short_operand, short_address, long_operand, untracked;
+	bool short_operand, short_address, long_operand, untracked, bears_no_probe;
 	unsigned opcode;    /* with the escape above it; 0 for the kinds that never jump */
 	unsigned operation; /* from the ModRM byte */
 };
@@ -59,6 +59,8 @@ static uint8_t read_prefixes(struct decoding *decoding)
 		decoding->short_operand |= byte == 0x66;
 		decoding->short_address |= byte == 0x67;
 		decoding->untracked |= byte == 0x3e;
+		/* A lock, or any segment but fs and gs. */
+		decoding->bears_no_probe |= byte == 0xf0 || (byte & 0xe7) == 0x26;
 		decoding->long_operand = (byte & 0xf8) == 0x48;
 	}
 	return byte;
@@ -73,6 +75,9 @@ static char read_vector_form(struct decoding *decoding, uint8_t lead)
 
 	uint8_t opcode = next_byte(decoding);
 
+	/* Older kernels overlook the prefix, and emulate the jump, call or nop of that opcode. */
+	decoding->bears_no_probe |= opcode >> 4 == 0x7 || opcode == 0x90 || opcode == 0xe8 ||
+				    opcode == 0xe9 || opcode == 0xeb;
 	if (map == 1 && opcode == 0x77)
 		return '.';
 	if (map == 3 || (map == 1 && escaped_forms[opcode] == 'B'))
@@ -168,7 +173,10 @@ bool instruction_decode(struct bytes code, struct instruction *instruction)
 	size_t operand = operand_size(&decoding, form);
 	uint64_t value = bytes_number(code, decoding.at, operand);
 
-	*instruction = (struct instruction){ decoding.at + operand, .flow = flow_of(&decoding) };
+	*instruction = (struct instruction){ decoding.at + operand, .flow = flow_of(&decoding),
+					     .bears_no_probe = decoding.bears_no_probe };
+	if (BYTES_MATCH(code, 0, "\xff\x25"))
+		instruction->slot_distance = instruction->size + (int32_t)bytes_number(code, 2, 4);
 	if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH)
 		instruction->distance = (int64_t)instruction->size +
 					(operand == 1 ? (int8_t)value : (int32_t)value);

@@ -86,6 +86,12 @@ static bool find_relocation(const struct elf_file *file, const char *section, ui
 	return false;
 }
 
+bool plt_slot_target(const struct elf_file *file, uint64_t slot, struct plt_target *target)
+{
+	return slot && (find_relocation(file, ".rela.plt", slot, target) ||
+			find_relocation(file, ".rela.dyn", slot, target));
+}
+
 bool plt_target(const struct elf_file *file, uint64_t address, struct plt_target *target)
 {
 	struct plt plt;
@@ -97,6 +103,5 @@ bool plt_target(const struct elf_file *file, uint64_t address, struct plt_target
 		slot = x86_64_slot(&plt, address - plt.address);
 	else if (file->header.e_machine == EM_AARCH64)
 		slot = arm64_slot(&plt, address - plt.address);
-	return slot && (find_relocation(file, ".rela.plt", slot, target) ||
-			find_relocation(file, ".rela.dyn", slot, target));
+	return plt_slot_target(file, slot, target);
 }

@@ -22,3 +22,5 @@ struct plt_target {
 };
 
 bool plt_target(const struct elf_file *file, uint64_t address, struct plt_target *target);
+/* The same by the address of the pointer, which code built with -fno-plt uses directly. */
+bool plt_slot_target(const struct elf_file *file, uint64_t slot, struct plt_target *target);

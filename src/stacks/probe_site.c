@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "stacks/demangle.h"
-#include "stacks/exceptions.h"
 #include "stacks/libraries.h"
+#include "stacks/probe_safety.h"
 #include "stacks/space_private.h"
 #include "stacks/symbol_table.h"
 
@@ -23,9 +23,11 @@ struct candidate {
 struct request {
 	const char *function;
 	struct space *space; /* NULL likewise */
-	struct root *root;
+	struct program_code code;
 	VEC(struct candidate) candidates;
-	probe_site_vec *sites;
+	struct probe_sites *sites;
+	struct error *refusal; /* the first */
+	bool is_split;
 };
 
 struct suggestion {
@@ -33,11 +35,12 @@ struct suggestion {
 	size_t distance;
 };
 
-void probe_sites_deinit(probe_site_vec *sites)
+void probe_sites_deinit(struct probe_sites *sites)
 {
-	vec_for_each(site, sites)
+	vec_for_each(site, &sites->list)
 		close(site->fd);
-	vec_deinit(sites);
+	vec_deinit(&sites->list);
+	free(sites->omission);
 }
 
 static bool equal_but_for_spaces(const char *a, const char *b)
@@ -67,112 +70,11 @@ static char *telling_word(const char *function)
 
 static bool is_named(const char *symbol, const char *function)
 {
-	if (strcmp(symbol, function) == 0)
-		return true;
-	/* Pieces split off a function are entered by a jump, or from within its call. */
-	if (symbol_is_piece(symbol))
-		return false;
-
 	AUTO_FREE char *name = strchr(function, '(') ? demangle_fully(symbol) : NULL;
 	AUTO_FREE char *short_name = demangle(symbol);
 
 	return equal_but_for_spaces(short_name, function) ||
 	       (name && equal_but_for_spaces(name, function));
-}
-
-/* These return twice, on another stack, or act on who their caller is. */
-static bool depends_on_return_address(const char *symbol)
-{
-	static const char *const names[] = { "setjmp",      "sigsetjmp", "vfork",  "getcontext",
-					     "swapcontext", "clone",     "clone3", "dlopen",
-					     "dlmopen",     "dlsym",     "dlvsym", "restore_rt" };
-	AUTO_FREE char *name = demangle(symbol);
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (strcmp(name + strspn(name, "_"), names[i]) == 0)
-			return true;
-	return false;
-}
-
-static struct error *refuse_go(const struct request *request, const struct module_file *module)
-{
-	return error_new(
-		"cannot probe %s: %s is a Go program. Go moves its stacks, and a call from "
-		"one thread to another, so probes cannot follow it",
-		request->function, module->name);
-}
-
-static const struct module_file *any_with_exceptions(const struct request *request)
-{
-	vec_for_each(other, &request->candidates)
-		if (module_uses_exceptions(other->module, request->root))
-			return other->module;
-	return NULL;
-}
-
-/* C programs often load a C++ library, but then C++ is not on both sides of their own calls. */
-static bool may_be_crossed(const struct request *request, struct module_file *module)
-{
-	if (module_uses_exceptions(module, request->root))
-		return true;
-	if (module_is_c_library(module))
-		return false;
-	return module_refers_to(module, request->root, "swapcontext") ||
-	       (module_is_library(module) && any_with_exceptions(request));
-}
-
-/* `onward` is the code that would run while the function's return address is replaced. */
-static char *find_hazard(const struct request *request, struct module_file *module,
-			 const struct symbol *symbol, uint64_t onward)
-{
-	if (may_be_crossed(request, module))
-		return exception_path(module, request->root, onward);
-
-	AUTO_FREE char *name = demangle(symbol->name);
-	const struct module_file *thrower =
-		c_function_may_throw(name) ? any_with_exceptions(request) : NULL;
-
-	return thrower ? xasprintf("it runs the caller's code, and %s may throw", thrower->name)
-		       : NULL;
-}
-
-static struct error *check_exits(const struct request *request, struct module_file *module,
-				 const struct symbol *symbol, const struct function_exits *exits)
-{
-	for (const struct function_exit *exit = exits->items; exit < exits->items + exits->count;
-	     exit++) {
-		AUTO_FREE char *hazard =
-			exit->onward ? find_hazard(request, module, symbol, exit->onward) : NULL;
-
-		if (hazard)
-			return error_new(
-				"cannot probe %s: it may end in a jump to other code, which takes "
-				"a "
-				"probe on its return address. An exception, a panic or a coroutine "
-				"could pass there (%s), and the probe would turn that into a "
-				"crash. "
-				"Probe its caller, or what it calls",
-				request->function, hazard);
-	}
-	return NULL;
-}
-
-static struct error *check_safety(const struct request *request, struct module_file *module,
-				  const struct symbol *symbol)
-{
-	if (module->runtime == RUNTIME_GO)
-		return refuse_go(request, module);
-	if (symbol->indirect)
-		return error_new("cannot probe %s: that symbol of %s only picks one of several "
-				 "implementations at start-up. Probe its caller",
-				 request->function, module->name);
-	if (symbol->address == module->file->header.e_entry ||
-	    depends_on_return_address(symbol->name))
-		return error_new(
-			"cannot probe %s: it does not return as other functions do, so a probe "
-			"would break the program. Probe its caller",
-			request->function);
-	return NULL;
 }
 
 static int open_candidate(const struct request *request, const struct candidate *candidate)
@@ -204,25 +106,38 @@ static struct error *add_site(struct request *request, const struct candidate *c
 
 	if (!segment || !(segment->p_flags & PF_X))
 		return NULL;
-	TRY(check_safety(request, module, symbol));
+	TRY(probe_check_entry(module, symbol));
 
-	struct probe_site site = { .file_offset =
-					   symbol->address - segment->p_vaddr + segment->p_offset,
-				   .exits = function_exits_find(module, request->root, symbol) };
+	struct probe_site site = {
+		.file_offset = symbol->address - segment->p_vaddr + segment->p_offset,
+		.exits = function_exits_find(module, request->code.root, symbol)
+	};
 
-	TRY(check_exits(request, module, symbol, &site.exits));
+	TRY(probe_check_exits(&request->code, module, symbol, &site.exits));
 	site.fd = open_candidate(request, candidate);
 	if (site.fd < 0)
-		return error_new("cannot probe %s: %s cannot be opened", request->function,
-				 module->path);
-	vec_push(request->sites, site);
+		return error_new("%s cannot be opened", module->path);
+	vec_push(&request->sites->list, site);
 	return NULL;
 }
 
-static struct error *add_sites_of(struct request *request, const struct candidate *candidate,
-				  bool outdated)
+/* By its full name, since other overloads may be accepted. */
+static void keep_refusal(struct request *request, const struct candidate *candidate,
+			 const char *symbol, struct error *refusal)
 {
-	const struct symbol_table *symbols = module_functions(candidate->module, request->root);
+	AUTO_FREE char *name = demangle_fully(symbol);
+
+	if (request->refusal)
+		error_destroy(refusal);
+	else
+		request->refusal =
+			error_wrap(refusal, "cannot probe %s in %s", name, candidate->module->name);
+}
+
+static void add_sites_of(struct request *request, const struct candidate *candidate, bool outdated)
+{
+	const struct symbol_table *symbols =
+		module_functions(candidate->module, request->code.root);
 	AUTO_FREE char *word = telling_word(request->function);
 	uint64_t last_address = 0;
 
@@ -230,13 +145,23 @@ static struct error *add_sites_of(struct request *request, const struct candidat
 		struct symbol symbol = symbol_table_get(symbols, i);
 		AUTO_FREE char *name = symbol.name;
 
+		bool is_exact = strcmp(name, request->function) == 0;
+
 		if (symbol.outdated != outdated || symbol.address == last_address ||
-		    !strstr(name, word) || !is_named(name, request->function))
+		    !strstr(name, word) || !(is_exact || is_named(name, request->function)))
 			continue;
+		/* Pieces split off a function are entered by a jump, or from within its call. */
+		if (!is_exact && symbol_is_piece(name)) {
+			request->is_split |= strstr(name, ".part.") != NULL;
+			continue;
+		}
 		last_address = symbol.address;
-		TRY(add_site(request, candidate, &symbol));
+
+		struct error *refusal = add_site(request, candidate, &symbol);
+
+		if (refusal)
+			keep_refusal(request, candidate, name, refusal);
 	}
-	return NULL;
 }
 
 /* A name that merely lacks its namespace, or an ending, counts as very near. */
@@ -278,7 +203,7 @@ static char *nearest_names(const struct request *request)
 
 	vec_for_each(candidate, &request->candidates) {
 		const struct symbol_table *symbols =
-			module_functions(candidate->module, request->root);
+			module_functions(candidate->module, request->code.root);
 
 		for (size_t i = 0; i < symbol_table_count(symbols); i++) {
 			AUTO_FREE char *symbol = symbol_table_get(symbols, i).name;
@@ -299,7 +224,12 @@ static struct error *explain_absence(const struct request *request)
 {
 	vec_for_each(candidate, &request->candidates)
 		if (candidate->module->runtime == RUNTIME_GO)
-			return refuse_go(request, candidate->module);
+			return error_wrap(probe_refuse_go(candidate->module), "cannot probe %s",
+					  request->function);
+	if (request->is_split)
+		return error_new("cannot probe %s: the compiler has inlined its start into all its "
+				 "callers. Probe one of them",
+				 request->function);
 
 	AUTO_FREE char *nearest = nearest_names(request);
 
@@ -314,17 +244,29 @@ static struct error *explain_absence(const struct request *request)
 
 static struct error *find_sites(struct request *request)
 {
-	size_t count_before = request->sites->count;
+	struct probe_sites *sites = request->sites;
 
+	vec_for_each(candidate, &request->candidates)
+		vec_push(&request->code.modules, candidate->module);
 	vec_for_each(candidate, &request->candidates) {
-		size_t count = request->sites->count;
+		size_t count = sites->list.count;
+		const struct error *refusal = request->refusal;
 
 		/* An outdated version tends to call the present one, and would count twice. */
-		TRY(add_sites_of(request, candidate, false));
-		if (request->sites->count == count)
-			TRY(add_sites_of(request, candidate, true));
+		add_sites_of(request, candidate, false);
+		if (sites->list.count == count && request->refusal == refusal)
+			add_sites_of(request, candidate, true);
 	}
-	return request->sites->count > count_before ? NULL : explain_absence(request);
+	vec_deinit(&request->code.modules);
+	sites->is_defined = sites->list.count || request->refusal;
+	if (!sites->list.count)
+		return request->refusal ?: explain_absence(request);
+	if (request->refusal)
+		sites->omission = xstrdup(request->refusal->message);
+	else if (request->is_split)
+		sites->omission = xstrdup("the compiler has inlined its start into callers");
+	error_destroy(request->refusal);
+	return NULL;
 }
 
 static void add_candidate(struct request *request, const struct region *region)
@@ -339,11 +281,12 @@ static void add_candidate(struct request *request, const struct region *region)
 	vec_push(&request->candidates, (struct candidate){ module, region });
 }
 
-struct error *probe_sites_in_space(struct space *space, const char *function, probe_site_vec *sites)
+struct error *probe_sites_in_space(struct space *space, const char *function,
+				   struct probe_sites *sites)
 {
 	struct request request = { .function = function,
 				   .space = space,
-				   .root = root_share(space->root),
+				   .code.root = root_share(space->root),
 				   .sites = sites };
 
 	if (space->layout)
@@ -352,12 +295,13 @@ struct error *probe_sites_in_space(struct space *space, const char *function, pr
 
 	struct error *error = find_sites(&request);
 
-	root_release(&space->spaces->registry.roots, request.root);
+	root_release(&space->spaces->registry.roots, request.code.root);
 	vec_deinit(&request.candidates);
 	return error;
 }
 
-struct error *probe_sites_in_program(const char *path, const char *function, probe_site_vec *sites)
+struct error *probe_sites_in_program(const char *path, const char *function,
+				     struct probe_sites *sites)
 {
 	const struct debug_search search = { 0 };
 	struct request request = { .function = function, .sites = sites };

@@ -12,13 +12,17 @@ struct probe_site {
 	struct function_exits exits;
 };
 
-typedef VEC(struct probe_site) probe_site_vec;
+struct probe_sites {
+	VEC(struct probe_site) list;
+	char *omission;  /* why they will not see all calls, if that is known */
+	bool is_defined; /* even if it was refused */
+};
 
-/* Both append every definition of `function` (plain, mangled or demangled). They fail with the
- * nearest names if there is none, and refuse where a probe would break the program. */
+/* Both fill a zeroed `sites` with the definitions of `function` (plain, mangled or demangled) that
+ * are safe to probe. They fail if none is, or with the nearest names if there is none. */
 MUST_CHECK struct error *probe_sites_in_space(struct space *space, const char *function,
-					      probe_site_vec *sites);
+					      struct probe_sites *sites);
 /* For a program that has not started: searches it and the libraries that it needs. */
 MUST_CHECK struct error *probe_sites_in_program(const char *path, const char *function,
-						probe_site_vec *sites);
-void probe_sites_deinit(probe_site_vec *sites);
+						struct probe_sites *sites);
+void probe_sites_deinit(struct probe_sites *sites);

@@ -63,8 +63,16 @@ def test_exceptions_and_cancellation_pass_through_a_span(tmp_path, throws):
 
     assert {name: span["count"] for name, span in spans.items()} == {
         "shop::checkout": 1,
-        "shop::fail": 1,
+        "shop::fail": 3,
     }
+
+
+def test_an_overload_that_is_refused_is_named(tmp_path, throws):
+    recording = record(tmp_path / "data", throws, options=["--span", "shop::refund"])
+
+    assert spans_of(recording)["shop::refund"]["count"] == 1
+    (note,) = recording.report()["notes"]
+    assert "missing" in note and "cannot probe shop::refund(long)" in note
 
 
 @pytest.mark.parametrize(

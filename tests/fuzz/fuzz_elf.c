@@ -98,7 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	module_variables(module, NULL);
 	module_uses_exceptions(module, NULL);
-	free(exception_path(module, NULL, original->header.e_entry));
+	free(exception_path(module, NULL, original->header.e_entry, false));
 	module_destroy(module);
 	return 0;
 }

@@ -31,6 +31,16 @@ APART int browse(int microseconds)
 	return usleep(microseconds) + 1;
 }
 
+APART int refund(int code)
+{
+	return fail(code) + 2;
+}
+
+APART int refund(long code)
+{
+	return fail(static_cast<int>(code));
+}
+
 APART int linger()
 {
 	return pause();
@@ -52,6 +62,8 @@ int main()
 	pthread_create(&clerk, nullptr, shop::serve, nullptr);
 	pthread_cancel(clerk);
 	pthread_join(clerk, nullptr);
+	shop::refund(0);
+	shop::refund(0L);
 	try {
 		shop::forward(shop::browse(5000));
 	} catch (int) {
