@@ -13,7 +13,7 @@ from bench.profilers import BASELINE, PEERS, SLOW
 from bench.rounds import Plan, Rounds, Run
 
 Columns = dict[str, Callable[[str], str]]
-SERVICE_TOOLS = ["empty-sampler", "offcpu", *PEERS]
+SERVICE_TOOLS = ["empty-sampler", "offcpu", "offcpu-99hz", *PEERS]
 
 
 def _longer(plan: Plan) -> Plan:
@@ -71,7 +71,7 @@ def _own_estimate(rounds: Rounds) -> str:
 
 
 def pingpong(plan: Plan) -> Section:
-    tools = ["empty-hooks", "offcpu", "offcpu-no-overhead", *PEERS]
+    tools = ["empty-hooks", "offcpu", "offcpu-99hz", "offcpu-no-overhead", *PEERS]
     rounds = Rounds("pingpong", partial(loads.pingpong, plan.scale / 2), tools, _longer(plan))
     goals = []
     if rounds.has("offcpu", "offcputime"):
@@ -87,7 +87,7 @@ def pingpong(plan: Plan) -> Section:
 
 
 def bystander(plan: Plan) -> Section:
-    tools = ["empty-hooks", "empty-sampler", "offcpu"]
+    tools = ["empty-hooks", "empty-sampler", "offcpu", "offcpu-99hz"]
     rounds = Rounds("bystander", partial(loads.bystander, plan.scale), tools, _longer(plan))
     goals = []
     if rounds.has("empty-hooks", "offcpu"):

@@ -160,8 +160,12 @@ class Bpftrace(Profiler):
         tracer.wait_for(lambda: "armed" in tracer.stdout.read_text())
 
     def evidence(self, expected: Expected) -> Evidence:
-        stacks = self.processes[0].stdout.read_text().count("@blocked_ns[")
-        return Evidence(f"{stacks:,} stacks", stacks > 0)
+        tracer = self.processes[0]
+        stacks = tracer.stdout.read_text().count("@blocked_ns[")
+        if not stacks:
+            last_words = (tracer.stdout.read_text() + tracer.stderr.read_text()).split()[-30:]
+            return Evidence(f"no stacks, after: {' '.join(last_words)}", False)
+        return Evidence(f"{stacks:,} stacks")
 
 
 class Perf(Profiler):
@@ -228,6 +232,7 @@ PROFILERS: dict[str, Callable[[Path], Profiler]] = {
     "empty-hooks": EmptyHooks,
     "empty-sampler": partial(EmptyHooks, events=("cpu-clock",)),
     "offcpu": Offcpu,
+    "offcpu-99hz": partial(Offcpu, options=("-F", "99")),
     "offcpu-no-overhead": partial(Offcpu, options=("--no-overhead",)),
     "offcputime": Offcputime,
     "bpftrace": Bpftrace,
