@@ -1,5 +1,6 @@
 #include "analysis/stack_wording.h"
 
+#include "base/text.h"
 #include "base/text_stream.h"
 
 enum {
@@ -16,16 +17,6 @@ enum layer {
 static const struct frame *innermost_frame(const struct catalog *catalog, stack_id stack)
 {
 	return catalog_frame(catalog, catalog_stack(catalog, stack).frame);
-}
-
-#define STARTS_WITH_ANY(text, ...) starts_with_any(text, (const char *const[]){ __VA_ARGS__, NULL })
-
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-	for (; *prefixes; prefixes++)
-		if (*text == **prefixes && !strncmp(text, *prefixes, strlen(*prefixes)))
-			return true;
-	return false;
 }
 
 /* These are linked into the program, so only their names tell them. */

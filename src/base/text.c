@@ -57,6 +57,14 @@ char *text_printable(const char *text)
 	return xreallocarray(copy, out - copy + 1, 1);
 }
 
+bool text_starts_with_any(const char *text, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (*text == **prefixes && !strncmp(text, *prefixes, strlen(*prefixes)))
+			return true;
+	return false;
+}
+
 const char *text_skip_spaces(const char *text)
 {
 	while (isspace((unsigned char)*text))

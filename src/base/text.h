@@ -1,11 +1,17 @@
 /* Untrusted and mistyped text. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* A copy that is valid UTF-8 and safe on a terminal: control characters (C1 and those that
  * reorder text too) and invalid bytes read \xNN. The caller frees it. */
 char *text_printable(const char *text);
+
+#define STARTS_WITH_ANY(text, ...)                                                                 \
+	text_starts_with_any(text, (const char *const[]){ __VA_ARGS__, NULL })
+/* `prefixes` ends in NULL, and none is empty. */
+bool text_starts_with_any(const char *text, const char *const *prefixes);
 
 const char *text_skip_spaces(const char *text);
 /* Cuts off the white space at the end, and returns what follows that at the start. */

@@ -7,6 +7,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "stacks/proc.h"
 
@@ -174,20 +175,10 @@ int registry_open_mapped(struct registry *registry, const struct mapper *mapper,
 	return fd < 0 ? open_if_mapped(NULL, path, mapping, PLACE_OTHER_ROOT) : fd;
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_anonymous(const char *path)
 {
-	static const char *const prefixes[] = { "//anon", "[anon",     "[heap]",        "[stack",
-						"/SYSV",  "/dev/zero", "/anon_hugepage" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (starts_with(path, prefixes[i]))
-			return true;
-	return !*path;
+	return !*path || STARTS_WITH_ANY(path, "//anon", "[anon", "[heap]", "[stack", "/SYSV",
+					 "/dev/zero", "/anon_hugepage");
 }
 
 static bool has_elf_magic(int fd)
@@ -282,7 +273,7 @@ static struct module_file *get_file(struct registry *registry, const struct mapp
 	if (known)
 		return known;
 	/* Some runtimes map their generated code from a file, to have it writable elsewhere. */
-	if (!*build_id && (fd >= 0 ? !has_elf_magic(fd) : starts_with(path, "/memfd:")))
+	if (!*build_id && (fd >= 0 ? !has_elf_magic(fd) : STARTS_WITH_ANY(path, "/memfd:")))
 		return NULL;
 	return missing_module(registry, path, build_id);
 }

@@ -156,7 +156,7 @@ class Bpftrace(Profiler):
     def arm(self, target: Target) -> None:
         is_target = " || ".join(f"pid == {pid}" for pid in target.busy)
         script = BPFTRACE_SCRIPT.replace("IS_TARGET", is_target)
-        # Or it reads the symbols anew for each stack, which takes a minute and sometimes fails.
+        # Or it reads the symbols anew for each stack, which takes up to a minute.
         cached = ("env", "BPFTRACE_CACHE_USER_SYMBOLS=1")
         tracer = self.start(*with_tracefs(*cached, "bpftrace", "-B", "line", "-e", script))
         tracer.wait_for(lambda: "armed" in tracer.stdout.read_text())
