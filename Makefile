@@ -8,7 +8,7 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -Isrc -Ibpf -I$(BUILD)/generated $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
 LIBS = -lbpf -ldw -lelf -ldeflate -liberty -lprotobuf-c -lncursesw -ltinfo -llzma -lz -lm $(LDLIBS)
 
-SOURCES := $(wildcard src/*/*.c)
+SOURCES := $(sort $(shell find src -name "*.c"))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 # Headers that the build writes; the files in tools/make/ add theirs.
 GENERATED :=

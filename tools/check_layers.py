@@ -9,10 +9,11 @@ MAY_USE: dict[str, set[str]] = {
     "base": set(),
     "store": {"base"},
     "stacks": {"base", "store"},
-    "record": {"base", "store", "stacks", "bpf"},
+    "probe": {"base", "store", "stacks"},
+    "record": {"base", "store", "stacks", "probe", "bpf"},
     "analysis": {"base", "store"},
     "output": {"base", "store", "analysis"},
-    "cli": {"base", "store", "stacks", "record", "analysis", "output"},
+    "cli": {"base", "store", "stacks", "probe", "record", "analysis", "output"},
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](?:\.\./)*([^">]+)[">]')
 

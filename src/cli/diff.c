@@ -1,11 +1,11 @@
 #include <strings.h>
 
 #include "cli/input.h"
-#include "output/diff_report.h"
-#include "output/folded.h"
+#include "output/flame/folded.h"
+#include "output/flame/svg.h"
 #include "output/out_file.h"
 #include "output/stack_volume.h"
-#include "output/svg.h"
+#include "output/text/diff_report.h"
 
 enum {
 	OPTION_JSON = OPTION_LONG_ONLY,

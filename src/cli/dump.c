@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
-#include "analysis/record_filter.h"
+#include "analysis/scan/record_filter.h"
 #include "base/text.h"
 #include "cli/input.h"
-#include "output/record_dump.h"
+#include "output/text/record_dump.h"
 
 extern const struct command dump_command;
 

@@ -1,7 +1,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "cli/input.h"
-#include "output/event_attr.h"
+#include "output/text/event_attr.h"
 
 extern const struct command evlist_command;
 

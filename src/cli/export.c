@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "cli/input.h"
-#include "output/export.h"
-#include "output/gzip_stream.h"
+#include "output/export/export.h"
+#include "output/export/gzip_stream.h"
 #include "output/out_file.h"
 
 #define BROWSER_EVENTS 500000

@@ -1,12 +1,12 @@
 #include <strings.h>
 
-#include "analysis/critical_path.h"
+#include "analysis/graph/critical_path.h"
 #include "cli/input.h"
-#include "output/folded.h"
-#include "output/html.h"
+#include "output/flame/folded.h"
+#include "output/flame/svg.h"
+#include "output/html/html.h"
 #include "output/out_file.h"
 #include "output/stack_volume.h"
-#include "output/svg.h"
 
 enum {
 	OPTION_COUNTER = OPTION_LONG_ONLY,

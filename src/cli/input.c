@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/filter.h"
-#include "analysis/wording.h"
+#include "analysis/findings/wording.h"
+#include "analysis/scan/filter.h"
 #include "base/budget.h"
 #include "base/text.h"
 #include "cli/progress.h"

@@ -1,7 +1,7 @@
 /* The options that every reader shares: -i and the filters. */
 #pragma once
 
-#include "analysis/scan.h"
+#include "analysis/scan/scan.h"
 #include "cli/command.h"
 
 /* A command's own long-only ids stay below this. */

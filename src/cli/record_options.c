@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/target_options.h"
-#include "record/raw.h"
+#include "record/bpf/raw.h"
 
 enum {
 	OPTION_THRESHOLD = OPTION_LONG_ONLY,

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "analysis/wording.h"
+#include "analysis/findings/wording.h"
 #include "base/text.h"
 #include "base/units.h"
 

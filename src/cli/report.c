@@ -1,4 +1,4 @@
-#include "output/report.h"
+#include "output/text/report.h"
 #include "cli/view_request.h"
 
 extern const struct command report_command;

@@ -1,4 +1,4 @@
-#include "output/script.h"
+#include "output/text/script/script.h"
 
 #include "cli/input.h"
 #include "output/out_file.h"

@@ -3,12 +3,12 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "analysis/live.h"
+#include "analysis/summary/live.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/target_options.h"
-#include "output/top_lines.h"
-#include "output/top_screen.h"
+#include "output/text/top/top_lines.h"
+#include "output/text/top/top_screen.h"
 #include "record/recorder.h"
 
 extern const struct command top_command;

@@ -1,4 +1,4 @@
-#include "output/why.h"
+#include "output/text/why.h"
 #include "cli/view_request.h"
 
 enum {

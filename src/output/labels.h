@@ -1,7 +1,7 @@
 /* The names of frames, threads and states as every output shows them. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/summary/profile.h"
 #include "output/json.h"
 #include "output/text_cache.h"
 

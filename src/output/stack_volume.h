@@ -2,8 +2,8 @@
  * refuse, before anything is written, an output that would be huge for the size of its input. */
 #pragma once
 
-#include "analysis/profile.h"
-#include "analysis/timeline.h"
+#include "analysis/scan/timeline.h"
+#include "analysis/summary/profile.h"
 
 /* For outputs that spell out each distinct stack. */
 MUST_CHECK struct error *check_profile_volume(const struct profile *profile,

@@ -8,13 +8,13 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "record/bpf/features.h"
+#include "record/bpf/kernel_btf.h"
+#include "record/bpf/programs.h"
 #include "record/capabilities.h"
-#include "record/event_open.h"
-#include "record/event_syscall.h"
-#include "record/features.h"
-#include "record/kernel_btf.h"
 #include "record/kernel_file.h"
-#include "record/programs.h"
+#include "record/perf/event_open.h"
+#include "record/perf/event_syscall.h"
 
 #define SWITCH_FUNCTION "finish_task_switch"
 

@@ -1,8 +1,8 @@
 /* What recording costs and loses, as increases from one checkpoint to the next. */
 #pragma once
 
-#include "record/channels.h"
 #include "record/feed.h"
+#include "record/perf/channels.h"
 
 struct cost_readings {
 	uint64_t runs[RAW_PROGRAMS], ns[RAW_PROGRAMS];

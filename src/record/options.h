@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/cpus.h"
-#include "record/sampling.h"
+#include "record/perf/sampling.h"
 
 struct target_options {
 	VEC(uint32_t) pids, tids;

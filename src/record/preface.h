@@ -1,8 +1,8 @@
 /* The records that open a recording: the host, the settings and the perf events. */
 #pragma once
 
-#include "record/channels.h"
 #include "record/feed.h"
+#include "record/perf/channels.h"
 
 /* With -e, each event of the group is a counter. */
 size_t preface_counter_count(const struct recorder_options *options,

@@ -10,8 +10,8 @@
 
 #include "base/error.h"
 #include "record/capabilities.h"
-#include "record/event_open.h"
-#include "stacks/errand.h"
+#include "record/perf/event_open.h"
+#include "stacks/process/errand.h"
 
 #define BIT(capability) (1ULL << (capability))
 

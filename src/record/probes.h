@@ -1,10 +1,10 @@
 /* --span: places entry and return probes in the target's processes, and in no others. */
 #pragma once
 
-#include "record/processes.h"
-#include "record/programs.h"
+#include "probe/probe_site.h"
+#include "record/bpf/programs.h"
+#include "record/decode/processes.h"
 #include "record/span_notes.h"
-#include "stacks/probe_site.h"
 
 struct span_site {
 	struct probe_site site;

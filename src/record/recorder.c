@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "record/census.h"
+#include "record/bpf/kernel_names.h"
 #include "record/costs.h"
-#include "record/governor.h"
-#include "record/kernel_names.h"
+#include "record/overload/governor.h"
 #include "record/preface.h"
 #include "record/privileges.h"
+#include "record/threads/census.h"
 
 enum {
 	TICK_MS = 100,

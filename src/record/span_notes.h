@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/map.h"
+#include "record/bpf/raw.h"
 #include "record/feed.h"
 #include "record/options.h"
-#include "record/raw.h"
 
 /* Starts zeroed, but for the first two. */
 struct span_notes {

@@ -59,10 +59,10 @@ def test_the_benchmark_finds_that_offcpu_recorded():
 
 def test_an_include_against_the_flow_is_found(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    source = tmp_path / "src/analysis/scan.c"
+    source = tmp_path / "src/analysis/scan/scan.c"
     source.parent.mkdir(parents=True)
     source.write_text('#include "store/reader.h"\n#include "output/json.h"\n#include <bpf/bpf.h>\n')
     assert list(check_layers.violations(source.relative_to(tmp_path))) == [
-        "src/analysis/scan.c:2: analysis must not include from output",
-        "src/analysis/scan.c:3: analysis must not include from bpf",
+        "src/analysis/scan/scan.c:2: analysis must not include from output",
+        "src/analysis/scan/scan.c:3: analysis must not include from bpf",
     ]

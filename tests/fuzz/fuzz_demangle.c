@@ -1,8 +1,8 @@
 /* Symbol names are the target's to choose. */
 #include <assert.h>
 
-#include "stacks/bytes.h"
-#include "stacks/demangle.h"
+#include "stacks/elf/bytes.h"
+#include "stacks/symbols/demangle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

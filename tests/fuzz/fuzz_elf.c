@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "stacks/exceptions.h"
-#include "stacks/module_names.h"
-#include "stacks/module_steps.h"
-#include "stacks/symbol_table.h"
+#include "probe/exceptions.h"
+#include "stacks/elf/symbol_table.h"
+#include "stacks/symbols/module_names.h"
+#include "stacks/unwind/module_steps.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

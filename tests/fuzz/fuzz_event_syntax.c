@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "record/cpus.h"
-#include "record/event_syntax.h"
+#include "record/perf/event_syntax.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

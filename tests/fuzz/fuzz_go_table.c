@@ -1,5 +1,5 @@
 /* Go's function table. The header is made up from the first bytes, so that most inputs get in. */
-#include "stacks/go_table.h"
+#include "stacks/elf/go_table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "record/channel.h"
-#include "record/news.h"
-#include "record/object.h"
-#include "record/reason.h"
+#include "record/decode/object.h"
+#include "record/decode/reason.h"
+#include "record/perf/channel.h"
+#include "record/perf/news.h"
 
 enum {
 	RING_SIZE = 8192,

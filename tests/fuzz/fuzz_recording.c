@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "analysis/interval.h"
-#include "analysis/scan.h"
-#include "output/record_dump.h"
+#include "analysis/scan/interval.h"
+#include "analysis/scan/scan.h"
+#include "output/text/record_dump.h"
 #include "store/block.h"
 #include "store/encoder.h"
 #include "store/rules.h"

@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <unistd.h>
 
-#include "stacks/arch.h"
-#include "stacks/space_private.h"
+#include "stacks/process/space_private.h"
+#include "stacks/unwind/arch.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

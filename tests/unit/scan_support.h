@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "analysis/timeline.h"
+#include "analysis/scan/timeline.h"
 #include "synthetic.h"
 
 #define US NS_PER_US

@@ -8,7 +8,7 @@
 #include <linux/perf_event.h>
 
 #include "base/vec.h"
-#include "record/event_syntax.h"
+#include "record/perf/event_syntax.h"
 
 static struct event_group parse(const char *text)
 {

@@ -14,8 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "stacks/arch.h"
-#include "stacks/space_private.h"
+#include "stacks/process/space_private.h"
+#include "stacks/unwind/arch.h"
 
 enum {
 	CAPACITY = 64,

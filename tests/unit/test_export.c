@@ -7,12 +7,12 @@
 #include <cmocka.h>
 #include <zlib.h>
 
-#include "output/export.h"
-#include "output/export_threads.h"
-#include "output/firefox_samples.h"
-#include "output/gzip_stream.h"
-#include "output/module_layout.h"
-#include "output/perf_file.h"
+#include "output/export/export.h"
+#include "output/export/export_threads.h"
+#include "output/export/firefox/firefox_samples.h"
+#include "output/export/gzip_stream.h"
+#include "output/export/module_layout.h"
+#include "output/export/perf/perf_file.h"
 #include "synthetic.h"
 
 static void gzip_survives_data_that_does_not_shrink(void **state)

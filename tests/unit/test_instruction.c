@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "stacks/instruction.h"
+#include "stacks/unwind/instruction.h"
 
 struct listed {
 	uint64_t address;

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/vec.h"
-#include "record/kernel_types.h"
+#include "record/bpf/kernel_types.h"
 
 static struct kernel_btf *open_bytes(const void *bytes, size_t size)
 {

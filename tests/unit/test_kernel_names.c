@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #include "base/vec.h"
-#include "record/kernel_names.h"
+#include "record/bpf/kernel_names.h"
 
 static void kernel_code_is_named_as_it_comes_and_goes(void **state)
 {

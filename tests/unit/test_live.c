@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "analysis/live.h"
-#include "analysis/scan.h"
-#include "output/top_lines.h"
+#include "analysis/scan/scan.h"
+#include "analysis/summary/live.h"
+#include "output/text/top/top_lines.h"
 #include "store/schema.h"
 #include "store_support.h"
 

@@ -9,9 +9,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "stacks/bytes.h"
-#include "stacks/demangle.h"
-#include "stacks/symbolize.h"
+#include "stacks/elf/bytes.h"
+#include "stacks/symbols/demangle.h"
+#include "stacks/symbols/symbolize.h"
 
 static void symbols_read_as_in_the_source(void **state)
 {

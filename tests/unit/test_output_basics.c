@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "cli/progress.h"
-#include "output/folded.h"
+#include "output/flame/folded.h"
 #include "scan_support.h"
 
 struct capture {

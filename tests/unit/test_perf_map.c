@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "stacks/jit_names.h"
-#include "stacks/perf_map.h"
+#include "stacks/process/jit_names.h"
+#include "stacks/process/perf_map.h"
 
 static struct perf_map *map;
 static int fd;

@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
-#include "output/html.h"
-#include "output/html_pack.h"
-#include "output/svg.h"
+#include "output/flame/svg.h"
+#include "output/html/html.h"
+#include "output/html/html_pack.h"
 #include "synthetic.h"
 
 enum {

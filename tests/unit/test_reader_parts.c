@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "analysis/shelves.h"
+#include "analysis/scan/shelves.h"
 #include "base/map.h"
 #include "base/memory_size.h"
 #include "base/sort.h"

@@ -12,13 +12,13 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/units.h"
-#include "record/anchor.h"
-#include "record/detail.h"
+#include "record/bpf/rule_table.h"
+#include "record/decode/object.h"
+#include "record/decode/reason.h"
 #include "record/feed.h"
-#include "record/object.h"
-#include "record/priority.h"
-#include "record/reason.h"
-#include "record/rule_table.h"
+#include "record/overload/detail.h"
+#include "record/overload/priority.h"
+#include "record/threads/anchor.h"
 
 struct traits {
 	struct kernel_trait frames[32];

@@ -3,9 +3,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "analysis/wording.h"
+#include "analysis/findings/wording.h"
 #include "diagnosis_support.h"
-#include "output/table.h"
+#include "output/text/table.h"
 
 TEST(a_chain_is_one_finding_and_idle_waits_one_line)
 {

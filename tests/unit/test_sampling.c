@@ -11,9 +11,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "record/event_syscall.h"
-#include "record/pmu.h"
-#include "record/sampling.h"
+#include "record/perf/event_syscall.h"
+#include "record/perf/pmu.h"
+#include "record/perf/sampling.h"
 
 #define FIXTURES "tests/fixtures/pmus/"
 

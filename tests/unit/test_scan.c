@@ -1,7 +1,7 @@
 /* The rules of the scan, one known answer each. */
-#include "analysis/profile.h"
-#include "analysis/record_filter.h"
-#include "analysis/scanner.h"
+#include "analysis/scan/record_filter.h"
+#include "analysis/scan/scanner.h"
+#include "analysis/summary/profile.h"
 #include "scan_support.h"
 
 #define START SYNTHETIC_START_NS

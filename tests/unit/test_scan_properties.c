@@ -2,8 +2,8 @@
  * passes the checks of scan_input(). */
 #include <glob.h>
 
-#include "analysis/chronicle.h"
-#include "analysis/interval.h"
+#include "analysis/scan/chronicle.h"
+#include "analysis/scan/interval.h"
 #include "base/map.h"
 #include "scan_support.h"
 #include "store_support.h"

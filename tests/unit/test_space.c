@@ -13,8 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "stacks/elf_file.h"
-#include "stacks/symbolize.h"
+#include "stacks/elf/elf_file.h"
+#include "stacks/symbols/symbolize.h"
 
 enum {
 	GONE_PID = 1 << 30, /* above any pid_max */

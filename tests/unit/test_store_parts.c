@@ -10,7 +10,7 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include "analysis/scan.h"
+#include "analysis/scan/scan.h"
 #include "base/map.h"
 #include "store/schema.h"
 #include "store_support.h"

@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "base/units.h"
-#include "record/processes.h"
-#include "record/rule_table.h"
+#include "record/bpf/rule_table.h"
+#include "record/decode/processes.h"
 
 enum {
 	PARENT = 1 << 30, /* above any pid_max */

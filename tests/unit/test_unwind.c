@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 #include "own_stack.h"
-#include "stacks/arch.h"
-#include "stacks/symbolize.h"
+#include "stacks/symbols/symbolize.h"
+#include "stacks/unwind/arch.h"
 
 #define OWN_FRAME __attribute__((noinline))
 #define NOT_A_TAIL_CALL() __asm__ volatile("" ::: "memory")

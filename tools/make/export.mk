@@ -2,7 +2,7 @@
 
 GENERATED += $(BUILD)/generated/pprof.pb-c.h $(BUILD)/generated/pprof.pb-c.c
 
-$(BUILD)/generated/%.pb-c.h $(BUILD)/generated/%.pb-c.c: src/output/%.proto
+$(BUILD)/generated/%.pb-c.h $(BUILD)/generated/%.pb-c.c: src/output/export/%.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 

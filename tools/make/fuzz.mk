@@ -10,7 +10,7 @@ FUZZ_RUNS ?= 20000
 FUZZ_SEED ?= 1
 FUZZ_SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
-FUZZ_SUPPORT := $(filter-out src/cli/%,$(wildcard src/*/*.c)) \
+FUZZ_SUPPORT := $(filter-out src/cli/%,$(SOURCES)) \
 	$(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c)) tests/unit/synthetic.c
 FUZZ_OBJECTS := $(FUZZ_SUPPORT:%.c=$(BUILD)/fuzzed/%.o)
 
@@ -41,4 +41,4 @@ $(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(BUILD)/fuzz/fuzz_%
 		$<.corpus $(wildcard tests/fuzz/corpus/$*) >$<.log 2>&1 || { tail -n 80 $<.log; exit 1; }
 	@echo "fuzz $*: $$(grep '^Done' $<.log)"
 
--include $(wildcard $(BUILD)/fuzzed/*/*/*.d)
+-include $(wildcard $(FUZZ_OBJECTS:.o=.d) $(BUILD)/fuzzed/tests/*/*.d)

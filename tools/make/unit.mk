@@ -3,7 +3,7 @@
 
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
-UNIT_SUPPORT := $(filter-out src/cli/main.c tests/unit/test_%,$(wildcard src/*/*.c tests/unit/*.c))
+UNIT_SUPPORT := $(filter-out src/cli/main.c tests/unit/test_%,$(SOURCES) $(wildcard tests/unit/*.c))
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
@@ -24,4 +24,4 @@ $(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o): | $$(GENERATED)
 unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
 
--include $(wildcard $(BUILD)/sanitized/*/*/*.d)
+-include $(wildcard $(SOURCES:%.c=$(BUILD)/sanitized/%.d) $(BUILD)/sanitized/tests/*/*.d)

@@ -1,0 +1,27 @@
+/* Which waits delay nobody: workers parked for work, event loops, periodic timers.
+ * docs/diagnosis.md states the rule. It looks at all threads, whatever the filters select. */
+#pragma once
+
+#include "analysis/graph/backlog.h"
+
+struct idle_rule;
+
+/* The rule keeps no pointer to the graph or its timeline. */
+struct idle_rule *idle_rule_create(const struct wait_graph *graph);
+void idle_rule_destroy(struct idle_rule *rule);
+
+/* For --no-idle: reads the input once more. The rule then holds for a scan of the same input that
+ * goes on with *catalog, which the caller owns. */
+MUST_CHECK struct error *idle_rule_load(const struct input *input, struct idle_rule **rule,
+					struct catalog **catalog);
+
+/* For a rule from idle_rule_load(). Ask before the state filter changes the wait. An idle wait is
+ * idle with its runnable part. */
+bool wait_is_idle(const struct idle_rule *rule, const struct wait *wait);
+/* Never true of on-CPU time, or of time without a stack. */
+bool sample_is_idle(const struct idle_rule *rule, const struct sample *sample);
+
+/* Whether each wait of the graph that the rule was made from is idle, by wait_number(). */
+const bool *idle_rule_verdicts(const struct idle_rule *rule);
+/* The backlog under those verdicts if the rule has it at hand, else NULL. */
+const struct backlog *idle_rule_backlog(const struct idle_rule *rule);

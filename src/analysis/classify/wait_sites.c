@@ -1,0 +1,348 @@
+#include "analysis/classify/wait_sites.h"
+
+#include "analysis/classify/wait_turns.h"
+#include "analysis/scan/keyed.h"
+
+enum {
+	POOL_THREADS = 3,
+	REPEATS = 3,
+	/* Libraries put different numbers of frames under the same loop. */
+	DEPTH_TOLERANCE = 3,
+	FIRST_EPHEMERAL_PORT = 32768,
+};
+
+/* What the sites of one thread have in common. */
+struct habits {
+	uint16_t outermost_depth;
+	uint64_t may_rest_ns; /* blocked at sites that could be idle */
+};
+
+/* The threads that wait at the same place, or on the same futex. */
+struct pool {
+	uint32_t threads;
+	thread_index latest;
+	uint64_t blocked_ns, by_recorded_thread_ns, for_turn_ns;
+};
+
+struct pools {
+	VEC(struct pool) list;
+	struct key_index index;
+};
+
+enum connection {
+	CONNECTION_UNKNOWN,
+	CONNECTION_INBOUND,
+	CONNECTION_OUTBOUND,
+};
+
+static bool at_least(uint64_t part, uint64_t whole, unsigned percent)
+{
+	return part >= proportion(whole, percent, 100);
+}
+
+static uint64_t site_key(const struct wait_graph *graph, thread_index thread, stack_id stack)
+{
+	return (uint64_t)thread << 32 | graph->traits[stack].by_name;
+}
+
+const struct wait_site *wait_sites_find(const struct wait_sites *sites, thread_index thread,
+					stack_id stack)
+{
+	uint64_t position = map_get(&sites->index, site_key(sites->graph, thread, stack));
+
+	return position ? &sites->list.items[position - 1] : NULL;
+}
+
+/* The side that connects gets its port from the ephemeral range: "tcp A:51234->B:5432". */
+static enum connection connection_of(const char *object)
+{
+	const char *arrow = strstr(object, "->");
+	const char *local = arrow ? memrchr(object, ':', arrow - object) : NULL;
+	const char *remote = arrow ? strrchr(arrow, ':') : NULL;
+
+	if (strncmp(object, "tcp", strlen("tcp")) != 0 || !local || !remote)
+		return CONNECTION_UNKNOWN;
+
+	bool local_ephemeral = strtol(local + 1, NULL, 10) >= FIRST_EPHEMERAL_PORT;
+	bool remote_ephemeral = strtol(remote + 1, NULL, 10) >= FIRST_EPHEMERAL_PORT;
+
+	if (local_ephemeral == remote_ephemeral)
+		return CONNECTION_UNKNOWN;
+	return local_ephemeral ? CONNECTION_OUTBOUND : CONNECTION_INBOUND;
+}
+
+/* A TCP socket that can be waited on and has no peer is listening. */
+static bool polls_listener(const struct wait_graph *graph, const struct cause *cause)
+{
+	const char *object = catalog_string(graph->recording->catalog, cause->object);
+
+	return cause->reason == REASON_POLL && !strncmp(object, "tcp ", strlen("tcp ")) &&
+	       !strstr(object, "->");
+}
+
+static bool always_rests(enum reason reason)
+{
+	return reason == REASON_KERNEL_IDLE || reason == REASON_ACCEPT || reason == REASON_TERMINAL;
+}
+
+static bool can_be_idle(const struct wait_graph *graph, const struct cause *cause)
+{
+	const struct stack_traits *traits = &graph->traits[cause->stack];
+
+	if (!traits->depth || traits->kernel_activity & KERNEL_SENDS)
+		return false;
+	return always_rests(cause->reason) ||
+	       !(cause_is_lock(graph, cause->stack, cause->reason) ||
+		 reason_is_disk(cause->reason) || cause->reason == REASON_STOPPED ||
+		 cause->sleep_kind == SLEEP_UNINTERRUPTIBLE);
+}
+
+static struct wait_site *add_to_site(struct wait_sites *sites, thread_index thread,
+				     const struct cause *cause, uint64_t blocked_ns)
+{
+	stack_id stack = sites->graph->traits[cause->stack].by_name;
+	uint32_t *latest = &sites->latest[stack];
+
+	/* Threads come one after the other, which spares a search of the index. */
+	if (!*latest || sites->list.items[*latest - 1].thread != thread) {
+		vec_push(&sites->list,
+			 (struct wait_site){ .thread = thread,
+					     .stack = stack,
+					     .reason = cause_purpose(sites->graph, cause),
+					     .only_began_before = true,
+					     .only_accepts = true });
+		*latest = sites->list.count;
+		map_put(&sites->index, site_key(sites->graph, thread, stack), *latest);
+	}
+
+	struct wait_site *site = &sites->list.items[*latest - 1];
+
+	site->object = cause->object ?: site->object;
+	site->only_accepts = site->only_accepts && polls_listener(sites->graph, cause);
+	site->never_idle |= !can_be_idle(sites->graph, cause);
+	site->blocked_ns += blocked_ns;
+	site->sightings++;
+	return site;
+}
+
+static bool is_last_before_exit(const struct wait_graph *graph, const struct wait *wait)
+{
+	const struct lane *lane = graph_lane(graph, wait->thread);
+	const struct thread *thread = &graph->recording->threads.items[wait->thread];
+
+	if (!thread->exited)
+		return false;
+
+	struct interval whole = wait_whole(graph, wait);
+
+	/* Shutting down may take a few more waits, which are nothing beside this one. */
+	if (thread->last_ns <= whole.to_ns + (whole.to_ns - whole.from_ns) / 50)
+		return true;
+	/* Tearing down a thread may wait a little longer, but not in its own code. */
+	for (const struct wait *later = wait + 1; later < lane->waits.items + lane->waits.count;
+	     later++)
+		if (later->blocked_ns &&
+		    !(graph->traits[later->cause.stack].kernel_activity & KERNEL_EXITS))
+			return false;
+	return true;
+}
+
+/* Whether `manager` is the kind of thread that tells `thread` to stop. */
+static bool manages(const struct recording *recording, thread_index manager, thread_index thread)
+{
+	const struct thread *boss = &recording->threads.items[manager];
+	const struct thread *worker = &recording->threads.items[thread];
+
+	return boss->pid == worker->pid && (worker->parent == manager || boss->tid == boss->pid);
+}
+
+bool wait_lasts_until_the_end(const struct wait_graph *graph, const struct wait *wait)
+{
+	const struct wait *last = wait_last_part(graph, wait);
+	unsigned activity = graph->traits[last->waker.stack].kernel_activity;
+	thread_index waker = wait_awaited_thread(graph, last);
+
+	if (last->unfinished && last->waker.kind == WAKER_UNKNOWN)
+		return true;
+	if (waker != NO_THREAD && (activity & KERNEL_EXITS ||
+				   graph->traits[last->cause.stack].primitive == PRIMITIVE_JOIN))
+		return true;
+	return (activity & KERNEL_SIGNALS ||
+		(waker != NO_THREAD && manages(graph->recording, waker, last->thread))) &&
+	       is_last_before_exit(graph, last);
+}
+
+bool wait_was_handed_work(const struct wait_graph *graph, const struct wait *wait)
+{
+	const struct stack_traits *waiter = &graph->traits[wait->cause.stack];
+	const struct stack_traits *waker = &graph->traits[wait_last_part(graph, wait)->waker.stack];
+
+	return waiter->whole && waker->user_depth > waiter->user_depth + DEPTH_TOLERANCE;
+}
+
+static void gather(struct wait_sites *sites, const struct lane *lane)
+{
+	vec_for_each(wait, &lane->waits) {
+		wait_prefetch_ahead(wait);
+		if (!wait->blocked_ns)
+			continue;
+
+		struct wait_site *site =
+			add_to_site(sites, wait->thread, &wait->cause, wait->blocked_ns);
+		bool until_the_end = wait_lasts_until_the_end(sites->graph, wait);
+
+		site->count++;
+		site->never_idle |= wait->lock_owner != NO_THREAD;
+		site->clipped |= wait->began_before || wait->unfinished || until_the_end;
+		site->only_began_before &= wait->began_before;
+		site->until_the_end_ns += until_the_end ? wait->blocked_ns : 0;
+		if (wait_awaited_thread(sites->graph, wait) != NO_THREAD)
+			site->by_recorded_thread_ns += wait->blocked_ns;
+	}
+	vec_for_each(sample, &lane->samples) {
+		if (sample->state != STATE_BLOCKED || sample->made_up)
+			continue;
+
+		struct cause cause = { .stack = sample->stack,
+				       .object = sample->object,
+				       .reason = sample->reason,
+				       .sleep_kind = sample->sleep_kind };
+		struct wait_site *site =
+			add_to_site(sites, sample->thread, &cause, sample->weight_ns);
+
+		site->count += (double)sample->weight_ns / (double)MAX(sample->own_ns, 1);
+		site->only_began_before = false;
+	}
+}
+
+static struct habits *habits_of_all(const struct wait_sites *sites)
+{
+	size_t threads = graph_thread_count(sites->graph);
+	struct habits *all = xcalloc(threads + 1, sizeof(*all));
+
+	for (size_t i = 0; i < threads; i++)
+		all[i].outermost_depth = UINT16_MAX;
+	vec_for_each(site, &sites->list) {
+		const struct stack_traits *traits = &sites->graph->traits[site->stack];
+		struct habits *habits = &all[site->thread];
+
+		if (site->never_idle)
+			continue;
+		habits->may_rest_ns += site->blocked_ns;
+		/* One wait while starting up says nothing about the thread's loop. */
+		if (traits->whole && site->sightings > 1)
+			habits->outermost_depth = MIN(habits->outermost_depth, traits->user_depth);
+	}
+	return all;
+}
+
+static struct pool *pool_at(struct pools *pools, stack_id stack, string_id object)
+{
+	return keyed_item(&pools->list, &pools->index, stack, object);
+}
+
+static struct pool *pool_by_place(struct pools *pools, const struct wait_site *site)
+{
+	/* Threads that each read their own connection share no queue. */
+	return pool_at(pools, site->stack, reason_is_stream(site->reason) ? site->object : 0);
+}
+
+static void pool_add(struct pool *pool, const struct wait_site *site)
+{
+	pool->threads += !pool->threads || pool->latest != site->thread;
+	pool->latest = site->thread;
+	pool->blocked_ns += site->blocked_ns;
+	pool->by_recorded_thread_ns += site->by_recorded_thread_ns;
+	pool->for_turn_ns += site->for_turn_ns;
+}
+
+static const struct pool *pool_of(struct pools *pools, const struct wait_site *site)
+{
+	if (site_has_futex(site) && pool_at(pools, 0, site->object)->threads >= POOL_THREADS)
+		return pool_at(pools, 0, site->object);
+	return pool_by_place(pools, site);
+}
+
+/* Many waits end at a timeout and tell nothing, so a smaller share of all is enough. */
+static bool takes_turns(const struct pool *pool)
+{
+	return pool->for_turn_ns > MAX(pool->by_recorded_thread_ns / 2, pool->blocked_ns / 4);
+}
+
+static bool is_periodic_timer(const struct wait_site *site, const struct habits *habits,
+			      const struct thread *thread)
+{
+	return (site->count >= REPEATS || site->clipped) &&
+	       at_least(site->blocked_ns, habits->may_rest_ns, 95) &&
+	       at_least(site->blocked_ns, site->blocked_ns + thread->totals.ns[STATE_ON_CPU], 80);
+}
+
+static enum site_verdict resting_if(bool condition)
+{
+	return condition ? SITE_RESTING : SITE_WORKING;
+}
+
+static enum site_verdict judge(const struct wait_graph *graph, const struct wait_site *site,
+			       const struct habits *habits, const struct pool *pool)
+{
+	const struct recording *recording = graph->recording;
+	const struct stack_traits *traits = &graph->traits[site->stack];
+	enum connection connection = CONNECTION_UNKNOWN;
+
+	if (site->reason == REASON_SOCKET || site->reason == REASON_POLL)
+		connection = connection_of(catalog_string(recording->catalog, site->object));
+	if (site->never_idle || connection == CONNECTION_OUTBOUND)
+		return SITE_WORKING;
+	if (always_rests(site->reason) || site->only_accepts || traits->keeps_house)
+		return SITE_RESTING;
+	if (traits->whole && traits->user_depth > habits->outermost_depth + DEPTH_TOLERANCE)
+		return SITE_WORKING;
+	if (site->reason == REASON_SLEEP)
+		return resting_if(
+			is_periodic_timer(site, habits, &recording->threads.items[site->thread]));
+	if (at_least(site->until_the_end_ns, site->blocked_ns, 90))
+		return SITE_RESTING;
+	if (reason_is_stream(site->reason))
+		return resting_if(connection == CONNECTION_INBOUND ||
+				  pool->threads >= POOL_THREADS ||
+				  (site->only_began_before && !site->by_recorded_thread_ns));
+	if (pool->threads >= POOL_THREADS)
+		return resting_if(!takes_turns(pool));
+	if (site->reason == REASON_CHILD ||
+	    (site->count < REPEATS && !site->clipped && !site->by_recorded_thread_ns))
+		return SITE_WORKING;
+	return SITE_RESTING_UNLESS_WAKER_WORKS;
+}
+
+void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph)
+{
+	struct pools pools = { 0 };
+
+	*sites = (struct wait_sites){
+		.graph = graph,
+		.latest =
+			xcalloc(catalog_counts(graph->recording->catalog).stacks, sizeof(uint32_t)),
+	};
+	vec_for_each(lane, &graph->timeline->lanes)
+		gather(sites, lane);
+	wait_turns_gather(sites);
+
+	AUTO_FREE struct habits *habits = habits_of_all(sites);
+
+	vec_for_each(site, &sites->list) {
+		pool_add(pool_by_place(&pools, site), site);
+		if (site_has_futex(site))
+			pool_add(pool_at(&pools, 0, site->object), site);
+	}
+	vec_for_each(site, &sites->list)
+		site->verdict = judge(graph, site, &habits[site->thread], pool_of(&pools, site));
+	vec_deinit(&pools.list);
+	key_index_deinit(&pools.index);
+}
+
+void wait_sites_deinit(struct wait_sites *sites)
+{
+	vec_deinit(&sites->list);
+	map_deinit(&sites->index);
+	free(TAKE(sites->latest));
+}

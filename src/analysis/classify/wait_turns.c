@@ -1,0 +1,149 @@
+#include "analysis/classify/wait_turns.h"
+
+enum {
+	WAITS_LOOKED_BACK = 8,
+	/* Passing something on takes less than this, and working with it more. */
+	HAND_OVER_NS = NS_PER_MS,
+};
+
+static struct wait_site *site_of(struct wait_sites *sites, const struct wait *wait)
+{
+	return (struct wait_site *)wait_sites_find(sites, wait->thread, wait->cause.stack);
+}
+
+static bool is_errand(enum reason reason)
+{
+	return reason == REASON_SLEEP || reason_is_stream(reason) || reason_is_disk(reason);
+}
+
+/* The thread's last wait before that instant, but for preemptions and locks; or NULL. */
+static const struct wait *wait_before(const struct wait_graph *graph, thread_index thread,
+				      uint64_t time_ns)
+{
+	const struct wait *waits = graph_lane(graph, thread)->waits.items;
+	size_t next = graph_wait_at(graph, thread, time_ns);
+
+	for (size_t i = next; i-- > next - MIN(next, WAITS_LOOKED_BACK);)
+		if (waits[i].blocked_ns && !wait_is_for_lock(graph, &waits[i]))
+			return &waits[i];
+	return NULL;
+}
+
+/* A semaphore, a barrier, or a stripped program's lock. On a condition, workers pass on jobs. */
+static bool may_guard_work(const struct wait_graph *graph, const struct wait_site *site)
+{
+	return site_has_futex(site) && !site->never_idle &&
+	       graph->traits[site->stack].primitive != PRIMITIVE_CONDITION;
+}
+
+/* Whether a thread that also waits there had what this one wanted, such as a connection or an
+ * interpreter's lock. Workers wake each other too, but only to pass the word on. */
+static bool waited_for_turn(const struct wait_sites *sites, const struct wait_edge *edge)
+{
+	const struct wait_site *peer =
+		wait_sites_find(sites, edge->awaited, edge->wait->cause.stack);
+
+	if (!peer)
+		return false;
+
+	const struct wait *errand = wait_before(sites->graph, edge->awaited, edge->woken_ns);
+	bool worked = !errand || edge->woken_ns - wait_over_ns(errand) >= HAND_OVER_NS;
+	bool shares_futex =
+		may_guard_work(sites->graph, peer) && peer->object == edge->wait->cause.object;
+
+	return (errand && is_errand(cause_purpose(sites->graph, &errand->cause))) ||
+	       (worked && (edge->resumed || shares_futex));
+}
+
+static void gather_turns(struct wait_sites *sites)
+{
+	const struct wait_graph *graph = sites->graph;
+	AUTO_FREE bool *may_take_turns = xcalloc(graph_thread_count(graph) + 1, sizeof(bool));
+
+	vec_for_each(site, &sites->list)
+		may_take_turns[site->thread] |=
+			is_errand(site->reason) || may_guard_work(graph, site);
+	vec_for_each(edge, &graph->edges) {
+		/* That much is known without fetching any wait. */
+		if (!edge->resumed && !may_take_turns[edge->awaited])
+			continue;
+		edge_prefetch(graph, edge - graph->edges.items + EDGE_PREFETCH_DISTANCE);
+		if (waited_for_turn(sites, edge))
+			site_of(sites, edge->wait)->for_turn_ns += edge->wait->blocked_ns;
+	}
+}
+
+/* A thread stops working and begins to wait on a futex. */
+struct arrival {
+	stack_id place;
+	uint64_t time_ns, working_since_ns;
+};
+
+typedef VEC(struct arrival) arrivals;
+
+static int compare_arrivals(const void *left, const void *right)
+{
+	const struct arrival *a = left, *b = right;
+
+	return COMPARE(a->place, b->place) ?: COMPARE(a->time_ns, b->time_ns);
+}
+
+static void gather_arrivals(const struct wait_graph *graph, const struct lane *lane, arrivals *all)
+{
+	vec_for_each(wait, &lane->waits) {
+		if (!wait->blocked_ns || wait->cause.reason != REASON_FUTEX || wait->began_before)
+			continue;
+
+		const struct wait *before = wait_before(graph, wait->thread, wait->start_ns);
+		struct arrival arrival = { graph->traits[wait->cause.stack].by_name, wait->start_ns,
+					   before ? wait_over_ns(before) : 0 };
+
+		if (arrival.time_ns >= arrival.working_since_ns + HAND_OVER_NS)
+			vec_push(all, arrival);
+	}
+}
+
+/* Whether a thread that had worked for most of the wait came to wait there as it timed out. */
+static bool peer_gave_way(const struct wait_graph *graph, const arrivals *all,
+			  const struct wait *wait)
+{
+	struct arrival timeout = { graph->traits[wait->cause.stack].by_name, wait_woken_ns(wait),
+				   0 };
+	size_t next = FIRST_WHERE(arrival, all, compare_arrivals(arrival, &timeout) >= 0);
+	const struct arrival *peer = next < all->count ? &all->items[next] : NULL;
+
+	return peer && peer->place == timeout.place &&
+	       peer->time_ns < timeout.time_ns + HAND_OVER_NS &&
+	       peer->working_since_ns <= wait->start_ns + wait->blocked_ns / 2;
+}
+
+/* A waiter that times out asks the holder to give way. On a quiet machine that takes only
+ * microseconds, so the part of the wait that has the waker is under the threshold. */
+static void gather_turns_after_timeouts(struct wait_sites *sites)
+{
+	const struct wait_graph *graph = sites->graph;
+	arrivals all = { 0 };
+
+	vec_for_each(lane, &graph->timeline->lanes)
+		if (lane_waits_for(lane, REASON_FUTEX))
+			gather_arrivals(graph, lane, &all);
+	vec_sort(&all, compare_arrivals);
+	vec_for_each(lane, &graph->timeline->lanes) {
+		if (!all.count || !lane_waits_for(lane, REASON_FUTEX))
+			continue;
+		vec_for_each(wait, &lane->waits) {
+			const struct wait *last = wait_last_part(graph, wait);
+
+			if (last->blocked_ns && last->cause.reason == REASON_FUTEX &&
+			    last->waker.kind == WAKER_TIMER && peer_gave_way(graph, &all, last))
+				site_of(sites, wait)->for_turn_ns += wait->blocked_ns;
+		}
+	}
+	vec_deinit(&all);
+}
+
+void wait_turns_gather(struct wait_sites *sites)
+{
+	gather_turns(sites);
+	gather_turns_after_timeouts(sites);
+}

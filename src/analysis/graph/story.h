@@ -1,0 +1,78 @@
+/* Critical paths folded into a tree that a person can read: under each wait, what the thread that
+ * it was for did meanwhile. Equal steps of threads whose names differ at most in digits are
+ * one node. */
+#pragma once
+
+#include "analysis/graph/critical_path.h"
+#include "analysis/scan/keyed.h"
+
+enum story_kind {
+	STORY_ROOT,
+	STORY_LINK,  /* a wait for a recorded thread, whose steps are its children */
+	STORY_BIRTH, /* the time before the thread began; the children are its parent's steps */
+	STORY_STEP,  /* where a path ends; on a CPU its children are its stacks */
+	STORY_CPU_STACK,
+};
+
+/* How a thread ended a wait. */
+enum story_ending {
+	ENDING_WAKE,
+	ENDING_WRITE,
+	ENDING_RELEASE,
+	ENDING_SIGNAL,
+	ENDING_EXIT,
+	ENDING_STILL_HELD, /* the waiter gave up, or was interrupted */
+};
+
+struct story_node {
+	uint64_t ns;
+	struct totals spent; /* of a step */
+	/* Nodes are numbered from the root, which is 0; so 0 also means none. */
+	uint32_t parent, first_child, next_sibling;
+	uint8_t kind, state, reason, stop, ending;
+	bool several_threads, several_awaited, several_objects;
+	bool several_names, several_awaited_names;
+	bool convoy; /* the lock went through other waiters first */
+	/* These are of its longest piece. */
+	uint64_t longest_ns;
+	const struct wait *wait;
+	thread_index thread, awaited;
+	string_id comm, object;
+	stack_id stack;
+};
+
+struct story {
+	const struct wait_graph *graph;
+	VEC(struct story_node) nodes;
+	struct key_index index;
+};
+
+void story_init(struct story *story, const struct wait_graph *graph);
+void story_deinit(struct story *story);
+
+/* The path counts `scale` times, for one that stands for others. */
+void story_add(struct story *story, const struct critical_path *path, double scale);
+/* Links up the children, longest first. */
+void story_finish(struct story *story);
+
+static inline const struct story_node *story_root(const struct story *story)
+{
+	return &story->nodes.items[0];
+}
+
+/* These return NULL where there is none. */
+
+static inline const struct story_node *story_first_child(const struct story *story,
+							 const struct story_node *node)
+{
+	return node->first_child ? &story->nodes.items[node->first_child] : NULL;
+}
+
+static inline const struct story_node *story_next_sibling(const struct story *story,
+							  const struct story_node *node)
+{
+	return node->next_sibling ? &story->nodes.items[node->next_sibling] : NULL;
+}
+
+/* The name of the thread that the node waits for, recorded or not; or 0. */
+string_id story_awaited_comm(const struct story *story, const struct story_node *node);

@@ -1,0 +1,252 @@
+#include "analysis/scan/ledger.h"
+
+#include "analysis/scan/interval.h"
+
+/* Far above any real weight, and low enough that sums cannot overflow. */
+#define WEIGHT_MAX (1ULL << 44)
+
+/* One state of one thread. Weights are in the recorder's unit. */
+struct share {
+	uint64_t time_ns, first_ns;
+	uint64_t received_weight, inside_weight, lost_weight, recovered_weight;
+	/* While settling. */
+	uint64_t sampled_ns, given_weight, given_ns;
+};
+
+struct counts {
+	uint64_t switches;
+	uint32_t histogram[HISTOGRAM_BUCKETS];
+};
+
+struct account {
+	thread_index thread;
+	uint32_t cpu;
+	struct share shares[STATE_COUNT];
+	uint64_t stretches_ns, stretches_inside_ns;
+	struct counts tallied, waits, waits_inside;
+};
+
+struct held_sample {
+	struct sample sample;
+	size_t counters_end; /* in ledger.counters; 0 for none */
+};
+
+struct ledger {
+	struct recording *recording;
+	stack_id lost_stack, unsampled_stack;
+	/* Only the threads that did something in this run, since most threads do nothing. */
+	VEC(struct account) accounts;
+	VEC(uint32_t) account_numbers; /* by thread_index, from 1 */
+	VEC(struct held_sample) samples;
+	VEC(uint64_t) counters;
+};
+
+struct ledger *ledger_create(struct recording *recording)
+{
+	struct ledger *ledger = xcalloc(1, sizeof(*ledger));
+
+	ledger->recording = recording;
+	ledger->lost_stack = catalog_add_marker(recording->catalog, 0, MARKER_LOST);
+	ledger->unsampled_stack = catalog_add_marker(recording->catalog, 0, MARKER_UNSAMPLED);
+	return ledger;
+}
+
+void ledger_destroy(struct ledger *ledger)
+{
+	if (!ledger)
+		return;
+	vec_deinit(&ledger->accounts);
+	vec_deinit(&ledger->account_numbers);
+	vec_deinit(&ledger->samples);
+	vec_deinit(&ledger->counters);
+	free(ledger);
+}
+
+static void open_account(struct ledger *ledger, thread_index thread)
+{
+	while (ledger->account_numbers.count <= thread)
+		vec_push(&ledger->account_numbers, 0);
+	vec_add(&ledger->accounts)->thread = thread;
+	ledger->account_numbers.items[thread] = ledger->accounts.count;
+}
+
+static inline struct account *account_of(struct ledger *ledger, thread_index thread)
+{
+	if (thread >= ledger->account_numbers.count || !ledger->account_numbers.items[thread])
+		open_account(ledger, thread);
+	return &ledger->accounts.items[ledger->account_numbers.items[thread] - 1];
+}
+
+void ledger_add_stretch(struct ledger *ledger, const struct stretch *inside, uint64_t whole_ns,
+			uint32_t cpu)
+{
+	struct account *account = account_of(ledger, inside->thread);
+
+	account->cpu = cpu;
+	account->stretches_ns += whole_ns;
+	account->stretches_inside_ns += totals_sum(&inside->totals);
+	for (int state = 0; state < STATE_COUNT; state++) {
+		struct share *share = &account->shares[state];
+
+		if (!share->time_ns)
+			share->first_ns = inside->start_ns;
+		share->time_ns += inside->totals.ns[state];
+	}
+}
+
+void ledger_add_sample(struct ledger *ledger, const struct sample *sample, bool inside)
+{
+	struct share *share = &account_of(ledger, sample->thread)->shares[sample->state];
+	uint64_t weight = MAX(1, MIN(sample->weight_ns, WEIGHT_MAX));
+
+	share->received_weight += weight;
+	if (!inside)
+		return;
+	share->inside_weight += weight;
+
+	struct held_sample held = { .sample = *sample };
+
+	held.sample.weight_ns = weight;
+	held.sample.stack = sample->stack ?: ledger->lost_stack;
+	if (sample->counters) {
+		for (size_t i = 0; i < COUNTERS_MAX; i++)
+			vec_push(&ledger->counters, sample->counters[i]);
+		held.counters_end = ledger->counters.count;
+	}
+	vec_push(&ledger->samples, held);
+}
+
+void ledger_add_tally(struct ledger *ledger, thread_index thread, const struct tally *tally)
+{
+	struct account *account = account_of(ledger, thread);
+
+	account->tallied.switches += tally->switches;
+	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+		account->tallied.histogram[i] += tally->histogram[i];
+	for (int state = 0; state < STATE_COUNT; state++)
+		account->shares[state].lost_weight += MIN(tally->lost_weight[state], WEIGHT_MAX);
+}
+
+static void count_wait(struct counts *counts, uint64_t duration_ns)
+{
+	int bits = 64 - __builtin_clzll(duration_ns | 1);
+
+	counts->switches++;
+	counts->histogram[MIN(MAX(bits - 10, 0), HISTOGRAM_BUCKETS - 1)]++;
+}
+
+void ledger_add_wait(struct ledger *ledger, thread_index thread, uint64_t duration_ns,
+		     bool ended_inside)
+{
+	struct account *account = account_of(ledger, thread);
+
+	count_wait(&account->waits, duration_ns);
+	if (ended_inside)
+		count_wait(&account->waits_inside, duration_ns);
+}
+
+void ledger_add_recovered(struct ledger *ledger, thread_index thread,
+			  const struct totals *recovered)
+{
+	struct account *account = account_of(ledger, thread);
+
+	for (int state = 0; state < STATE_COUNT; state++)
+		account->shares[state].recovered_weight += recovered->ns[state];
+}
+
+/* Timeline waits have their own times. The others are taken as spread evenly. */
+static uint64_t count_inside(const struct account *account, uint64_t tallied, uint64_t waits,
+			     uint64_t waits_inside)
+{
+	return waits_inside + proportion(tallied - MIN(tallied, waits),
+					 account->stretches_inside_ns, account->stretches_ns);
+}
+
+static void settle_counts(const struct account *account, bool run_is_inside,
+			  struct recording *recording)
+{
+	const struct counts *tallied = &account->tallied, *waits = &account->waits;
+	const struct counts *inside = &account->waits_inside;
+
+	recording->threads.items[account->thread].switches +=
+		run_is_inside ? tallied->switches
+			      : count_inside(account, tallied->switches, waits->switches,
+					     inside->switches);
+	for (size_t i = 0; i < HISTOGRAM_BUCKETS && recording->histograms.count; i++)
+		recording->histograms.items[account->thread].counts[i] +=
+			run_is_inside ? tallied->histogram[i]
+				      : count_inside(account, tallied->histogram[i],
+						     waits->histogram[i], inside->histogram[i]);
+}
+
+/* Sets aside the time that has no stack, and leaves the rest to the samples. */
+static void settle_share(const struct ledger *ledger, struct account *account, enum state state,
+			 sample_handler *handler, void *context)
+{
+	struct share *share = &account->shares[state];
+	uint64_t lost_weight =
+		share->lost_weight - MIN(share->lost_weight, share->recovered_weight);
+	uint64_t lost_ns =
+		proportion(share->time_ns, lost_weight, lost_weight + share->received_weight);
+
+	share->sampled_ns = share->inside_weight ? share->time_ns - lost_ns : 0;
+
+	const struct {
+		stack_id stack;
+		uint64_t ns;
+	} parts[] = {
+		{ ledger->lost_stack, lost_ns },
+		{ ledger->unsampled_stack, share->time_ns - lost_ns - share->sampled_ns },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		struct sample sample = {
+			.time_ns = share->first_ns,
+			.weight_ns = parts[i].ns,
+			.thread = account->thread,
+			.comm = ledger->recording->threads.items[account->thread].comm,
+			.cpu = account->cpu,
+			.stack = parts[i].stack,
+			.state = state,
+			.made_up = true,
+		};
+
+		if (sample.weight_ns)
+			handler(context, &sample);
+	}
+}
+
+/* Rounds the running sum rather than each weight, so that nothing is left over. */
+static uint64_t give(struct share *share, uint64_t weight)
+{
+	uint64_t before_ns = share->given_ns;
+
+	share->given_weight += weight;
+	share->given_ns = proportion(share->sampled_ns, share->given_weight, share->inside_weight);
+	return share->given_ns - before_ns;
+}
+
+void ledger_settle(struct ledger *ledger, bool run_is_inside, sample_handler *handler,
+		   void *context)
+{
+	vec_for_each(account, &ledger->accounts) {
+		settle_counts(account, run_is_inside, ledger->recording);
+		for (int state = 0; state < STATE_COUNT; state++)
+			settle_share(ledger, account, state, handler, context);
+	}
+	vec_for_each(held, &ledger->samples) {
+		struct sample *sample = &held->sample;
+		struct share *share = &account_of(ledger, sample->thread)->shares[sample->state];
+
+		sample->weight_ns = give(share, sample->weight_ns);
+		if (held->counters_end)
+			sample->counters =
+				&ledger->counters.items[held->counters_end - COUNTERS_MAX];
+		handler(context, sample);
+	}
+	vec_for_each(account, &ledger->accounts)
+		ledger->account_numbers.items[account->thread] = 0;
+	ledger->accounts.count = 0;
+	ledger->samples.count = 0;
+	ledger->counters.count = 0;
+}

@@ -1,0 +1,31 @@
+/* What the run of records before a checkpoint says of each thread's time between its timeline
+ * waits. At the checkpoint that exact time is shared out among the samples. */
+#pragma once
+
+#include "analysis/scan/scan.h"
+
+struct ledger;
+
+typedef void sample_handler(void *context, struct sample *sample);
+
+struct ledger *ledger_create(struct recording *recording);
+void ledger_destroy(struct ledger *ledger);
+
+/* `inside` is the part, perhaps empty, of a stretch of whole_ns that lies inside the range. */
+void ledger_add_stretch(struct ledger *ledger, const struct stretch *inside, uint64_t whole_ns,
+			uint32_t cpu);
+/* weight_ns is still the recorder's weight. A sample outside the range only bears on the share
+ * that was lost. */
+void ledger_add_sample(struct ledger *ledger, const struct sample *sample, bool inside);
+void ledger_add_tally(struct ledger *ledger, thread_index thread, const struct tally *tally);
+/* A timeline wait, which a tally counts too. */
+void ledger_add_wait(struct ledger *ledger, thread_index thread, uint64_t duration_ns,
+		     bool ended_inside);
+/* This much of a tally's lost weight is on the timeline after all. */
+void ledger_add_recovered(struct ledger *ledger, thread_index thread,
+			  const struct totals *recovered);
+
+/* Hands out the scaled and the made-up samples, adds the tallies to the recording's threads, and
+ * starts the next run. */
+void ledger_settle(struct ledger *ledger, bool run_is_inside, sample_handler *handler,
+		   void *context);

@@ -1,0 +1,65 @@
+/* Where the pieces of a thread's time leave a scan: cut to the range, added to the thread's totals,
+ * filtered, and moved to the recording's clock. They come in whole, on their source's clock. */
+#pragma once
+
+#include "analysis/scan/interval.h"
+#include "analysis/scan/ledger.h"
+#include "analysis/scan/scanner.h"
+
+/* Where the records that follow come from. Times are on that source's own clock. */
+struct window {
+	uint32_t source;
+	int64_t shift_ns;
+	uint64_t start_ns;
+	struct interval range; /* the part of the window to hand out */
+	uint64_t threshold_ns;
+	/* For each of the source's counters: its place in recording.counters, or COUNTERS_MAX. */
+	uint32_t counter_count;
+	uint8_t counter_places[COUNTERS_MAX];
+};
+
+/* There is one for each thread that ever lived, so the fields are in order of size. */
+struct track {
+	uint64_t done_ns; /* all before this has been handed out */
+	/* Its last anchor, if anchored. */
+	uint64_t anchor_ns;
+	struct totals totals;
+	/* The wait that began at that anchor, if waiting. */
+	uint64_t runnable_from_ns; /* UINT64_MAX while blocked */
+	struct cause cause;
+	thread_id lock_owner;
+	thread_index index;
+	uint32_t cpu;
+	bool matches; /* the filters on threads */
+	bool anchored, waiting;
+};
+
+struct outlet {
+	const struct scan_visitor *visitor;
+	const struct idle_rule *idle;
+	struct recording *recording;
+	struct ledger *ledger;
+	stack_id lost_stack;
+	unsigned states;
+	struct window window;
+	uint64_t checkpoint_ns; /* the last */
+};
+
+void outlet_init(struct outlet *outlet, const struct scanner_options *options,
+		 struct recording *recording);
+void outlet_deinit(struct outlet *outlet);
+
+void outlet_wait(struct outlet *outlet, struct track *track, struct wait *wait);
+/* A wait too short for the timeline, whose times are known all the same. */
+void outlet_wait_as_stretch(struct outlet *outlet, struct track *track, const struct wait *wait);
+/* Time in which the order of the states is not known. */
+void outlet_mixed(struct outlet *outlet, struct track *track, uint64_t start_ns,
+		  const struct totals *spent);
+void outlet_span(const struct outlet *outlet, const struct track *track,
+		 const struct record_span *record, bool unfinished);
+
+/* Samples leave at the next checkpoint, when their weights are known. */
+void outlet_sample(struct outlet *outlet, struct track *track, const struct record_sample *record);
+void outlet_short_wait(struct outlet *outlet, const struct track *track,
+		       const struct record_short_wait *wait);
+void outlet_checkpoint(struct outlet *outlet, uint64_t time_ns);

@@ -1,0 +1,131 @@
+#include "analysis/scan/record_filter.h"
+
+#include "analysis/scan/filter.h"
+#include "analysis/scan/time_range.h"
+#include "store/reader.h"
+
+/* A thread counts by the name that it ends up with, and by any id that it has had. */
+static void note_thread(struct record_filter *selection, const struct filter *filter,
+			const struct catalog *catalog, const struct record_thread *record)
+{
+	struct thread thread = { .pid = record->pid,
+				 .tid = record->tid,
+				 .inner_pid = record->inner_pid,
+				 .inner_tid = record->inner_tid,
+				 .comm = record->comm };
+
+	if (filter_selects(filter, catalog, &thread))
+		map_put(&selection->threads, record->thread, (uint64_t)record->pid + 1);
+	else if (filter->comms.count)
+		map_remove(&selection->threads, record->thread);
+}
+
+static struct error *survey(struct record_filter *selection, const struct filter *filter,
+			    struct reader *reader, const struct catalog *catalog)
+{
+	struct record_info info = { 0 };
+	const struct record *record;
+	uint64_t end_ns = 0;
+
+	for (;;) {
+		TRY(reader_next(reader, &record));
+		if (!record)
+			break;
+		if (record->type == RECORD_INFO)
+			info = record->info;
+		else if (record->type == RECORD_CHECKPOINT)
+			end_ns = record->checkpoint.time_ns;
+		else if (record->type == RECORD_THREAD)
+			note_thread(selection, filter, catalog, &record->thread);
+	}
+	map_for_each(entry, &selection->threads)
+		map_put(&selection->processes, entry->value - 1, 1);
+	selection->range = time_range_resolve(filter, &info, end_ns);
+	return NULL;
+}
+
+struct error *record_filter_init(struct record_filter *selection, const struct filter *filter,
+				 const char *path)
+{
+	*selection = (struct record_filter){
+		.by_thread = filter_names_threads(filter),
+		.range = { 0, UINT64_MAX },
+		.states = filter->states ?: ~0U,
+	};
+	if (!selection->by_thread && !filter_has_range(filter))
+		return NULL;
+
+	struct catalog *catalog = catalog_create();
+	struct reader *reader;
+	struct error *error =
+		reader_open(path, catalog, &reader) ?: survey(selection, filter, reader, catalog);
+
+	reader_close(reader);
+	catalog_destroy(catalog);
+	return error;
+}
+
+void record_filter_deinit(struct record_filter *selection)
+{
+	map_deinit(&selection->threads);
+	map_deinit(&selection->processes);
+}
+
+static bool has_thread(const struct record_filter *selection, thread_id thread)
+{
+	return !selection->by_thread || map_get(&selection->threads, thread);
+}
+
+static bool has_time(const struct record_filter *selection, uint64_t start_ns, uint64_t duration_ns)
+{
+	return interval_overlap(selection->range, start_ns, duration_ns ?: 1);
+}
+
+static bool has_state(const struct record_filter *selection, enum state state)
+{
+	return selection->states & 1U << state;
+}
+
+static bool has_wait(const struct record_filter *selection, uint64_t start_ns, uint64_t blocked_ns,
+		     uint64_t runnable_ns)
+{
+	return (blocked_ns && has_state(selection, STATE_BLOCKED) &&
+		has_time(selection, start_ns, blocked_ns)) ||
+	       ((runnable_ns || !blocked_ns) && has_state(selection, STATE_RUNNABLE) &&
+		has_time(selection, start_ns + blocked_ns, runnable_ns));
+}
+
+bool record_filter_selects(const struct record_filter *selection, const struct record *record)
+{
+	switch (record->type) {
+	case RECORD_THREAD:
+		return has_thread(selection, record->thread.thread);
+	case RECORD_MAPPING:
+		return !selection->by_thread || map_get(&selection->processes, record->mapping.pid);
+	case RECORD_PROGRESS:
+		return has_thread(selection, record->progress.thread) &&
+		       has_state(selection, record->progress.state) &&
+		       has_time(selection, record->progress.time_ns, 0);
+	case RECORD_THREAD_END:
+		return has_thread(selection, record->thread_end.thread) &&
+		       has_time(selection, record->thread_end.time_ns, 0);
+	case RECORD_WAIT:
+		return has_thread(selection, record->wait.thread) &&
+		       has_wait(selection, record->wait.start_ns, record->wait.blocked_ns,
+				record->wait.runnable_ns);
+	case RECORD_SHORT_WAIT:
+		return has_thread(selection, record->short_wait.thread) &&
+		       has_wait(selection, record->short_wait.start_ns,
+				record->short_wait.blocked_ns, record->short_wait.runnable_ns);
+	case RECORD_SAMPLE:
+		return has_thread(selection, record->sample.thread) &&
+		       has_state(selection, STATE_ON_CPU) &&
+		       has_time(selection, record->sample.time_ns, 0);
+	case RECORD_SPAN:
+	case RECORD_OPEN_SPAN:
+		return has_thread(selection, record->span.thread) &&
+		       has_time(selection, record->span.start_ns, totals_sum(&record->span.spent));
+	default:
+		return true;
+	}
+}

@@ -1,0 +1,252 @@
+#include "analysis/scan/scan.h"
+
+#include "analysis/classify/idle.h"
+#include "analysis/scan/filter.h"
+#include "analysis/scan/scanner.h"
+#include "analysis/scan/time_range.h"
+#include "base/map.h"
+#include "store/reader.h"
+
+struct file {
+	const char *path;
+	struct record_info info;
+	uint64_t size;
+	uint64_t series_unix_ns; /* the earliest start in its series */
+};
+
+/* The passes over the files. */
+struct reading {
+	const struct input *input;
+	VEC(struct file) files;
+	uint64_t file_bytes;
+	uint64_t bytes_read, bytes_in_all;
+	bool surveying;
+};
+
+static void reading_deinit(struct reading *reading)
+{
+	if (reading->input->progress && reading->bytes_in_all)
+		reading->input->progress(reading->bytes_in_all, reading->bytes_in_all);
+	vec_deinit(&reading->files);
+}
+
+static void reader_cleanup(struct reader **reader)
+{
+	if (*reader)
+		reader_close(*reader);
+}
+
+static struct error *peek(struct file *file, struct catalog *catalog)
+{
+	CLEANUP(reader_cleanup) struct reader *reader = NULL;
+	const struct record *record;
+
+	TRY(reader_open(file->path, catalog, &reader));
+	TRY(reader_next(reader, &record));
+	if (!record || record->type != RECORD_INFO)
+		return error_new("cannot read %s: it holds no recording", file->path);
+	file->info = record->info;
+	file->size = reader_position(reader).file_size;
+	return NULL;
+}
+
+static int compare_in_series(const void *left, const void *right)
+{
+	const struct file *a = left, *b = right;
+
+	return COMPARE(a->info.recording_id, b->info.recording_id)
+		       ?: COMPARE(a->info.start_ns, b->info.start_ns)
+		       ?: COMPARE(b->size, a->size);
+}
+
+static int compare_series(const void *left, const void *right)
+{
+	const struct file *a = left, *b = right;
+
+	return COMPARE(a->series_unix_ns, b->series_unix_ns) ?: compare_in_series(a, b);
+}
+
+/* Series by series, the earliest first, so that the order of the arguments does not matter. */
+static struct error *list_files(struct reading *reading, struct recording *recording)
+{
+	vec_for_each(path, &reading->input->paths) {
+		struct file *file = vec_add(&reading->files);
+
+		file->path = *path;
+		TRY(peek(file, recording->catalog));
+		reading->file_bytes += file->size;
+		recording->many_hosts |= file->info.host != reading->files.items[0].info.host;
+	}
+	if (!reading->files.count)
+		return error_usage("no recording to read");
+	vec_sort(&reading->files, compare_in_series);
+	vec_for_each(file, &reading->files) {
+		bool goes_on = file > reading->files.items &&
+			       file[-1].info.recording_id == file->info.recording_id;
+
+		file->series_unix_ns = goes_on ? file[-1].series_unix_ns : file->info.start_unix_ns;
+	}
+	vec_sort(&reading->files, compare_series);
+	return NULL;
+}
+
+static bool bears_on_survey(const struct record *record)
+{
+	return record->type == RECORD_INFO || record->type == RECORD_THREAD ||
+	       record->type == RECORD_CHECKPOINT;
+}
+
+static struct error *read_file(struct reading *reading, const struct file *file,
+			       struct scanner *scanner, struct recording *recording)
+{
+	CLEANUP(reader_cleanup) struct reader *reader = NULL;
+	void (*progress)(uint64_t, uint64_t) = reading->input->progress;
+
+	TRY(reader_open(file->path, recording->catalog, &reader));
+	for (;;) {
+		const struct record *record;
+
+		TRY(reader_next(reader, &record));
+		if (!record)
+			break;
+		if (!reading->surveying || bears_on_survey(record))
+			scanner_put(scanner, record);
+		if (progress && record->type == RECORD_CHECKPOINT)
+			progress(reading->bytes_read +
+					 MIN(reader_position(reader).block_offset, file->size),
+				 reading->bytes_in_all);
+	}
+	reading->bytes_read += file->size;
+	if (reader_damage(reader)) {
+		AUTO_FREE char *note =
+			xasprintf("%s is incomplete: %s", file->path, reader_damage(reader));
+
+		recording->complete = false;
+		recording_add_warning(recording, note);
+	}
+	return NULL;
+}
+
+static void scanner_cleanup(struct scanner **scanner)
+{
+	scanner_destroy(*scanner);
+}
+
+static struct error *read_files(struct reading *reading, const struct scanner_options *options,
+				struct recording *recording)
+{
+	CLEANUP(scanner_cleanup) struct scanner *scanner = scanner_create(options, recording);
+
+	vec_for_each(file, &reading->files)
+		TRY(read_file(reading, file, scanner, recording));
+	scanner_finish(scanner);
+	recording->file_bytes = reading->file_bytes;
+	return NULL;
+}
+
+static void note_gaps(struct recording *recording)
+{
+	uint64_t gaps_ns = recording->end_ns - recording->start_ns - recording->recorded_ns;
+
+	if (!gaps_ns)
+		return;
+
+	AUTO_FREE char *note =
+		xasprintf("%s between the files was not recorded", format_duration(gaps_ns).text);
+
+	recording_add_warning(recording, note);
+}
+
+/* Two recorders on one program each account for all of its time. */
+static void note_double_cover(struct recording *recording)
+{
+	CLEANUP(map_deinit) struct map latest = { 0 };
+
+	if (recording->sources.count == 1)
+		return;
+	vec_for_each(thread, &recording->threads) {
+		uint64_t key = (uint64_t)recording->sources.items[thread->source].info.host << 32 |
+			       thread->tid;
+		const struct thread *other = map_get_pointer(&latest, key);
+
+		if (!thread->selected)
+			continue;
+		if (other && other->source != thread->source && other->first_ns < thread->last_ns &&
+		    thread->first_ns < other->last_ns) {
+			recording_add_warning(recording,
+					      "two recorders followed the same threads at "
+					      "the same time, so that time counts twice");
+			return;
+		}
+		map_put_pointer(&latest, key, thread);
+	}
+}
+
+/* Learns only the threads' last names and the recording's end. */
+static struct error *take_survey(struct reading *reading, struct recording *survey)
+{
+	const struct scan_visitor nobody = { 0 };
+	const struct scanner_options options = { .visitor = &nobody,
+						 .filter = &reading->input->filter };
+
+	reading->surveying = true;
+	TRY(read_files(reading, &options, survey));
+	reading->surveying = false;
+	return NULL;
+}
+
+static void survey_deinit(struct recording *survey)
+{
+	survey->catalog = NULL;
+	recording_deinit(survey);
+}
+
+static void idle_rule_cleanup(struct idle_rule **rule)
+{
+	idle_rule_destroy(*rule);
+}
+
+/* Without the filter on names, which the rule ignores and which would cost another pass. */
+static struct error *load_idle_rule(struct input input, struct idle_rule **rule,
+				    struct catalog **catalog)
+{
+	input.filter.no_idle = false;
+	input.filter.comms.count = 0;
+	return idle_rule_load(&input, rule, catalog);
+}
+
+struct error *scan(const struct input *input, const struct scan_visitor *visitor,
+		   struct recording *recording)
+{
+	const struct filter *filter = &input->filter;
+	CLEANUP(reading_deinit) struct reading reading = { .input = input };
+	CLEANUP(survey_deinit) struct recording survey = { 0 };
+	CLEANUP(idle_rule_cleanup) struct idle_rule *idle = NULL;
+	struct scanner_options options = { .visitor = visitor, .filter = filter };
+	bool needs_survey = filter->comms.count || time_range_needs_end(filter);
+
+	if (filter->no_idle && !visitor->unfiltered)
+		TRY(load_idle_rule(*input, &idle, &recording->catalog));
+	else
+		recording->catalog = catalog_create();
+	survey.catalog = recording->catalog;
+	TRY(list_files(&reading, recording));
+	reading.bytes_in_all = reading.file_bytes * (1 + needs_survey);
+	if (needs_survey) {
+		TRY(take_survey(&reading, &survey));
+		options.survey = &survey;
+	}
+
+	struct interval range =
+		time_range_resolve(filter, &reading.files.items[0].info, survey.end_ns);
+
+	options.idle = idle;
+	options.from_ns = range.from_ns;
+	options.to_ns = range.to_ns;
+	TRY(read_files(&reading, &options, recording));
+	note_gaps(recording);
+	note_double_cover(recording);
+	if (filter_has_range(filter) && !recording->recorded_ns)
+		return time_range_missed(recording);
+	return NULL;
+}

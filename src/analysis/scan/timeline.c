@@ -1,0 +1,141 @@
+#include "analysis/scan/timeline.h"
+
+#include "base/sort.h"
+
+enum {
+	SAMPLES_PER_COUNTER_BLOCK = 4096
+};
+
+_Static_assert(REASON_COUNT <= 32, "lane.reasons has a bit for each");
+
+struct loader {
+	struct timeline *timeline;
+	size_t samples_with_counters;
+};
+
+static void add_lanes(struct timeline *timeline, size_t count)
+{
+	while (timeline->lanes.count < count)
+		vec_push(&timeline->lanes, (struct lane){ 0 });
+}
+
+static void keep_wait(void *context, const struct wait *wait)
+{
+	struct timeline *timeline = ((struct loader *)context)->timeline;
+
+	add_lanes(timeline, (size_t)wait->thread + 1);
+	timeline->lanes.items[wait->thread].reasons |= 1U << wait->cause.reason;
+	*(struct wait *)shelves_add(&timeline->waits, wait->thread) = *wait;
+}
+
+static void keep_stretch(void *context, const struct stretch *stretch)
+{
+	struct loader *loader = context;
+
+	*(struct stretch *)shelves_add(&loader->timeline->stretches, stretch->thread) = *stretch;
+}
+
+/* In blocks, since samples point at them and a vector would move. */
+static const uint64_t *keep_counters(struct loader *loader, const uint64_t *counters)
+{
+	struct timeline *timeline = loader->timeline;
+	size_t place = loader->samples_with_counters++ % SAMPLES_PER_COUNTER_BLOCK;
+	size_t size = COUNTERS_MAX * sizeof(*counters);
+
+	if (!place)
+		vec_push(&timeline->counter_blocks, xcalloc(SAMPLES_PER_COUNTER_BLOCK, size));
+
+	uint64_t *block = timeline->counter_blocks.items[timeline->counter_blocks.count - 1];
+
+	return memcpy(block + place * COUNTERS_MAX, counters, size);
+}
+
+static void keep_sample(void *context, const struct sample *sample)
+{
+	struct loader *loader = context;
+	struct sample *kept = shelves_add(&loader->timeline->samples, sample->thread);
+
+	*kept = *sample;
+	if (sample->counters)
+		kept->counters = keep_counters(loader, sample->counters);
+}
+
+static void keep_span(void *context, const struct span *span)
+{
+	struct loader *loader = context;
+
+	*(struct span *)shelves_add(&loader->timeline->spans, span->thread) = *span;
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+	const struct sample *a = left, *b = right;
+
+	return COMPARE(a->time_ns, b->time_ns)
+		       ?: COMPARE(a->state, b->state)
+		       ?: COMPARE(a->stack, b->stack);
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+	const struct span *a = left, *b = right;
+
+	return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->depth, b->depth);
+}
+
+static void fill_lanes(struct timeline *timeline)
+{
+	shelves_arrange(&timeline->waits);
+	shelves_arrange(&timeline->stretches);
+	shelves_arrange(&timeline->samples);
+	shelves_arrange(&timeline->spans);
+	add_lanes(timeline, timeline->recording.threads.count);
+	for (thread_index i = 0; i < timeline->lanes.count; i++) {
+		struct lane *lane = &timeline->lanes.items[i];
+
+		lane->waits.items = shelves_list(&timeline->waits, i, &lane->waits.count);
+		lane->stretches.items =
+			shelves_list(&timeline->stretches, i, &lane->stretches.count);
+		lane->samples.items = shelves_list(&timeline->samples, i, &lane->samples.count);
+		lane->spans.items = shelves_list(&timeline->spans, i, &lane->spans.count);
+		vec_sort_by_leading_key(&lane->samples, compare_samples);
+		vec_sort_by_leading_key(&lane->spans, compare_spans);
+	}
+}
+
+struct error *timeline_load(struct timeline *timeline, const struct input *input,
+			    enum timeline_scope scope)
+{
+	struct loader loader = { .timeline = timeline };
+	bool events_only = scope == TIMELINE_SELECTED_EVENTS || scope == TIMELINE_ALL_EVENTS;
+	const struct scan_visitor visitor = {
+		.context = &loader,
+		.unfiltered = scope == TIMELINE_ALL_THREADS || scope == TIMELINE_ALL_EVENTS,
+		.histograms = !events_only,
+		.wait = keep_wait,
+		.stretch = events_only ? NULL : keep_stretch,
+		.sample = keep_sample,
+		.span = keep_span,
+	};
+
+	timeline->waits.item_bytes = sizeof(struct wait);
+	timeline->stretches.item_bytes = sizeof(struct stretch);
+	timeline->samples.item_bytes = sizeof(struct sample);
+	timeline->spans.item_bytes = sizeof(struct span);
+	TRY(scan(input, &visitor, &timeline->recording));
+	fill_lanes(timeline);
+	return NULL;
+}
+
+void timeline_deinit(struct timeline *timeline)
+{
+	shelves_deinit(&timeline->waits);
+	shelves_deinit(&timeline->stretches);
+	shelves_deinit(&timeline->samples);
+	shelves_deinit(&timeline->spans);
+	vec_deinit(&timeline->lanes);
+	vec_for_each(block, &timeline->counter_blocks)
+		free(*block);
+	vec_deinit(&timeline->counter_blocks);
+	recording_deinit(&timeline->recording);
+}

@@ -1,0 +1,384 @@
+#include "analysis/scan/tracker.h"
+
+#include "analysis/scan/filter.h"
+#include "base/map.h"
+
+struct tracker {
+	struct scanner_options options;
+	struct outlet outlet;
+	VEC(struct track) tracks;         /* by thread_index */
+	struct map numbers;               /* from source and thread_id to thread_index plus 1 */
+	struct map open_spans;            /* from thread_index to its last struct record_span */
+	uint64_t checkpoint_threshold_ns; /* in force at the last checkpoint */
+};
+
+struct tracker *tracker_create(const struct scanner_options *options, struct recording *recording)
+{
+	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
+
+	tracker->options = *options;
+	outlet_init(&tracker->outlet, options, recording);
+	return tracker;
+}
+
+void tracker_destroy(struct tracker *tracker)
+{
+	if (!tracker)
+		return;
+	outlet_deinit(&tracker->outlet);
+	vec_deinit(&tracker->tracks);
+	map_deinit(&tracker->numbers);
+	map_for_each(slot, &tracker->open_spans)
+		free(slot->pointer);
+	map_deinit(&tracker->open_spans);
+	free(tracker);
+}
+
+void tracker_open_window(struct tracker *tracker, const struct window *window)
+{
+	tracker->outlet.window = *window;
+	tracker->outlet.checkpoint_ns = window->start_ns;
+	tracker->checkpoint_threshold_ns = window->threshold_ns;
+	vec_for_each(track, &tracker->tracks) {
+		track->anchored = false;
+		track->waiting = false;
+	}
+}
+
+/* Finding threads. */
+
+static uint64_t key_of(const struct tracker *tracker, thread_id thread)
+{
+	return (uint64_t)tracker->outlet.window.source << 32 | thread;
+}
+
+static inline uint32_t number_of(const struct tracker *tracker, thread_id thread)
+{
+	return thread ? map_get(&tracker->numbers, key_of(tracker, thread)) : 0;
+}
+
+static inline thread_index index_of(const struct tracker *tracker, thread_id thread)
+{
+	uint32_t number = number_of(tracker, thread);
+
+	return number ? number - 1 : NO_THREAD;
+}
+
+static inline struct track *track_of(const struct tracker *tracker, thread_id thread)
+{
+	thread_index index = index_of(tracker, thread);
+
+	return index == NO_THREAD ? NULL : &tracker->tracks.items[index];
+}
+
+/* Open waits. */
+
+/* As far as the last checkpoint saw it. */
+static struct wait open_wait_of(const struct tracker *tracker, const struct track *track)
+{
+	uint64_t seen_ns = MAX(tracker->outlet.checkpoint_ns, track->anchor_ns);
+	uint64_t woken_ns = MIN(MAX(track->runnable_from_ns, track->anchor_ns), seen_ns);
+
+	return (struct wait){
+		.start_ns = track->anchor_ns,
+		.blocked_ns = woken_ns - track->anchor_ns,
+		.runnable_ns = seen_ns - woken_ns,
+		.cpu = track->cpu,
+		.cause = track->cause,
+		.lock_owner = index_of(tracker, track->lock_owner),
+		.unfinished = true,
+	};
+}
+
+static bool is_long(const struct tracker *tracker, const struct wait *wait)
+{
+	return wait->blocked_ns + wait->runnable_ns >= tracker->checkpoint_threshold_ns;
+}
+
+/* Hands out the known part of an open wait that ended unreported within `spent`, and returns it. */
+static struct totals close_unreported(struct tracker *tracker, struct track *track,
+				      const struct totals *spent)
+{
+	struct wait wait = open_wait_of(tracker, track);
+	struct totals known = { 0 };
+
+	/* It may have been woken, or have ended, just before the checkpoint that saw it. */
+	known.ns[STATE_BLOCKED] = wait.blocked_ns = MIN(wait.blocked_ns, spent->ns[STATE_BLOCKED]);
+	known.ns[STATE_RUNNABLE] = wait.runnable_ns =
+		MIN(wait.runnable_ns, spent->ns[STATE_RUNNABLE]);
+	if (is_long(tracker, &wait)) {
+		ledger_add_recovered(tracker->outlet.ledger, track->index, &known);
+		outlet_wait(&tracker->outlet, track, &wait);
+	} else {
+		outlet_wait_as_stretch(&tracker->outlet, track, &wait);
+	}
+	return known;
+}
+
+static void flush_open_wait(struct tracker *tracker, struct track *track)
+{
+	struct wait wait = open_wait_of(tracker, track);
+
+	if (is_long(tracker, &wait) || wait.start_ns < tracker->outlet.window.start_ns) {
+		outlet_wait(&tracker->outlet, track, &wait);
+		return;
+	}
+	outlet_wait_as_stretch(&tracker->outlet, track, &wait);
+	if (wait.cause.stack)
+		outlet_short_wait(&tracker->outlet, track,
+				  &(struct record_short_wait){
+					  .cpu = wait.cpu,
+					  .start_ns = wait.start_ns,
+					  .blocked_ns = wait.blocked_ns,
+					  .runnable_ns = wait.runnable_ns,
+					  .weight_ns = wait.blocked_ns + wait.runnable_ns,
+					  .cause = wait.cause,
+				  });
+}
+
+/* Open calls. */
+
+static struct record_span *take_open_span(struct tracker *tracker, const struct track *track)
+{
+	struct record_span *span = map_get_pointer(&tracker->open_spans, track->index);
+
+	map_remove(&tracker->open_spans, track->index);
+	return span;
+}
+
+static void put_open_span(struct tracker *tracker, const struct track *track,
+			  const struct record_span *record)
+{
+	struct record_span *span = take_open_span(tracker, track) ?: xcalloc(1, sizeof(*span));
+
+	*span = *record;
+	map_put_pointer(&tracker->open_spans, track->index, span);
+}
+
+static void put_span(struct tracker *tracker, const struct track *track,
+		     const struct record_span *span)
+{
+	if (!span->depth)
+		free(take_open_span(tracker, track));
+	outlet_span(&tracker->outlet, track, span, false);
+}
+
+/* A call that the last checkpoint did not find again was abandoned. */
+static void flush_open_span(struct tracker *tracker, const struct track *track)
+{
+	AUTO_FREE struct record_span *span = take_open_span(tracker, track);
+
+	if (span && span->start_ns + totals_sum(&span->spent) >= tracker->outlet.checkpoint_ns)
+		outlet_span(&tracker->outlet, track, span, true);
+}
+
+/* Anchors. */
+
+/* The reader checks this within a file, but not from one file to the next. */
+static bool follows(const struct track *track, uint64_t time_ns, const struct totals *totals)
+{
+	for (int state = 0; state < STATE_COUNT; state++)
+		if (totals->ns[state] < track->totals.ns[state])
+			return false;
+	return track->anchored && time_ns >= track->anchor_ns &&
+	       totals_sum(totals) - totals_sum(&track->totals) == time_ns - track->anchor_ns;
+}
+
+static void set_anchor(struct track *track, uint64_t time_ns, const struct totals *totals)
+{
+	track->anchored = true;
+	track->waiting = false;
+	track->anchor_ns = time_ns;
+	track->totals = *totals;
+}
+
+static void advance(struct tracker *tracker, struct track *track, uint64_t time_ns,
+		    const struct totals *totals)
+{
+	if (follows(track, time_ns, totals)) {
+		struct totals spent = totals_since(totals, &track->totals);
+
+		if (track->waiting) {
+			struct totals known = close_unreported(tracker, track, &spent);
+
+			spent = totals_since(&spent, &known);
+		}
+		outlet_mixed(&tracker->outlet, track, time_ns - totals_sum(&spent), &spent);
+	}
+	set_anchor(track, time_ns, totals);
+}
+
+static bool is_open_wait(const struct track *track, uint64_t start_ns)
+{
+	return track->waiting && track->anchor_ns == start_ns;
+}
+
+static void put_progress(struct tracker *tracker, struct track *track,
+			 const struct record_progress *progress)
+{
+	bool waiting = progress->state != STATE_ON_CPU;
+	stack_id known_stack = 0;
+
+	track->cpu = progress->cpu;
+	if (waiting && is_open_wait(track, progress->time_ns))
+		known_stack = track->cause.stack;
+	else
+		advance(tracker, track, progress->time_ns, &progress->totals);
+	ledger_add_tally(tracker->outlet.ledger, track->index, &progress->tally);
+	track->waiting = waiting;
+	track->runnable_from_ns =
+		progress->state == STATE_RUNNABLE ? progress->runnable_from_ns : UINT64_MAX;
+	track->cause = progress->cause;
+	track->cause.stack = progress->cause.stack ?: known_stack;
+	track->lock_owner = progress->lock_owner;
+}
+
+static void put_wait(struct tracker *tracker, struct track *track, const struct record_wait *record)
+{
+	uint64_t duration_ns = record->blocked_ns + record->runnable_ns;
+	uint64_t end_ns = record->start_ns + duration_ns;
+	struct interval range = tracker->outlet.window.range;
+	struct wait wait = {
+		.start_ns = record->start_ns,
+		.blocked_ns = record->blocked_ns,
+		.runnable_ns = record->runnable_ns,
+		.cpu = record->cpu,
+		.cause = record->cause,
+		.waker = record->waker,
+		.cpu_holder = record->cpu_holder,
+		.lock_owner = NO_THREAD,
+	};
+
+	if (is_open_wait(track, record->start_ns)) {
+		wait.lock_owner = index_of(tracker, track->lock_owner);
+		wait.cause.stack = wait.cause.stack ?: track->cause.stack;
+	} else {
+		advance(tracker, track, record->start_ns, &record->totals);
+	}
+	wait.waker.task.thread = number_of(tracker, wait.waker.task.thread);
+	wait.cpu_holder.thread = number_of(tracker, wait.cpu_holder.thread);
+	outlet_wait(&tracker->outlet, track, &wait);
+	ledger_add_wait(tracker->outlet.ledger, track->index, duration_ns,
+			end_ns > range.from_ns && end_ns <= range.to_ns);
+	set_anchor(track, end_ns, &record->totals);
+	track->totals.ns[STATE_BLOCKED] += record->blocked_ns;
+	track->totals.ns[STATE_RUNNABLE] += record->runnable_ns;
+	track->cpu = record->cpu;
+}
+
+static void put_thread_end(struct tracker *tracker, struct track *track,
+			   const struct record_thread_end *end)
+{
+	advance(tracker, track, end->time_ns, &end->totals);
+	ledger_add_tally(tracker->outlet.ledger, track->index, &end->tally);
+	flush_open_span(tracker, track);
+	track->anchored = false;
+	tracker->outlet.recording->threads.items[track->index].exited =
+		end->exited && end->time_ns <= tracker->outlet.window.range.to_ns;
+}
+
+/* Threads. */
+
+static struct track *add_track(struct tracker *tracker, const struct record_thread *record)
+{
+	thread_index index = tracker->tracks.count;
+
+	vec_push(&tracker->outlet.recording->threads,
+		 (struct thread){ .source = tracker->outlet.window.source,
+				  .parent = index_of(tracker, record->parent) });
+	if (tracker->options.visitor->histograms)
+		vec_add(&tracker->outlet.recording->histograms);
+
+	struct track *track = vec_add(&tracker->tracks);
+
+	track->index = index;
+	map_put(&tracker->numbers, key_of(tracker, record->thread), index + 1);
+	return track;
+}
+
+static void put_thread(struct tracker *tracker, const struct record_thread *record)
+{
+	thread_index index = index_of(tracker, record->thread);
+	struct track *track =
+		index == NO_THREAD ? add_track(tracker, record) : &tracker->tracks.items[index];
+	struct thread *thread = &tracker->outlet.recording->threads.items[track->index];
+	const struct recording *survey = tracker->options.survey;
+	const struct filter *filter = tracker->options.filter;
+
+	thread->pid = record->pid;
+	thread->tid = record->tid;
+	thread->inner_pid = record->inner_pid;
+	thread->inner_tid = record->inner_tid;
+	thread->comm = record->comm;
+	thread->kernel_thread = record->kernel_thread;
+
+	/* A file that is still being written may have grown since the survey. */
+	const struct thread *last = survey && track->index < survey->threads.count
+					    ? &survey->threads.items[track->index]
+					    : thread;
+
+	/* A thread that execs takes its leader's id, and stays selected under its old one. */
+	track->matches = (track->matches && !filter->comms.count) ||
+			 filter_selects(filter, tracker->outlet.recording->catalog, last);
+	thread->selected = track->matches && totals_sum(&thread->totals);
+	if (record->change == THREAD_FOUND || record->change == THREAD_FORKED)
+		set_anchor(track, record->time_ns, &record->totals);
+}
+
+void tracker_put(struct tracker *tracker, const struct record *record)
+{
+	struct track *track;
+
+	switch (record->type) {
+	case RECORD_THREAD:
+		put_thread(tracker, &record->thread);
+		break;
+	case RECORD_PROGRESS:
+		if ((track = track_of(tracker, record->progress.thread)))
+			put_progress(tracker, track, &record->progress);
+		break;
+	case RECORD_THREAD_END:
+		if ((track = track_of(tracker, record->thread_end.thread)))
+			put_thread_end(tracker, track, &record->thread_end);
+		break;
+	case RECORD_WAIT:
+		if ((track = track_of(tracker, record->wait.thread)))
+			put_wait(tracker, track, &record->wait);
+		break;
+	case RECORD_SHORT_WAIT:
+		if ((track = track_of(tracker, record->short_wait.thread)))
+			outlet_short_wait(&tracker->outlet, track, &record->short_wait);
+		break;
+	case RECORD_SAMPLE:
+		if ((track = track_of(tracker, record->sample.thread)))
+			outlet_sample(&tracker->outlet, track, &record->sample);
+		break;
+	case RECORD_SPAN:
+		if ((track = track_of(tracker, record->span.thread)))
+			put_span(tracker, track, &record->span);
+		break;
+	case RECORD_OPEN_SPAN:
+		if ((track = track_of(tracker, record->span.thread)))
+			put_open_span(tracker, track, &record->span);
+		break;
+	case RECORD_DETAIL:
+		tracker->outlet.window.threshold_ns = record->detail.threshold_ns;
+		break;
+	case RECORD_CHECKPOINT:
+		tracker->checkpoint_threshold_ns = tracker->outlet.window.threshold_ns;
+		outlet_checkpoint(&tracker->outlet, record->checkpoint.time_ns);
+		break;
+	default:
+		break;
+	}
+}
+
+void tracker_flush(struct tracker *tracker)
+{
+	vec_for_each(track, &tracker->tracks) {
+		if (track->waiting)
+			flush_open_wait(tracker, track);
+		flush_open_span(tracker, track);
+	}
+	outlet_checkpoint(&tracker->outlet, tracker->outlet.checkpoint_ns);
+}

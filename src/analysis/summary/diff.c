@@ -1,0 +1,182 @@
+#include "analysis/summary/diff.h"
+
+#include "analysis/findings/wording.h"
+#include "analysis/scan/interval.h"
+
+static string_id rename_string(struct catalog *names, const struct catalog *catalog, string_id id)
+{
+	return catalog_add_string(names, catalog_string(catalog, id));
+}
+
+/* The first frame of a name stands for all. It keeps its module, which tells a library's. */
+static frame_id rename_frame(struct diff *diff, const struct catalog *catalog, frame_id id)
+{
+	struct catalog *names = diff->names.catalog;
+	const struct frame *frame = catalog_frame(catalog, id);
+	struct frame named = { .name = rename_string(names, catalog, frame->name),
+			       .kind = frame->kind,
+			       .unnamed = frame->unnamed };
+	uint64_t key = (uint64_t)named.kind << 32 | named.name;
+
+	if (!map_get(&diff->frames, key)) {
+		named.module = catalog_copy_module(names, catalog, frame->module);
+		map_put(&diff->frames, key, catalog_add_frame(names, &named));
+	}
+	return map_get(&diff->frames, key);
+}
+
+/* For each stack of `catalog`, the one in the diff's. The caller frees the array. */
+static stack_id *rename_stacks(struct diff *diff, const struct catalog *catalog)
+{
+	uint32_t count = catalog_counts(catalog).stacks;
+	stack_id *renamed = xcalloc((size_t)count + 1, sizeof(*renamed));
+
+	for (stack_id id = 1; id < count; id++) {
+		struct stack stack = catalog_stack(catalog, id);
+
+		renamed[id] = catalog_add_stack(diff->names.catalog, renamed[stack.caller],
+						rename_frame(diff, catalog, stack.frame));
+	}
+	return renamed;
+}
+
+void diff_add_side(struct diff *diff, enum side side, const struct profile *profile,
+		   const struct recording *recording)
+{
+	diff->names.catalog = diff->names.catalog ?: catalog_create();
+	diff->duration_ns[side] = recording->recorded_ns;
+
+	struct catalog *names = diff->names.catalog;
+	AUTO_FREE stack_id *stacks = rename_stacks(diff, recording->catalog);
+
+	vec_for_each(entry, &profile->entries) {
+		const struct profile_key key = {
+			.comm = rename_string(names, recording->catalog, entry->key.comm),
+			.stack = stacks[entry->key.stack],
+			.state = entry->key.state,
+			.reason = entry->key.reason,
+			.kernel_thread = entry->key.kernel_thread,
+		};
+
+		profile_add(&diff->sides[side], &key, entry->weight);
+	}
+}
+
+/* Rounds the running sum, so that the total is scaled exactly. */
+static void scale(struct profile *profile, uint64_t to_ns, uint64_t from_ns)
+{
+	uint64_t sum = 0, given = 0;
+
+	vec_for_each(entry, &profile->entries) {
+		sum += entry->weight;
+		entry->weight = proportion(sum, to_ns, from_ns) - given;
+		given += entry->weight;
+	}
+}
+
+typedef struct profile_key key_maker(const struct diff *diff, struct profile_key key);
+
+static struct profile_key by_reason(const struct diff *diff, struct profile_key key)
+{
+	(void)diff;
+	return (struct profile_key){ .state = key.state, .reason = key.reason };
+}
+
+/* As in folded stacks, where runnable time has no reason. */
+static struct profile_key by_stack(const struct diff *diff, struct profile_key key)
+{
+	(void)diff;
+	if (key.state != STATE_BLOCKED)
+		key.reason = REASON_NONE;
+	return key;
+}
+
+/* The reason stands for the kernel's frames, unless there are no others. */
+static stack_id skip_kernel(const struct catalog *catalog, stack_id whole)
+{
+	for (stack_id stack = whole; stack; stack = catalog_stack(catalog, stack).caller)
+		if (catalog_frame(catalog, catalog_stack(catalog, stack).frame)->kind !=
+		    FRAME_KERNEL)
+			return stack;
+	return whole;
+}
+
+/* Work moves among a pool's numbered threads by chance. */
+static string_id without_numbers(const struct recording *names, string_id comm)
+{
+	AUTO_FREE char *family = word_family(names, comm, true);
+
+	return catalog_add_string(names->catalog, family);
+}
+
+static struct profile_key by_user_stack(const struct diff *diff, struct profile_key key)
+{
+	key.comm = without_numbers(&diff->names, key.comm);
+	key.stack = skip_kernel(diff->names.catalog, key.stack);
+	return by_stack(diff, key);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct diff_row *a = left, *b = right;
+
+	return COMPARE(diff_distance_ns(b), diff_distance_ns(a))
+		       ?: COMPARE(diff_change_ns(b), diff_change_ns(a))
+		       ?: COMPARE(a->key.state, b->key.state)
+		       ?: COMPARE(a->key.reason, b->key.reason)
+		       ?: COMPARE(a->key.comm, b->key.comm)
+		       ?: COMPARE(a->key.stack, b->key.stack);
+}
+
+static diff_rows group(const struct diff *diff, key_maker *key_of)
+{
+	CLEANUP(profile_deinit) struct profile sums = { 0 };
+	diff_rows rows = { 0 };
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		vec_for_each(entry, &diff->sides[side].entries) {
+			const struct profile_key key = key_of(diff, entry->key);
+
+			profile_add(&sums, &key, entry->weight);
+		}
+		/* Entries keep their places, so a row is the entry of the same index. */
+		for (size_t i = 0; i < sums.entries.count; i++) {
+			if (i == rows.count)
+				vec_push(&rows,
+					 (struct diff_row){ .key = sums.entries.items[i].key });
+			rows.items[i].ns[side] = sums.entries.items[i].weight;
+			sums.entries.items[i].weight = 0;
+		}
+	}
+	vec_sort(&rows, compare_rows);
+	return rows;
+}
+
+void diff_compare(struct diff *diff, bool absolute)
+{
+	diff->absolute = absolute;
+	if (!absolute)
+		scale(&diff->sides[SIDE_BEFORE], diff->duration_ns[SIDE_AFTER],
+		      diff->duration_ns[SIDE_BEFORE]);
+	diff->reasons = group(diff, by_reason);
+	diff->stacks = group(diff, by_stack);
+	diff->user_stacks = group(diff, by_user_stack);
+	for (int state = 0; state < STATE_COUNT; state++)
+		vec_push(&diff->states, (struct diff_row){ .key.state = state });
+	vec_for_each(row, &diff->reasons) {
+		for (int side = 0; side < SIDE_COUNT; side++)
+			diff->states.items[row->key.state].ns[side] += row->ns[side];
+	}
+}
+
+void diff_deinit(struct diff *diff)
+{
+	vec_deinit(&diff->states);
+	vec_deinit(&diff->reasons);
+	vec_deinit(&diff->stacks);
+	vec_deinit(&diff->user_stacks);
+	for (int side = 0; side < SIDE_COUNT; side++)
+		profile_deinit(&diff->sides[side]);
+	map_deinit(&diff->frames);
+	recording_deinit(&diff->names);
+}

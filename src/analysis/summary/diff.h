@@ -1,0 +1,51 @@
+/* What grew and what shrank from one recording to another. */
+#pragma once
+
+#include "analysis/summary/profile.h"
+
+enum side {
+	SIDE_BEFORE,
+	SIDE_AFTER,
+	SIDE_COUNT
+};
+
+struct diff_row {
+	struct profile_key key;
+	uint64_t ns[SIDE_COUNT]; /* thread time; BEFORE's is scaled unless the diff is absolute */
+};
+
+typedef VEC(struct diff_row) diff_rows;
+
+struct diff {
+	/* Only its catalog is set. There a frame is just its name, so that stacks of other
+	 * builds, address layouts and hosts compare. */
+	struct recording names;
+	uint64_t duration_ns[SIDE_COUNT];
+	bool absolute; /* else BEFORE is scaled to the duration of AFTER */
+	/* Each list has the same totals. Of its keys, `states` sets only the state, and `reasons`
+	 * the state and reason. All but the first begin with the largest change. */
+	diff_rows states, reasons, stacks;
+	/* For people: without the kernel's frames where there are others, and with "*" for the
+	 * numbers in threads' names. */
+	diff_rows user_stacks;
+	struct profile sides[SIDE_COUNT]; /* over `names` */
+	struct map frames;                /* of `names`, by kind and name */
+};
+
+/* Start with a zeroed one, add both sides, and compare. */
+void diff_add_side(struct diff *diff, enum side side, const struct profile *profile,
+		   const struct recording *recording);
+void diff_compare(struct diff *diff, bool absolute);
+void diff_deinit(struct diff *diff);
+
+static inline int64_t diff_change_ns(const struct diff_row *row)
+{
+	return (int64_t)(row->ns[SIDE_AFTER] - row->ns[SIDE_BEFORE]);
+}
+
+static inline uint64_t diff_distance_ns(const struct diff_row *row)
+{
+	uint64_t before = row->ns[SIDE_BEFORE], after = row->ns[SIDE_AFTER];
+
+	return after > before ? after - before : before - after;
+}

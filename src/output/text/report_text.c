@@ -1,0 +1,341 @@
+#include "analysis/findings/wording.h"
+#include "output/text/report_page.h"
+
+enum {
+	TABLE_FRAMES = 5,
+	TARGET_LENGTH_MAX = 50,
+	CPU_ROWS = 5,
+	SPAN_STACK_ROWS = 4,
+	FUNCTION_ROWS = 8,
+};
+
+void page_stack_cell(const struct page *page, struct table *table, const char *lead, stack_id stack)
+{
+	AUTO_FREE char *frames =
+		word_stack(page->summary->graph, stack,
+			   page->options->whole_stacks ? WHOLE_STACK : TABLE_FRAMES);
+
+	table_cell(table, "%s%s%s", lead, lead[0] && frames[0] ? ": " : "", frames);
+}
+
+void page_threads_cell(const struct page *page, struct table *table,
+		       const struct thread_counter *threads)
+{
+	if (threads->count == 1)
+		table_cell(table, "%s", page_text(page, threads->comm));
+	else if (threads->comm)
+		table_cell(table, "%u x %s", threads->count, page_text(page, threads->comm));
+	else
+		table_cell(table, "%u threads", threads->count);
+}
+
+void page_rest(const struct page *page, size_t count, uint64_t ns)
+{
+	if (count)
+		terminal_paragraph(&page->terminal, STYLE_DIM, "  ", "and %s more: %s",
+				   format_count(count).text, format_duration(ns).text);
+}
+
+/* A launched command may be given by its path. */
+static const char *without_folder(const char *target)
+{
+	const char *slash = memrchr(target, '/', strcspn(target, " "));
+
+	return slash ? slash + 1 : target;
+}
+
+static void print_title(const struct page *page)
+{
+	const struct recording *recording = page->recording;
+	const struct record_info *info = &recording->sources.items[0].info;
+	const char *target = without_folder(page_text(page, info->target));
+	size_t threads = page->summary->threads.count;
+	AUTO_FREE char *what = NULL;
+
+	if (recording->sources.count > 1)
+		text_append(&what, "%zu recordings, ", recording->sources.count);
+	else if (target[0] && strlen(target) <= TARGET_LENGTH_MAX)
+		text_append(&what, "%s, ", target);
+	terminal_paragraph(&page->terminal, STYLE_BOLD, "", "%s%s thread%s for %s from %s%s%s",
+			   what ?: "", format_count(threads).text, plural(threads),
+			   format_duration(recording->end_ns - recording->start_ns).text,
+			   recording_clock_time(recording, recording->start_ns).text,
+			   info->host && !recording->many_hosts ? " on " : "",
+			   recording->many_hosts ? "" : page_text(page, info->host));
+}
+
+static void print_findings(const struct page *page, const struct findings *findings)
+{
+	const struct terminal *terminal = &page->terminal;
+
+	if (findings->list.count)
+		terminal_heading(terminal, "Findings", NULL);
+	vec_for_each(finding, &findings->list) {
+		AUTO_FREE char *number = xasprintf("%3td. ", finding - findings->list.items + 1);
+
+		terminal_paragraph(terminal, finding->alarming ? STYLE_WARNING : STYLE_BOLD, number,
+				   "%s", finding->title);
+		vec_for_each(line, &finding->evidence)
+			terminal_paragraph(terminal, STYLE_PLAIN, "     ", "%s", *line);
+		if (finding->command) {
+			terminal_print(terminal, STYLE_COMMAND, "     $ %s", finding->command);
+			terminal_end_line(terminal);
+		}
+	}
+}
+
+static void print_span_stacks(const struct page *page, const struct span_stats *stats)
+{
+	struct table table =
+		table_start(&page->terminal, ">SLOWEST|>TYPICAL|>EXCESS|<STATE|<STACK");
+	size_t shown = 0;
+	uint64_t least_ns = totals_sum(&stats->class_mean[CALLS_SLOWEST]) / 50;
+	AUTO_FREE char *title =
+		xasprintf("Slowest against typical %s", page_text(page, stats->name));
+	AUTO_FREE char *remark = xasprintf("mean per call, of %s and of %s",
+					   format_count(stats->class_count[CALLS_SLOWEST]).text,
+					   format_count(stats->class_count[CALLS_TYPICAL]).text);
+
+	vec_for_each(stack, &stats->stacks) {
+		int64_t excess_ns = span_stack_excess_ns(stack);
+
+		if (!page->options->all &&
+		    (shown == SPAN_STACK_ROWS ||
+		     MAX(stack->mean_ns[CALLS_SLOWEST], stack->mean_ns[CALLS_TYPICAL]) < least_ns))
+			continue;
+		shown++;
+		table_duration(&table, stack->mean_ns[CALLS_SLOWEST]);
+		table_duration(&table, stack->mean_ns[CALLS_TYPICAL]);
+		table_cell(
+			&table, "%c%s", excess_ns < 0 ? '-' : '+',
+			format_duration(excess_ns < 0 ? -(uint64_t)excess_ns : (uint64_t)excess_ns)
+				.text);
+		table_cell(&table, "%s",
+			   stack->reason ? reason_name(stack->reason) : state_name(stack->state));
+		table_style(&table, state_style(stack->state));
+		page_stack_cell(page, &table, "", stack->stack);
+	}
+	if (shown)
+		terminal_heading(&page->terminal, title, remark);
+	table_finish(&table);
+}
+
+static void print_spans(const struct page *page)
+{
+	const struct spans *spans = &page->summary->spans;
+
+	if (!spans->list.count)
+		return;
+
+	struct table table = table_start(
+		&page->terminal, ">CALLS|>P50|>P90|>P99|>MAX|>ON-CPU|>RUNNABLE|>BLOCKED|<FUNCTION");
+
+	terminal_heading(&page->terminal, "Spans", NULL);
+	vec_for_each(stats, &spans->list) {
+		table_count(&table, stats->calls.count);
+		table_duration(&table, stats->p50_ns);
+		table_duration(&table, stats->p90_ns);
+		table_duration(&table, stats->p99_ns);
+		table_duration(&table, stats->max_ns);
+		for (enum state state = 0; state < STATE_COUNT; state++)
+			table_percent(&table, stats->spent.ns[state], totals_sum(&stats->spent));
+		if (stats->unfinished)
+			table_cell(&table, "%s (%zu unfinished)", page_text(page, stats->name),
+				   stats->unfinished);
+		else
+			table_cell(&table, "%s", page_text(page, stats->name));
+	}
+	table_finish(&table);
+	vec_for_each(stats, &spans->list)
+		print_span_stacks(page, stats);
+}
+
+static void print_cpu(const struct page *page)
+{
+	const struct cpu_tables *cpu = &page->summary->cpu;
+	size_t shown = page_rows(page, cpu->stacks.count, CPU_ROWS);
+	uint64_t rest_ns = cpu->all.ns;
+
+	if (!shown || (!page->options->all && cpu->all.ns < summary_active_ns(page->summary) / 200))
+		return;
+
+	struct table table =
+		table_start(&page->terminal, ">TOTAL|>SHARE|>IN KERNEL|<THREAD|<STACK");
+
+	terminal_heading(&page->terminal, "On-CPU stacks", NULL);
+	for (size_t i = 0; i < shown; i++) {
+		const struct cpu_group *group = &cpu->stacks.items[i];
+
+		rest_ns -= group->ns;
+		table_duration(&table, group->ns);
+		table_percent(&table, group->ns, cpu->all.ns);
+		table_cell(&table, "%s",
+			   group->kernel_ns ? format_share(group->kernel_ns, group->ns).text : "");
+		page_threads_cell(page, &table, &group->threads);
+		page_stack_cell(page, &table, "", group->stack);
+	}
+	table_finish(&table);
+	page_rest(page, cpu->stacks.count - shown, rest_ns);
+}
+
+static void add_counter_row(const struct page *page, struct table *table,
+			    const struct cpu_group *group, const char *name)
+{
+	double ipc;
+
+	table_duration(table, group->ns);
+	for (size_t i = 0; i < page->recording->counter_count; i++)
+		table_count(table, group->counters[i]);
+	if (cpu_group_ipc(group, page->recording, &ipc))
+		table_cell(table, "%.2f", ipc);
+	else
+		table_blank(table);
+	table_cell(table, "%s", name);
+}
+
+/* Beside the functions that run longest, those that have much of any counter. */
+static bool stands_out(const struct page *page, const struct cpu_group *group)
+{
+	for (size_t i = 0; i < page->recording->counter_count; i++)
+		if (group->counters[i] > page->summary->cpu.all.counters[i] / 10)
+			return true;
+	return false;
+}
+
+static void print_counters(const struct page *page)
+{
+	const struct recording *recording = page->recording;
+	const struct cpu_tables *cpu = &page->summary->cpu;
+	AUTO_FREE char *remark = xstrdup("by the innermost user function");
+
+	if (!recording->counter_count)
+		return;
+
+	struct table table = table_start(&page->terminal, ">ON-CPU");
+
+	for (size_t i = 0; i < recording->counter_count; i++)
+		table_add_column(&table, page_text(page, recording->counters[i]), true);
+	table_add_column(&table, "IPC", true);
+	table_add_column(&table, "FUNCTION", false);
+	if (recording->counters_running_ns < recording->counters_enabled_ns)
+		text_append(
+			&remark, "; multiplexed: counted %s of the time, and scaled up",
+			format_share(recording->counters_running_ns, recording->counters_enabled_ns)
+				.text);
+	terminal_heading(&page->terminal, "Counters", remark);
+	for (size_t i = 0; i < cpu->functions.count; i++) {
+		const struct cpu_group *group = &cpu->functions.items[i];
+		frame_id frame = catalog_stack(recording->catalog, group->stack).frame;
+
+		if (i < page_rows(page, cpu->functions.count, FUNCTION_ROWS) ||
+		    stands_out(page, group))
+			add_counter_row(
+				page, &table, group,
+				page_text(page, catalog_frame(recording->catalog, frame)->name));
+	}
+	add_counter_row(page, &table, &cpu->all, "total");
+	table_style(&table, STYLE_DIM);
+	table_finish(&table);
+}
+
+static void print_stack_quality(const struct page *page)
+{
+	const struct stack_quality *stacks = &page->summary->stacks;
+	AUTO_FREE char *text =
+		xasprintf("%.1f%% of the time on whole stacks, %.1f%% of frames named",
+			  100 * stacks->whole_share, 100 * stacks->named_share);
+
+	if (stacks->unsampled_ns)
+		text_append(&text, "; %s fell between samples",
+			    format_duration(stacks->unsampled_ns).text);
+	terminal_paragraph(&page->terminal, stacks->whole_share < 0.9 ? STYLE_WARNING : STYLE_PLAIN,
+			   "  Stacks    ", "%s", text);
+}
+
+static void print_losses(const struct page *page)
+{
+	AUTO_FREE char *text = NULL;
+
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		if (page->recording->lost[loss])
+			text_append(&text, "%s%s %s", text ? ", " : "", loss_name(loss),
+				    format_count(page->recording->lost[loss]).text);
+	if (page->summary->stacks.lost_ns)
+		text_append(&text, "%sthe stacks of %s", text ? "; " : "",
+			    format_duration(page->summary->stacks.lost_ns).text);
+	terminal_paragraph(&page->terminal, text ? STYLE_WARNING : STYLE_PLAIN, "  Lost      ",
+			   "%s", text ?: "nothing");
+}
+
+static void print_overhead(const struct page *page)
+{
+	const struct record_overhead *measured = &page->recording->overhead;
+	const struct overhead_summary *overhead = &page->summary->overhead;
+	bool distorts = overhead->bpf_distorts || overhead->recorder_distorts;
+
+	terminal_paragraph(
+		&page->terminal, distorts ? STYLE_WARNING : STYLE_PLAIN, "  Overhead  ",
+		"hooks %s on the whole machine, at most %.1f%% of the target's CPU time%s; "
+		"recorder %s on a CPU, "
+		"%s of memory, %s wake-up%s, %s read",
+		format_duration(overhead->bpf_ns).text, 100 * overhead->bpf_share,
+		distorts ? " (may distort the result)" : "",
+		format_duration(measured->recorder_cpu_ns).text,
+		format_size(measured->peak_memory_bytes).text, format_count(measured->wakeups).text,
+		plural(measured->wakeups), format_size(measured->ring_bytes).text);
+	vec_for_each(cost, &page->recording->program_costs)
+		if (page->options->all && cost->runs)
+			terminal_paragraph(&page->terminal, STYLE_DIM, "            ",
+					   "%s: %s runs of %s", page_text(page, cost->name),
+					   format_count(cost->runs).text,
+					   format_duration(cost->ns / cost->runs).text);
+}
+
+static void print_recording(const struct page *page)
+{
+	const struct terminal *terminal = &page->terminal;
+	const struct recording *recording = page->recording;
+
+	terminal_heading(terminal, "Recording", NULL);
+	terminal_paragraph(terminal, STYLE_PLAIN, "  Events    ",
+			   "%s samples, waits from %s; skew between events %s",
+			   page_text(page, recording->sources.items[0].info.sampling_event),
+			   format_duration(page->summary->threshold_ns).text,
+			   format_duration(page->summary->skew_ns).text);
+	if (recording->highest_threshold_ns > page->summary->threshold_ns)
+		terminal_paragraph(
+			terminal, STYLE_WARNING, "  Detail    ",
+			"lowered: the recorder could not keep up, so at times waits under "
+			"%s were only sampled; the totals are exact",
+			format_duration(recording->highest_threshold_ns).text);
+	print_stack_quality(page);
+	print_losses(page);
+	if (recording->has_overhead)
+		print_overhead(page);
+	vec_for_each(note, &recording->notes)
+		terminal_paragraph(terminal, note->warning ? STYLE_WARNING : STYLE_PLAIN,
+				   note->warning ? "  Warning   " : "  Note      ", "%s",
+				   page_text(page, note->text));
+}
+
+void report_print_text(FILE *out, const struct summary *summary, const struct findings *findings,
+		       const struct view_options *options)
+{
+	const struct page page = { terminal_of(out), summary, summary->graph->recording, options };
+
+	print_title(&page);
+	if (summary->threads.count) {
+		print_findings(&page, findings);
+		report_print_threads(&page);
+		print_spans(&page);
+		report_print_waits(&page);
+		report_print_locks(&page);
+		report_print_reasons(&page);
+		report_print_objects(&page);
+		report_print_run_queue(&page);
+		print_cpu(&page);
+		print_counters(&page);
+		report_print_histogram(&page);
+	}
+	print_recording(&page);
+}

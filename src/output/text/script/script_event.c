@@ -1,0 +1,80 @@
+#include "output/text/script/script_event.h"
+
+static void describe_sample(struct script_event *event, const struct sample *sample)
+{
+	event->sample = sample;
+	event->duration_ns = sample->state == STATE_ON_CPU ? sample->weight_ns : sample->own_ns;
+	event->comm = sample->comm;
+	event->cpu = sample->cpu;
+	event->state = sample->state;
+	event->stack = sample->stack;
+	event->reason = sample->reason;
+	event->sleep_kind = sample->sleep_kind;
+	event->object = sample->object;
+}
+
+static void describe_wait(struct script_event *event, const struct recording *recording,
+			  const struct wait *wait, enum state state)
+{
+	event->wait = wait;
+	event->comm = wait->comm;
+	event->cpu = wait->cpu;
+	event->state = state;
+	event->stack = wait->cause.stack;
+	if (state == STATE_RUNNABLE) {
+		event->duration_ns = wait->runnable_ns;
+		event->reason = wait->cause.queue_reason;
+		if (wait->cpu_holder.tid || wait->cpu_holder.comm)
+			event->cpu_holder = &wait->cpu_holder;
+		return;
+	}
+	event->duration_ns = wait->blocked_ns;
+	event->reason = wait->cause.reason;
+	event->sleep_kind = wait->cause.sleep_kind;
+	event->object = wait->cause.object;
+	if (wait->waker.kind != WAKER_UNKNOWN)
+		event->waker = &wait->waker;
+	if (wait->lock_owner != NO_THREAD)
+		event->lock_owner = &recording->threads.items[wait->lock_owner];
+}
+
+struct script_event script_event_of(const struct recording *recording,
+				    const struct happening *happening)
+{
+	const struct thread *thread = &recording->threads.items[happening->thread];
+	struct script_event event = {
+		.time_ns = happening->time_ns,
+		.thread = thread,
+		.info = &recording->sources.items[thread->source].info,
+		.comm = thread->comm,
+		.host = recording_host_of(recording, happening->thread),
+	};
+
+	switch (happening->kind) {
+	case HAPPENING_SPAN:
+		event.span = happening->span;
+		event.duration_ns = totals_sum(&happening->span->spent);
+		break;
+	case HAPPENING_BLOCKED:
+		describe_wait(&event, recording, happening->wait, STATE_BLOCKED);
+		break;
+	case HAPPENING_RUNNABLE:
+		describe_wait(&event, recording, happening->wait, STATE_RUNNABLE);
+		break;
+	case HAPPENING_SAMPLE:
+		describe_sample(&event, happening->sample);
+		break;
+	}
+	return event;
+}
+
+bool script_event_counts(const struct script_event *event, const struct recording *recording,
+			 size_t place)
+{
+	if (!event->sample || !event->sample->counters)
+		return false;
+	for (size_t i = 0; i < event->info->counter_count; i++)
+		if (event->info->counters[i] == recording->counters[place])
+			return true;
+	return false;
+}

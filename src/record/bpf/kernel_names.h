@@ -1,0 +1,7 @@
+/* Names for the running kernel's code, through BPF programs that ask it. */
+#pragma once
+
+#include "stacks/symbols/kernel_symbols.h"
+
+/* Never fails: where the programs cannot be loaded, the names come from /proc/kallsyms. */
+struct kernel_symbols *kernel_names_open(void);

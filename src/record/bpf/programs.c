@@ -1,0 +1,351 @@
+#include "record/bpf/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "record/bpf/attach_points.h"
+#include "record/bpf/features.h"
+#include "record/bpf/kernel_types.h"
+#include "record/decode/reason.h"
+
+#include "offcpu.skel.h"
+
+static const size_t rules_size = sizeof(struct raw_rule_bucket) << RAW_RULE_BUCKET_BITS;
+
+enum {
+	LATE_DESCENDANTS_MOST = 16384,
+	PROBED_ADDRESSES_MOST = 16384
+};
+
+struct programs {
+	struct offcpu_bpf *skeleton;
+	struct attach_points *attach_points;
+	struct raw_rule_bucket *rules;
+	struct raw_cpu *cpus;
+	int cpu_count;
+	int types_fd;
+};
+
+static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	if (level == LIBBPF_DEBUG || !getenv("OFFCPU_DEBUG"))
+		return 0;
+	return vfprintf(stderr, format, arguments);
+}
+
+static struct error *bpf_failure(int errnum, const char *action)
+{
+	if (errnum == EPERM)
+		return error_new("cannot %s: not permitted. Run as root, or see `offcpu check`",
+				 action);
+	if (errnum == EMFILE)
+		return error_new("cannot %s: too many open files; raise `ulimit -n`", action);
+	return error_new("cannot %s: %s. See `offcpu check`; OFFCPU_DEBUG=1 shows the kernel's log",
+			 action, strerror(errnum));
+}
+
+static void set_options(struct raw_options *raw, const struct recorder_options *options,
+			const struct target *target, size_t counter_count)
+{
+	*raw = (struct raw_options){
+		.in_cgroup = options->target.cgroup != NULL,
+		.own_pid = getpid(),
+		.stack_bytes = options->stack_bytes,
+		.counter_count = counter_count,
+		.reads_counter_times = counter_count && features_has_counter_times(),
+		.everything = target->everything,
+		.some_cpus = options->target.some_cpus,
+		.inherit = !options->target.no_inherit,
+		.measure_self = !options->no_overhead,
+		.has_spans = options->spans.count > 0,
+	};
+	_Static_assert(sizeof(raw->cpus) == sizeof(options->target.cpus.bits), "one set of CPUs");
+	memcpy(raw->cpus, options->target.cpus.bits, sizeof(raw->cpus));
+	for (int number = 0; number < RAW_SYSCALLS; number++)
+		raw->subjects[number] = syscall_subject(number);
+}
+
+static struct error *choose_programs(struct programs *programs, const struct kernel_btf *btf,
+				     bool spans)
+{
+	struct offcpu_bpf *skeleton = programs->skeleton;
+
+	TRY(features_require(btf));
+	TRY(kernel_types_write(btf, bpf_object__btf(skeleton->obj), programs->types_fd));
+
+	bool has_exit_hook = features_has_exit_tracepoint(btf);
+
+	bpf_program__set_autoload(skeleton->progs.offcpu_resume, has_exit_hook);
+	bpf_program__set_autoload(skeleton->progs.offcpu_resumed, !has_exit_hook);
+	bpf_program__set_autoload(skeleton->progs.offcpu_enter, spans);
+	bpf_program__set_autoload(skeleton->progs.offcpu_exit, spans);
+	return attach_points_find(programs->attach_points, skeleton->obj, btf);
+}
+
+struct error *programs_list_targets(struct programs *programs, const struct target *target)
+{
+	int map_fd = bpf_map__fd(programs->skeleton->maps.targets);
+
+	vec_for_each(member, &target->members) {
+		uint32_t kind = member->whole_process ? RAW_TARGET_PROCESS : RAW_TARGET_THREAD;
+
+		/* The command is adopted at its exec, if at all. */
+		if (member->pid != (uint32_t)target->launch.pid &&
+		    bpf_map_update_elem(map_fd, &member->id, &kind, BPF_ANY))
+			return bpf_failure(errno, "list the targets");
+	}
+	programs_control(programs)->cgroup_id = target->cgroup_id;
+	if (target->records_command)
+		programs_control(programs)->launched_pid = target->launch.pid;
+	return NULL;
+}
+
+struct error *programs_open(const struct recorder_options *options, const struct target *target,
+			    size_t counter_count, struct programs **out)
+{
+	struct programs *programs = *out = xcalloc(1, sizeof(*programs));
+
+	libbpf_set_print(print_if_debugging);
+	programs->types_fd = memfd_create("kernel types", MFD_CLOEXEC);
+	programs->attach_points = attach_points_create();
+	if (programs->types_fd < 0 || !programs->attach_points)
+		return bpf_failure(errno, "open the BPF programs");
+	programs->cpu_count = libbpf_num_possible_cpus();
+	if (programs->cpu_count < 0)
+		return error_os(-programs->cpu_count, "cannot count the CPUs in /sys");
+	programs->cpus = xcalloc(programs->cpu_count, sizeof(*programs->cpus));
+
+	AUTO_FREE char *types_path = xasprintf("/proc/self/fd/%d", programs->types_fd);
+	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = types_path);
+	struct offcpu_bpf *skeleton = programs->skeleton = offcpu_bpf__open_opts(&open_options);
+
+	if (!skeleton)
+		return bpf_failure(errno, "open the BPF programs");
+
+	struct kernel_btf *btf = kernel_btf_open(KERNEL_BTF_PATH);
+	struct error *error = choose_programs(programs, btf, options->spans.count);
+
+	kernel_btf_close(btf);
+	TRY(error);
+	set_options(&skeleton->rodata->options, options, target, counter_count);
+	bpf_map__set_max_entries(skeleton->maps.targets,
+				 target->members.count + 1 +
+					 (options->target.children ? LATE_DESCENDANTS_MOST : 0));
+	if (options->spans.count)
+		bpf_map__set_max_entries(skeleton->maps.probed, PROBED_ADDRESSES_MOST);
+	bpf_map__set_max_entries(skeleton->maps.counters, programs->cpu_count * RAW_COUNTERS_MAX);
+	return NULL;
+}
+
+/* Without descriptors libbpf takes features for missing, and fails with some other error. */
+static bool has_descriptors_to_load(int any_fd)
+{
+	int fds[32];
+	size_t count = 0;
+
+	while (count < ARRAY_SIZE(fds) && (fds[count] = fcntl(any_fd, F_DUPFD_CLOEXEC, 0)) >= 0)
+		count++;
+	for (size_t i = 0; i < count; i++)
+		close(fds[i]);
+	return count == ARRAY_SIZE(fds);
+}
+
+struct error *programs_load(struct programs *programs, const struct target *target)
+{
+	struct offcpu_bpf *skeleton = programs->skeleton;
+
+	if (!has_descriptors_to_load(programs->types_fd))
+		return bpf_failure(EMFILE, "load BPF programs");
+	if (offcpu_bpf__load(skeleton))
+		return bpf_failure(errno, "load BPF programs");
+
+	void *rules = mmap(NULL, rules_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(skeleton->maps.rules), 0);
+
+	if (rules == MAP_FAILED)
+		return bpf_failure(errno, "map the unwind rules");
+	programs->rules = rules;
+	return programs_list_targets(programs, target);
+}
+
+void programs_destroy(struct programs *programs)
+{
+	if (!programs)
+		return;
+	if (programs->rules)
+		munmap(programs->rules, rules_size);
+	offcpu_bpf__destroy(programs->skeleton);
+	attach_points_destroy(programs->attach_points);
+	close_pointee(&programs->types_fd);
+	free(programs->cpus);
+	free(programs);
+}
+
+static struct error *attach(struct bpf_program *program, struct bpf_link **link)
+{
+	*link = bpf_program__attach(program);
+	if (*link)
+		return NULL;
+
+	int errnum = errno;
+	AUTO_FREE char *action = xasprintf("attach to %s", bpf_program__section_name(program));
+
+	return bpf_failure(errnum, action);
+}
+
+static struct error *attach_resume(struct offcpu_bpf *skeleton, struct kernel_symbols *symbols)
+{
+	if (bpf_program__autoload(skeleton->progs.offcpu_resume))
+		return attach(skeleton->progs.offcpu_resume, &skeleton->links.offcpu_resume);
+
+	const char *name = NULL;
+
+	kernel_symbols_find(symbols, "finish_task_switch", &name);
+	for (int guess = 0; guess < 2 && !skeleton->links.offcpu_resumed; guess++)
+		skeleton->links.offcpu_resumed =
+			bpf_program__attach_kprobe(skeleton->progs.offcpu_resumed, false,
+						   name
+							   ?: guess ? "finish_task_switch"
+								    : "finish_task_switch.isra.0");
+	if (!skeleton->links.offcpu_resumed)
+		return bpf_failure(errno, "probe finish_task_switch");
+	return NULL;
+}
+
+struct error *programs_attach(struct programs *programs, struct kernel_symbols *symbols)
+{
+	struct offcpu_bpf *skeleton = programs->skeleton;
+	uint64_t hrtimer_wakeup = kernel_symbols_find(symbols, "hrtimer_wakeup", NULL);
+
+	TRY(attach_resume(skeleton, symbols));
+	TRY(attach(skeleton->progs.offcpu_switch, &skeleton->links.offcpu_switch));
+	TRY(attach(skeleton->progs.offcpu_waking, &skeleton->links.offcpu_waking));
+	TRY(attach(skeleton->progs.offcpu_birth, &skeleton->links.offcpu_birth));
+	TRY(attach(skeleton->progs.offcpu_exec, &skeleton->links.offcpu_exec));
+	programs_control(programs)->hrtimer_wakeup = hrtimer_wakeup;
+	if (hrtimer_wakeup)
+		TRY(attach(skeleton->progs.offcpu_timer, &skeleton->links.offcpu_timer));
+	return attach(skeleton->progs.offcpu_threads, &skeleton->links.offcpu_threads);
+}
+
+volatile struct raw_control *programs_control(struct programs *programs)
+{
+	return &programs->skeleton->bss->control;
+}
+
+struct raw_rule_bucket *programs_rules(struct programs *programs)
+{
+	return programs->rules;
+}
+
+int programs_cpu_count(const struct programs *programs)
+{
+	return programs->cpu_count;
+}
+
+static struct error *put_event(const struct bpf_map *map, uint32_t index, int fd)
+{
+	if (bpf_map_update_elem(bpf_map__fd(map), &index, &fd, BPF_ANY))
+		return bpf_failure(errno, "hand a perf event to the BPF programs");
+	return NULL;
+}
+
+struct error *programs_use_rings(struct programs *programs, int cpu, int events_fd, int stacks_fd)
+{
+	TRY(put_event(programs->skeleton->maps.stack_rings, cpu, stacks_fd));
+	return put_event(programs->skeleton->maps.event_rings, cpu, events_fd);
+}
+
+struct error *programs_filter_samples(struct programs *programs, int cpu, const int *fds,
+				      size_t count)
+{
+	const struct offcpu_bpf *skeleton = programs->skeleton;
+
+	for (size_t i = 0; count > 1 && i < count; i++)
+		TRY(put_event(skeleton->maps.counters, cpu * RAW_COUNTERS_MAX + i, fds[i]));
+	if (ioctl(fds[0], PERF_EVENT_IOC_SET_BPF, bpf_program__fd(skeleton->progs.offcpu_sample)))
+		return bpf_failure(errno, "attach to the sampling event");
+	return NULL;
+}
+
+struct error *programs_probe(struct programs *programs, uint32_t pid, const char *path,
+			     struct probe probe, struct bpf_link **link)
+{
+	const struct offcpu_bpf *skeleton = programs->skeleton;
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe.cookie,
+		    .retprobe = probe.cookie & RAW_PROBE_AFTER_RETURN);
+
+	*link = bpf_program__attach_uprobe_opts(probe.is_exit ? skeleton->progs.offcpu_exit
+							      : skeleton->progs.offcpu_enter,
+						(pid_t)pid, path, probe.file_offset, &options);
+	if (*link)
+		return NULL;
+	return error_os(errno, "cannot place a probe in process %u%s", pid,
+			errno == ESRCH ? ", whose main thread has ended" : "");
+}
+
+void programs_forget_target(struct programs *programs, uint32_t id)
+{
+	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.targets), &id);
+	if (programs_control(programs)->launched_pid == id)
+		programs_control(programs)->launched_pid = 0;
+}
+
+struct error *programs_iterate(struct programs *programs, bool rechecking, byte_vec *out)
+{
+	enum {
+		READ_SIZE = 32 << 10
+	};
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(programs->skeleton->links.offcpu_threads));
+
+	if (fd < 0)
+		return bpf_failure(errno, "list the threads");
+	programs_control(programs)->rechecking = rechecking;
+	for (out->count = 0;;) {
+		vec_reserve(out, out->count + READ_SIZE);
+
+		ssize_t size = read(fd, out->items + out->count, READ_SIZE);
+
+		if (!size)
+			return NULL;
+		if (size > 0)
+			out->count += size;
+		else if (errno != EAGAIN && errno != EINTR)
+			return bpf_failure(errno, "list the threads");
+	}
+}
+
+bool programs_next_late_exit(struct programs *programs, struct raw_exit *exit)
+{
+	return !bpf_map_lookup_and_delete_elem(bpf_map__fd(programs->skeleton->maps.late_exits),
+					       NULL, exit);
+}
+
+const struct raw_cpu *programs_read_cpus(struct programs *programs)
+{
+	uint32_t zero = 0;
+
+	bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.cpus), &zero, programs->cpus);
+	return programs->cpus;
+}
+
+uint64_t programs_skipped_runs(const struct programs *programs)
+{
+	struct bpf_program *program;
+	uint64_t skipped = 0;
+
+	bpf_object__for_each_program(program, programs->skeleton->obj) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+			skipped += info.recursion_misses;
+	}
+	return skipped;
+}

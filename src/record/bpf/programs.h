@@ -1,0 +1,61 @@
+/* The BPF programs and their maps: load, attach, steer, read. Closing the descriptors detaches
+ * everything, so nothing outlives the recorder. */
+#pragma once
+
+#include "base/vec.h"
+#include "record/bpf/raw.h"
+#include "record/options.h"
+#include "record/target/target.h"
+#include "stacks/symbols/kernel_symbols.h"
+
+struct programs;
+struct bpf_link;
+
+typedef VEC(uint8_t) byte_vec;
+
+/* Checks the kernel and the privileges. Destroy *programs after a failure too. */
+MUST_CHECK struct error *programs_open(const struct recorder_options *options,
+				       const struct target *target, size_t counter_count,
+				       struct programs **programs);
+void programs_destroy(struct programs *programs);
+
+MUST_CHECK struct error *programs_load(struct programs *programs, const struct target *target);
+MUST_CHECK struct error *programs_attach(struct programs *programs, struct kernel_symbols *symbols);
+
+/* Shared with the running programs. */
+volatile struct raw_control *programs_control(struct programs *programs);
+struct raw_rule_bucket *programs_rules(struct programs *programs);
+
+/* Possible CPUs are numbered below this. */
+int programs_cpu_count(const struct programs *programs);
+
+MUST_CHECK struct error *programs_use_rings(struct programs *programs, int cpu, int events_fd,
+					    int stacks_fd);
+/* fds[0] is the leader of a group of `count`. */
+MUST_CHECK struct error *programs_filter_samples(struct programs *programs, int cpu, const int *fds,
+						 size_t count);
+struct probe {
+	uint64_t file_offset;
+	uint64_t cookie; /* enum raw_probe */
+	bool is_exit;
+};
+
+MUST_CHECK struct error *programs_probe(struct programs *programs, uint32_t pid, const char *path,
+					struct probe probe, struct bpf_link **link);
+
+/* Loading does it too. The iterator adopts those listed. */
+MUST_CHECK struct error *programs_list_targets(struct programs *programs,
+					       const struct target *target);
+/* So that a process which is given its id later is not taken for it. */
+void programs_forget_target(struct programs *programs, uint32_t id);
+
+/* Runs the task iterator, which adopts new threads and reports the others into *out. */
+MUST_CHECK struct error *programs_iterate(struct programs *programs, bool rechecking,
+					  byte_vec *out);
+
+bool programs_next_late_exit(struct programs *programs, struct raw_exit *exit);
+
+/* Each possible CPU's counts, valid until the next call. */
+const struct raw_cpu *programs_read_cpus(struct programs *programs);
+/* Runs that the kernel skipped because the program was running already. */
+uint64_t programs_skipped_runs(const struct programs *programs);

@@ -1,0 +1,54 @@
+#include "record/bpf/raw.h"
+
+#include <sys/stat.h>
+
+static bool user_stack_fits(const struct raw_event *event, size_t stack_bytes)
+{
+	const struct raw_copy *copy = raw_user_stack(event);
+	size_t fixed_words = offsetof(struct raw_copy, returns) / sizeof(uint64_t);
+
+	if (event->user_stack != RAW_USER_COPIED && event->user_stack != RAW_USER_REGISTERS)
+		return event->user_stack <= RAW_USER_LOST;
+	return event->user_words >= fixed_words &&
+	       event->user_words - fixed_words >= copy->return_count && copy->size <= stack_bytes;
+}
+
+static bool object_fits(const struct raw_event *event)
+{
+	const struct raw_object *object = raw_object_of(event);
+	size_t size = event->object_words * sizeof(uint64_t),
+	       fixed = offsetof(struct raw_object, name);
+
+	if (!object)
+		return true;
+	if (size < fixed || object->name_size > size - fixed || object->name_size > RAW_OBJECT_MAX)
+		return false;
+	return S_ISSOCK(object->mode) || !object->name_size || !object->name[object->name_size - 1];
+}
+
+bool raw_is_well_formed(const struct raw_header *header, size_t size, size_t stack_bytes)
+{
+	const struct raw_event *event = (const void *)header;
+
+	if (size < sizeof(*header))
+		return false;
+	switch (header->kind) {
+	case RAW_WAIT:
+	case RAW_SHORT_WAIT:
+	case RAW_WAKE:
+	case RAW_SAMPLE:
+		return size >= sizeof(*event) && size >= raw_event_size(event) &&
+		       event->context < RAW_CONTEXTS &&
+		       event->kernel_words <= RAW_KERNEL_FRAMES_MAX &&
+		       user_stack_fits(event, stack_bytes) && object_fits(event);
+	case RAW_SPAN:
+		return size >= sizeof(struct raw_span);
+	case RAW_BIRTH:
+	case RAW_EXEC:
+		return size >= sizeof(struct raw_birth);
+	case RAW_EXIT:
+		return size >= sizeof(struct raw_exit);
+	default:
+		return false;
+	}
+}

@@ -1,0 +1,58 @@
+/* Which unwind rules the BPF programs may be given for whom, and taking them back.
+ *
+ * The processes that fork from one program are a family. Code that all of them have in the same
+ * place is taught once, so a server's new child starts with what its siblings have learnt. Other
+ * code is taught to each process apart. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "record/bpf/raw.h"
+#include "stacks/unwind/unwind.h"
+
+/* The rules under one token. */
+struct lessons {
+	uint64_t token;
+	uint64_t lowest, end; /* of the addresses taught */
+	/* The rules that the kernel side may have used by mistake, by address, and until when. */
+	struct map withdrawn;
+	uint64_t withdrawn_ns;
+};
+
+/* A process, since its last exec. Starts zeroed, but for the first. */
+struct pupil {
+	struct space *space;
+	struct lessons own;
+	struct family *family;
+	/* Where other code has replaced code with rules. It may again, so none are taught there. */
+	VEC(struct code_range) unsettled;
+	uint64_t former_token;
+};
+
+/* Starts zeroed, but for the first. */
+struct teaching {
+	struct raw_rule_bucket *table;
+	struct map families; /* by token */
+	uint64_t now_ns;     /* the time of the record at hand */
+};
+
+void teaching_deinit(struct teaching *teaching);
+/* At a checkpoint, once every living process has been enrolled. */
+void teaching_tidy(struct teaching *teaching);
+
+/* Before anything is taught or trusted. Returns whether it is new. */
+bool teaching_enrol(struct teaching *teaching, struct pupil *pupil,
+		    const struct raw_identity *task);
+/* At its exec or end. */
+void pupil_leave(struct pupil *pupil);
+
+/* Its space has gained code, which may have replaced other code. */
+void teaching_mapped(struct teaching *teaching, struct pupil *pupil);
+void teaching_replaced(struct teaching *teaching, struct pupil *pupil, uint64_t start,
+		       uint64_t size);
+
+void teaching_teach(struct teaching *teaching, struct pupil *pupil,
+		    const struct unwound_frame *frames, size_t count);
+/* How many of the addresses that the kernel side unwound at time_ns can be trusted. */
+size_t pupil_trusted_frames(const struct pupil *pupil, uint64_t time_ns, const uint64_t *addresses,
+			    size_t count);

@@ -1,0 +1,40 @@
+/* A raw record with its addresses resolved, but not yet entered in any thread's account. Those
+ * past a checkpoint's instant wait in this form until the checkpoint is written. */
+#pragma once
+
+#include "record/bpf/raw.h"
+#include "record/feed.h"
+#include "record/perf/channels.h"
+
+/* Beside enum raw_kind. Only the header's time, tid and comm are set. */
+enum {
+	HAPPENING_RENAME = RAW_STATUS + 1
+};
+
+struct happening {
+	struct raw_header header;
+	union {
+		struct {
+			struct raw_wait raw;
+			struct cause cause;
+		} wait;
+		struct {
+			uint32_t woken_serial;
+			struct waker waker;
+		} wake;
+		struct {
+			uint64_t period;
+			stack_id stack;
+			bool has_group;
+			struct group_values group; /* the thread's own, since it was found */
+		} sample;
+		struct raw_span span;
+		struct raw_exit *exit; /* large and rare; the happening owns it */
+	};
+};
+
+static inline uint64_t happening_wait_start_ns(const struct happening *happening)
+{
+	return happening->header.time_ns - happening->wait.raw.blocked_ns -
+	       happening->wait.raw.runnable_ns;
+}

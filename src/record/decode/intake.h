@@ -1,0 +1,33 @@
+/* Reads the merged rings: follows the address spaces, resolves each event while they are as it
+ * knew them, and passes it to the roster, or holds it if it lies past the next checkpoint. */
+#pragma once
+
+#include "record/decode/last_stacks.h"
+#include "record/decode/resolver.h"
+#include "record/probes.h"
+#include "record/threads/roster.h"
+
+/* Starts zeroed, but for the pointers. */
+struct intake {
+	struct channels *channels;
+	struct programs *programs;
+	struct processes *processes;
+	struct resolver *resolver;
+	struct kernel_symbols *kernel;
+	struct probes *probes;
+	struct roster *roster;
+	struct last_stacks last_stacks;
+	uint64_t cut_ns;
+	VEC(struct happening) held;
+};
+
+void intake_deinit(struct intake *intake);
+
+void intake_drain(struct intake *intake);
+/* The same, with the exits that found no room in a ring. */
+void intake_drain_all(struct intake *intake);
+
+/* Sets the next checkpoint's instant, and passes on what was held and lies before it. */
+void intake_move_cut(struct intake *intake, uint64_t cut_ns);
+
+void intake_migrate(struct intake *intake, const struct migration *migration);

@@ -1,0 +1,255 @@
+#include "record/threads/open_waits.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+
+#include "record/decode/glibc_mutex.h"
+#include "record/decode/reason.h"
+#include "stacks/process/excerpts.h"
+
+struct open_wait {
+	uint64_t since_ns;
+	uint64_t round; /* the last that met its thread */
+	struct cause cause;
+	bool unconfirmed; /* the thread may have run while its stack was read */
+	bool put_off;     /* its user stack could not be read yet */
+	bool is_amended;  /* now it could, and the recording has yet to hear */
+	bool may_be_mutex;
+	struct raw_syscall call;
+};
+
+void open_waits_deinit(struct open_waits *waits)
+{
+	map_for_each(slot, &waits->by_serial)
+		free(slot->pointer);
+	map_deinit(&waits->by_serial);
+}
+
+static struct open_wait *wait_of(struct open_waits *waits, uint32_t serial)
+{
+	struct open_wait *wait = map_get_pointer(&waits->by_serial, serial);
+
+	if (!wait) {
+		wait = xcalloc(1, sizeof(*wait));
+		map_put_pointer(&waits->by_serial, serial, wait);
+	}
+	wait->round = waits->round;
+	return wait;
+}
+
+/* NULL unless the thread is still in the wait that is known of it. */
+static struct open_wait *find_wait(const struct open_waits *waits, const struct raw_header *header,
+				   const struct raw_account *account)
+{
+	struct open_wait *wait = map_get_pointer(&waits->by_serial, header->task.serial);
+
+	return wait && wait->since_ns == account->since_ns ? wait : NULL;
+}
+
+static void describe(struct open_waits *waits, const struct raw_status *status,
+		     const struct stack_bytes *stack, bool put_off)
+{
+	const struct raw_account *account = &status->account;
+	const struct raw_event *event = raw_status_event(status);
+	struct feed *feed = waits->intake->roster->feed;
+	bool is_retry = find_wait(waits, &event->header, account);
+	uint64_t failures = feed->lost[LOSS_UNWIND_FAILED];
+
+	waits->any_put_off |= put_off;
+	if (is_retry && put_off)
+		return;
+
+	struct open_wait *wait = wait_of(waits, event->header.task.serial);
+
+	*wait = (struct open_wait){ account->since_ns,      waits->round,
+				    .unconfirmed = true,    .put_off = put_off,
+				    .is_amended = is_retry, .call = event->syscall };
+	waits->any_unconfirmed = true;
+	wait->cause = resolver_cause(waits->intake->resolver, event, stack,
+				     account_was_blocked(account) ? account->kernel_state : 0);
+	wait->may_be_mutex = wait->cause.reason == REASON_FUTEX && wait->cause.object &&
+			     glibc_mutex_may_be_awaited(feed->catalog, wait->cause.stack);
+	/* A stack that changed under the reading is no failure; a confirmed one counts later. */
+	feed->lost[LOSS_UNWIND_FAILED] = failures;
+}
+
+static void take_stack(void *context, const struct excerpt *excerpt)
+{
+	struct open_waits *waits = context;
+	struct processes *processes = waits->intake->processes;
+	struct stack_bytes stack = { excerpt->bytes, excerpt->missing_pages };
+	bool put_off = excerpt->errnum == EBUSY ||
+		       space_is_unread(processes_attach(processes, excerpt->pid)->space);
+
+	if (excerpt->errnum == EACCES && !waits->warned) {
+		waits->warned = true;
+		feed_note(waits->intake->roster->feed,
+			  "waits that have not ended lack their user stacks: reading another "
+			  "process takes CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+	}
+	if (put_off)
+		spaces_note_stuck(processes->spaces, excerpt->pid);
+	describe(waits, excerpt->subject, excerpt->errnum ? NULL : &stack, put_off);
+}
+
+void open_waits_describe(struct open_waits *waits, const byte_vec *listing)
+{
+	struct excerpts stacks = { take_stack, .context = waits };
+
+	waits->round++;
+	waits->any_put_off = false;
+	raw_for_each_status(status, listing) {
+		const struct raw_event *event = raw_status_event(status);
+		const struct raw_identity *task = &event->header.task;
+		const struct raw_copy *copy = raw_user_stack(event);
+		const struct open_wait *known = find_wait(waits, &event->header, &status->account);
+
+		if (!event->status.described || (known && !known->put_off))
+			continue;
+		if (event->user_stack == RAW_USER_REGISTERS)
+			excerpts_ask(&stacks, (struct excerpt){ task->pid, task->tid, copy->address,
+								copy->size, .subject = status });
+		else
+			describe(waits, status, NULL, false);
+	}
+	excerpts_finish(&stacks);
+}
+
+struct owner_search {
+	struct open_waits *waits;
+	thread_status_vec *statuses;
+	/* By process and inner id, and under process 0 where the two ids agree. */
+	struct map serials;
+};
+
+static void index_threads(struct owner_search *search)
+{
+	vec_for_each(status, search->statuses) {
+		const struct raw_identity *task = &status->header.task;
+
+		map_put(&search->serials, key_of_two(task->pid, task->inner_tid), task->serial);
+		if (task->tid == task->inner_tid)
+			map_put(&search->serials, key_of_two(0, task->tid), task->serial);
+	}
+}
+
+static void take_mutex(void *context, const struct excerpt *excerpt)
+{
+	struct owner_search *search = context;
+	struct thread_status *status = (struct thread_status *)excerpt->subject;
+	const struct raw_identity *task = &status->header.task;
+	const struct raw_syscall *call =
+		&find_wait(search->waits, &status->header, &status->account)->call;
+	uint32_t owner =
+		excerpt_is_whole(excerpt) ? glibc_mutex_owner((void *)excerpt->bytes, call) : 0;
+	bool is_shared = !(call->arguments[1] & FUTEX_PRIVATE_FLAG);
+
+	if (!owner)
+		return;
+	if (!search->serials.count)
+		index_threads(search);
+	search->waits->any_unconfirmed = true;
+	status->lock_owner = map_get(&search->serials, key_of_two(task->pid, owner));
+	if (!status->lock_owner && is_shared && task->tid == task->inner_tid)
+		status->lock_owner = map_get(&search->serials, key_of_two(0, owner));
+}
+
+/* Anew each time, since a lock can change hands while a thread waits for it. */
+void open_waits_read_owners(struct open_waits *waits, thread_status_vec *statuses)
+{
+	struct owner_search search = { waits, .statuses = statuses };
+	struct excerpts mutexes = { take_mutex, .context = &search };
+
+	vec_for_each(status, statuses) {
+		const struct raw_identity *task = &status->header.task;
+		const struct open_wait *wait = find_wait(waits, &status->header, &status->account);
+
+		if (wait && wait->may_be_mutex)
+			excerpts_ask(&mutexes, (struct excerpt){ task->pid, task->tid,
+								 wait->call.arguments[0],
+								 sizeof(struct glibc_mutex),
+								 .subject = status });
+	}
+	excerpts_finish(&mutexes);
+	map_deinit(&search.serials);
+}
+
+static bool is_truncated(const struct catalog *catalog, stack_id stack)
+{
+	while (stack && catalog_stack(catalog, stack).caller)
+		stack = catalog_stack(catalog, stack).caller;
+	if (!stack)
+		return false;
+
+	const struct frame *root = catalog_frame(catalog, catalog_stack(catalog, stack).frame);
+
+	return root->kind == FRAME_MARKER &&
+	       !strcmp(catalog_string(catalog, root->name), MARKER_TRUNCATED);
+}
+
+void open_waits_confirm(struct open_waits *waits, thread_status_vec *statuses,
+			const byte_vec *rechecks)
+{
+	struct feed *feed = waits->intake->roster->feed;
+	struct map since_ns = { 0 };
+
+	for (size_t offset = 0; offset < rechecks->count; offset += sizeof(struct raw_recheck)) {
+		const struct raw_recheck *recheck = (const void *)(rechecks->items + offset);
+
+		map_put(&since_ns, recheck->serial, recheck->since_ns);
+	}
+	vec_for_each(status, statuses)
+		if (map_get(&since_ns, status->header.task.serial) != status->account.since_ns)
+			status->lock_owner = 0;
+	map_for_each(slot, &waits->by_serial) {
+		struct open_wait *wait = slot->pointer;
+
+		if (wait->unconfirmed && map_get(&since_ns, slot->key) != wait->since_ns)
+			wait->since_ns = 0;
+		else if (wait->unconfirmed)
+			feed->lost[LOSS_UNWIND_FAILED] +=
+				is_truncated(feed->catalog, wait->cause.stack);
+		wait->unconfirmed = false;
+	}
+	waits->any_unconfirmed = false;
+	map_deinit(&since_ns);
+}
+
+void open_waits_learn(struct open_waits *waits, const struct happening *ended)
+{
+	struct open_wait *wait = wait_of(waits, ended->header.task.serial);
+
+	wait->since_ns = happening_wait_start_ns(ended);
+	wait->cause = ended->wait.cause;
+}
+
+void open_waits_attach_causes(struct open_waits *waits, thread_status_vec *statuses)
+{
+	vec_for_each(status, statuses) {
+		struct open_wait *wait = find_wait(waits, &status->header, &status->account);
+
+		if (wait) {
+			wait->round = waits->round;
+			status->cause = wait->cause;
+			status->cause_is_amended = wait->is_amended;
+			wait->is_amended = false;
+		} else if (account_was_blocked(&status->account)) {
+			status->cause.reason = REASON_OTHER;
+			status->cause.sleep_kind = sleep_kind_of(status->account.kernel_state);
+		}
+	}
+	map_sweep(sweep, &waits->by_serial) {
+		struct open_wait *wait = sweep.entry.pointer;
+
+		if (wait->round != waits->round) {
+			map_remove(&waits->by_serial, sweep.entry.key);
+			free(wait);
+		}
+	}
+}
+
+void open_waits_migrate(struct open_waits *waits, const struct migration *migration)
+{
+	map_for_each(slot, &waits->by_serial)
+		migrate_cause(migration, &((struct open_wait *)slot->pointer)->cause);
+}

@@ -1,0 +1,31 @@
+/* The waits that a checkpoint finds in progress. Each is described once, from outside its thread,
+ * and remembered while it lasts. */
+#pragma once
+
+#include "record/decode/intake.h"
+
+/* Starts zeroed, but for the first. */
+struct open_waits {
+	struct intake *intake;
+	struct map by_serial;
+	uint64_t round;
+	bool any_unconfirmed;
+	bool any_put_off; /* its process was stuck, so the iterator is to show it again */
+	bool warned;
+};
+
+void open_waits_deinit(struct open_waits *waits);
+
+/* A checkpoint calls these in this order. `listing` is what the iterator wrote. */
+void open_waits_describe(struct open_waits *waits, const byte_vec *listing);
+void open_waits_read_owners(struct open_waits *waits, thread_status_vec *statuses);
+/* If any is unconfirmed. What was read from a thread's memory counts only if it has not run since;
+ * `rechecks` tells. */
+void open_waits_confirm(struct open_waits *waits, thread_status_vec *statuses,
+			const byte_vec *rechecks);
+/* Of a wait that was open at the cut, and has ended since. */
+void open_waits_learn(struct open_waits *waits, const struct happening *ended);
+/* Also forgets the waits of threads that were not met. */
+void open_waits_attach_causes(struct open_waits *waits, thread_status_vec *statuses);
+
+void open_waits_migrate(struct open_waits *waits, const struct migration *migration);

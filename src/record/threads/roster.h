@@ -1,0 +1,53 @@
+/* Each thread's account, as the recording tells it: turns happenings and statuses into records. */
+#pragma once
+
+#include "base/map.h"
+#include "record/decode/happening.h"
+#include "record/span_notes.h"
+#include "record/threads/anchor.h"
+#include "record/threads/trigger.h"
+
+/* Starts zeroed, but for the first five. */
+struct roster {
+	struct feed *feed;
+	struct trigger *trigger;
+	const struct recorder_options *options;
+	struct span_notes *span_notes;
+	size_t counter_count;
+	uint64_t start_ns;
+	struct map by_serial, by_tid;
+	uint64_t thread_count; /* in all */
+};
+
+/* A thread at a checkpoint's instant. */
+struct thread_status {
+	struct raw_header header;
+	struct raw_account account;
+	struct raw_call open_call;
+	uint64_t trampoline;
+	struct cause cause; /* of its open wait */
+	bool cause_is_amended;
+	thread_id lock_owner;
+};
+
+typedef VEC(struct thread_status) thread_status_vec;
+
+void roster_deinit(struct roster *roster);
+
+/* Takes what the happening owns. */
+void roster_enter(struct roster *roster, struct happening *happening);
+
+bool roster_has(const struct roster *roster, uint32_t serial);
+
+void roster_enter_status(struct roster *roster, const struct thread_status *status,
+			 uint64_t cut_ns);
+/* After all statuses of a checkpoint: ends the threads whose exit was lost. */
+void roster_close_missing(struct roster *roster);
+
+void roster_migrate(struct roster *roster, const struct migration *migration);
+
+/* Whether its open wait has a blocked part. */
+static inline bool account_was_blocked(const struct raw_account *account)
+{
+	return account->state == RAW_BLOCKED && account->woken_ns != account->since_ns;
+}

@@ -1,0 +1,160 @@
+#include "stacks/elf/module.h"
+
+#include <stdio.h>
+
+#include "stacks/elf/go_table.h"
+#include "stacks/elf/symbol_table.h"
+#include "stacks/symbols/debug_info.h"
+
+enum part {
+	PART_EH_FRAME,
+	PART_GO_TABLE,
+	PART_LOCAL_DEBUG_FILE,
+	PART_REMOTE_DEBUG_FILE,
+	PART_MINI_DEBUG_FILE,
+	PART_DEBUG_INFO,
+};
+
+struct module_file *module_create(const char *path, const char *build_id, struct elf_file *file,
+				  const struct debug_search *search)
+{
+	static uint64_t last_serial;
+	struct module_file *module = xcalloc(1, sizeof(*module));
+
+	module->serial = ++last_serial;
+	module->path = xstrdup(path);
+	module->name = basename(module->path);
+	module->file = file;
+	module->search = search;
+	module->runtime = runtime_of_module(module->name, file);
+	module->was_read = true;
+	snprintf(module->build_id, sizeof(module->build_id), "%s",
+		 file ? file->build_id : build_id);
+	return module;
+}
+
+void module_destroy(struct module_file *module)
+{
+	if (!module)
+		return;
+	symbol_table_destroy(module->functions);
+	symbol_table_destroy(module->variables);
+	debug_info_destroy(module->debug_info);
+	go_table_destroy(module->go_table);
+	if (module->eh_frame)
+		dwarf_cfi_end(module->eh_frame);
+	elf_file_close(module->mini_debug_file);
+	elf_file_close(module->debug_file);
+	elf_file_close(module->file);
+	free(module->path);
+	free(module);
+}
+
+bool module_readable(struct module_file *module)
+{
+	module->was_read = true;
+	return elf_file_intact(module->file);
+}
+
+void module_release_pages(struct module_file *module)
+{
+	if (!module->was_read)
+		return;
+	module->was_read = false;
+	elf_file_release_pages(module->file);
+	elf_file_release_pages(module->debug_file);
+}
+
+static bool first_need(struct module_file *module, enum part part)
+{
+	bool first = !(module->loaded >> part & 1);
+
+	module->loaded |= 1U << part;
+	return first;
+}
+
+Dwarf_CFI *module_eh_frame(struct module_file *module)
+{
+	if (first_need(module, PART_EH_FRAME))
+		module->eh_frame = dwarf_getcfi_elf(module->file->elf);
+	return module->eh_frame;
+}
+
+const struct go_table *module_go_table(struct module_file *module)
+{
+	if (first_need(module, PART_GO_TABLE))
+		module->go_table = go_table_open(module->file);
+	return module->go_table;
+}
+
+static struct elf_file *local_debug_file(struct module_file *module, const struct root *root)
+{
+	if (first_need(module, PART_LOCAL_DEBUG_FILE) && !debug_info_is_in(module->file))
+		module->debug_file =
+			debug_file_find(module->search, root, module->file, module->path);
+	return module->debug_file;
+}
+
+static struct elf_file *any_debug_file(struct module_file *module, const struct root *root)
+{
+	if (!local_debug_file(module, root) && first_need(module, PART_REMOTE_DEBUG_FILE) &&
+	    !debug_info_is_in(module->file))
+		module->debug_file = debug_file_fetch(module->search, module->build_id);
+	return module->debug_file;
+}
+
+static struct debug_info *debug_info_of(struct module_file *module, const struct root *root,
+					struct elf_file *debug_file)
+{
+	struct elf_file *holder = debug_file ? debug_file : module->file;
+
+	if (!elf_file_intact(holder))
+		return NULL;
+	if (first_need(module, PART_DEBUG_INFO))
+		module->debug_info = debug_info_open(holder, module->search, root, module->path);
+	return module->debug_info;
+}
+
+struct debug_info *module_debug_info(struct module_file *module, const struct root *root)
+{
+	return debug_info_of(module, root, any_debug_file(module, root));
+}
+
+Dwarf_CFI *module_debug_frame(struct module_file *module, const struct root *root)
+{
+	struct elf_file *debug_file = local_debug_file(module, root);
+	const struct elf_file *holder = debug_file ? debug_file : module->file;
+	GElf_Shdr header;
+
+	if (!elf_file_intact(holder) || !elf_file_section(holder, ".debug_frame", &header))
+		return NULL;
+
+	struct debug_info *info = debug_info_of(module, root, debug_file);
+
+	return info ? debug_info_cfi(info) : NULL;
+}
+
+static struct symbol_table *load_symbols(struct module_file *module, const struct root *root,
+					 enum symbol_kind kind)
+{
+	const struct elf_file *debug_file = any_debug_file(module, root);
+
+	if (!debug_file && first_need(module, PART_MINI_DEBUG_FILE))
+		module->mini_debug_file = debug_file_embedded(module->file);
+	return symbol_table_create(module->file, debug_file ? debug_file : module->mini_debug_file,
+				   kind);
+}
+
+const struct symbol_table *module_functions(struct module_file *module, const struct root *root)
+{
+	if (!module->functions)
+		module->functions = load_symbols(module, root, SYMBOL_FUNCTION);
+	return module->functions;
+}
+
+const struct symbol_table *module_variables(struct module_file *module, const struct root *root)
+{
+	if (!module->variables)
+		module->variables = load_symbols(module, root, SYMBOL_VARIABLE);
+	return module->variables;
+}

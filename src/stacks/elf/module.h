@@ -1,0 +1,48 @@
+/* One file of code, shared by all who map it. What is in it is parsed when first needed. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "stacks/elf/debug_files.h"
+#include "stacks/elf/runtime.h"
+
+struct module_file {
+	uint64_t serial; /* never reused */
+	char *path;
+	const char *name; /* its last part */
+	char build_id[BUILD_ID_TEXT_SIZE];
+	struct elf_file *file; /* NULL if it could not be had */
+	enum runtime runtime;
+	const struct debug_search *search;
+	bool was_read; /* since its pages were last released */
+
+	/* For the registry. */
+	size_t users;
+	uint64_t keys[2], idle_since_ns;
+
+	/* Behind the functions below. */
+	unsigned int loaded;
+	Dwarf_CFI *eh_frame;
+	struct go_table *go_table;
+	struct elf_file *debug_file, *mini_debug_file;
+	struct debug_info *debug_info;
+	struct symbol_table *functions, *variables;
+};
+
+/* Takes the file over. Without one, build_id says what it should have been. */
+struct module_file *module_create(const char *path, const char *build_id, struct elf_file *file,
+				  const struct debug_search *search);
+void module_destroy(struct module_file *module);
+
+/* Ask this first: nothing below may be used on a file that is missing or was written over. */
+bool module_readable(struct module_file *module);
+void module_release_pages(struct module_file *module);
+
+/* Each may be NULL. `root` is where the module's user would look for its debug file. */
+Dwarf_CFI *module_eh_frame(struct module_file *module);
+Dwarf_CFI *module_debug_frame(struct module_file *module, const struct root *root);
+const struct go_table *module_go_table(struct module_file *module);
+struct debug_info *module_debug_info(struct module_file *module, const struct root *root);
+
+const struct symbol_table *module_functions(struct module_file *module, const struct root *root);
+const struct symbol_table *module_variables(struct module_file *module, const struct root *root);

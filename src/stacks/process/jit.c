@@ -1,0 +1,215 @@
+#include "stacks/process/jit.h"
+
+#include <stdio.h>
+
+#include "base/units.h"
+#include "stacks/process/perf_map.h"
+#include "stacks/process/proc.h"
+#include "stacks/process/space_private.h"
+
+/* A runtime needs a moment to create its map. */
+#define START_UP_NS NS_PER_S
+/* Looking up a name reads the map again, but not more often than this. */
+#define FRESH_NS (5 * NS_PER_MS)
+/* How long after a process's first generated code we may come to hear of it. */
+#define LATENESS_NS (60 * NS_PER_S)
+/* File times and start times are both coarse. */
+#define CLOCK_SLACK_NS (2 * NS_PER_S)
+
+/* Shared with forked children. */
+struct shared_map {
+	size_t users;
+	struct perf_map *names;
+};
+
+struct jit {
+	struct space *space;
+	enum runtime runtime;
+	struct proc_identity identity;
+	bool identified, map_comes_at_exit, advised;
+	struct shared_map *own, *inherited;
+	uint64_t version, created_unix_ns, read_ns;
+};
+
+static void release_map(struct shared_map *map)
+{
+	if (!map || --map->users)
+		return;
+	perf_map_destroy(map->names);
+	free(map);
+}
+
+static void identify(struct jit *jit)
+{
+	jit->identified |= proc_read_identity(jit->space->proc_id, &jit->identity);
+}
+
+struct jit *jit_create(struct space *space)
+{
+	struct jit *jit = xcalloc(1, sizeof(*jit));
+
+	jit->space = space;
+	jit->version = ++space->spaces->last_serial;
+	jit->created_unix_ns = clock_ns(CLOCK_REALTIME);
+	identify(jit);
+	roots_update(&space->spaces->registry.roots, space->proc_id, &space->root);
+	return jit;
+}
+
+struct jit *jit_fork(const struct jit *parent, struct space *child)
+{
+	struct jit *jit = jit_create(child);
+
+	jit->runtime = parent->runtime;
+	jit->advised = true; /* what there is to say is said of the parent */
+	jit->inherited = parent->own ? parent->own : parent->inherited;
+	if (jit->inherited)
+		jit->inherited->users++;
+	return jit;
+}
+
+void jit_destroy(struct jit *jit)
+{
+	if (!jit)
+		return;
+	release_map(jit->own);
+	release_map(jit->inherited);
+	free(jit);
+}
+
+static bool was_started_with(const struct jit *jit, const char *option)
+{
+	uint32_t proc_id = jit->space->proc_id;
+
+	return proc_file_contains(proc_id, "cmdline", option) ||
+	       proc_file_contains(proc_id, "environ", option);
+}
+
+void jit_set_runtime(struct jit *jit, enum runtime runtime)
+{
+	if (jit->runtime == runtime)
+		return;
+	jit->runtime = runtime;
+	if (runtime != RUNTIME_JVM || !jit->identified)
+		return;
+	jit->map_comes_at_exit = was_started_with(jit, "+DumpPerfMapAtExit");
+	if (!was_started_with(jit, "+PreserveFramePointer"))
+		spaces_note(
+			jit->space->spaces,
+			"Java stacks are cut short, or skip methods, unless java is started with "
+			"-XX:+PreserveFramePointer");
+}
+
+/* Anyone can write to /tmp, and an earlier holder of the pid may have left its map there. */
+static const char *objection_to(struct jit *jit, int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return "cannot be read";
+	if (status.st_uid && status.st_uid != jit->identity.uid)
+		identify(jit); /* it may have changed its user since */
+	if (jit->identified && status.st_uid && status.st_uid != jit->identity.uid)
+		return "belongs to another user";
+
+	uint64_t started_ns =
+		jit->identified ? jit->identity.start_unix_ns : jit->created_unix_ns - LATENESS_NS;
+
+	if (status.st_mtim.tv_sec * NS_PER_S + CLOCK_SLACK_NS < started_ns)
+		return "is older than its process";
+	return NULL;
+}
+
+static uint32_t inner_pid_of(const struct jit *jit)
+{
+	if (jit->space->inner_pid)
+		return jit->space->inner_pid;
+	return jit->identity.inner_pid ? jit->identity.inner_pid : jit->space->pid;
+}
+
+static void note_about_map(const struct jit *jit, const char *path, const char *problem)
+{
+	AUTO_FREE char *text = xasprintf("%s %s, so JIT frames lack its names", path, problem);
+
+	spaces_note(jit->space->spaces, text);
+}
+
+static void read_map(struct jit *jit)
+{
+	struct space *space = jit->space;
+	char path[32];
+
+	jit->read_ns = clock_ns(CLOCK_MONOTONIC);
+	if (!root_is_open(space->root))
+		roots_update(&space->spaces->registry.roots, space->proc_id, &space->root);
+	snprintf(path, sizeof(path), "/tmp/perf-%u.map", inner_pid_of(jit));
+
+	AUTO_CLOSE int fd = root_open_unless_link(space->root, path);
+
+	if (fd < 0)
+		return;
+
+	const char *objection = objection_to(jit, fd);
+
+	if (objection) {
+		note_about_map(jit, path, objection);
+		return;
+	}
+	if (!jit->own) {
+		jit->own = xcalloc(1, sizeof(*jit->own));
+		*jit->own = (struct shared_map){ 1, perf_map_create() };
+	}
+	if (perf_map_update(jit->own->names, fd))
+		jit->version = ++space->spaces->last_serial;
+	if (perf_map_overflowed(jit->own->names))
+		note_about_map(jit, path, "is past the limit of 4 GiB, or 128 MiB of live names");
+}
+
+static void advise(struct jit *jit)
+{
+	if (jit->own || jit->advised)
+		return;
+	jit->advised = true;
+	spaces_note(jit->space->spaces,
+		    jit->map_comes_at_exit
+			    ? "The JVM had not exited, so it had not written its perf map. To name "
+			      "Java methods, run `jcmd PID Compiler.perfmap` while recording"
+			    : runtime_missing_map_advice(jit->runtime));
+}
+
+static bool has_jit_code(const struct jit *jit)
+{
+	return jit->space->layout && jit->space->layout->has_jit;
+}
+
+void jit_refresh(struct jit *jit)
+{
+	uint64_t started_ns = jit->identified ? jit->identity.start_unix_ns : jit->created_unix_ns;
+
+	if (has_jit_code(jit))
+		read_map(jit);
+	if (!jit->map_comes_at_exit && clock_ns(CLOCK_REALTIME) > started_ns + START_UP_NS)
+		advise(jit);
+}
+
+void jit_finish(struct jit *jit)
+{
+	if (!jit->own && has_jit_code(jit))
+		read_map(jit);
+	advise(jit);
+}
+
+uint64_t jit_version(const struct jit *jit)
+{
+	return jit->version;
+}
+
+const char *jit_name(struct jit *jit, uint64_t address)
+{
+	if (clock_ns(CLOCK_MONOTONIC) - jit->read_ns > FRESH_NS)
+		read_map(jit);
+
+	const char *name = jit->own ? perf_map_find(jit->own->names, address) : NULL;
+
+	return name || !jit->inherited ? name : perf_map_find(jit->inherited->names, address);
+}

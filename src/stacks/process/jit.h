@@ -1,0 +1,23 @@
+/* Follows the perf map of one process, and says what to do when there is none. */
+#pragma once
+
+#include "stacks/elf/runtime.h"
+#include "stacks/process/space.h"
+
+struct jit;
+
+/* Call it early: it learns what it needs from /proc. */
+struct jit *jit_create(struct space *space);
+/* A forked child has its parent's code, but names further code in a map of its own. */
+struct jit *jit_fork(const struct jit *parent, struct space *child);
+void jit_destroy(struct jit *jit);
+
+void jit_set_runtime(struct jit *jit, enum runtime runtime);
+void jit_refresh(struct jit *jit);
+/* The process or the recording is ending, so a map that is missing now stays so. */
+void jit_finish(struct jit *jit);
+
+/* Unique to this process and the present contents of its map. */
+uint64_t jit_version(const struct jit *jit);
+/* NULL if the map does not have it. */
+const char *jit_name(struct jit *jit, uint64_t address);

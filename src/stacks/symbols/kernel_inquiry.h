@@ -1,0 +1,27 @@
+/* The kernel's functions, asked for one at a time. An answer takes microseconds, whereas the
+ * listing of all takes the kernel longer than the rest of a short recording. */
+#pragma once
+
+#include "stacks/symbols/kernel_listing.h"
+
+struct kernel_oracle {
+	/* As printk's %pS: "name+0x1f/0x80 [module]". NULL on failure. Lasts until the next call.
+	 */
+	const char *(*describe)(void *context, uint64_t address);
+	/* 0 if there is no such symbol, or if addresses are hidden from us. */
+	uint64_t (*find)(void *context, const char *name);
+	void (*destroy)(void *context);
+	void *context;
+};
+
+struct kernel_inquiry;
+
+/* Takes the oracle over. NULL if it tells no addresses. The folder, with "modules", is borrowed. */
+struct kernel_inquiry *kernel_inquiry_create(const struct kernel_oracle *oracle,
+					     const char *folder);
+void kernel_inquiry_destroy(struct kernel_inquiry *inquiry);
+
+/* The strings last until the next call. */
+bool kernel_inquiry_locate(struct kernel_inquiry *inquiry, uint64_t address,
+			   struct kernel_function *function);
+uint64_t kernel_inquiry_find(struct kernel_inquiry *inquiry, const char *name);

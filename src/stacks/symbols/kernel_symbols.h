@@ -1,0 +1,28 @@
+/* Names of kernel code, with modules and BPF programs. */
+#pragma once
+
+#include "stacks/symbols/kernel_inquiry.h"
+#include "stacks/symbols/symbolize.h"
+
+struct kernel_symbols;
+
+/* Asks the oracle, which it takes over, and reads the listing in `folder` ("/proc"; borrowed) only
+ * for what that does not know, or if it is NULL. With addresses hidden, every frame is unnamed. */
+struct kernel_symbols *kernel_symbols_create(const char *folder,
+					     const struct kernel_oracle *oracle);
+void kernel_symbols_destroy(struct kernel_symbols *symbols);
+bool kernel_symbols_hidden(const struct kernel_symbols *symbols);
+
+/* Generated code, which keeps its name until it is removed here, even if it is gone by then. */
+void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint64_t size,
+			const char *name);
+void kernel_symbols_remove(struct kernel_symbols *symbols, uint64_t address);
+
+/* Names lose compiler suffixes such as ".isra.0". The offset does not reveal the kernel's base. */
+void kernel_symbols_locate(struct kernel_symbols *symbols, uint64_t address,
+			   struct location *location);
+
+/* The function called `name` or `name.SUFFIX`, cold parts aside: its address, or 0, and its full
+ * name if full_name is not NULL. */
+uint64_t kernel_symbols_find(struct kernel_symbols *symbols, const char *name,
+			     const char **full_name);

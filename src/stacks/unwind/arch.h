@@ -1,0 +1,56 @@
+/* What unwinding must know about the machine, and about its code that has no CFI. */
+#pragma once
+
+#include "stacks/elf/bytes.h"
+#include "stacks/unwind/step.h"
+
+#if defined(__x86_64__)
+enum {
+	ARCH_MACHINE = EM_X86_64,
+	REGISTER_RESULT = 0,
+	REGISTER_FP = 6,
+	REGISTER_SP = 7,
+	REGISTER_RETURN = 16,
+	REGISTER_PC = 16,
+	ARCH_HAS_LINK_REGISTER = false,
+};
+#define REGISTERS_PRESERVED 0xf048ULL /* rbx, rbp, r12 to r15 */
+#elif defined(__aarch64__)
+enum {
+	ARCH_MACHINE = EM_AARCH64,
+	REGISTER_RESULT = 0,
+	REGISTER_FP = 29,
+	REGISTER_RETURN = 30,
+	REGISTER_SP = 31,
+	REGISTER_PC = 32,
+	ARCH_HAS_LINK_REGISTER = true,
+};
+#define REGISTERS_PRESERVED 0x3ff80000ULL /* x19 to x29 */
+#else
+#error "offcpu runs on x86-64 and arm64"
+#endif
+
+/* The instructions around a pc. Either side may be short or empty. */
+struct code {
+	struct bytes bytes;
+	size_t pc;    /* an index into them */
+	bool returns; /* pc is a return address, rather than where the thread stopped */
+};
+
+/* Without the signature that pointer authentication puts in its upper bits. */
+uint64_t arch_plain_address(uint64_t address);
+bool arch_follows_call(struct code code);
+
+/* Stubs that nothing calls, yet are returned to: from a signal handler, from a coroutine. */
+bool arch_trampoline_step(struct code code, struct step *step);
+/* Prologues, epilogues and other short sequences whose frame is evident. */
+bool arch_evident_step(struct code code, struct step *step);
+/* The code is a whole PLT section. */
+void arch_plt_step(struct code code, bool has_header, struct step *step);
+void arch_frame_pointer_step(struct step *step);
+/* For the frame of one of CPython's trampolines, whose code can no longer be read. */
+void arch_python_step(uint64_t sp, uint64_t fp, struct step *step);
+void arch_go_step(int64_t frame_size, struct step *step);
+
+/* How many bytes from a program's entry point surely belong to that function. */
+size_t arch_entry_size(struct bytes entry);

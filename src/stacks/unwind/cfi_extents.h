@@ -1,0 +1,13 @@
+/* The stretches of code that .eh_frame describes, in its own order. Static programs have no index
+ * of them, so each look-up reads the section. */
+#pragma once
+
+#include "stacks/elf/elf_file.h"
+
+struct cfi_extent {
+	uint64_t start, size;
+	size_t next_offset; /* in the section; 0 to begin with the first */
+};
+
+bool cfi_extent_next(const struct elf_file *file, struct cfi_extent *extent);
+bool cfi_extent_find(const struct elf_file *file, uint64_t address, struct cfi_extent *extent);

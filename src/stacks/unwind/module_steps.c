@@ -1,0 +1,96 @@
+#include "stacks/unwind/module_steps.h"
+
+#include "stacks/elf/go_table.h"
+#include "stacks/elf/plt.h"
+#include "stacks/unwind/cfi.h"
+
+struct code module_code(const struct module_file *module, uint64_t pc, bool returns)
+{
+	const GElf_Phdr *segment = elf_file_segment_at(module->file, pc - returns);
+
+	if (!segment)
+		return (struct code){ .returns = returns };
+	return (struct code){ elf_file_bytes_at(module->file, segment->p_vaddr),
+			      pc - segment->p_vaddr, returns };
+}
+
+static bool plt_step(const struct elf_file *file, uint64_t pc, struct step *step)
+{
+	struct plt plt;
+
+	if (!plt_find(file, pc, &plt))
+		return false;
+	arch_plt_step((struct code){ plt.code, pc - plt.address, false }, plt.has_header, step);
+	return true;
+}
+
+/* The dynamic loader's _start has no CFI to say that it is the outermost. Old linkers give every
+ * library an entry point, so it counts only in programs and in files that need no other. */
+static bool is_in_entry_code(struct module_file *module, uint64_t address)
+{
+	const struct elf_file *file = module->file;
+	uint64_t entry = file->header.e_entry;
+
+	if (!entry || address - entry >= arch_entry_size(elf_file_bytes_at(file, entry)) ||
+	    address >= elf_file_next_function(file, entry))
+		return false;
+	return file->header.e_type == ET_EXEC || elf_file_segment(file, PT_INTERP) ||
+	       !elf_file_dynamic_string(file, DT_NEEDED, 0).size;
+}
+
+/* Go's linker makes CFI too, but only its own table knows where stacks begin and switch. */
+static bool go_step(struct module_file *module, uint64_t address, bool returns, struct step *step)
+{
+	const struct go_table *table = module_go_table(module);
+	struct go_frame frame;
+
+	if (!table || !go_table_frame(table, address, &frame))
+		return false;
+	switch (frame.kind) {
+	case GO_FRAME_OUTERMOST:
+		step->kind = STEP_OUTERMOST;
+		break;
+	case GO_FRAME_NEW_STACK:
+		step->kind = returns ? STEP_OUTERMOST : STEP_UNKNOWN;
+		break;
+	case GO_FRAME_MOVES_SP:
+		if (frame.size)
+			arch_frame_pointer_step(step);
+		break;
+	case GO_FRAME_CLONE:
+		arch_go_step(frame.size, step);
+		step->kind = returns ? STEP_OUTERMOST : STEP_AFTER_CLONE;
+		break;
+	case GO_FRAME_PLAIN:
+	case GO_FRAME_INJECTED:
+		arch_go_step(frame.size, step);
+		step->interrupts = frame.kind == GO_FRAME_INJECTED;
+	}
+	return true;
+}
+
+void module_step(struct module_file *module, const struct root *root, uint64_t pc, bool returns,
+		 struct step *step)
+{
+	uint64_t address = pc - returns;
+
+	*step = (struct step){ .kind = STEP_UNKNOWN };
+	if (!module_readable(module) || !elf_file_is_native(module->file))
+		return;
+
+	struct code code = module_code(module, pc, returns);
+
+	if (arch_trampoline_step(code, step) || go_step(module, address, returns, step) ||
+	    cfi_step(module_eh_frame(module), address, step))
+		return;
+	if (!returns && plt_step(module->file, pc, step))
+		return;
+	if (is_in_entry_code(module, address)) {
+		step->kind = STEP_OUTERMOST;
+		return;
+	}
+	if (arch_evident_step(code, step) ||
+	    cfi_step(module_debug_frame(module, root), address, step))
+		return;
+	arch_frame_pointer_step(step);
+}

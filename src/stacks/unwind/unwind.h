@@ -1,0 +1,58 @@
+/* Walks a copy of a user stack by .eh_frame, else .debug_frame, else frame pointers. */
+#pragma once
+
+#include "stacks/process/space.h"
+
+/* By DWARF number, for the architecture that we run on. */
+enum {
+	UNWIND_REGISTER_COUNT = 32
+};
+
+/* Half before the pc and half after: enough to tell a prologue or an epilogue. */
+enum {
+	UNWIND_CODE_BYTES = 32
+};
+
+struct stack_copy {
+	uint64_t pc;
+	uint64_t registers[UNWIND_REGISTER_COUNT];
+	uint64_t address; /* of bytes[0]; at or a little below the stack pointer */
+	const uint8_t *bytes;
+	size_t size;
+	/* Bit i: the i-th 4 KiB page that the copy touches could not be read. */
+	const uint64_t *missing_pages;
+	/* What uretprobes replaced with `trampoline`, innermost first. */
+	uint64_t trampoline;
+	const uint64_t *returns;
+	size_t return_count;
+	const uint8_t *code; /* UNWIND_CODE_BYTES around the pc, or NULL to read the process */
+};
+
+/* How to step out of a frame knowing only pc, sp, the frame pointer and (in the innermost frame on
+ * arm64) the link register. The recorder teaches these to the kernel side. */
+enum unwind_rule_kind {
+	UNWIND_RULE_COMPLEX, /* does not fit, or is a guess that must not be reused */
+	UNWIND_RULE_FROM_SP, /* CFA = sp + cfa_offset; the caller's sp is the CFA */
+	UNWIND_RULE_FROM_FP,
+	UNWIND_RULE_OUTERMOST,
+};
+
+struct unwind_rule {
+	enum unwind_rule_kind kind;
+	int32_t cfa_offset;
+	int32_t return_offset; /* from the CFA; 0 if the address is still in the link register */
+	int32_t fp_offset;     /* from the CFA; 0 if the frame pointer is unchanged */
+};
+
+struct unwound_frame {
+	uint64_t address; /* pc, less 1 if it is a return address: where to look things up */
+	struct unwind_rule rule;
+};
+
+/* Fills frames, innermost first, and returns how many. *whole says that the last one is truly
+ * the outermost. It stops short rather than make a frame up. */
+size_t space_unwind(struct space *space, const struct stack_copy *copy,
+		    struct unwound_frame *frames, size_t capacity, bool *whole);
+
+/* The rule that space_unwind() would give a frame with this address. */
+struct unwind_rule space_rule(struct space *space, uint64_t address, bool is_return);
