@@ -10,7 +10,7 @@
 #include "records.h"
 
 /* Where a thread keeps waiting briefly; see short_wait.h. */
-struct haunt {
+struct hot_site {
 	__u64 place, cut_ns;
 	__u32 stack; /* a digest of the last one */
 	__u8 lead, repeats;
@@ -24,7 +24,7 @@ struct thread {
 	struct raw_identity identity;
 	__u64 mm;        /* when it differs from the task's, the registers are another program's */
 	__u64 last_sent; /* stands for the last stack sent whole, and the checkpoint then ahead */
-	struct haunt haunts[2]; /* when preempted, and when blocked */
+	struct hot_site hot_sites[2]; /* when preempted, and when blocked */
 	__u64 described_ns;
 	struct raw_call open_call; /* the outermost */
 	__u64 counters_follow;     /* it is on a CPU, whose values have been subtracted */

@@ -38,17 +38,18 @@ static __always_inline void emit_wait(void *ctx, struct task_struct *task, struc
 		return;
 
 	struct raw_event *event = &scratch->event;
-	struct haunt *haunt =
-		event->header.kind == RAW_SHORT_WAIT ? haunt_of(thread, task, &event->wait) : NULL;
+	struct hot_site *hot_site = event->header.kind == RAW_SHORT_WAIT
+					    ? hot_site_of(thread, task, &event->wait)
+					    : NULL;
 
-	if (haunt && !haunt_admit(haunt, &event->wait))
+	if (hot_site && !hot_site_admit(hot_site, &event->wait))
 		return;
 	fill_header(&event->header, task, thread, thread->account.since_ns, event->header.kind);
 	event_begin(scratch, RAW_IN_SWITCH);
 	take_stacks(ctx, scratch, task, thread, true);
 	event->digest = digest_stacks();
-	if (haunt)
-		haunt_learn(haunt, event->digest);
+	if (hot_site)
+		hot_site_learn(hot_site, event->digest);
 
 	__u64 sending = mix(event->digest, control.cut_ns);
 

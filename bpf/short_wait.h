@@ -29,8 +29,8 @@ enum {
 };
 
 /* NULL for a wait that is not to be thinned out. */
-static __always_inline struct haunt *haunt_of(struct thread *thread, struct task_struct *task,
-					      const struct raw_wait *wait)
+static __always_inline struct hot_site *hot_site_of(struct thread *thread, struct task_struct *task,
+						    const struct raw_wait *wait)
 {
 	/* Spans compare single calls, and a wait of a whole period is not a sample. */
 	if (thread->open_call.start_ns ||
@@ -43,36 +43,36 @@ static __always_inline struct haunt *haunt_of(struct thread *thread, struct task
 	read_syscall(&call, regs);
 
 	__u64 place = mix(mix(mix(control.cut_ns, user_pc(regs)), regs->sp), call.arguments[0]);
-	struct haunt *haunt = &thread->haunts[wait->blocked_ns ? 1 : 0];
+	struct hot_site *hot_site = &thread->hot_sites[wait->blocked_ns ? 1 : 0];
 
-	if (haunt->place == place)
-		return haunt;
+	if (hot_site->place == place)
+		return hot_site;
 	/* Waits elsewhere wear a place down, so that it is the commonest that stays. */
-	haunt->lead -= haunt->lead > 0;
-	if (haunt->lead && haunt->cut_ns == control.cut_ns)
+	hot_site->lead -= hot_site->lead > 0;
+	if (hot_site->lead && hot_site->cut_ns == control.cut_ns)
 		return NULL;
-	*haunt = (struct haunt){ place, .cut_ns = control.cut_ns };
-	return haunt;
+	*hot_site = (struct hot_site){ place, .cut_ns = control.cut_ns };
+	return hot_site;
 }
 
 /* Returns whether the wait is to have its stack, and raises its weight for those that had none. */
-static __always_inline bool haunt_admit(struct haunt *haunt, struct raw_wait *wait)
+static __always_inline bool hot_site_admit(struct hot_site *hot_site, struct raw_wait *wait)
 {
-	haunt->lead += haunt->lead < REPEATS_BEFORE_THINNING;
-	if (haunt->repeats < REPEATS_BEFORE_THINNING)
+	hot_site->lead += hot_site->lead < REPEATS_BEFORE_THINNING;
+	if (hot_site->repeats < REPEATS_BEFORE_THINNING)
 		return true;
 	wait->weight_ns *= THINNING_STRIDE;
 	/* Taking turns would favour the stack that ends the thinning. */
 	return bpf_get_prandom_u32() % THINNING_STRIDE == 0;
 }
 
-static __always_inline void haunt_learn(struct haunt *haunt, __u64 digest)
+static __always_inline void hot_site_learn(struct hot_site *hot_site, __u64 digest)
 {
 	__u32 stack = digest >> 32;
 
-	if (!digest || stack != haunt->stack)
-		haunt->repeats = 0;
-	else if (haunt->repeats < REPEATS_BEFORE_THINNING)
-		haunt->repeats++;
-	haunt->stack = stack;
+	if (!digest || stack != hot_site->stack)
+		hot_site->repeats = 0;
+	else if (hot_site->repeats < REPEATS_BEFORE_THINNING)
+		hot_site->repeats++;
+	hot_site->stack = stack;
 }

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "output/pen.h"
+#include "output/write_buffer.h"
 
 /* Start with { .out = stream }. Each top-level value ends its line. */
 struct json {
@@ -15,7 +15,7 @@ struct json {
 	bool needs_comma;
 	/* Faster: the stream is up to date only between top-level values, not after each call. */
 	bool lazy;
-	struct pen pen;
+	struct write_buffer write_buffer;
 };
 
 /* The comma and key, and the value that follows them, for the functions below. */
@@ -40,11 +40,11 @@ JSON_INLINE void json_key(struct json *json, const char *key)
 		return;
 	}
 	if (json->needs_comma)
-		pen_char(&json->pen, json->out, ',');
+		write_buffer_char(&json->write_buffer, json->out, ',');
 	if (key) {
-		pen_char(&json->pen, json->out, '"');
-		pen_text(&json->pen, json->out, text);
-		pen_text(&json->pen, json->out, "\":");
+		write_buffer_char(&json->write_buffer, json->out, '"');
+		write_buffer_text(&json->write_buffer, json->out, text);
+		write_buffer_text(&json->write_buffer, json->out, "\":");
 	}
 }
 

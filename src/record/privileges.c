@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "record/capabilities.h"
 #include "record/perf/event_open.h"
-#include "stacks/process/errand.h"
+#include "stacks/process/blocking_call.h"
 
 #define BIT(capability) (1ULL << (capability))
 
@@ -49,7 +49,7 @@ void privileges_drop(bool places_probes)
 	uint64_t needed = still_needed(places_probes);
 	bool failed = syscall(SYS_capget, &header, sets);
 
-	errands_dismiss();
+	blocking_calls_dismiss();
 	for (int word = 0; word < _LINUX_CAPABILITY_U32S_3; word++) {
 		sets[word].effective &= needed >> 32 * word;
 		sets[word].permitted &= needed >> 32 * word;

@@ -13,7 +13,7 @@ void span_notes_deinit(struct span_notes *notes)
 	map_deinit(&notes->facts);
 }
 
-/* Returns whether it is news. */
+/* Returns whether it is new. */
 static bool learn(struct span_notes *notes, uint32_t function, enum fact fact)
 {
 	uint64_t facts = map_get(&notes->facts, function);

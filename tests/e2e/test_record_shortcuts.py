@@ -5,11 +5,11 @@ from harness import needs_root, record, truth, workload
 from stack_checks import PLUGIN_FRAME_SIZES, assert_whole, compile_plugins, waits
 
 pytestmark = needs_root
-HAUNTS = workload("haunts")
+HOT_SITES = workload("hot_sites")
 
 
 def test_a_steady_wait_is_sampled_less_and_keeps_its_time(tmp_path):
-    recording = record(tmp_path / "r.data", HAUNTS, "steady")
+    recording = record(tmp_path / "r.data", HOT_SITES, "steady")
     slept_us = truth(recording.stdout)["one"]
     long_us = sum(e["duration_ns"] for e in recording.script("--state", "off-cpu")) / 1000
     samples = len(recording.script("--short-waits", "--state", "blocked")) - len(
@@ -23,7 +23,7 @@ def test_a_steady_wait_is_sampled_less_and_keeps_its_time(tmp_path):
 
 @pytest.mark.parametrize("pattern", ["phases", "rare", "bursts"])
 def test_callers_behind_the_same_registers_keep_their_shares(tmp_path, pattern):
-    recording = record(tmp_path / "r.data", HAUNTS, pattern)
+    recording = record(tmp_path / "r.data", HOT_SITES, pattern)
     slept_us = truth(recording.stdout)
 
     for caller in "one", "other":

@@ -6,7 +6,7 @@
 #include "record/decode/object.h"
 #include "record/decode/reason.h"
 #include "record/perf/channel.h"
-#include "record/perf/news.h"
+#include "record/perf/sideband.h"
 
 enum {
 	RING_SIZE = 8192,
@@ -73,8 +73,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	channel.rings[CHANNEL_STACKS] = ring_holding(data + 1, used, start);
 	for (const struct perf_event_header *next; (next = ring_peek(&ring, 0));) {
 		AUTO_FREE struct perf_event_header *record = exact_copy(next, next->size);
-		struct news news = news_parse(record);
-		const char *text = news.kind == NEWS_MAPPING ? news.mapping.path : news.name;
+		struct sideband sideband = sideband_parse(record);
+		const char *text =
+			sideband.kind == SIDEBAND_MAPPING ? sideband.mapping.path : sideband.name;
 
 		if (text && strlen(text) >= record->size)
 			abort();

@@ -49,9 +49,9 @@ TEST(json_values_nest_and_stay_text)
 	}
 }
 
-TEST(json_strings_of_any_length_pass_the_pen)
+TEST(json_strings_of_any_length_pass_the_write_buffer)
 {
-	char text[2 * sizeof(struct pen)] = { 0 };
+	char text[2 * sizeof(struct write_buffer)] = { 0 };
 
 	for (size_t length = 0; length + 1 < sizeof(text); text[length++] = 'x') {
 		AUTO_FREE char *expected = xasprintf("{\"%s\":\"%s\"}\n", text, text);
@@ -110,7 +110,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(json_values_nest_and_stay_text),
-		cmocka_unit_test(json_strings_of_any_length_pass_the_pen),
+		cmocka_unit_test(json_strings_of_any_length_pass_the_write_buffer),
 		cmocka_unit_test(rounding_to_microseconds_keeps_the_total),
 		cmocka_unit_test(the_bar_shows_only_on_a_long_read_and_is_wiped),
 	};

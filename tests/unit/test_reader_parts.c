@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "analysis/scan/shelves.h"
+#include "analysis/scan/list_arena.h"
 #include "base/map.h"
 #include "base/memory_size.h"
 #include "base/sort.h"
@@ -11,12 +11,12 @@
 #include "scan_support.h"
 #include "store_support.h"
 
-TEST(shelves_give_each_list_back_in_order)
+TEST(list_arena_give_each_list_back_in_order)
 {
 	enum {
 		LISTS = 300
 	};
-	struct shelves shelves = { .item_bytes = 3 * sizeof(uint64_t) };
+	struct list_arena list_arena = { .item_bytes = 3 * sizeof(uint64_t) };
 	size_t counts[LISTS + 1] = { 0 };
 	uint64_t seed = 1;
 
@@ -25,20 +25,20 @@ TEST(shelves_give_each_list_back_in_order)
 		uint32_t list = seeded_random(&seed) % (1 + seeded_random(&seed) % LISTS) & ~1U;
 		const uint64_t item[] = { list, counts[list]++, ~(uint64_t)list };
 
-		memcpy(shelves_add(&shelves, list), item, sizeof(item));
+		memcpy(list_arena_add(&list_arena, list), item, sizeof(item));
 	}
-	shelves_arrange(&shelves);
+	list_arena_arrange(&list_arena);
 	for (uint32_t list = 0; list <= LISTS; list++) {
 		size_t count;
-		const uint64_t *items = shelves_list(&shelves, list, &count);
+		const uint64_t *items = list_arena_list(&list_arena, list, &count);
 
 		assert_int_equal(count, counts[list]);
 		for (size_t i = 0; i < count; i++)
 			assert_memory_equal(&items[3 * i],
 					    ((uint64_t[]){ list, i, ~(uint64_t)list }),
-					    shelves.item_bytes);
+					    list_arena.item_bytes);
 	}
-	shelves_deinit(&shelves);
+	list_arena_deinit(&list_arena);
 }
 
 struct keyed {
@@ -94,8 +94,8 @@ static void assert_numbers_as_printf(uint64_t whole, double fraction)
 
 	json_uint(&json, NULL, whole);
 	json_double(&json, NULL, fraction);
-	pen_number(&json.pen, json.out, whole, 12, '0');
-	pen_flush(&json.pen, json.out);
+	write_buffer_number(&json.write_buffer, json.out, whole, 12, '0');
+	write_buffer_flush(&json.write_buffer, json.out);
 	fclose(json.out);
 	assert_string_equal(text, expected);
 }
@@ -140,7 +140,7 @@ TEST(the_lowest_memory_limit_above_a_cgroup_counts)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(shelves_give_each_list_back_in_order),
+		cmocka_unit_test(list_arena_give_each_list_back_in_order),
 		cmocka_unit_test(sorting_by_key_agrees_with_a_stable_qsort),
 		cmocka_unit_test(numbers_read_as_printf_writes_them),
 		cmocka_unit_test(the_lowest_memory_limit_above_a_cgroup_counts),

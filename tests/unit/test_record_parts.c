@@ -50,12 +50,12 @@ static void wakers_are_told_by_their_context(void **state)
 		{ "try_to_wake_up bio_endio handle_irq_event do_syscall_64", WAKER_IRQ, "block" },
 		{ "try_to_wake_up blk_done_softirq handle_softirqs el1_interrupt el0_svc",
 		  WAKER_SOFTIRQ, "block" },
-		{ "try_to_wake_up process_backlog net_rx_action __do_softirq __dev_queue_xmit "
+		{ "try_to_wake_up process_blame net_rx_action __do_softirq __dev_queue_xmit "
 		  "do_syscall_64",
 		  WAKER_THREAD, "loopback" },
 		/* A send that an interrupt landed on, or that ran a real device's softirq, is not
 		   to blame. */
-		{ "try_to_wake_up process_backlog net_rx_action __do_softirq common_interrupt "
+		{ "try_to_wake_up process_blame net_rx_action __do_softirq common_interrupt "
 		  "__dev_queue_xmit do_syscall_64",
 		  WAKER_SOFTIRQ, "network" },
 		{ "try_to_wake_up net_rx_action __do_softirq __dev_queue_xmit do_syscall_64",
@@ -233,9 +233,9 @@ static void rules_are_forgotten_by_space_and_range(void **state)
 
 	(void)state;
 	for (uint64_t address = 0x1000; address < 0x1100; address++) {
-		rule_table_teach(table, one, address, 99);
-		rule_table_teach(table, one, address, address + 1);
-		rule_table_teach(table, other, address, address + 1);
+		rule_table_add(table, one, address, 99);
+		rule_table_add(table, one, address, address + 1);
+		rule_table_add(table, other, address, address + 1);
 	}
 	rule_table_forget(table, one, 0x1010, 0x10, count_removed, &removed);
 	assert_int_equal(removed, 0x10);

@@ -2,7 +2,7 @@
  * passes the checks of scan_input(). */
 #include <glob.h>
 
-#include "analysis/scan/chronicle.h"
+#include "analysis/scan/event_merge.h"
 #include "analysis/scan/interval.h"
 #include "base/map.h"
 #include "scan_support.h"
@@ -168,18 +168,18 @@ static struct interval offsets(uint64_t from_ns, uint64_t to_ns)
 /* Each part of each wait lies wholly in time that the thread truly spent so. */
 static size_t count_true_waits(const struct history *history, const struct timeline *timeline)
 {
-	CLEANUP(chronicle_deinit) struct chronicle chronicle = { .timeline = timeline };
-	struct happening event;
+	CLEANUP(event_merge_deinit) struct event_merge event_merge = { .timeline = timeline };
+	struct timeline_event event;
 	uint64_t now_ns = 0;
 	size_t count = 0;
 
-	while (chronicle_next(&chronicle, &event)) {
+	while (event_merge_next(&event_merge, &event)) {
 		assert_true(event.time_ns >= now_ns);
 		now_ns = event.time_ns;
-		if (event.kind == HAPPENING_SAMPLE)
+		if (event.kind == TIMELINE_EVENT_SAMPLE)
 			continue;
 
-		bool blocked = event.kind == HAPPENING_BLOCKED;
+		bool blocked = event.kind == TIMELINE_EVENT_BLOCKED;
 		uint64_t ns = blocked ? event.wait->blocked_ns : event.wait->runnable_ns;
 		struct totals truth = { 0 };
 

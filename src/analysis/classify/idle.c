@@ -17,7 +17,7 @@ struct idle_rule {
 	uint64_t *starts_ns;
 	bool *idle;
 	struct map idle_short_waits; /* thread << 32 | stack */
-	struct backlog backlog;
+	struct blame blame;
 };
 
 struct judging {
@@ -149,8 +149,8 @@ static void judge_by_waker(struct judging *judging)
 	free(sums.summed);
 }
 
-/* Returns whether that changes what the waits pass on, so that the backlog no longer holds. */
-static bool judge_by_delay(struct judging *judging, const struct backlog *backlog,
+/* Returns whether that changes what the waits pass on, so that the blame no longer holds. */
+static bool judge_by_delay(struct judging *judging, const struct blame *blame,
 			   const struct lane *lane)
 {
 	size_t first = judging->graph->first_wait[lane - judging->graph->timeline->lanes.items];
@@ -162,7 +162,7 @@ static bool judge_by_delay(struct judging *judging, const struct backlog *backlo
 		wait_prefetch_ahead(wait);
 		if (!judging->idle[number] ||
 		    (wait->runnable_ns <= wait->blocked_ns &&
-		     backlog->waits[number].blocked_ns <= wait->blocked_ns / TELLING_SHARE_DIVISOR))
+		     blame->waits[number].blocked_ns <= wait->blocked_ns / TELLING_SHARE_DIVISOR))
 			continue;
 		judging->idle[number] = false;
 		outdated |= wait_awaited_thread(judging->graph, wait) != NO_THREAD;
@@ -184,7 +184,7 @@ static const struct wait_site *resting_site_of(const struct judging *judging,
 	return sample->state != STATE_ON_CPU && site && site->verdict != SITE_WORKING ? site : NULL;
 }
 
-static void judge_short_waits(const struct judging *judging, const struct backlog *backlog,
+static void judge_short_waits(const struct judging *judging, const struct blame *blame,
 			      const struct lane *lane, struct short_waits *by_site,
 			      struct map *idle)
 {
@@ -201,7 +201,7 @@ static void judge_short_waits(const struct judging *judging, const struct backlo
 		by_site[site - sites].delaying_ns +=
 			inside_span(&spans, sample->time_ns)
 				? sample->weight_ns
-				: backlog_of_sample(backlog, judging->graph, sample);
+				: blame_of_sample(blame, judging->graph, sample);
 	}
 	vec_for_each(sample, &lane->samples) {
 		const struct wait_site *site = resting_site_of(judging, sample);
@@ -220,15 +220,15 @@ static void judge_by_others(struct judging *judging, struct idle_rule *rule)
 
 	if (any_site_is(&judging->sites, SITE_RESTING_UNLESS_WAKER_WORKS))
 		judge_by_waker(judging);
-	backlog_init(&rule->backlog, judging->graph, judging->idle);
+	blame_init(&rule->blame, judging->graph, judging->idle);
 	for (thread_index i = 0; i < rule->thread_count; i++) {
 		const struct lane *lane = graph_lane(judging->graph, i);
 
-		outdated |= judge_by_delay(judging, &rule->backlog, lane);
-		judge_short_waits(judging, &rule->backlog, lane, by_site, &rule->idle_short_waits);
+		outdated |= judge_by_delay(judging, &rule->blame, lane);
+		judge_short_waits(judging, &rule->blame, lane, by_site, &rule->idle_short_waits);
 	}
 	if (outdated)
-		backlog_deinit(&rule->backlog);
+		blame_deinit(&rule->blame);
 }
 
 struct idle_rule *idle_rule_create(const struct wait_graph *graph)
@@ -257,7 +257,7 @@ void idle_rule_destroy(struct idle_rule *rule)
 	free(rule->starts_ns);
 	free(rule->idle);
 	map_deinit(&rule->idle_short_waits);
-	backlog_deinit(&rule->backlog);
+	blame_deinit(&rule->blame);
 	free(rule);
 }
 
@@ -269,7 +269,7 @@ struct error *idle_rule_load(const struct input *input, struct idle_rule **rule,
 
 	TRY(wait_graph_load_events(&graph, &timeline, input));
 	*rule = idle_rule_create(&graph);
-	backlog_deinit(&(*rule)->backlog);
+	blame_deinit(&(*rule)->blame);
 	/* The graph is done with both arrays. */
 	vec_for_each(lane, &timeline.lanes)
 		vec_for_each(wait, &lane->waits)
@@ -308,7 +308,7 @@ const bool *idle_rule_verdicts(const struct idle_rule *rule)
 	return rule->idle;
 }
 
-const struct backlog *idle_rule_backlog(const struct idle_rule *rule)
+const struct blame *idle_rule_blame(const struct idle_rule *rule)
 {
-	return rule->backlog.waits ? &rule->backlog : NULL;
+	return rule->blame.waits ? &rule->blame : NULL;
 }

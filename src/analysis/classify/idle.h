@@ -2,7 +2,7 @@
  * docs/diagnosis.md states the rule. It looks at all threads, whatever the filters select. */
 #pragma once
 
-#include "analysis/graph/backlog.h"
+#include "analysis/graph/blame.h"
 
 struct idle_rule;
 
@@ -23,5 +23,5 @@ bool sample_is_idle(const struct idle_rule *rule, const struct sample *sample);
 
 /* Whether each wait of the graph that the rule was made from is idle, by wait_number(). */
 const bool *idle_rule_verdicts(const struct idle_rule *rule);
-/* The backlog under those verdicts if the rule has it at hand, else NULL. */
-const struct backlog *idle_rule_backlog(const struct idle_rule *rule);
+/* The blame under those verdicts if the rule has it at hand, else NULL. */
+const struct blame *idle_rule_blame(const struct idle_rule *rule);

@@ -10,17 +10,17 @@ void selection_init(struct selection *selection, const struct wait_graph *graph,
 		    const struct idle_rule *idle, const struct filter *filter)
 {
 	*selection = (struct selection){ .graph = graph, .idle = idle, .filter = filter };
-	selection->owns_backlog = !idle_rule_backlog(idle);
-	if (selection->owns_backlog)
-		backlog_init(&selection->backlog, graph, idle_rule_verdicts(idle));
+	selection->owns_blame = !idle_rule_blame(idle);
+	if (selection->owns_blame)
+		blame_init(&selection->blame, graph, idle_rule_verdicts(idle));
 	else
-		selection->backlog = *idle_rule_backlog(idle);
+		selection->blame = *idle_rule_blame(idle);
 }
 
 void selection_deinit(struct selection *selection)
 {
-	if (selection->owns_backlog)
-		backlog_deinit(&selection->backlog);
+	if (selection->owns_blame)
+		blame_deinit(&selection->blame);
 }
 
 static inline void offer(const struct visit *visit, struct wait_share *share)
@@ -53,7 +53,7 @@ static void visit_waits(const struct visit *visit, thread_index thread)
 			.cause = wait->cause,
 			.blocked_ns = blocked ? wait->blocked_ns : 0,
 			.runnable_ns = runnable ? wait->runnable_ns : 0,
-			.behind_ns = backlog_of_wait(&selection->backlog, number),
+			.behind_ns = blame_of_wait(&selection->blame, number),
 			.idle = idle[number],
 		};
 
@@ -88,7 +88,7 @@ static struct wait_share share_of_sample(const struct selection *selection,
 		.thread = sample->thread,
 		.comm = sample->comm,
 		.cause.stack = sample->stack,
-		.behind_ns = backlog_of_sample(&selection->backlog, selection->graph, sample),
+		.behind_ns = blame_of_sample(&selection->blame, selection->graph, sample),
 		.count = sample->own_ns ? (double)sample->weight_ns / (double)sample->own_ns : 0,
 		.length_ns = sample->own_ns,
 		.idle = sample_is_idle(selection->idle, sample),

@@ -8,8 +8,8 @@ struct selection {
 	const struct wait_graph *graph;
 	const struct idle_rule *idle;
 	const struct filter *filter;
-	struct backlog backlog;
-	bool owns_backlog;
+	struct blame blame;
+	bool owns_blame;
 };
 
 /* A timeline wait, or one state of a sampled short wait, without what --state leaves out. */

@@ -11,7 +11,7 @@ static struct wait_site *site_of(struct wait_sites *sites, const struct wait *wa
 	return (struct wait_site *)wait_sites_find(sites, wait->thread, wait->cause.stack);
 }
 
-static bool is_errand(enum reason reason)
+static bool is_blocking_call(enum reason reason)
 {
 	return reason == REASON_SLEEP || reason_is_stream(reason) || reason_is_disk(reason);
 }
@@ -46,12 +46,14 @@ static bool waited_for_turn(const struct wait_sites *sites, const struct wait_ed
 	if (!peer)
 		return false;
 
-	const struct wait *errand = wait_before(sites->graph, edge->awaited, edge->woken_ns);
-	bool worked = !errand || edge->woken_ns - wait_over_ns(errand) >= HAND_OVER_NS;
+	const struct wait *blocking_call = wait_before(sites->graph, edge->awaited, edge->woken_ns);
+	bool worked =
+		!blocking_call || edge->woken_ns - wait_over_ns(blocking_call) >= HAND_OVER_NS;
 	bool shares_futex =
 		may_guard_work(sites->graph, peer) && peer->object == edge->wait->cause.object;
 
-	return (errand && is_errand(cause_purpose(sites->graph, &errand->cause))) ||
+	return (blocking_call &&
+		is_blocking_call(cause_purpose(sites->graph, &blocking_call->cause))) ||
 	       (worked && (edge->resumed || shares_futex));
 }
 
@@ -62,7 +64,7 @@ static void gather_turns(struct wait_sites *sites)
 
 	vec_for_each(site, &sites->list)
 		may_take_turns[site->thread] |=
-			is_errand(site->reason) || may_guard_work(graph, site);
+			is_blocking_call(site->reason) || may_guard_work(graph, site);
 	vec_for_each(edge, &graph->edges) {
 		/* That much is known without fetching any wait. */
 		if (!edge->resumed && !may_take_turns[edge->awaited])

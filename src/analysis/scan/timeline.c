@@ -25,14 +25,14 @@ static void keep_wait(void *context, const struct wait *wait)
 
 	add_lanes(timeline, (size_t)wait->thread + 1);
 	timeline->lanes.items[wait->thread].reasons |= 1U << wait->cause.reason;
-	*(struct wait *)shelves_add(&timeline->waits, wait->thread) = *wait;
+	*(struct wait *)list_arena_add(&timeline->waits, wait->thread) = *wait;
 }
 
 static void keep_stretch(void *context, const struct stretch *stretch)
 {
 	struct loader *loader = context;
 
-	*(struct stretch *)shelves_add(&loader->timeline->stretches, stretch->thread) = *stretch;
+	*(struct stretch *)list_arena_add(&loader->timeline->stretches, stretch->thread) = *stretch;
 }
 
 /* In blocks, since samples point at them and a vector would move. */
@@ -53,7 +53,7 @@ static const uint64_t *keep_counters(struct loader *loader, const uint64_t *coun
 static void keep_sample(void *context, const struct sample *sample)
 {
 	struct loader *loader = context;
-	struct sample *kept = shelves_add(&loader->timeline->samples, sample->thread);
+	struct sample *kept = list_arena_add(&loader->timeline->samples, sample->thread);
 
 	*kept = *sample;
 	if (sample->counters)
@@ -64,7 +64,7 @@ static void keep_span(void *context, const struct span *span)
 {
 	struct loader *loader = context;
 
-	*(struct span *)shelves_add(&loader->timeline->spans, span->thread) = *span;
+	*(struct span *)list_arena_add(&loader->timeline->spans, span->thread) = *span;
 }
 
 static int compare_samples(const void *left, const void *right)
@@ -85,19 +85,19 @@ static int compare_spans(const void *left, const void *right)
 
 static void fill_lanes(struct timeline *timeline)
 {
-	shelves_arrange(&timeline->waits);
-	shelves_arrange(&timeline->stretches);
-	shelves_arrange(&timeline->samples);
-	shelves_arrange(&timeline->spans);
+	list_arena_arrange(&timeline->waits);
+	list_arena_arrange(&timeline->stretches);
+	list_arena_arrange(&timeline->samples);
+	list_arena_arrange(&timeline->spans);
 	add_lanes(timeline, timeline->recording.threads.count);
 	for (thread_index i = 0; i < timeline->lanes.count; i++) {
 		struct lane *lane = &timeline->lanes.items[i];
 
-		lane->waits.items = shelves_list(&timeline->waits, i, &lane->waits.count);
+		lane->waits.items = list_arena_list(&timeline->waits, i, &lane->waits.count);
 		lane->stretches.items =
-			shelves_list(&timeline->stretches, i, &lane->stretches.count);
-		lane->samples.items = shelves_list(&timeline->samples, i, &lane->samples.count);
-		lane->spans.items = shelves_list(&timeline->spans, i, &lane->spans.count);
+			list_arena_list(&timeline->stretches, i, &lane->stretches.count);
+		lane->samples.items = list_arena_list(&timeline->samples, i, &lane->samples.count);
+		lane->spans.items = list_arena_list(&timeline->spans, i, &lane->spans.count);
 		vec_sort_by_leading_key(&lane->samples, compare_samples);
 		vec_sort_by_leading_key(&lane->spans, compare_spans);
 	}
@@ -129,10 +129,10 @@ struct error *timeline_load(struct timeline *timeline, const struct input *input
 
 void timeline_deinit(struct timeline *timeline)
 {
-	shelves_deinit(&timeline->waits);
-	shelves_deinit(&timeline->stretches);
-	shelves_deinit(&timeline->samples);
-	shelves_deinit(&timeline->spans);
+	list_arena_deinit(&timeline->waits);
+	list_arena_deinit(&timeline->stretches);
+	list_arena_deinit(&timeline->samples);
+	list_arena_deinit(&timeline->spans);
 	vec_deinit(&timeline->lanes);
 	vec_for_each(block, &timeline->counter_blocks)
 		free(*block);

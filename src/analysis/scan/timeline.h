@@ -1,8 +1,8 @@
 /* A scan kept in memory, thread by thread, for the readers that look back and forth. */
 #pragma once
 
+#include "analysis/scan/list_arena.h"
 #include "analysis/scan/scan.h"
-#include "analysis/scan/shelves.h"
 
 #define LANE_LIST(type)                                                                            \
 	struct {                                                                                   \
@@ -22,8 +22,8 @@ struct lane {
 
 struct timeline {
 	struct recording recording;
-	VEC(struct lane) lanes;                          /* by thread_index */
-	struct shelves waits, stretches, samples, spans; /* what the lanes point into */
+	VEC(struct lane) lanes;                             /* by thread_index */
+	struct list_arena waits, stretches, samples, spans; /* what the lanes point into */
 	VEC(uint64_t *) counter_blocks;
 };
 

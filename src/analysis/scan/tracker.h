@@ -2,7 +2,7 @@
  * The scanner's inner part: store/record.h states the rules that it rests on. */
 #pragma once
 
-#include "analysis/scan/outlet.h"
+#include "analysis/scan/scan_emitter.h"
 
 struct tracker;
 

@@ -19,7 +19,7 @@ static void group_add(struct cpu_group *group, const struct selection *selection
 	if (catalog_frame(catalog, catalog_stack(catalog, sample->stack).frame)->kind ==
 	    FRAME_KERNEL)
 		group->kernel_ns += sample->weight_ns;
-	group->behind_ns += backlog_of_sample(&selection->backlog, selection->graph, sample);
+	group->behind_ns += blame_of_sample(&selection->blame, selection->graph, sample);
 	for (size_t i = 0; sample->counters && i < COUNTERS_MAX; i++)
 		group->counters[i] += sample->counters[i];
 }

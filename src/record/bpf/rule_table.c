@@ -27,8 +27,7 @@ static uint64_t key_of(const struct raw_rule_entry *entry)
 	return raw_rule_check(entry->check, entry->rule);
 }
 
-void rule_table_teach(struct raw_rule_bucket *table, uint64_t space, uint64_t address,
-		      uint64_t rule)
+void rule_table_add(struct raw_rule_bucket *table, uint64_t space, uint64_t address, uint64_t rule)
 {
 	static unsigned evictions;
 	uint64_t key = address ^ space;

@@ -9,8 +9,7 @@ uint64_t rule_pack(const struct unwind_rule *rule);
 
 /* `space` is either token in raw_identity. A full bucket loses an older rule, which costs a copy.
  */
-void rule_table_teach(struct raw_rule_bucket *table, uint64_t space, uint64_t address,
-		      uint64_t rule);
+void rule_table_add(struct raw_rule_bucket *table, uint64_t space, uint64_t address, uint64_t rule);
 
 /* Removes the rules of a range of addresses, and tells `removed` of each. */
 void rule_table_forget(struct raw_rule_bucket *table, uint64_t space, uint64_t start, uint64_t size,

@@ -1,33 +1,33 @@
 #include "record/decode/intake.h"
 
-#include "record/perf/news.h"
+#include "record/perf/sideband.h"
 
 void intake_deinit(struct intake *intake)
 {
-	vec_for_each(happening, &intake->held)
-		if (happening->header.kind == RAW_EXIT)
-			free(happening->exit);
+	vec_for_each(decoded_event, &intake->held)
+		if (decoded_event->header.kind == RAW_EXIT)
+			free(decoded_event->exit);
 	vec_deinit(&intake->held);
 	last_stacks_deinit(&intake->last_stacks);
 }
 
-static void pass_on(struct intake *intake, struct happening *happening)
+static void pass_on(struct intake *intake, struct decoded_event *decoded_event)
 {
-	if (happening->header.time_ns >= intake->cut_ns)
-		vec_push(&intake->held, *happening);
+	if (decoded_event->header.time_ns >= intake->cut_ns)
+		vec_push(&intake->held, *decoded_event);
 	else
-		roster_enter(intake->roster, happening);
+		thread_table_enter(intake->thread_table, decoded_event);
 }
 
 static void decode_sample(struct intake *intake, const struct raw_event *event,
 			  const struct stack_bytes *stack, const struct group_values *group,
-			  struct happening *happening)
+			  struct decoded_event *decoded_event)
 {
-	happening->sample.period = event->sample.period;
-	happening->sample.stack = resolver_stack(intake->resolver, event, stack);
-	happening->sample.has_group = group;
-	for (size_t i = 0; group && i < 2 + intake->roster->counter_count; i++)
-		happening->sample.group.values[i] =
+	decoded_event->sample.period = event->sample.period;
+	decoded_event->sample.stack = resolver_stack(intake->resolver, event, stack);
+	decoded_event->sample.has_group = group;
+	for (size_t i = 0; group && i < 2 + intake->thread_table->counter_count; i++)
+		decoded_event->sample.group.values[i] =
 			group->values[i] + event->sample.counter_offsets[i];
 }
 
@@ -37,36 +37,36 @@ static void on_event(void *context, const struct raw_header *header,
 	struct intake *intake = context;
 	const struct raw_event *event = (const void *)header;
 	const struct raw_identity *task = &header->task;
-	struct happening happening;
+	struct decoded_event decoded_event;
 
-	happening.header = *header;
+	decoded_event.header = *header;
 	processes_set_time(intake->processes, header->time_ns);
 	switch (header->kind) {
 	case RAW_WAIT:
 	case RAW_SHORT_WAIT:
 		event = last_stacks_complete(&intake->last_stacks, event);
-		happening.wait.raw = event->wait;
-		happening.wait.cause =
+		decoded_event.wait.raw = event->wait;
+		decoded_event.wait.cause =
 			resolver_cause(intake->resolver, event, stack,
 				       event->wait.blocked_ns ? event->wait.kernel_state : 0);
 		break;
 	case RAW_WAKE:
-		happening.wake.woken_serial = event->wake.woken_serial;
-		happening.wake.waker = resolver_waker(intake->resolver, event, stack);
+		decoded_event.wake.woken_serial = event->wake.woken_serial;
+		decoded_event.wake.waker = resolver_waker(intake->resolver, event, stack);
 		break;
 	case RAW_SAMPLE:
-		decode_sample(intake, event, stack, group, &happening);
+		decode_sample(intake, event, stack, group, &decoded_event);
 		break;
 	case RAW_SPAN:
-		happening.span = *(const struct raw_span *)header;
+		decoded_event.span = *(const struct raw_span *)header;
 		break;
 	case RAW_EXIT:
-		happening.exit = xcalloc(1, sizeof(*happening.exit));
-		*happening.exit = *(const struct raw_exit *)header;
+		decoded_event.exit = xcalloc(1, sizeof(*decoded_event.exit));
+		*decoded_event.exit = *(const struct raw_exit *)header;
 		break;
 	case RAW_EXEC:
 		processes_of(intake->processes, task);
-		span_notes_no_return(intake->roster->span_notes,
+		span_notes_no_return(intake->thread_table->span_notes,
 				     ((const struct raw_birth *)header)->unreturned);
 		break;
 	case RAW_BIRTH:
@@ -80,71 +80,74 @@ static void on_event(void *context, const struct raw_header *header,
 		processes_of(intake->processes, task);
 		break;
 	}
-	pass_on(intake, &happening);
+	pass_on(intake, &decoded_event);
 }
 
-static void decode_rename(struct intake *intake, const struct news *news, uint64_t time_ns)
+static void decode_rename(struct intake *intake, const struct sideband *sideband, uint64_t time_ns)
 {
-	struct happening happening = { .header = { .time_ns = time_ns, .kind = HAPPENING_RENAME } };
+	struct decoded_event decoded_event = { .header = { .time_ns = time_ns,
+							   .kind = DECODED_EVENT_RENAME } };
 
-	happening.header.task.tid = news->tid;
-	strncpy(happening.header.task.comm, news->name, sizeof(happening.header.task.comm) - 1);
-	pass_on(intake, &happening);
+	decoded_event.header.task.tid = sideband->tid;
+	strncpy(decoded_event.header.task.comm, sideband->name,
+		sizeof(decoded_event.header.task.comm) - 1);
+	pass_on(intake, &decoded_event);
 }
 
-static void decode_throttle(struct feed *feed, const struct news *news, int cpu)
+static void decode_throttle(struct feed *feed, const struct sideband *sideband, int cpu)
 {
 	struct record record = { .type = RECORD_THROTTLE };
 
-	record.throttle =
-		(struct record_throttle){ news->number, cpu, news->kind == NEWS_THROTTLED };
+	record.throttle = (struct record_throttle){ sideband->number, cpu,
+						    sideband->kind == SIDEBAND_THROTTLED };
 	feed->lost[LOSS_THROTTLED] += record.throttle.throttled;
 	feed_put(feed, &record);
 }
 
-static void on_news(void *context, const struct perf_event_header *record, uint64_t time_ns,
-		    int cpu)
+static void on_sideband(void *context, const struct perf_event_header *record, uint64_t time_ns,
+			int cpu)
 {
 	struct intake *intake = context;
-	struct feed *feed = intake->roster->feed;
-	struct news news = news_parse(record);
+	struct feed *feed = intake->thread_table->feed;
+	struct sideband sideband = sideband_parse(record);
 
 	processes_set_time(intake->processes, time_ns);
-	switch (news.kind) {
-	case NEWS_MAPPING:
-		processes_map(intake->processes, news.pid, &news.mapping);
+	switch (sideband.kind) {
+	case SIDEBAND_MAPPING:
+		processes_map(intake->processes, sideband.pid, &sideband.mapping);
 		break;
-	case NEWS_EXEC:
-		processes_exec(intake->processes, news.pid);
+	case SIDEBAND_EXEC:
+		processes_exec(intake->processes, sideband.pid);
 		break;
-	case NEWS_RENAME:
-		decode_rename(intake, &news, time_ns);
+	case SIDEBAND_RENAME:
+		decode_rename(intake, &sideband, time_ns);
 		break;
-	case NEWS_CODE_LOADED:
-		kernel_symbols_add(intake->kernel, news.mapping.start, news.mapping.size,
-				   news.name);
+	case SIDEBAND_CODE_LOADED:
+		kernel_symbols_add(intake->kernel, sideband.mapping.start, sideband.mapping.size,
+				   sideband.name);
 		break;
-	case NEWS_CODE_UNLOADED:
-		kernel_symbols_remove(intake->kernel, news.mapping.start);
-		resolver_forget_kernel_code(intake->resolver, news.mapping.start,
-					    news.mapping.size);
+	case SIDEBAND_CODE_UNLOADED:
+		kernel_symbols_remove(intake->kernel, sideband.mapping.start);
+		resolver_forget_kernel_code(intake->resolver, sideband.mapping.start,
+					    sideband.mapping.size);
 		break;
-	case NEWS_THROTTLED:
-	case NEWS_UNTHROTTLED:
-		decode_throttle(feed, &news, cpu);
+	case SIDEBAND_THROTTLED:
+	case SIDEBAND_UNTHROTTLED:
+		decode_throttle(feed, &sideband, cpu);
 		break;
-	case NEWS_LOST:
-		feed->lost[LOSS_RING_FULL] += news.number;
+	case SIDEBAND_LOST:
+		feed->lost[LOSS_RING_FULL] += sideband.number;
 		processes_read_again(intake->processes);
 		break;
-	case NEWS_OTHER:
+	case SIDEBAND_OTHER:
 		break;
 	}
 }
 
 void intake_drain(struct intake *intake)
 {
-	channels_drain(intake->channels, &(struct channels_reader){ intake, on_event, on_news });
+	channels_drain(intake->channels,
+		       &(struct channels_reader){ intake, on_event, on_sideband });
 }
 
 void intake_drain_all(struct intake *intake)
@@ -175,12 +178,13 @@ void intake_move_cut(struct intake *intake, uint64_t cut_ns)
 
 void intake_migrate(struct intake *intake, const struct migration *migration)
 {
-	vec_for_each(happening, &intake->held) {
-		if (happening->header.kind == RAW_WAIT || happening->header.kind == RAW_SHORT_WAIT)
-			migrate_cause(migration, &happening->wait.cause);
-		else if (happening->header.kind == RAW_WAKE)
-			migrate_waker(migration, &happening->wake.waker);
-		else if (happening->header.kind == RAW_SAMPLE)
-			migrate_stack(migration, &happening->sample.stack);
+	vec_for_each(decoded_event, &intake->held) {
+		if (decoded_event->header.kind == RAW_WAIT ||
+		    decoded_event->header.kind == RAW_SHORT_WAIT)
+			migrate_cause(migration, &decoded_event->wait.cause);
+		else if (decoded_event->header.kind == RAW_WAKE)
+			migrate_waker(migration, &decoded_event->wake.waker);
+		else if (decoded_event->header.kind == RAW_SAMPLE)
+			migrate_stack(migration, &decoded_event->sample.stack);
 	}
 }

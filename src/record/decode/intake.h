@@ -1,11 +1,11 @@
 /* Reads the merged rings: follows the address spaces, resolves each event while they are as it
- * knew them, and passes it to the roster, or holds it if it lies past the next checkpoint. */
+ * knew them, and passes it to the thread table, or holds it if it lies past the next checkpoint. */
 #pragma once
 
 #include "record/decode/last_stacks.h"
 #include "record/decode/resolver.h"
 #include "record/probes.h"
-#include "record/threads/roster.h"
+#include "record/threads/thread_table.h"
 
 /* Starts zeroed, but for the pointers. */
 struct intake {
@@ -15,10 +15,10 @@ struct intake {
 	struct resolver *resolver;
 	struct kernel_symbols *kernel;
 	struct probes *probes;
-	struct roster *roster;
+	struct thread_table *thread_table;
 	struct last_stacks last_stacks;
 	uint64_t cut_ns;
-	VEC(struct happening) held;
+	VEC(struct decoded_event) held;
 };
 
 void intake_deinit(struct intake *intake);

@@ -29,7 +29,7 @@ static const struct {
 	  "asm_exc_* "
 	  "*exit_to_user_mode* arch_do_signal* do_notify_resume el0_svc* el0t_*_sync*" },
 	{ { .role = ROLE_NETWORK }, "net_rx_action net_tx_action __napi_poll" },
-	{ { .role = ROLE_BACKLOG }, "process_backlog" },
+	{ { .role = ROLE_BLAME }, "process_blame" },
 	{ { .role = ROLE_SEND }, "__dev_queue_xmit ip_finish_output2 ip6_finish_output2" },
 	{ { .role = ROLE_BLOCK },
 	  "blk_done_softirq blk_complete_reqs blk_update_request blk_mq_end_request* bio_endio" },
@@ -146,17 +146,17 @@ static bool runs_inside_a_send(const struct kernel_trait *outer, size_t count)
 
 struct wake_context kernel_frames_waker(const struct kernel_trait *frames, size_t count)
 {
-	bool by_timer = false, from_backlog = false;
+	bool by_timer = false, from_blame = false;
 	const char *source = NULL;
 
 	for (size_t i = 0; i < count; i++) {
 		enum kernel_role role = frames[i].role;
 
 		by_timer |= role == ROLE_TIMER;
-		from_backlog |= role == ROLE_BACKLOG;
+		from_blame |= role == ROLE_BLAME;
 		if (role == ROLE_NETWORK || role == ROLE_BLOCK)
 			source = role == ROLE_NETWORK ? "network" : "block";
-		if (role == ROLE_SOFTIRQ && from_backlog &&
+		if (role == ROLE_SOFTIRQ && from_blame &&
 		    runs_inside_a_send(frames + i + 1, count - i - 1))
 			return (struct wake_context){ WAKER_THREAD, "loopback", count };
 		if (role == ROLE_SOFTIRQ || role == ROLE_IRQ) {

@@ -13,7 +13,7 @@ static void on_mapped(void *context, uint32_t pid, const struct mapping *mapping
 	struct process *process = map_get_pointer(&processes->by_pid, pid);
 
 	if (process)
-		teaching_mapped(&processes->teaching, &process->pupil);
+		unwind_cache_mapped(&processes->unwind_cache, &process->process_rules);
 	/* JIT code makes anonymous mappings without end, and they name nothing. */
 	if (processes->muted || !strncmp(mapping->path, "//anon", strlen("//anon")))
 		return;
@@ -24,7 +24,7 @@ static void on_mapped(void *context, uint32_t pid, const struct mapping *mapping
 	record.mapping =
 		(struct record_mapping){ .pid = pid,
 					 .module = catalog_add_module(feed->catalog, &module),
-					 .time_ns = processes->teaching.now_ns,
+					 .time_ns = processes->unwind_cache.now_ns,
 					 .start = mapping->start,
 					 .size = mapping->size,
 					 .file_offset = mapping->file_offset };
@@ -37,7 +37,8 @@ static void on_replaced(void *context, uint32_t pid, uint64_t start, uint64_t si
 	struct process *process = map_get_pointer(&processes->by_pid, pid);
 
 	if (process)
-		teaching_replaced(&processes->teaching, &process->pupil, start, size);
+		unwind_cache_replaced(&processes->unwind_cache, &process->process_rules, start,
+				      size);
 }
 
 static void on_note(void *context, const char *text)
@@ -51,9 +52,10 @@ void processes_init(struct processes *processes, struct feed *feed, struct raw_r
 {
 	struct spaces_listener listener = { processes, on_mapped, on_replaced, on_note };
 
-	*processes = (struct processes){ .feed = feed,
-					 .teaching = { rules, .now_ns = clock_ns(CLOCK_MONOTONIC) },
-					 .spaces = spaces_create(&listener) };
+	*processes =
+		(struct processes){ .feed = feed,
+				    .unwind_cache = { rules, .now_ns = clock_ns(CLOCK_MONOTONIC) },
+				    .spaces = spaces_create(&listener) };
 }
 
 static void name_late_frames(struct processes *processes, struct process *process)
@@ -86,7 +88,7 @@ static void name_late_frames(struct processes *processes, struct process *proces
 /* What was known of the program that the process ran until now. */
 static void forget_program(struct process *process)
 {
-	pupil_leave(&process->pupil);
+	process_rules_leave(&process->process_rules);
 	vec_deinit(&process->unnamed);
 }
 
@@ -97,7 +99,7 @@ void processes_deinit(struct processes *processes)
 		free(entry->pointer);
 	}
 	map_deinit(&processes->by_pid);
-	teaching_deinit(&processes->teaching);
+	unwind_cache_deinit(&processes->unwind_cache);
 	if (processes->spaces)
 		spaces_destroy(processes->spaces);
 }
@@ -119,7 +121,7 @@ static struct process *add_process(struct processes *processes, uint32_t pid, st
 {
 	struct process *process = xcalloc(1, sizeof(*process));
 
-	*process = (struct process){ .pid = pid, .space = space, .pupil.space = space };
+	*process = (struct process){ .pid = pid, .space = space, .process_rules.space = space };
 	map_put_pointer(&processes->by_pid, pid, process);
 	return process;
 }
@@ -146,7 +148,7 @@ struct process *processes_of(struct processes *processes, const struct raw_ident
 {
 	struct process *process = processes_attach(processes, task->pid);
 
-	if (teaching_enrol(&processes->teaching, &process->pupil, task))
+	if (unwind_cache_add_process(&processes->unwind_cache, &process->process_rules, task))
 		space_set_inner_pid(process->space, task->inner_pid);
 	process->silent_checkpoints = 0;
 	return process;
@@ -206,7 +208,7 @@ void processes_tidy(struct processes *processes)
 		if (++process->silent_checkpoints > SILENT_CHECKPOINTS_MOST)
 			remove_process(processes, process->pid);
 	}
-	teaching_tidy(&processes->teaching);
+	unwind_cache_tidy(&processes->unwind_cache);
 }
 
 /* The same in any catalog. */

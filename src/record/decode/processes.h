@@ -1,7 +1,7 @@
 /* The recorded processes: each one's address space, and what the kernel side knows of it. */
 #pragma once
 
-#include "record/bpf/teaching.h"
+#include "record/bpf/unwind_cache.h"
 #include "record/feed.h"
 
 /* A frame of JIT code whose name may still come. */
@@ -13,7 +13,7 @@ struct unnamed_frame {
 struct process {
 	uint32_t pid;
 	struct space *space;
-	struct pupil pupil;
+	struct process_rules process_rules;
 	uint32_t silent_checkpoints; /* since anything was heard of it */
 	VEC(struct unnamed_frame) unnamed;
 	uint64_t unnamed_version; /* of the space, when they were last looked up */
@@ -21,7 +21,7 @@ struct process {
 
 struct processes {
 	struct feed *feed;
-	struct teaching teaching;
+	struct unwind_cache unwind_cache;
 	struct spaces *spaces;
 	struct map by_pid;
 	bool muted;
@@ -33,7 +33,7 @@ void processes_deinit(struct processes *processes);
 /* The time of the record at hand. */
 static inline void processes_set_time(struct processes *processes, uint64_t time_ns)
 {
-	processes->teaching.now_ns = time_ns;
+	processes->unwind_cache.now_ns = time_ns;
 }
 
 /* Reads a process from /proc, unless it is known. */

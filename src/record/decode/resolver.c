@@ -105,8 +105,8 @@ static bool unwind_copy(struct resolver *resolver, const struct raw_copy *raw,
 	memcpy(copy.registers, raw->registers, sizeof(copy.registers));
 	user->count = space_unwind(user->process->space, &copy, resolver->unwound,
 				   resolver->max_frames, &whole);
-	teaching_teach(&resolver->processes->teaching, &user->process->pupil, resolver->unwound,
-		       user->count);
+	unwind_cache_add(&resolver->processes->unwind_cache, &user->process->process_rules,
+			 resolver->unwound, user->count);
 	for (size_t i = 0; i < user->count; i++)
 		resolver->addresses[i] = resolver->unwound[i].address;
 	user->addresses = resolver->addresses;
@@ -128,9 +128,9 @@ static struct user_stack user_stack_of(struct resolver *resolver, const struct r
 	user.process = processes_of(resolver->processes, &event->header.task);
 	if (event->user_stack == RAW_USER_FRAMES) {
 		user.addresses = raw_user_stack(event);
-		user.count = pupil_trusted_frames(&user.process->pupil, event->header.time_ns,
-						  user.addresses,
-						  MIN(event->user_words, resolver->max_frames));
+		user.count = process_rules_trusted_frames(
+			&user.process->process_rules, event->header.time_ns, user.addresses,
+			MIN(event->user_words, resolver->max_frames));
 		whole = user.count == event->user_words;
 	} else {
 		whole = unwind_copy(resolver, raw_user_stack(event), bytes, &user);

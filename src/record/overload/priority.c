@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "stacks/process/errand.h"
+#include "stacks/process/blocking_call.h"
 
 enum {
 	HIGH_NICENESS = -15,
@@ -59,5 +59,5 @@ void priority_set(struct priority *priority, enum priority_level level)
 	sched_setscheduler(0, real_time ? SCHED_RR : SCHED_OTHER,
 			   &(struct sched_param){ .sched_priority = real_time });
 	/* A thread takes its priority from the one that starts it. */
-	errands_dismiss();
+	blocking_calls_dismiss();
 }

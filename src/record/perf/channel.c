@@ -15,7 +15,7 @@ enum {
 	WAKE_UP_BYTES = 800,
 	GROWTH_FOR_THREADS_MOST = 4,
 	RING_SIZE_MOST = 1 << 30,
-	NEWS_RING_SIZE = 256 << 10,
+	SIDEBAND_RING_SIZE = 256 << 10,
 	/* Low, since the copies go on until the recorder has seen one and taught its rules. */
 	STACKS_WATERMARK = 128 << 10,
 	/* For the bytes below the stack pointer, and a last page in part. */
@@ -46,9 +46,9 @@ static struct perf_event_attr software_event(uint64_t config, size_t watermark)
 	};
 }
 
-static struct perf_event_attr news_event(void)
+static struct perf_event_attr sideband_event(void)
 {
-	struct perf_event_attr attr = software_event(PERF_COUNT_SW_DUMMY, NEWS_RING_SIZE / 4);
+	struct perf_event_attr attr = software_event(PERF_COUNT_SW_DUMMY, SIDEBAND_RING_SIZE / 4);
 
 	attr.sample_type = PERF_SAMPLE_TIME;
 	attr.sample_id_all = attr.mmap = attr.mmap2 = attr.build_id = true;
@@ -76,8 +76,8 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 		.attrs = { software_event(PERF_COUNT_SW_BPF_OUTPUT, size / 4),
 			   software_event(PERF_COUNT_SW_BPF_OUTPUT,
 					  MIN(STACKS_WATERMARK, stacks_size / 4)),
-			   news_event() },
-		.sizes = { size, stacks_size, NEWS_RING_SIZE },
+			   sideband_event() },
+		.sizes = { size, stacks_size, SIDEBAND_RING_SIZE },
 		.stack_bytes = stack_bytes + STACK_SLACK,
 	};
 	if (options->wake == WAKE_BY_BYTES) {

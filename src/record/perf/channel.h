@@ -1,4 +1,4 @@
-/* One CPU's rings: the BPF programs' events, their copied stacks, and the kernel's news of
+/* One CPU's rings: the BPF programs' events, their copied stacks, and the kernel's records of
  * mappings, names and symbols. */
 #pragma once
 
@@ -9,7 +9,7 @@
 enum channel_ring {
 	CHANNEL_EVENTS,
 	CHANNEL_STACKS,
-	CHANNEL_NEWS,
+	CHANNEL_SIDEBAND,
 	CHANNEL_RINGS
 };
 

@@ -226,7 +226,7 @@ static bool advance(struct channels *channels, struct cursor *cursor, uint64_t h
 
 	if (!record)
 		return false;
-	if (cursor->ring == CHANNEL_NEWS)
+	if (cursor->ring == CHANNEL_SIDEBAND)
 		cursor->time_ns = word_at((const char *)record + record->size - sizeof(uint64_t));
 	else if (is_from_programs(channel, record))
 		cursor->time_ns = word_at(channel_payload(record));
@@ -282,8 +282,8 @@ static void deliver(struct channels *channels, const struct cursor *cursor,
 	if (cursor->ring == CHANNEL_EVENTS && is_from_programs(channel, record))
 		deliver_event(channels, channel, record, reader);
 	/* The programs count what they could not put into their own rings. */
-	else if (cursor->ring == CHANNEL_NEWS || record->type != PERF_RECORD_LOST)
-		reader->news(reader->context, record, cursor->time_ns, cursor->cpu);
+	else if (cursor->ring == CHANNEL_SIDEBAND || record->type != PERF_RECORD_LOST)
+		reader->sideband(reader->context, record, cursor->time_ns, cursor->cpu);
 	ring_consume(ring, size);
 }
 
@@ -344,16 +344,16 @@ void channels_drain(struct channels *channels, const struct channels_reader *rea
 	for (size_t cpu = 0; cpu < channels->cpus.count; cpu++) {
 		struct ring *rings = channels->cpus.items[cpu].channel.rings;
 		struct cursor events = { 0, (int)cpu, CHANNEL_EVENTS };
-		struct cursor news = { 0, (int)cpu, CHANNEL_NEWS };
+		struct cursor sideband = { 0, (int)cpu, CHANNEL_SIDEBAND };
 
 		ring_refresh(&rings[CHANNEL_EVENTS]);
 		/* After the events, so that each of them has its chunks. */
 		ring_refresh(&rings[CHANNEL_STACKS]);
-		ring_refresh(&rings[CHANNEL_NEWS]);
+		ring_refresh(&rings[CHANNEL_SIDEBAND]);
 		if (advance(channels, &events, horizon_ns))
 			vec_push(&channels->heap, events);
-		if (advance(channels, &news, horizon_ns))
-			vec_push(&channels->heap, news);
+		if (advance(channels, &sideband, horizon_ns))
+			vec_push(&channels->heap, sideband);
 	}
 	deliver_in_order(channels, horizon_ns, reader);
 	vec_for_each(cpu, &channels->cpus)

@@ -15,13 +15,13 @@ struct channels_reader {
 	void (*event)(void *context, const struct raw_header *header,
 		      const struct stack_bytes *stack, const struct group_values *group);
 	/* A record of the kernel's own. */
-	void (*news)(void *context, const struct perf_event_header *record, uint64_t time_ns,
-		     int cpu);
+	void (*sideband)(void *context, const struct perf_event_header *record, uint64_t time_ns,
+			 int cpu);
 };
 
 struct channels;
 
-/* Opens the rings, so that news of the BPF programs is not missed. Their descriptors join
+/* Opens the rings, so that the loading of the BPF programs is not missed. Their descriptors join
  * epoll_fd with a NULL pointer. Destroy *channels after a failure too. */
 MUST_CHECK struct error *channels_open(const struct recorder_options *options, size_t thread_count,
 				       struct sampling *sampling, int epoll_fd,

@@ -51,7 +51,7 @@ static void describe(struct open_waits *waits, const struct raw_status *status,
 {
 	const struct raw_account *account = &status->account;
 	const struct raw_event *event = raw_status_event(status);
-	struct feed *feed = waits->intake->roster->feed;
+	struct feed *feed = waits->intake->thread_table->feed;
 	bool is_retry = find_wait(waits, &event->header, account);
 	uint64_t failures = feed->lost[LOSS_UNWIND_FAILED];
 
@@ -83,7 +83,7 @@ static void take_stack(void *context, const struct excerpt *excerpt)
 
 	if (excerpt->errnum == EACCES && !waits->warned) {
 		waits->warned = true;
-		feed_note(waits->intake->roster->feed,
+		feed_note(waits->intake->thread_table->feed,
 			  "waits that have not ended lack their user stacks: reading another "
 			  "process takes CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
 	}
@@ -190,7 +190,7 @@ static bool is_truncated(const struct catalog *catalog, stack_id stack)
 void open_waits_confirm(struct open_waits *waits, thread_status_vec *statuses,
 			const byte_vec *rechecks)
 {
-	struct feed *feed = waits->intake->roster->feed;
+	struct feed *feed = waits->intake->thread_table->feed;
 	struct map since_ns = { 0 };
 
 	for (size_t offset = 0; offset < rechecks->count; offset += sizeof(struct raw_recheck)) {
@@ -215,11 +215,11 @@ void open_waits_confirm(struct open_waits *waits, thread_status_vec *statuses,
 	map_deinit(&since_ns);
 }
 
-void open_waits_learn(struct open_waits *waits, const struct happening *ended)
+void open_waits_learn(struct open_waits *waits, const struct decoded_event *ended)
 {
 	struct open_wait *wait = wait_of(waits, ended->header.task.serial);
 
-	wait->since_ns = happening_wait_start_ns(ended);
+	wait->since_ns = decoded_event_wait_start_ns(ended);
 	wait->cause = ended->wait.cause;
 }
 

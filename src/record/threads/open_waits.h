@@ -24,7 +24,7 @@ void open_waits_read_owners(struct open_waits *waits, thread_status_vec *statuse
 void open_waits_confirm(struct open_waits *waits, thread_status_vec *statuses,
 			const byte_vec *rechecks);
 /* Of a wait that was open at the cut, and has ended since. */
-void open_waits_learn(struct open_waits *waits, const struct happening *ended);
+void open_waits_learn(struct open_waits *waits, const struct decoded_event *ended);
 /* Also forgets the waits of threads that were not met. */
 void open_waits_attach_causes(struct open_waits *waits, thread_status_vec *statuses);
 

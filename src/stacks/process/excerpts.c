@@ -5,7 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "stacks/process/errand.h"
+#include "stacks/process/blocking_call.h"
 #include "stacks/process/proc.h"
 
 enum {
@@ -79,8 +79,8 @@ static void fetch(void *pointer)
 static void fetch_wanted(struct excerpts *excerpts)
 {
 	struct batch *batch = batch_create(excerpts);
-	bool done = errand_run(
-		&(struct errand){ excerpts->wanted.items[0].pid, batch, fetch, batch_destroy });
+	bool done = blocking_call_run(&(struct blocking_call){ excerpts->wanted.items[0].pid, batch,
+							       fetch, batch_destroy });
 
 	for (size_t i = 0; i < excerpts->wanted.count; i++) {
 		excerpts->wanted.items[i].errnum = EBUSY;

@@ -11,7 +11,7 @@
 
 #include "base/units.h"
 #include "base/vec.h"
-#include "stacks/process/errand.h"
+#include "stacks/process/blocking_call.h"
 #include "stacks/process/root.h"
 
 enum {
@@ -46,7 +46,7 @@ struct locked_file {
 	size_t limit; /* 0 to open it only */
 	int fd;
 	VEC(char) text; /* with a NUL after it */
-	/* The caller, and an errand that was left behind. */
+	/* The caller, and a blocking call that was left behind. */
 	atomic_int users;
 	atomic_bool fetched;
 };
@@ -87,7 +87,8 @@ static bool locked_file_fetch(uint32_t proc_id, const char *name, size_t limit,
 
 	*file = (struct locked_file){ proc_id, proc_path(proc_id, name), limit, .fd = -1,
 				      .users = 2 };
-	if (!errand_run(&(struct errand){ proc_id, file, fetch_locked_file, locked_file_release }))
+	if (!blocking_call_run(&(struct blocking_call){ proc_id, file, fetch_locked_file,
+							locked_file_release }))
 		return false;
 	file->users--;
 	return true;

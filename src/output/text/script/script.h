@@ -1,7 +1,7 @@
 /* The timeline event by event, as JSON lines or in the layout of `perf script`. */
 #pragma once
 
-#include "analysis/scan/chronicle.h"
+#include "analysis/scan/event_merge.h"
 #include "output/labels.h"
 
 struct script_options {
@@ -10,6 +10,6 @@ struct script_options {
 };
 
 /* Both stop at a write error, which stays on the stream. */
-void script_write_json(FILE *out, struct chronicle *chronicle, struct labels *labels);
-void script_write_text(FILE *out, struct chronicle *chronicle, struct labels *labels,
+void script_write_json(FILE *out, struct event_merge *event_merge, struct labels *labels);
+void script_write_text(FILE *out, struct event_merge *event_merge, struct labels *labels,
 		       const struct script_options *options);

@@ -39,30 +39,30 @@ static void describe_wait(struct script_event *event, const struct recording *re
 }
 
 struct script_event script_event_of(const struct recording *recording,
-				    const struct happening *happening)
+				    const struct timeline_event *timeline_event)
 {
-	const struct thread *thread = &recording->threads.items[happening->thread];
+	const struct thread *thread = &recording->threads.items[timeline_event->thread];
 	struct script_event event = {
-		.time_ns = happening->time_ns,
+		.time_ns = timeline_event->time_ns,
 		.thread = thread,
 		.info = &recording->sources.items[thread->source].info,
 		.comm = thread->comm,
-		.host = recording_host_of(recording, happening->thread),
+		.host = recording_host_of(recording, timeline_event->thread),
 	};
 
-	switch (happening->kind) {
-	case HAPPENING_SPAN:
-		event.span = happening->span;
-		event.duration_ns = totals_sum(&happening->span->spent);
+	switch (timeline_event->kind) {
+	case TIMELINE_EVENT_SPAN:
+		event.span = timeline_event->span;
+		event.duration_ns = totals_sum(&timeline_event->span->spent);
 		break;
-	case HAPPENING_BLOCKED:
-		describe_wait(&event, recording, happening->wait, STATE_BLOCKED);
+	case TIMELINE_EVENT_BLOCKED:
+		describe_wait(&event, recording, timeline_event->wait, STATE_BLOCKED);
 		break;
-	case HAPPENING_RUNNABLE:
-		describe_wait(&event, recording, happening->wait, STATE_RUNNABLE);
+	case TIMELINE_EVENT_RUNNABLE:
+		describe_wait(&event, recording, timeline_event->wait, STATE_RUNNABLE);
 		break;
-	case HAPPENING_SAMPLE:
-		describe_sample(&event, happening->sample);
+	case TIMELINE_EVENT_SAMPLE:
+		describe_sample(&event, timeline_event->sample);
 		break;
 	}
 	return event;

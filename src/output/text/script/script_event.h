@@ -1,7 +1,7 @@
 /* What both forms of `script` say of an event, whatever its kind. */
 #pragma once
 
-#include "analysis/scan/chronicle.h"
+#include "analysis/scan/event_merge.h"
 #include "base/map.h"
 
 struct script_event {
@@ -26,7 +26,7 @@ struct script_event {
 };
 
 struct script_event script_event_of(const struct recording *recording,
-				    const struct happening *happening);
+				    const struct timeline_event *timeline_event);
 
 /* Whether the event has a value for recording.counters[place]. */
 bool script_event_counts(const struct script_event *event, const struct recording *recording,

@@ -134,13 +134,14 @@ static void put_event(struct writer *writer, const struct script_event *event)
 	json_end_object(json);
 }
 
-void script_write_json(FILE *out, struct chronicle *chronicle, struct labels *labels)
+void script_write_json(FILE *out, struct event_merge *event_merge, struct labels *labels)
 {
 	struct writer writer = { .json = { .out = out, .lazy = true }, .labels = labels };
-	struct happening happening;
+	struct timeline_event timeline_event;
 
-	while (!ferror_unlocked(out) && chronicle_next(chronicle, &happening)) {
-		const struct script_event event = script_event_of(labels->recording, &happening);
+	while (!ferror_unlocked(out) && event_merge_next(event_merge, &timeline_event)) {
+		const struct script_event event =
+			script_event_of(labels->recording, &timeline_event);
 
 		put_event(&writer, &event);
 	}

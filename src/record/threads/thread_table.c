@@ -1,4 +1,4 @@
-#include "record/threads/roster.h"
+#include "record/threads/thread_table.h"
 
 #include <sys/param.h>
 
@@ -25,12 +25,12 @@ struct entry {
 	uint32_t missed_checkpoints;
 };
 
-void roster_deinit(struct roster *roster)
+void thread_table_deinit(struct thread_table *thread_table)
 {
-	map_for_each(slot, &roster->by_serial)
+	map_for_each(slot, &thread_table->by_serial)
 		free(slot->pointer);
-	map_deinit(&roster->by_serial);
-	map_deinit(&roster->by_tid);
+	map_deinit(&thread_table->by_serial);
+	map_deinit(&thread_table->by_tid);
 }
 
 static struct totals totals_of(const __u64 *ns)
@@ -38,24 +38,25 @@ static struct totals totals_of(const __u64 *ns)
 	return (struct totals){ { ns[0], ns[1], ns[2] } };
 }
 
-static void put_thread(struct roster *roster, const struct entry *entry, enum thread_change change,
-		       uint64_t time_ns)
+static void put_thread(struct thread_table *thread_table, const struct entry *entry,
+		       enum thread_change change, uint64_t time_ns)
 {
 	const struct raw_identity *identity = &entry->identity;
 	struct record record = { .type = RECORD_THREAD };
 
-	record.thread = (struct record_thread){ .thread = identity->serial,
-						.parent = identity->parent_serial,
-						.time_ns = time_ns,
-						.totals = entry->anchor.totals,
-						.pid = identity->pid,
-						.tid = identity->tid,
-						.inner_pid = identity->inner_pid,
-						.inner_tid = identity->inner_tid,
-						.comm = feed_comm(roster->feed, identity->comm),
-						.change = change,
-						.kernel_thread = entry->kernel_thread };
-	feed_put(roster->feed, &record);
+	record.thread =
+		(struct record_thread){ .thread = identity->serial,
+					.parent = identity->parent_serial,
+					.time_ns = time_ns,
+					.totals = entry->anchor.totals,
+					.pid = identity->pid,
+					.tid = identity->tid,
+					.inner_pid = identity->inner_pid,
+					.inner_tid = identity->inner_tid,
+					.comm = feed_comm(thread_table->feed, identity->comm),
+					.change = change,
+					.kernel_thread = entry->kernel_thread };
+	feed_put(thread_table->feed, &record);
 }
 
 static struct tally take_tally(struct entry *entry, const struct raw_account *account)
@@ -72,15 +73,15 @@ static struct tally take_tally(struct entry *entry, const struct raw_account *ac
 	return tally;
 }
 
-static void forget_tid(struct roster *roster, const struct entry *entry)
+static void forget_tid(struct thread_table *thread_table, const struct entry *entry)
 {
-	if (map_get_pointer(&roster->by_tid, entry->identity.tid) == entry)
-		map_remove(&roster->by_tid, entry->identity.tid);
+	if (map_get_pointer(&thread_table->by_tid, entry->identity.tid) == entry)
+		map_remove(&thread_table->by_tid, entry->identity.tid);
 }
 
 /* Without a last account, the thread ends where it was last known. */
-static void end_thread(struct roster *roster, struct entry *entry, const struct raw_account *last,
-		       bool exited)
+static void end_thread(struct thread_table *thread_table, struct entry *entry,
+		       const struct raw_account *last, bool exited)
 {
 	struct record record = { .type = RECORD_THREAD_END };
 
@@ -94,61 +95,62 @@ static void end_thread(struct roster *roster, struct entry *entry, const struct 
 	record.thread_end.time_ns = entry->anchor.time_ns;
 	record.thread_end.totals = entry->anchor.totals;
 	record.thread_end.exited = exited;
-	feed_put(roster->feed, &record);
-	forget_tid(roster, entry);
-	map_remove(&roster->by_serial, entry->identity.serial);
+	feed_put(thread_table->feed, &record);
+	forget_tid(thread_table, entry);
+	map_remove(&thread_table->by_serial, entry->identity.serial);
 	free(entry);
 }
 
-static struct entry *begin_thread(struct roster *roster, const struct raw_header *header)
+static struct entry *begin_thread(struct thread_table *thread_table,
+				  const struct raw_header *header)
 {
 	struct entry *entry = xcalloc(1, sizeof(*entry));
 
 	entry->identity = header->task;
 	entry->kernel_thread = header->kernel_thread;
 	entry->anchor.time_ns = header->task.entered_ns;
-	map_put_pointer(&roster->by_serial, header->task.serial, entry);
-	map_put_pointer(&roster->by_tid, header->task.tid, entry);
-	roster->thread_count++;
-	put_thread(roster, entry, header->task.parent_serial ? THREAD_FORKED : THREAD_FOUND,
+	map_put_pointer(&thread_table->by_serial, header->task.serial, entry);
+	map_put_pointer(&thread_table->by_tid, header->task.tid, entry);
+	thread_table->thread_count++;
+	put_thread(thread_table, entry, header->task.parent_serial ? THREAD_FORKED : THREAD_FOUND,
 		   header->task.entered_ns);
 	return entry;
 }
 
-static void rename_thread(struct roster *roster, struct entry *entry,
+static void rename_thread(struct thread_table *thread_table, struct entry *entry,
 			  const struct raw_header *header)
 {
 	if (!strncmp(entry->identity.comm, header->task.comm, sizeof(header->task.comm)))
 		return;
 	memcpy(entry->identity.comm, header->task.comm, sizeof(header->task.comm));
-	put_thread(roster, entry, THREAD_RENAMED, header->time_ns);
+	put_thread(thread_table, entry, THREAD_RENAMED, header->time_ns);
 }
 
 /* Every header says who its thread is, so a lost birth, exec or rename is made up for by the next
  * record. Returns NULL for a record from before the thread's present stay in the target. */
-static struct entry *entry_of(struct roster *roster, const struct raw_header *header)
+static struct entry *entry_of(struct thread_table *thread_table, const struct raw_header *header)
 {
 	const struct raw_identity *task = &header->task;
-	struct entry *entry = map_get_pointer(&roster->by_serial, task->serial);
+	struct entry *entry = map_get_pointer(&thread_table->by_serial, task->serial);
 
 	if (entry && entry->identity.entered_ns > task->entered_ns)
 		return NULL;
 	if (entry && entry->identity.entered_ns < task->entered_ns) {
-		end_thread(roster, entry, NULL, false);
+		end_thread(thread_table, entry, NULL, false);
 		entry = NULL;
 	}
 	if (!entry)
-		return begin_thread(roster, header);
+		return begin_thread(thread_table, header);
 	/* A status is read after its instant, so the exec's own record may be on its way. */
 	if (header->kind == RAW_STATUS)
 		return entry;
 	if (entry->identity.space != task->space) {
-		forget_tid(roster, entry);
+		forget_tid(thread_table, entry);
 		entry->identity = *task;
-		map_put_pointer(&roster->by_tid, task->tid, entry);
-		put_thread(roster, entry, THREAD_EXECED, header->time_ns);
+		map_put_pointer(&thread_table->by_tid, task->tid, entry);
+		put_thread(thread_table, entry, THREAD_EXECED, header->time_ns);
 	}
-	rename_thread(roster, entry, header);
+	rename_thread(thread_table, entry, header);
 	return entry;
 }
 
@@ -159,7 +161,7 @@ static enum reason queue_reason_of(unsigned flags)
 	return flags & RAW_PREEMPTED ? REASON_PREEMPTED : REASON_RUN_QUEUE;
 }
 
-static void consider_trigger(struct roster *roster, struct entry *entry, bool is_span,
+static void consider_trigger(struct thread_table *thread_table, struct entry *entry, bool is_span,
 			     uint64_t start_ns, uint64_t end_ns, enum reason reason)
 {
 	struct trigger_candidate candidate = { .is_span = is_span,
@@ -169,28 +171,28 @@ static void consider_trigger(struct roster *roster, struct entry *entry, bool is
 					       .tid = entry->identity.tid,
 					       .comm = entry->identity.comm };
 
-	trigger_consider(roster->trigger, &candidate, &entry->triggered_ns);
+	trigger_consider(thread_table->trigger, &candidate, &entry->triggered_ns);
 }
 
-static struct task holder_of(struct roster *roster, const struct raw_wait *raw)
+static struct task holder_of(struct thread_table *thread_table, const struct raw_wait *raw)
 {
 	if (!raw->holder_comm[0])
 		return (struct task){ 0 };
 	return (struct task){ raw->holder_serial, raw->holder_pid, raw->holder_tid,
-			      feed_comm(roster->feed, raw->holder_comm) };
+			      feed_comm(thread_table->feed, raw->holder_comm) };
 }
 
-static void enter_wait(struct roster *roster, struct entry *entry,
-		       const struct happening *happening)
+static void enter_wait(struct thread_table *thread_table, struct entry *entry,
+		       const struct decoded_event *decoded_event)
 {
-	const struct raw_wait *raw = &happening->wait.raw;
-	uint64_t end_ns = happening->header.time_ns, woken_ns = end_ns - raw->runnable_ns;
-	uint64_t start_ns = MAX(happening_wait_start_ns(happening), entry->anchor.time_ns);
+	const struct raw_wait *raw = &decoded_event->wait.raw;
+	uint64_t end_ns = decoded_event->header.time_ns, woken_ns = end_ns - raw->runnable_ns;
+	uint64_t start_ns = MAX(decoded_event_wait_start_ns(decoded_event), entry->anchor.time_ns);
 	struct totals at_start = totals_of(raw->totals_ns);
 	struct record record;
 
 	if (start_ns > end_ns) {
-		roster->feed->lost[LOSS_INCONSISTENT]++;
+		thread_table->feed->lost[LOSS_INCONSISTENT]++;
 		return;
 	}
 	at_start.ns[STATE_BLOCKED] -= raw->blocked_ns;
@@ -198,162 +200,168 @@ static void enter_wait(struct roster *roster, struct entry *entry,
 	anchor_advance(&entry->anchor, start_ns, &at_start);
 	record.type = RECORD_WAIT;
 	record.wait = (struct record_wait){ .thread = entry->identity.serial,
-					    .cpu = happening->header.cpu,
+					    .cpu = decoded_event->header.cpu,
 					    .start_ns = start_ns,
 					    .blocked_ns = MAX(woken_ns, start_ns) - start_ns,
 					    .runnable_ns = end_ns - MAX(woken_ns, start_ns),
 					    .totals = entry->anchor.totals,
-					    .cause = happening->wait.cause,
-					    .cpu_holder = holder_of(roster, raw) };
+					    .cause = decoded_event->wait.cause,
+					    .cpu_holder = holder_of(thread_table, raw) };
 	record.wait.cause.queue_reason = queue_reason_of(raw->flags);
 	if (raw->flags & RAW_WOKEN_BY_TIMER)
 		record.wait.waker.kind = WAKER_TIMER;
 	else if (entry->woken_ns == woken_ns)
 		record.wait.waker = entry->waker;
-	feed_put(roster->feed, &record);
+	feed_put(thread_table->feed, &record);
 	entry->anchor.time_ns = end_ns;
 	entry->anchor.totals.ns[STATE_BLOCKED] += record.wait.blocked_ns;
 	entry->anchor.totals.ns[STATE_RUNNABLE] += record.wait.runnable_ns;
-	consider_trigger(roster, entry, false, start_ns, end_ns,
+	consider_trigger(thread_table, entry, false, start_ns, end_ns,
 			 raw->blocked_ns > raw->runnable_ns ? record.wait.cause.reason
 							    : record.wait.cause.queue_reason);
 }
 
-static void enter_short_wait(struct roster *roster, const struct happening *happening)
+static void enter_short_wait(struct thread_table *thread_table,
+			     const struct decoded_event *decoded_event)
 {
-	const struct raw_wait *raw = &happening->wait.raw;
+	const struct raw_wait *raw = &decoded_event->wait.raw;
 	struct record record;
 
 	record.type = RECORD_SHORT_WAIT;
 	record.short_wait =
-		(struct record_short_wait){ .thread = happening->header.task.serial,
-					    .cpu = happening->header.cpu,
-					    .start_ns = happening_wait_start_ns(happening),
+		(struct record_short_wait){ .thread = decoded_event->header.task.serial,
+					    .cpu = decoded_event->header.cpu,
+					    .start_ns = decoded_event_wait_start_ns(decoded_event),
 					    .blocked_ns = raw->blocked_ns,
 					    .runnable_ns = raw->runnable_ns,
 					    .weight_ns = raw->weight_ns,
-					    .cause = happening->wait.cause };
+					    .cause = decoded_event->wait.cause };
 	record.short_wait.cause.queue_reason = queue_reason_of(raw->flags);
-	feed_put(roster->feed, &record);
+	feed_put(thread_table->feed, &record);
 }
 
-static void take_increases(struct roster *roster, struct entry *entry,
+static void take_increases(struct thread_table *thread_table, struct entry *entry,
 			   const struct group_values *now, struct record_sample *sample)
 {
 	uint64_t increases[RAW_COUNTER_VALUES] = { 0 };
 
-	for (size_t i = 0; i < 2 + roster->counter_count; i++)
+	for (size_t i = 0; i < 2 + thread_table->counter_count; i++)
 		increases[i] = MAX((int64_t)(now->values[i] - entry->group.values[i]), 0);
 	entry->group = *now;
 	sample->enabled_ns = increases[0];
 	sample->running_ns = MIN(increases[1], increases[0]);
-	for (size_t i = 0; i < roster->counter_count && sample->running_ns; i++)
+	for (size_t i = 0; i < thread_table->counter_count && sample->running_ns; i++)
 		sample->counters[i] = (unsigned __int128)increases[2 + i] * sample->enabled_ns /
 				      sample->running_ns;
 }
 
-static void enter_sample(struct roster *roster, struct entry *entry,
-			 const struct happening *happening)
+static void enter_sample(struct thread_table *thread_table, struct entry *entry,
+			 const struct decoded_event *decoded_event)
 {
 	struct record record;
 
 	record.type = RECORD_SAMPLE;
 	record.sample = (struct record_sample){ .thread = entry->identity.serial,
-						.cpu = happening->header.cpu,
-						.time_ns = happening->header.time_ns,
-						.weight = happening->sample.period,
-						.stack = happening->sample.stack };
-	if (happening->sample.has_group)
-		take_increases(roster, entry, &happening->sample.group, &record.sample);
-	else if (roster->counter_count == 1)
-		record.sample.counters[0] = happening->sample.period;
-	feed_put(roster->feed, &record);
+						.cpu = decoded_event->header.cpu,
+						.time_ns = decoded_event->header.time_ns,
+						.weight = decoded_event->sample.period,
+						.stack = decoded_event->sample.stack };
+	if (decoded_event->sample.has_group)
+		take_increases(thread_table, entry, &decoded_event->sample.group, &record.sample);
+	else if (thread_table->counter_count == 1)
+		record.sample.counters[0] = decoded_event->sample.period;
+	feed_put(thread_table->feed, &record);
 }
 
-static void enter_span(struct roster *roster, struct entry *entry, const struct raw_span *raw)
+static void enter_span(struct thread_table *thread_table, struct entry *entry,
+		       const struct raw_span *raw)
 {
 	struct record record = { .type = RECORD_SPAN };
 
 	if (raw->unreturned) {
-		span_notes_no_return(roster->span_notes, raw->unreturned);
+		span_notes_no_return(thread_table->span_notes, raw->unreturned);
 		return;
 	}
 	if (raw->is_missed) {
-		span_notes_overlap(roster->span_notes, raw->function);
+		span_notes_overlap(thread_table->span_notes, raw->function);
 		return;
 	}
-	span_notes_call(roster->span_notes, raw->function);
+	span_notes_call(thread_table->span_notes, raw->function);
 	record.span.thread = entry->identity.serial;
-	record.span.name = feed_string(roster->feed, roster->options->spans.items[raw->function]);
+	record.span.name =
+		feed_string(thread_table->feed, thread_table->options->spans.items[raw->function]);
 	record.span.depth = raw->depth;
 	record.span.spent = totals_of(raw->spent_ns);
 	record.span.start_ns = raw->header.time_ns - totals_sum(&record.span.spent);
-	feed_put(roster->feed, &record);
-	consider_trigger(roster, entry, true, record.span.start_ns, raw->header.time_ns,
+	feed_put(thread_table->feed, &record);
+	consider_trigger(thread_table, entry, true, record.span.start_ns, raw->header.time_ns,
 			 REASON_NONE);
 }
 
-static void enter_wake(struct roster *roster, const struct happening *happening)
+static void enter_wake(struct thread_table *thread_table, const struct decoded_event *decoded_event)
 {
-	struct entry *woken = map_get_pointer(&roster->by_serial, happening->wake.woken_serial);
+	struct entry *woken =
+		map_get_pointer(&thread_table->by_serial, decoded_event->wake.woken_serial);
 
-	if (happening->wake.waker.task.thread)
-		entry_of(roster, &happening->header);
+	if (decoded_event->wake.waker.task.thread)
+		entry_of(thread_table, &decoded_event->header);
 	if (woken) {
-		woken->woken_ns = happening->header.time_ns;
-		woken->waker = happening->wake.waker;
+		woken->woken_ns = decoded_event->header.time_ns;
+		woken->waker = decoded_event->wake.waker;
 	}
 }
 
-static void enter_own(struct roster *roster, struct entry *entry, const struct happening *happening)
+static void enter_own(struct thread_table *thread_table, struct entry *entry,
+		      const struct decoded_event *decoded_event)
 {
-	switch (happening->header.kind) {
+	switch (decoded_event->header.kind) {
 	case RAW_WAIT:
-		enter_wait(roster, entry, happening);
+		enter_wait(thread_table, entry, decoded_event);
 		break;
 	case RAW_SHORT_WAIT:
-		enter_short_wait(roster, happening);
+		enter_short_wait(thread_table, decoded_event);
 		break;
 	case RAW_SAMPLE:
-		enter_sample(roster, entry, happening);
+		enter_sample(thread_table, entry, decoded_event);
 		break;
 	case RAW_SPAN:
-		enter_span(roster, entry, &happening->span);
+		enter_span(thread_table, entry, &decoded_event->span);
 		break;
 	case RAW_EXIT:
-		span_notes_exit(roster->span_notes, happening->exit);
-		end_thread(roster, entry, &happening->exit->last, happening->exit->died);
+		span_notes_exit(thread_table->span_notes, decoded_event->exit);
+		end_thread(thread_table, entry, &decoded_event->exit->last,
+			   decoded_event->exit->died);
 		break;
-	case HAPPENING_RENAME:
-		rename_thread(roster, entry, &happening->header);
+	case DECODED_EVENT_RENAME:
+		rename_thread(thread_table, entry, &decoded_event->header);
 		break;
 	default: /* entry_of() has dealt with births and execs */
 		break;
 	}
 }
 
-void roster_enter(struct roster *roster, struct happening *happening)
+void thread_table_enter(struct thread_table *thread_table, struct decoded_event *decoded_event)
 {
-	const struct raw_header *header = &happening->header;
+	const struct raw_header *header = &decoded_event->header;
 	struct entry *entry = NULL;
 
-	if (roster->start_ns && header->time_ns >= roster->start_ns) {
+	if (thread_table->start_ns && header->time_ns >= thread_table->start_ns) {
 		if (header->kind == RAW_WAKE)
-			enter_wake(roster, happening);
-		else if (header->kind == HAPPENING_RENAME)
-			entry = map_get_pointer(&roster->by_tid, header->task.tid);
+			enter_wake(thread_table, decoded_event);
+		else if (header->kind == DECODED_EVENT_RENAME)
+			entry = map_get_pointer(&thread_table->by_tid, header->task.tid);
 		else
-			entry = entry_of(roster, header);
+			entry = entry_of(thread_table, header);
 	}
 	if (entry)
-		enter_own(roster, entry, happening);
+		enter_own(thread_table, entry, decoded_event);
 	if (header->kind == RAW_EXIT)
-		free(happening->exit);
+		free(decoded_event->exit);
 }
 
-bool roster_has(const struct roster *roster, uint32_t serial)
+bool thread_table_has(const struct thread_table *thread_table, uint32_t serial)
 {
-	return map_get(&roster->by_serial, serial);
+	return map_get(&thread_table->by_serial, serial);
 }
 
 static struct record_progress progress_of(const struct thread_status *status, uint64_t cut_ns)
@@ -393,8 +401,8 @@ static struct totals totals_at(const struct record_progress *progress, uint64_t 
 	return totals;
 }
 
-static void enter_open_call(struct roster *roster, struct entry *entry, const struct raw_call *call,
-			    struct totals now)
+static void enter_open_call(struct thread_table *thread_table, struct entry *entry,
+			    const struct raw_call *call, struct totals now)
 {
 	struct totals at_start = totals_of(call->totals_ns);
 	struct record record = { .type = RECORD_OPEN_SPAN };
@@ -402,33 +410,36 @@ static void enter_open_call(struct roster *roster, struct entry *entry, const st
 	/* It was read while the next call was being noted, or is from an earlier stay. */
 	if (entry->identity.entered_ns + totals_sum(&at_start) != call->start_ns)
 		return;
-	span_notes_call(roster->span_notes, call->function);
+	span_notes_call(thread_table->span_notes, call->function);
 	record.span.thread = entry->identity.serial;
-	record.span.name = feed_string(roster->feed, roster->options->spans.items[call->function]);
+	record.span.name =
+		feed_string(thread_table->feed, thread_table->options->spans.items[call->function]);
 	record.span.start_ns = call->start_ns;
 	for (int state = 0; state < STATE_COUNT; state++)
 		record.span.spent.ns[state] =
 			MAX(now.ns[state], at_start.ns[state]) - at_start.ns[state];
-	feed_put(roster->feed, &record);
-	consider_trigger(roster, entry, true, call->start_ns,
+	feed_put(thread_table->feed, &record);
+	consider_trigger(thread_table, entry, true, call->start_ns,
 			 call->start_ns + totals_sum(&record.span.spent), REASON_NONE);
 }
 
-void roster_enter_status(struct roster *roster, const struct thread_status *status, uint64_t cut_ns)
+void thread_table_enter_status(struct thread_table *thread_table,
+			       const struct thread_status *status, uint64_t cut_ns)
 {
-	struct entry *entry = entry_of(roster, &status->header);
+	struct entry *entry = entry_of(thread_table, &status->header);
 	struct record record = { .type = RECORD_PROGRESS, .progress = progress_of(status, cut_ns) };
 	struct record_progress *progress = &record.progress;
 
 	if (!entry)
 		return;
 	entry->missed_checkpoints = 0;
-	if (cut_ns == roster->start_ns)
+	if (cut_ns == thread_table->start_ns)
 		entry->tallied = status->account;
 	if (status->open_call.start_ns && status->open_call.start_ns < cut_ns)
-		enter_open_call(roster, entry, &status->open_call, totals_at(progress, cut_ns));
+		enter_open_call(thread_table, entry, &status->open_call,
+				totals_at(progress, cut_ns));
 	if (progress->state != STATE_ON_CPU)
-		consider_trigger(roster, entry, false, progress->time_ns, cut_ns,
+		consider_trigger(thread_table, entry, false, progress->time_ns, cut_ns,
 				 progress->state == STATE_BLOCKED ? progress->cause.reason
 								  : progress->cause.queue_reason);
 
@@ -444,26 +455,26 @@ void roster_enter_status(struct roster *roster, const struct thread_status *stat
 	entry->reported_ns = progress->time_ns;
 	entry->reported_state = progress->state;
 	entry->reported_owner = progress->lock_owner;
-	feed_put(roster->feed, &record);
+	feed_put(thread_table->feed, &record);
 }
 
-void roster_close_missing(struct roster *roster)
+void thread_table_close_missing(struct thread_table *thread_table)
 {
 	/* The iterator misses a thread for the moment between losing its id and its last switch. */
 	enum {
 		MISSED_MOST = 3
 	};
 
-	map_sweep(sweep, &roster->by_serial) {
+	map_sweep(sweep, &thread_table->by_serial) {
 		struct entry *entry = sweep.entry.pointer;
 
 		if (entry->missed_checkpoints++ >= MISSED_MOST)
-			end_thread(roster, entry, NULL, true);
+			end_thread(thread_table, entry, NULL, true);
 	}
 }
 
-void roster_migrate(struct roster *roster, const struct migration *migration)
+void thread_table_migrate(struct thread_table *thread_table, const struct migration *migration)
 {
-	map_for_each(slot, &roster->by_serial)
+	map_for_each(slot, &thread_table->by_serial)
 		migrate_waker(migration, &((struct entry *)slot->pointer)->waker);
 }

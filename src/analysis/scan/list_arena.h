@@ -9,40 +9,41 @@
 #include "base/vec.h"
 
 enum {
-	SHELF_BOX_ITEMS = 4
+	ARENA_CHUNK_ITEMS = 4
 };
 
-struct shelf {
+struct arena_list {
 	size_t count;
 	size_t next; /* the place of its next item; once arranged, of its first */
 };
 
 /* Start with { .item_bytes = ... }. */
-struct shelves {
+struct list_arena {
 	size_t item_bytes;
 	char *items;
 	size_t mapped_bytes;
-	VEC(struct shelf) lists;
+	VEC(struct arena_list) lists;
 	VEC(uint32_t) boxes; /* the list that owns each */
 };
 
-void shelves_deinit(struct shelves *shelves);
+void list_arena_deinit(struct list_arena *list_arena);
 
-void shelves_add_box(struct shelves *shelves, uint32_t list);
+void list_arena_add_chunk(struct list_arena *list_arena, uint32_t list);
 
 /* Room for one more item, to be filled before the next call. */
-static inline void *shelves_add(struct shelves *shelves, uint32_t list)
+static inline void *list_arena_add(struct list_arena *list_arena, uint32_t list)
 {
-	if (list >= shelves->lists.count || shelves->lists.items[list].count % SHELF_BOX_ITEMS == 0)
-		shelves_add_box(shelves, list);
+	if (list >= list_arena->lists.count ||
+	    list_arena->lists.items[list].count % ARENA_CHUNK_ITEMS == 0)
+		list_arena_add_chunk(list_arena, list);
 
-	struct shelf *shelf = &shelves->lists.items[list];
+	struct arena_list *arena_list = &list_arena->lists.items[list];
 
-	shelf->count++;
-	return shelves->items + shelf->next++ * shelves->item_bytes;
+	arena_list->count++;
+	return list_arena->items + arena_list->next++ * list_arena->item_bytes;
 }
 
 /* Once, after the last addition. */
-void shelves_arrange(struct shelves *shelves);
+void list_arena_arrange(struct list_arena *list_arena);
 /* After that: the list's items in the order of their addition; NULL if it has none. */
-void *shelves_list(const struct shelves *shelves, uint32_t list, size_t *count);
+void *list_arena_list(const struct list_arena *list_arena, uint32_t list, size_t *count);

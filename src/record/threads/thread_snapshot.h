@@ -3,19 +3,19 @@
 
 #include "record/threads/open_waits.h"
 
-struct census {
+struct thread_snapshot {
 	struct intake *intake;
 	byte_vec buffer;
 	thread_status_vec statuses;
 	struct open_waits open_waits;
 };
 
-void census_init(struct census *census, struct intake *intake);
-void census_deinit(struct census *census);
+void thread_snapshot_init(struct thread_snapshot *thread_snapshot, struct intake *intake);
+void thread_snapshot_deinit(struct thread_snapshot *thread_snapshot);
 
 /* Once the intake's cut has passed: fills `statuses`, and drains the rings. */
-MUST_CHECK struct error *census_take(struct census *census);
+MUST_CHECK struct error *thread_snapshot_take(struct thread_snapshot *thread_snapshot);
 
 /* The same, for the last checkpoint. The iterator misses a thread from when it loses its id until
  * its last switch, which can be long on a busy machine; this waits for such threads. */
-MUST_CHECK struct error *census_take_last(struct census *census);
+MUST_CHECK struct error *thread_snapshot_take_last(struct thread_snapshot *thread_snapshot);

@@ -34,7 +34,7 @@ struct track {
 	bool anchored, waiting;
 };
 
-struct outlet {
+struct scan_emitter {
 	const struct scan_visitor *visitor;
 	const struct idle_rule *idle;
 	struct recording *recording;
@@ -45,21 +45,23 @@ struct outlet {
 	uint64_t checkpoint_ns; /* the last */
 };
 
-void outlet_init(struct outlet *outlet, const struct scanner_options *options,
-		 struct recording *recording);
-void outlet_deinit(struct outlet *outlet);
+void scan_emitter_init(struct scan_emitter *scan_emitter, const struct scanner_options *options,
+		       struct recording *recording);
+void scan_emitter_deinit(struct scan_emitter *scan_emitter);
 
-void outlet_wait(struct outlet *outlet, struct track *track, struct wait *wait);
+void scan_emitter_wait(struct scan_emitter *scan_emitter, struct track *track, struct wait *wait);
 /* A wait too short for the timeline, whose times are known all the same. */
-void outlet_wait_as_stretch(struct outlet *outlet, struct track *track, const struct wait *wait);
+void scan_emitter_wait_as_stretch(struct scan_emitter *scan_emitter, struct track *track,
+				  const struct wait *wait);
 /* Time in which the order of the states is not known. */
-void outlet_mixed(struct outlet *outlet, struct track *track, uint64_t start_ns,
-		  const struct totals *spent);
-void outlet_span(const struct outlet *outlet, const struct track *track,
-		 const struct record_span *record, bool unfinished);
+void scan_emitter_mixed(struct scan_emitter *scan_emitter, struct track *track, uint64_t start_ns,
+			const struct totals *spent);
+void scan_emitter_span(const struct scan_emitter *scan_emitter, const struct track *track,
+		       const struct record_span *record, bool unfinished);
 
 /* Samples leave at the next checkpoint, when their weights are known. */
-void outlet_sample(struct outlet *outlet, struct track *track, const struct record_sample *record);
-void outlet_short_wait(struct outlet *outlet, const struct track *track,
-		       const struct record_short_wait *wait);
-void outlet_checkpoint(struct outlet *outlet, uint64_t time_ns);
+void scan_emitter_sample(struct scan_emitter *scan_emitter, struct track *track,
+			 const struct record_sample *record);
+void scan_emitter_short_wait(struct scan_emitter *scan_emitter, const struct track *track,
+			     const struct record_short_wait *wait);
+void scan_emitter_checkpoint(struct scan_emitter *scan_emitter, uint64_t time_ns);

@@ -4,17 +4,17 @@
 #include "analysis/scan/timeline.h"
 
 /* Of events that start together, the earlier kind comes first. */
-enum happening_kind {
-	HAPPENING_SPAN,
-	HAPPENING_BLOCKED,  /* that part of a wait */
-	HAPPENING_RUNNABLE, /* likewise */
-	HAPPENING_SAMPLE,   /* on a CPU, or a part of a short wait; never a made-up one */
+enum timeline_event_kind {
+	TIMELINE_EVENT_SPAN,
+	TIMELINE_EVENT_BLOCKED,  /* that part of a wait */
+	TIMELINE_EVENT_RUNNABLE, /* likewise */
+	TIMELINE_EVENT_SAMPLE,   /* on a CPU, or a part of a short wait; never a made-up one */
 };
 
-struct happening {
+struct timeline_event {
 	uint64_t time_ns;
 	thread_index thread;
-	enum happening_kind kind;
+	enum timeline_event_kind kind;
 	union {
 		const struct span *span;
 		const struct wait *wait;
@@ -23,18 +23,18 @@ struct happening {
 };
 
 /* A time above the number of a head, which settles ties. */
-typedef unsigned __int128 chronicle_rank;
+typedef unsigned __int128 event_merge_rank;
 
 /* Start with { .timeline = ... } and the kinds wanted besides waits and on-CPU samples. */
-struct chronicle {
+struct event_merge {
 	const struct timeline *timeline;
 	bool spans, short_waits;
-	VEC(struct happening) heads; /* the next of each list of each lane */
+	VEC(struct timeline_event) heads; /* the next of each list of each lane */
 	/* A tournament of the heads: the winner first, then the loser of each match. Unlike a heap
 	 * it is played again without a branch that depends on the times. */
-	chronicle_rank *ranks;
+	event_merge_rank *ranks;
 };
 
-void chronicle_deinit(struct chronicle *chronicle);
+void event_merge_deinit(struct event_merge *event_merge);
 /* False at the end. */
-bool chronicle_next(struct chronicle *chronicle, struct happening *happening);
+bool event_merge_next(struct event_merge *event_merge, struct timeline_event *timeline_event);

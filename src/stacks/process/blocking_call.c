@@ -1,4 +1,4 @@
-#include "stacks/process/errand.h"
+#include "stacks/process/blocking_call.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -22,7 +22,7 @@ struct runner {
 	pthread_t thread;
 	pid_t tid;
 	pthread_cond_t changed;
-	struct errand errand;
+	struct blocking_call blocking_call;
 	enum {
 		RUNNER_SPARE,
 		RUNNER_AT_WORK,
@@ -53,7 +53,7 @@ static void *serve(void *pointer)
 			continue;
 		}
 		pthread_mutex_unlock(&lock);
-		runner->errand.work(runner->errand.job);
+		runner->blocking_call.work(runner->blocking_call.job);
 		pthread_mutex_lock(&lock);
 		if (runner->state == RUNNER_AT_WORK) {
 			runner->state = RUNNER_SPARE;
@@ -61,8 +61,8 @@ static void *serve(void *pointer)
 		}
 	}
 	if (runner->state == RUNNER_LEFT_BEHIND) {
-		map_remove(&left_behind, runner->errand.pid);
-		runner->errand.discard(runner->errand.job);
+		map_remove(&left_behind, runner->blocking_call.pid);
+		runner->blocking_call.discard(runner->blocking_call.job);
 		free_runner(runner);
 	}
 	pthread_mutex_unlock(&lock);
@@ -135,15 +135,15 @@ static bool await(struct runner *runner)
 	return false;
 }
 
-bool errand_run(const struct errand *errand)
+bool blocking_call_run(const struct blocking_call *blocking_call)
 {
 	pthread_mutex_lock(&lock);
 
-	bool done = !map_get(&left_behind, errand->pid);
+	bool done = !map_get(&left_behind, blocking_call->pid);
 	struct runner *runner = done ? TAKE(spare) ?: hire() : NULL;
 
 	if (runner) {
-		runner->errand = *errand;
+		runner->blocking_call = *blocking_call;
 		runner->state = RUNNER_AT_WORK;
 		pthread_cond_signal(&runner->changed);
 		done = await(runner);
@@ -152,16 +152,16 @@ bool errand_run(const struct errand *errand)
 		spare = runner;
 	} else if (runner) {
 		runner->state = RUNNER_LEFT_BEHIND;
-		map_put(&left_behind, errand->pid, true);
+		map_put(&left_behind, blocking_call->pid, true);
 		pthread_detach(runner->thread);
 	}
 	pthread_mutex_unlock(&lock);
 	if (!runner)
-		(done ? errand->work : errand->discard)(errand->job);
+		(done ? blocking_call->work : blocking_call->discard)(blocking_call->job);
 	return done;
 }
 
-void errands_dismiss(void)
+void blocking_calls_dismiss(void)
 {
 	pthread_mutex_lock(&lock);
 

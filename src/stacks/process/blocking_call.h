@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct errand {
+struct blocking_call {
 	uint32_t pid;
 	void *job; /* on the heap, with all that `work` touches */
 	void (*work)(void *job);
@@ -13,8 +13,9 @@ struct errand {
 };
 
 /* Waits while the work gets on. Returns false, and takes the job over, if it has been blocked for
- * about 0.1 s, or if an earlier errand to the same process still is. For one thread to call. */
-bool errand_run(const struct errand *errand);
+ * about 0.1 s, or if an earlier call to the same process still is. For one thread to call.
+ */
+bool blocking_call_run(const struct blocking_call *blocking_call);
 
 /* Ends the spare thread. Capabilities are a thread's own, so it would keep those dropped later. */
-void errands_dismiss(void);
+void blocking_calls_dismiss(void);

@@ -11,7 +11,7 @@
 #include "stacks/unwind/unwind.h"
 
 /* The rules under one token. */
-struct lessons {
+struct rule_set {
 	uint64_t token;
 	uint64_t lowest, end; /* of the addresses taught */
 	/* The rules that the kernel side may have used by mistake, by address, and until when. */
@@ -20,9 +20,9 @@ struct lessons {
 };
 
 /* A process, since its last exec. Starts zeroed, but for the first. */
-struct pupil {
+struct process_rules {
 	struct space *space;
-	struct lessons own;
+	struct rule_set own;
 	struct family *family;
 	/* Where other code has replaced code with rules. It may again, so none are taught there. */
 	VEC(struct code_range) unsettled;
@@ -30,29 +30,29 @@ struct pupil {
 };
 
 /* Starts zeroed, but for the first. */
-struct teaching {
+struct unwind_cache {
 	struct raw_rule_bucket *table;
 	struct map families; /* by token */
 	uint64_t now_ns;     /* the time of the record at hand */
 };
 
-void teaching_deinit(struct teaching *teaching);
+void unwind_cache_deinit(struct unwind_cache *unwind_cache);
 /* At a checkpoint, once every living process has been enrolled. */
-void teaching_tidy(struct teaching *teaching);
+void unwind_cache_tidy(struct unwind_cache *unwind_cache);
 
 /* Before anything is taught or trusted. Returns whether it is new. */
-bool teaching_enrol(struct teaching *teaching, struct pupil *pupil,
-		    const struct raw_identity *task);
+bool unwind_cache_add_process(struct unwind_cache *unwind_cache,
+			      struct process_rules *process_rules, const struct raw_identity *task);
 /* At its exec or end. */
-void pupil_leave(struct pupil *pupil);
+void process_rules_leave(struct process_rules *process_rules);
 
 /* Its space has gained code, which may have replaced other code. */
-void teaching_mapped(struct teaching *teaching, struct pupil *pupil);
-void teaching_replaced(struct teaching *teaching, struct pupil *pupil, uint64_t start,
-		       uint64_t size);
+void unwind_cache_mapped(struct unwind_cache *unwind_cache, struct process_rules *process_rules);
+void unwind_cache_replaced(struct unwind_cache *unwind_cache, struct process_rules *process_rules,
+			   uint64_t start, uint64_t size);
 
-void teaching_teach(struct teaching *teaching, struct pupil *pupil,
-		    const struct unwound_frame *frames, size_t count);
+void unwind_cache_add(struct unwind_cache *unwind_cache, struct process_rules *process_rules,
+		      const struct unwound_frame *frames, size_t count);
 /* How many of the addresses that the kernel side unwound at time_ns can be trusted. */
-size_t pupil_trusted_frames(const struct pupil *pupil, uint64_t time_ns, const uint64_t *addresses,
-			    size_t count);
+size_t process_rules_trusted_frames(const struct process_rules *process_rules, uint64_t time_ns,
+				    const uint64_t *addresses, size_t count);

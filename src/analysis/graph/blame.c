@@ -1,4 +1,4 @@
-#include "analysis/graph/backlog.h"
+#include "analysis/graph/blame.h"
 
 enum {
 	ANCESTORS_MAX = 64,
@@ -7,9 +7,9 @@ enum {
 
 struct flow {
 	const struct wait_graph *graph;
-	struct backlog *backlog;
+	struct blame *blame;
 	/* For each lane a Fenwick tree, whose sum up to a wait is the number of threads behind the
-	 * whole of that wait. What covers only a part goes straight into the backlog. */
+	 * whole of that wait. What covers only a part goes straight into the blame. */
 	double *trees;
 	bool *has_tree;       /* by thread: whether that is not all zeros */
 	double *sample_steps; /* changes in the number of threads behind, by sample_number() */
@@ -42,13 +42,13 @@ static void cover_part(struct flow *flow, const struct wait *wait, uint64_t from
 		       double threads)
 {
 	size_t number = wait_number(flow->graph, wait);
-	struct wait_backlog *backlog = &flow->backlog->waits[number];
+	struct wait_blame *blame = &flow->blame->waits[number];
 	uint64_t woken_ns = wait_woken_ns(wait);
 	struct interval covered = { from_ns, to_ns };
 	uint64_t blocked_ns = interval_overlap(covered, wait->start_ns, wait->blocked_ns);
 
-	backlog->blocked_ns += scaled(blocked_ns, threads);
-	backlog->runnable_ns +=
+	blame->blocked_ns += scaled(blocked_ns, threads);
+	blame->runnable_ns +=
 		scaled(interval_overlap(covered, woken_ns, wait->runnable_ns), threads);
 	if (blocked_ns)
 		flow->covered_ns[number] =
@@ -91,13 +91,13 @@ static void pass_on(struct flow *flow, const struct wait_edge *edge, bool idle)
 {
 	const struct wait *wait = edge->wait;
 	size_t number = wait_number(flow->graph, wait);
-	struct wait_backlog *backlog = &flow->backlog->waits[number];
+	struct wait_blame *blame = &flow->blame->waits[number];
 	uint64_t whole_ns = scaled(wait->blocked_ns, threads_behind_whole(flow, wait));
 	uint64_t length_ns = whole_ns || !idle ? wait->blocked_ns : flow->covered_ns[number];
 
-	backlog->passed_ns = backlog->blocked_ns + whole_ns;
+	blame->passed_ns = blame->blocked_ns + whole_ns;
 
-	uint64_t amount_ns = backlog->passed_ns + (idle ? 0 : wait->blocked_ns);
+	uint64_t amount_ns = blame->passed_ns + (idle ? 0 : wait->blocked_ns);
 
 	if (amount_ns && length_ns)
 		cover(flow, edge->awaited, wait_woken_ns(wait) - length_ns, wait_woken_ns(wait),
@@ -113,21 +113,20 @@ static void settle(const struct flow *flow)
 		if (!flow->has_tree[lane - graph->timeline->lanes.items])
 			continue;
 		vec_for_each(wait, &lane->waits) {
-			struct wait_backlog *backlog =
-				&flow->backlog->waits[wait_number(graph, wait)];
+			struct wait_blame *blame = &flow->blame->waits[wait_number(graph, wait)];
 			double threads = threads_behind_whole(flow, wait);
 
-			backlog->blocked_ns += scaled(wait->blocked_ns, threads);
-			backlog->runnable_ns += scaled(wait->runnable_ns, threads);
+			blame->blocked_ns += scaled(wait->blocked_ns, threads);
+			blame->runnable_ns += scaled(wait->runnable_ns, threads);
 		}
 	}
 	for (size_t i = 0; i < graph->first_sample[graph_thread_count(graph)]; i++) {
 		behind += flow->sample_steps[i];
-		flow->backlog->threads_behind[i] = (float)behind;
+		flow->blame->threads_behind[i] = (float)behind;
 	}
 }
 
-void backlog_init(struct backlog *backlog, const struct wait_graph *graph, const bool *idle)
+void blame_init(struct blame *blame, const struct wait_graph *graph, const bool *idle)
 {
 	size_t waits = graph->first_wait[graph_thread_count(graph)] + 1;
 	size_t samples = graph->first_sample[graph_thread_count(graph)] + 1;
@@ -136,14 +135,14 @@ void backlog_init(struct backlog *backlog, const struct wait_graph *graph, const
 	__auto_type allocate =
 		graph->edges.count > waits / SPARSE_DIVISOR ? xcalloc_dense : xcalloc;
 
-	backlog->waits = allocate(waits, sizeof(*backlog->waits));
-	backlog->threads_behind = xcalloc(samples, sizeof(*backlog->threads_behind));
+	blame->waits = allocate(waits, sizeof(*blame->waits));
+	blame->threads_behind = xcalloc(samples, sizeof(*blame->threads_behind));
 	if (!graph->edges.count)
 		return;
 
 	struct flow flow = {
 		.graph = graph,
-		.backlog = backlog,
+		.blame = blame,
 		.trees = xcalloc(waits, sizeof(double)),
 		.has_tree = xcalloc(graph_thread_count(graph), sizeof(bool)),
 		.sample_steps = xcalloc(samples, sizeof(double)),
@@ -165,18 +164,18 @@ void backlog_init(struct backlog *backlog, const struct wait_graph *graph, const
 	free(flow.covered_ns);
 }
 
-void backlog_deinit(struct backlog *backlog)
+void blame_deinit(struct blame *blame)
 {
-	free(backlog->waits);
-	free(backlog->threads_behind);
-	*backlog = (struct backlog){ 0 };
+	free(blame->waits);
+	free(blame->threads_behind);
+	*blame = (struct blame){ 0 };
 }
 
-uint64_t backlog_of_sample(const struct backlog *backlog, const struct wait_graph *graph,
-			   const struct sample *sample)
+uint64_t blame_of_sample(const struct blame *blame, const struct wait_graph *graph,
+			 const struct sample *sample)
 {
 	/* Time without a stack has no instant at which anyone could have stood behind it. */
 	if (sample->made_up)
 		return 0;
-	return scaled(sample->weight_ns, backlog->threads_behind[sample_number(graph, sample)]);
+	return scaled(sample->weight_ns, blame->threads_behind[sample_number(graph, sample)]);
 }

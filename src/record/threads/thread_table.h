@@ -1,14 +1,15 @@
-/* Each thread's account, as the recording tells it: turns happenings and statuses into records. */
+/* Each thread's account, as the recording tells it: turns decoded events and statuses into records.
+ */
 #pragma once
 
 #include "base/map.h"
-#include "record/decode/happening.h"
+#include "record/decode/decoded_event.h"
 #include "record/span_notes.h"
 #include "record/threads/anchor.h"
 #include "record/threads/trigger.h"
 
 /* Starts zeroed, but for the first five. */
-struct roster {
+struct thread_table {
 	struct feed *feed;
 	struct trigger *trigger;
 	const struct recorder_options *options;
@@ -32,19 +33,19 @@ struct thread_status {
 
 typedef VEC(struct thread_status) thread_status_vec;
 
-void roster_deinit(struct roster *roster);
+void thread_table_deinit(struct thread_table *thread_table);
 
-/* Takes what the happening owns. */
-void roster_enter(struct roster *roster, struct happening *happening);
+/* Takes what the event owns. */
+void thread_table_enter(struct thread_table *thread_table, struct decoded_event *decoded_event);
 
-bool roster_has(const struct roster *roster, uint32_t serial);
+bool thread_table_has(const struct thread_table *thread_table, uint32_t serial);
 
-void roster_enter_status(struct roster *roster, const struct thread_status *status,
-			 uint64_t cut_ns);
+void thread_table_enter_status(struct thread_table *thread_table,
+			       const struct thread_status *status, uint64_t cut_ns);
 /* After all statuses of a checkpoint: ends the threads whose exit was lost. */
-void roster_close_missing(struct roster *roster);
+void thread_table_close_missing(struct thread_table *thread_table);
 
-void roster_migrate(struct roster *roster, const struct migration *migration);
+void thread_table_migrate(struct thread_table *thread_table, const struct migration *migration);
 
 /* Whether its open wait has a blocked part. */
 static inline bool account_was_blocked(const struct raw_account *account)

@@ -1,4 +1,4 @@
-#include "record/perf/news.h"
+#include "record/perf/sideband.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -37,16 +37,16 @@ static const char *string_after(const struct perf_event_header *record, size_t b
 	return record->size > offset && memchr(text, '\0', record->size - offset) ? text : NULL;
 }
 
-static struct news parse_mapping(const struct perf_event_header *record)
+static struct sideband parse_mapping(const struct perf_event_header *record)
 {
 	const struct mmap2_body *body = (const void *)(record + 1);
-	struct news news = { .mapping.path = string_after(record, sizeof(*body)) };
-	struct mapping *mapping = &news.mapping;
+	struct sideband sideband = { .mapping.path = string_after(record, sizeof(*body)) };
+	struct mapping *mapping = &sideband.mapping;
 
 	if (!mapping->path || body->start + body->size <= body->start)
-		return news;
-	news.kind = NEWS_MAPPING;
-	news.pid = body->pid;
+		return sideband;
+	sideband.kind = SIDEBAND_MAPPING;
+	sideband.pid = body->pid;
 	mapping->start = body->start;
 	mapping->size = body->size;
 	mapping->file_offset = body->file_offset;
@@ -58,47 +58,49 @@ static struct news parse_mapping(const struct perf_event_header *record)
 		mapping->device_minor = body->minor;
 		mapping->inode = body->inode;
 	}
-	return news;
+	return sideband;
 }
 
-static struct news parse_comm(const struct perf_event_header *record)
+static struct sideband parse_comm(const struct perf_event_header *record)
 {
 	const struct comm_body *body = (const void *)(record + 1);
-	struct news news = { .name = string_after(record, sizeof(*body)) };
+	struct sideband sideband = { .name = string_after(record, sizeof(*body)) };
 
-	if (news.name) {
-		news.kind = record->misc & PERF_RECORD_MISC_COMM_EXEC ? NEWS_EXEC : NEWS_RENAME;
-		news.pid = body->pid;
-		news.tid = body->tid;
+	if (sideband.name) {
+		sideband.kind =
+			record->misc & PERF_RECORD_MISC_COMM_EXEC ? SIDEBAND_EXEC : SIDEBAND_RENAME;
+		sideband.pid = body->pid;
+		sideband.tid = body->tid;
 	}
-	return news;
+	return sideband;
 }
 
-static struct news parse_ksymbol(const struct perf_event_header *record)
+static struct sideband parse_ksymbol(const struct perf_event_header *record)
 {
 	const struct ksymbol_body *body = (const void *)(record + 1);
-	struct news news = { .name = string_after(record, sizeof(*body)) };
+	struct sideband sideband = { .name = string_after(record, sizeof(*body)) };
 
-	if (news.name) {
-		news.kind = body->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER ? NEWS_CODE_UNLOADED
-									       : NEWS_CODE_LOADED;
-		news.mapping.start = body->address;
-		news.mapping.size = body->size;
+	if (sideband.name) {
+		sideband.kind = body->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER
+					? SIDEBAND_CODE_UNLOADED
+					: SIDEBAND_CODE_LOADED;
+		sideband.mapping.start = body->address;
+		sideband.mapping.size = body->size;
 	}
-	return news;
+	return sideband;
 }
 
-static struct news parse_number(const struct perf_event_header *record, enum news_kind kind,
-				size_t place)
+static struct sideband parse_number(const struct perf_event_header *record, enum sideband_kind kind,
+				    size_t place)
 {
 	const uint64_t *words = (const void *)(record + 1);
 
 	if (record->size < sizeof(*record) + (place + 1) * sizeof(*words))
-		return (struct news){ .kind = NEWS_OTHER };
-	return (struct news){ .kind = kind, .number = words[place] };
+		return (struct sideband){ .kind = SIDEBAND_OTHER };
+	return (struct sideband){ .kind = kind, .number = words[place] };
 }
 
-struct news news_parse(const struct perf_event_header *record)
+struct sideband sideband_parse(const struct perf_event_header *record)
 {
 	switch (record->type) {
 	case PERF_RECORD_MMAP2:
@@ -108,12 +110,12 @@ struct news news_parse(const struct perf_event_header *record)
 	case PERF_RECORD_KSYMBOL:
 		return parse_ksymbol(record);
 	case PERF_RECORD_THROTTLE:
-		return parse_number(record, NEWS_THROTTLED, 0);
+		return parse_number(record, SIDEBAND_THROTTLED, 0);
 	case PERF_RECORD_UNTHROTTLE:
-		return parse_number(record, NEWS_UNTHROTTLED, 0);
+		return parse_number(record, SIDEBAND_UNTHROTTLED, 0);
 	case PERF_RECORD_LOST:
-		return parse_number(record, NEWS_LOST, 1);
+		return parse_number(record, SIDEBAND_LOST, 1);
 	default:
-		return (struct news){ .kind = NEWS_OTHER };
+		return (struct sideband){ .kind = SIDEBAND_OTHER };
 	}
 }

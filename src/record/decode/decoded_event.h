@@ -8,10 +8,10 @@
 
 /* Beside enum raw_kind. Only the header's time, tid and comm are set. */
 enum {
-	HAPPENING_RENAME = RAW_STATUS + 1
+	DECODED_EVENT_RENAME = RAW_STATUS + 1
 };
 
-struct happening {
+struct decoded_event {
 	struct raw_header header;
 	union {
 		struct {
@@ -29,12 +29,12 @@ struct happening {
 			struct group_values group; /* the thread's own, since it was found */
 		} sample;
 		struct raw_span span;
-		struct raw_exit *exit; /* large and rare; the happening owns it */
+		struct raw_exit *exit; /* large and rare; the event owns it */
 	};
 };
 
-static inline uint64_t happening_wait_start_ns(const struct happening *happening)
+static inline uint64_t decoded_event_wait_start_ns(const struct decoded_event *decoded_event)
 {
-	return happening->header.time_ns - happening->wait.raw.blocked_ns -
-	       happening->wait.raw.runnable_ns;
+	return decoded_event->header.time_ns - decoded_event->wait.raw.blocked_ns -
+	       decoded_event->wait.raw.runnable_ns;
 }

@@ -30,11 +30,11 @@ static struct raw_identity identity_of(uint32_t pid)
 				      .pid = pid };
 }
 
-static struct pupil *pupil_of(uint32_t pid)
+static struct process_rules *process_rules_of(uint32_t pid)
 {
 	struct raw_identity task = identity_of(pid);
 
-	return &processes_of(&processes, &task)->pupil;
+	return &processes_of(&processes, &task)->process_rules;
 }
 
 static void map_file(uint32_t pid, uint64_t start, const char *path)
@@ -46,7 +46,7 @@ static void teach(uint32_t pid, uint64_t address, int32_t frame_size)
 {
 	struct unwound_frame frame = { address, { UNWIND_RULE_FROM_SP, frame_size, -8, 0 } };
 
-	teaching_teach(&processes.teaching, pupil_of(pid), &frame, 1);
+	unwind_cache_add(&processes.unwind_cache, process_rules_of(pid), &frame, 1);
 }
 
 /* The frame size that the BPF programs would find, or 0. */
@@ -73,7 +73,7 @@ static int create(void **state)
 	table = xcalloc(1 << RAW_RULE_BUCKET_BITS, sizeof(*table));
 	feed_init(&feed);
 	processes_init(&processes, &feed, table);
-	pupil_of(PARENT);
+	process_rules_of(PARENT);
 	map_file(PARENT, PROGRAM, "/none/program");
 	processes_fork(&processes, PARENT, CHILD);
 	processes_fork(&processes, PARENT, SIBLING);
@@ -93,7 +93,7 @@ static void a_sibling_knows_what_a_child_has_learnt(void **state)
 {
 	(void)state;
 	teach(CHILD, PROGRAM + 1, 32);
-	pupil_of(SIBLING);
+	process_rules_of(SIBLING);
 	assert_int_equal(looked_up(SIBLING, PROGRAM + 1), 32);
 }
 
@@ -114,8 +114,11 @@ static void assert_withdrawn(void)
 	uint64_t addresses[] = { PROGRAM + 1, PROGRAM + 2 };
 
 	assert_int_equal(looked_up(SIBLING, PROGRAM + 1), 0);
-	assert_int_equal(pupil_trusted_frames(pupil_of(SIBLING), 0, addresses, 2), 1);
-	assert_int_equal(pupil_trusted_frames(pupil_of(SIBLING), UINT64_MAX, addresses, 2), 2);
+	assert_int_equal(process_rules_trusted_frames(process_rules_of(SIBLING), 0, addresses, 2),
+			 1);
+	assert_int_equal(
+		process_rules_trusted_frames(process_rules_of(SIBLING), UINT64_MAX, addresses, 2),
+		2);
 	teach(CHILD, PROGRAM + 1, 32);
 	assert_int_equal(looked_up(CHILD, PROGRAM + 1), 32);
 	assert_int_equal(looked_up(SIBLING, PROGRAM + 1), 0);
@@ -124,7 +127,7 @@ static void assert_withdrawn(void)
 static void a_member_that_replaces_shared_code_ends_the_sharing(void **state)
 {
 	(void)state;
-	pupil_of(SIBLING);
+	process_rules_of(SIBLING);
 	teach(CHILD, PROGRAM + 1, 32);
 	map_file(SIBLING, PROGRAM, "/none/other");
 	assert_withdrawn();
@@ -135,7 +138,7 @@ static void so_does_one_that_is_met_only_afterwards(void **state)
 	(void)state;
 	teach(CHILD, PROGRAM + 1, 32);
 	map_file(SIBLING, PROGRAM, "/none/other");
-	pupil_of(SIBLING);
+	process_rules_of(SIBLING);
 	assert_withdrawn();
 }
 
@@ -146,18 +149,18 @@ static void even_if_all_others_have_gone_by_then(void **state)
 	processes_exec(&processes, PARENT);
 	processes_exec(&processes, CHILD);
 	map_file(SIBLING, PROGRAM, "/none/other");
-	pupil_of(SIBLING);
+	process_rules_of(SIBLING);
 	assert_int_equal(looked_up(SIBLING, PROGRAM + 1), 0);
 }
 
 static void an_exec_takes_nothing_from_the_family(void **state)
 {
 	(void)state;
-	pupil_of(SIBLING);
+	process_rules_of(SIBLING);
 	teach(CHILD, PROGRAM + 1, 32);
 	processes_exec(&processes, SIBLING);
 	map_file(SIBLING, PROGRAM, "/none/other");
-	pupil_of(SIBLING);
+	process_rules_of(SIBLING);
 	assert_int_equal(looked_up(PARENT, PROGRAM + 1), 32);
 }
 

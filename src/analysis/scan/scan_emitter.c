@@ -1,0 +1,279 @@
+#include "analysis/scan/scan_emitter.h"
+
+#include "analysis/classify/idle.h"
+
+void scan_emitter_init(struct scan_emitter *scan_emitter, const struct scanner_options *options,
+		       struct recording *recording)
+{
+	unsigned states = options->filter->states;
+
+	*scan_emitter = (struct scan_emitter){
+		.visitor = options->visitor,
+		.idle = options->idle,
+		.recording = recording,
+		.ledger = ledger_create(recording),
+		.lost_stack = catalog_add_marker(recording->catalog, 0, MARKER_LOST),
+		.states = states && !options->visitor->unfiltered ? states : ~0U,
+	};
+}
+
+void scan_emitter_deinit(struct scan_emitter *scan_emitter)
+{
+	ledger_destroy(scan_emitter->ledger);
+}
+
+static struct thread *thread_of(const struct scan_emitter *scan_emitter, const struct track *track)
+{
+	return &scan_emitter->recording->threads.items[track->index];
+}
+
+static bool is_visible(const struct scan_emitter *scan_emitter, const struct track *track)
+{
+	return track->matches || scan_emitter->visitor->unfiltered;
+}
+
+static bool shows_state(const struct scan_emitter *scan_emitter, enum state state)
+{
+	return scan_emitter->states & 1U << state;
+}
+
+static uint64_t shifted(const struct scan_emitter *scan_emitter, uint64_t time_ns)
+{
+	return time_ns + (uint64_t)scan_emitter->window.shift_ns;
+}
+
+static struct interval range_of(const struct scan_emitter *scan_emitter, const struct track *track)
+{
+	struct interval range = scan_emitter->window.range;
+
+	range.from_ns = MAX(range.from_ns, track->done_ns);
+	return range;
+}
+
+static inline void account(const struct scan_emitter *scan_emitter, struct track *track,
+			   uint64_t start_ns, const struct totals *spent)
+{
+	struct thread *thread = thread_of(scan_emitter, track);
+
+	if (!totals_sum(&thread->totals))
+		thread->first_ns = shifted(scan_emitter, start_ns);
+	track->done_ns = start_ns + totals_sum(spent);
+	thread->last_ns = shifted(scan_emitter, track->done_ns);
+	thread->selected = track->matches;
+	totals_add(&thread->totals, spent);
+}
+
+/* `inside` is what lies inside the range of the whole_ns from start_ns on. */
+static inline void emit_stretch(struct scan_emitter *scan_emitter, struct track *track,
+				uint64_t start_ns, uint64_t whole_ns, const struct totals *inside)
+{
+	const struct scan_visitor *visitor = scan_emitter->visitor;
+	uint64_t from_ns = MAX(start_ns, range_of(scan_emitter, track).from_ns);
+	struct stretch stretch = { shifted(scan_emitter, from_ns), *inside, track->index };
+
+	if (whole_ns)
+		ledger_add_stretch(scan_emitter->ledger, &stretch, whole_ns, track->cpu);
+	if (!totals_sum(inside))
+		return;
+	account(scan_emitter, track, from_ns, inside);
+	if (visitor->stretch && is_visible(scan_emitter, track))
+		visitor->stretch(visitor->context, &stretch);
+}
+
+void scan_emitter_mixed(struct scan_emitter *scan_emitter, struct track *track, uint64_t start_ns,
+			const struct totals *spent)
+{
+	struct interval range = range_of(scan_emitter, track);
+	uint64_t whole_ns = totals_sum(spent);
+	uint64_t inside_ns = interval_overlap(range, start_ns, whole_ns);
+	struct totals inside = { 0 };
+
+	if (inside_ns == whole_ns) {
+		inside = *spent;
+	} else if (inside_ns) {
+		uint64_t before_ns = MAX(range.from_ns, start_ns) - start_ns;
+		struct totals before = totals_prefix(spent, before_ns);
+		struct totals until_end = totals_prefix(spent, before_ns + inside_ns);
+
+		inside = totals_since(&until_end, &before);
+	}
+	emit_stretch(scan_emitter, track, start_ns, whole_ns, &inside);
+}
+
+static struct totals parts_inside(struct interval range, const struct wait *wait)
+{
+	struct totals inside = { 0 };
+
+	inside.ns[STATE_BLOCKED] = interval_overlap(range, wait->start_ns, wait->blocked_ns);
+	inside.ns[STATE_RUNNABLE] =
+		interval_overlap(range, wait->start_ns + wait->blocked_ns, wait->runnable_ns);
+	return inside;
+}
+
+static void filter_states(const struct scan_emitter *scan_emitter, struct wait *wait)
+{
+	if (!shows_state(scan_emitter, STATE_BLOCKED)) {
+		wait->start_ns += wait->blocked_ns;
+		wait->blocked_ns = 0;
+	}
+	if (!shows_state(scan_emitter, STATE_RUNNABLE))
+		wait->runnable_ns = 0;
+}
+
+void scan_emitter_wait(struct scan_emitter *scan_emitter, struct track *track, struct wait *wait)
+{
+	const struct scan_visitor *visitor = scan_emitter->visitor;
+	struct interval range = range_of(scan_emitter, track);
+	struct totals inside = parts_inside(range, wait);
+	uint64_t from_ns = MAX(wait->start_ns, range.from_ns);
+
+	if (!totals_sum(&inside))
+		return;
+	account(scan_emitter, track, from_ns, &inside);
+	if (!visitor->wait || !is_visible(scan_emitter, track))
+		return;
+
+	wait->began_before = wait->start_ns < range.from_ns;
+	wait->unfinished |= wait->start_ns + wait->blocked_ns + wait->runnable_ns > range.to_ns;
+	wait->start_ns = shifted(scan_emitter, from_ns);
+	wait->blocked_ns = inside.ns[STATE_BLOCKED];
+	wait->runnable_ns = inside.ns[STATE_RUNNABLE];
+	wait->thread = track->index;
+	wait->comm = thread_of(scan_emitter, track)->comm;
+	wait->cause.stack = wait->cause.stack ?: scan_emitter->lost_stack;
+	if (scan_emitter->idle && wait_is_idle(scan_emitter->idle, wait))
+		return;
+	filter_states(scan_emitter, wait);
+	if (wait->blocked_ns || wait->runnable_ns)
+		visitor->wait(visitor->context, wait);
+}
+
+static void emit_sample(void *context, struct sample *sample)
+{
+	const struct scan_emitter *scan_emitter = context;
+	const struct scan_visitor *visitor = scan_emitter->visitor;
+
+	if (!visitor->sample || !shows_state(scan_emitter, sample->state) ||
+	    !(scan_emitter->recording->threads.items[sample->thread].selected ||
+	      visitor->unfiltered))
+		return;
+	if (scan_emitter->idle && sample_is_idle(scan_emitter->idle, sample))
+		return;
+	sample->time_ns = MIN(sample->time_ns, shifted(scan_emitter, scan_emitter->checkpoint_ns));
+	visitor->sample(visitor->context, sample);
+}
+
+static bool wants_samples(const struct scan_emitter *scan_emitter, const struct track *track)
+{
+	return scan_emitter->visitor->sample && is_visible(scan_emitter, track);
+}
+
+void scan_emitter_short_wait(struct scan_emitter *scan_emitter, const struct track *track,
+			     const struct record_short_wait *wait)
+{
+	struct interval range = scan_emitter->window.range;
+	uint64_t blocked_weight =
+		proportion(wait->weight_ns, wait->blocked_ns, wait->blocked_ns + wait->runnable_ns);
+	struct sample blocked = {
+		.time_ns = wait->start_ns,
+		.weight_ns = blocked_weight,
+		.own_ns = wait->blocked_ns,
+		.object = wait->cause.object,
+		.state = STATE_BLOCKED,
+		.reason = wait->cause.reason,
+		.sleep_kind = wait->cause.sleep_kind,
+	};
+	struct sample runnable = {
+		.time_ns = wait->start_ns + wait->blocked_ns,
+		.weight_ns = wait->weight_ns - blocked_weight,
+		.own_ns = wait->runnable_ns,
+		.state = STATE_RUNNABLE,
+		.reason = wait->cause.queue_reason,
+	};
+	struct sample *parts[] = { &blocked, &runnable };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts) && wants_samples(scan_emitter, track); i++) {
+		struct sample *part = parts[i];
+		bool inside = interval_overlap(range, part->time_ns, part->own_ns);
+
+		part->time_ns = shifted(scan_emitter, MAX(part->time_ns, range.from_ns));
+		part->thread = track->index;
+		part->comm = thread_of(scan_emitter, track)->comm;
+		part->cpu = wait->cpu;
+		part->stack = wait->cause.stack;
+		if (part->own_ns)
+			ledger_add_sample(scan_emitter->ledger, part, inside);
+	}
+}
+
+void scan_emitter_sample(struct scan_emitter *scan_emitter, struct track *track,
+			 const struct record_sample *record)
+{
+	const struct window *window = &scan_emitter->window;
+	bool inside = interval_overlap(window->range, record->time_ns, 1);
+	uint64_t counters[COUNTERS_MAX + 1] = { 0 };
+
+	track->cpu = record->cpu;
+	if (inside && track->matches) {
+		scan_emitter->recording->counters_enabled_ns += record->enabled_ns;
+		scan_emitter->recording->counters_running_ns += record->running_ns;
+	}
+	if (!wants_samples(scan_emitter, track))
+		return;
+	for (size_t i = 0; i < window->counter_count; i++)
+		counters[window->counter_places[i]] = record->counters[i];
+	ledger_add_sample(scan_emitter->ledger,
+			  &(struct sample){ .time_ns = shifted(scan_emitter, record->time_ns),
+					    .weight_ns = record->weight,
+					    .period = record->weight,
+					    .thread = track->index,
+					    .comm = thread_of(scan_emitter, track)->comm,
+					    .cpu = record->cpu,
+					    .stack = record->stack,
+					    .state = STATE_ON_CPU,
+					    .counters = window->counter_count ? counters : NULL },
+			  inside);
+}
+
+void scan_emitter_wait_as_stretch(struct scan_emitter *scan_emitter, struct track *track,
+				  const struct wait *wait)
+{
+	struct totals inside = parts_inside(range_of(scan_emitter, track), wait);
+
+	emit_stretch(scan_emitter, track, wait->start_ns, wait->blocked_ns + wait->runnable_ns,
+		     &inside);
+}
+
+void scan_emitter_span(const struct scan_emitter *scan_emitter, const struct track *track,
+		       const struct record_span *record, bool unfinished)
+{
+	const struct scan_visitor *visitor = scan_emitter->visitor;
+	struct interval range = scan_emitter->window.range;
+	uint64_t duration_ns = totals_sum(&record->spent);
+	bool partial = unfinished || record->start_ns < range.from_ns ||
+		       record->start_ns + duration_ns > range.to_ns;
+
+	if (!visitor->span || !is_visible(scan_emitter, track))
+		return;
+	if (partial &&
+	    !(visitor->unfiltered && interval_overlap(range, record->start_ns, duration_ns)))
+		return;
+	visitor->span(visitor->context,
+		      &(struct span){ .start_ns = shifted(scan_emitter, record->start_ns),
+				      .spent = record->spent,
+				      .thread = track->index,
+				      .name = record->name,
+				      .depth = record->depth,
+				      .partial = partial,
+				      .unfinished = unfinished });
+}
+
+void scan_emitter_checkpoint(struct scan_emitter *scan_emitter, uint64_t time_ns)
+{
+	struct interval range = scan_emitter->window.range;
+	bool inside = scan_emitter->checkpoint_ns >= range.from_ns && time_ns <= range.to_ns &&
+		      time_ns > scan_emitter->window.start_ns;
+
+	scan_emitter->checkpoint_ns = time_ns;
+	ledger_settle(scan_emitter->ledger, inside, emit_sample, scan_emitter);
+}

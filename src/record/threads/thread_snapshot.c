@@ -1,0 +1,172 @@
+#include "record/threads/thread_snapshot.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "stacks/process/excerpts.h"
+#include "stacks/unwind/arch.h"
+
+void thread_snapshot_init(struct thread_snapshot *thread_snapshot, struct intake *intake)
+{
+	*thread_snapshot = (struct thread_snapshot){ intake, .open_waits.intake = intake };
+}
+
+void thread_snapshot_deinit(struct thread_snapshot *thread_snapshot)
+{
+	open_waits_deinit(&thread_snapshot->open_waits);
+	vec_deinit(&thread_snapshot->buffer);
+	vec_deinit(&thread_snapshot->statuses);
+}
+
+static bool add_status(struct thread_snapshot *thread_snapshot, const struct raw_header *header,
+		       const struct raw_account *account)
+{
+	const __u64 *totals_ns = account->totals_ns;
+	struct thread_status status = { *header, .account = *account };
+
+	/* Born since, or caught in the middle of a switch: the next checkpoint has it. */
+	if (account->since_ns >= thread_snapshot->intake->cut_ns || account->state > RAW_BLOCKED ||
+	    totals_ns[0] + totals_ns[1] + totals_ns[2] !=
+		    account->since_ns - header->task.entered_ns)
+		return false;
+	status.header.kind = RAW_STATUS;
+	vec_push(&thread_snapshot->statuses, status);
+	return true;
+}
+
+/* The return address of a call that was abandoned is soon written over. */
+static void take_return_slot(void *context, const struct excerpt *excerpt)
+{
+	struct thread_status *status = (struct thread_status *)excerpt->subject;
+	bool is_gone = excerpt->errnum == ESRCH || excerpt->errnum == ENOENT;
+	uint64_t address = status->open_call.return_address;
+
+	(void)context;
+	if (excerpt_is_whole(excerpt))
+		memcpy(&address, excerpt->bytes, sizeof(address));
+	if (is_gone ||
+	    (address != status->open_call.return_address && address != status->trampoline))
+		status->open_call.start_ns = 0;
+}
+
+static void read_statuses(struct thread_snapshot *thread_snapshot)
+{
+	struct excerpts slots = { .take = take_return_slot };
+
+	/* The excerpts point at statuses, which must not move. */
+	vec_reserve(&thread_snapshot->statuses,
+		    thread_snapshot->buffer.count /
+			    (sizeof(struct raw_status) + sizeof(struct raw_event)));
+	raw_for_each_status(raw, &thread_snapshot->buffer) {
+		const struct raw_event *event = raw_status_event(raw);
+		const struct raw_identity *task = &event->header.task;
+
+		if (!event->header.kernel_thread)
+			processes_keep(thread_snapshot->intake->processes, task);
+		if (!add_status(thread_snapshot, &event->header, &raw->account) ||
+		    !event->status.open_call.start_ns)
+			continue;
+
+		struct thread_status *status =
+			&thread_snapshot->statuses.items[thread_snapshot->statuses.count - 1];
+
+		status->open_call = event->status.open_call;
+		status->trampoline = event->status.trampoline;
+		if (!ARCH_HAS_LINK_REGISTER)
+			excerpts_ask(&slots,
+				     (struct excerpt){ task->pid, task->tid, status->open_call.sp,
+						       sizeof(uint64_t), .subject = status });
+	}
+	excerpts_finish(&slots);
+}
+
+/* A wait that ended before the cut must be in the thread table before the checkpoint is. */
+static void await_events_in_flight(struct thread_snapshot *thread_snapshot)
+{
+	enum {
+		ATTEMPTS = 1000,
+		PAUSE_US = 100
+	};
+	struct programs *programs = thread_snapshot->intake->programs;
+
+	for (int cpu = 0, attempt = 0; cpu < programs_cpu_count(programs) && attempt < ATTEMPTS;
+	     attempt++) {
+		const struct raw_cpu *cpus = programs_read_cpus(programs);
+
+		while (cpu < programs_cpu_count(programs) &&
+		       (!cpus[cpu].emitting_ns ||
+			cpus[cpu].emitting_ns >= thread_snapshot->intake->cut_ns))
+			cpu++;
+		if (cpu < programs_cpu_count(programs))
+			usleep(PAUSE_US);
+	}
+}
+
+/* What came after the cut tells of the threads that the iterator was too late for. */
+static void learn_from_later_events(struct thread_snapshot *thread_snapshot)
+{
+	uint64_t cut_ns = thread_snapshot->intake->cut_ns;
+	struct map listed = { 0 };
+
+	vec_for_each(status, &thread_snapshot->statuses)
+		map_put(&listed, status->header.task.serial, 1);
+	vec_for_each(later, &thread_snapshot->intake->held) {
+		const struct raw_header *header = &later->header;
+
+		if (header->kind == RAW_EXIT && later->exit->cut_ns == cut_ns &&
+		    !map_get(&listed, header->task.serial)) {
+			add_status(thread_snapshot, header, &later->exit->at_cut);
+		} else if ((header->kind == RAW_WAIT || header->kind == RAW_SHORT_WAIT) &&
+			   decoded_event_wait_start_ns(later) < cut_ns) {
+			open_waits_learn(&thread_snapshot->open_waits, later);
+		}
+	}
+	map_deinit(&listed);
+}
+
+struct error *thread_snapshot_take(struct thread_snapshot *thread_snapshot)
+{
+	struct programs *programs = thread_snapshot->intake->programs;
+	struct open_waits *waits = &thread_snapshot->open_waits;
+
+	thread_snapshot->statuses.count = 0;
+	programs_control(programs)->describing_again = waits->any_put_off;
+	TRY(programs_iterate(programs, false, &thread_snapshot->buffer));
+	/* Brings the address spaces up to date for the stacks about to be read. */
+	intake_drain(thread_snapshot->intake);
+	read_statuses(thread_snapshot);
+	open_waits_describe(waits, &thread_snapshot->buffer);
+	open_waits_read_owners(waits, &thread_snapshot->statuses);
+	if (waits->any_unconfirmed) {
+		TRY(programs_iterate(programs, true, &thread_snapshot->buffer));
+		open_waits_confirm(waits, &thread_snapshot->statuses, &thread_snapshot->buffer);
+	}
+	await_events_in_flight(thread_snapshot);
+	intake_drain_all(thread_snapshot->intake);
+	learn_from_later_events(thread_snapshot);
+	open_waits_attach_causes(waits, &thread_snapshot->statuses);
+	return NULL;
+}
+
+static bool has_everyone(const struct thread_snapshot *thread_snapshot)
+{
+	const struct thread_table *thread_table = thread_snapshot->intake->thread_table;
+	size_t found = 0;
+
+	vec_for_each(status, &thread_snapshot->statuses)
+		found += thread_table_has(thread_table, status->header.task.serial);
+	return found >= thread_table->by_serial.count;
+}
+
+struct error *thread_snapshot_take_last(struct thread_snapshot *thread_snapshot)
+{
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + 2 * NS_PER_S;
+
+	for (unsigned pause_us = 500;; pause_us *= 2) {
+		TRY(thread_snapshot_take(thread_snapshot));
+		if (has_everyone(thread_snapshot) || clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
+			return NULL;
+		usleep(pause_us);
+	}
+}
