@@ -73,6 +73,23 @@ def test_a_stripped_function_never_takes_its_neighbours_name(split):
     assert_only_outer_is_named(split.record())
 
 
+@pytest.mark.parametrize("flag", ["-static", "-fuse-ld=lld"])
+def test_a_stripped_function_is_one_frame_and_keeps_its_addresses(tmp_path, flag):
+    whole = compile_c(tmp_path / "whole", "known.c", "-g", flag)
+    run("strip", "-o", tmp_path / "known", whole)
+    listing = run("objdump", "--file-offsets", "--disassemble=burn_cpu", whole)
+    [start] = re.findall(r"<burn_cpu> \(File Offset: (\w+)\):", listing)
+    before = record(tmp_path / "data", tmp_path / "known", "faults")
+    after = Recording(tmp_path / "named")
+    offcpu("symbolize", "-i", before.path, "-o", after.path, "--debug-dir", tmp_path)
+
+    assert after.width("burn_cpu") > 0
+    # Each line of a flame graph is rounded to a microsecond.
+    assert before.width(f"known+{start}") == pytest.approx(after.width("burn_cpu"), abs=100)
+    lines = set(re.findall(r";burn_cpu\b[^;]*known\.c:(\d+)", after.read("flame", "--lines")))
+    assert len(lines) > 1
+
+
 @pytest.mark.parametrize("place", ["shapes.debug", ".debug/shapes.debug"])
 def test_debuglink(split, tmp_path, place):
     run("objcopy", f"--add-gnu-debuglink={split.debug}", split.program)

@@ -5,6 +5,7 @@
 #include "stacks/elf/go_table.h"
 #include "stacks/elf/symbol_table.h"
 #include "stacks/symbols/debug_info.h"
+#include "stacks/unwind/cfi_extents.h"
 
 enum part {
 	PART_EH_FRAME,
@@ -41,6 +42,7 @@ void module_destroy(struct module_file *module)
 	symbol_table_destroy(module->variables);
 	debug_info_destroy(module->debug_info);
 	go_table_destroy(module->go_table);
+	cfi_index_destroy(module->cfi_index);
 	if (module->eh_frame)
 		dwarf_cfi_end(module->eh_frame);
 	elf_file_close(module->mini_debug_file);
@@ -132,6 +134,13 @@ Dwarf_CFI *module_debug_frame(struct module_file *module, const struct root *roo
 	struct debug_info *info = debug_info_of(module, root, debug_file);
 
 	return info ? debug_info_cfi(info) : NULL;
+}
+
+const struct cfi_index *module_cfi_index(struct module_file *module)
+{
+	if (!module->cfi_index)
+		module->cfi_index = cfi_index_create(module->file);
+	return module->cfi_index;
 }
 
 static struct symbol_table *load_symbols(struct module_file *module, const struct root *root,

@@ -23,6 +23,7 @@ struct module_file {
 	/* Behind the functions below. */
 	unsigned int loaded;
 	Dwarf_CFI *eh_frame;
+	struct cfi_index *cfi_index;
 	struct go_table *go_table;
 	struct elf_file *debug_file, *mini_debug_file;
 	struct debug_info *debug_info;
@@ -44,5 +45,6 @@ Dwarf_CFI *module_debug_frame(struct module_file *module, const struct root *roo
 const struct go_table *module_go_table(struct module_file *module);
 struct debug_info *module_debug_info(struct module_file *module, const struct root *root);
 
+const struct cfi_index *module_cfi_index(struct module_file *module);
 const struct symbol_table *module_functions(struct module_file *module, const struct root *root);
 const struct symbol_table *module_variables(struct module_file *module, const struct root *root);

@@ -8,6 +8,7 @@
 #include "stacks/elf/symbol_table.h"
 #include "stacks/symbols/debug_info.h"
 #include "stacks/symbols/demangle.h"
+#include "stacks/unwind/cfi_extents.h"
 
 const char *name_pool_keep(struct name_pool *pool, char *string)
 {
@@ -116,25 +117,39 @@ static size_t locate_address(struct module_file *module, const struct root *root
 	return count;
 }
 
+/* By the unwind table, which stripping leaves in place. 0 where that does not say. */
+static uint64_t offset_in_function(struct module_file *module, uint64_t address,
+				   uint64_t file_offset)
+{
+	uint64_t offset = address - cfi_index_start_of(module_cfi_index(module), address);
+
+	return offset <= file_offset ? offset : 0;
+}
+
 size_t module_locate(struct module_file *module, const struct root *root, uint64_t file_offset,
 		     struct name_pool *pool, struct location *locations, size_t capacity)
 {
 	struct location real = { .module_path = module->path,
 				 .build_id = *module->build_id ? module->build_id : NULL,
 				 .offset = file_offset };
-	uint64_t address;
+	uint64_t address, function_offset = file_offset;
 	size_t count = 0;
+	bool is_code = module_readable(module) &&
+		       elf_file_code_address(module->file, file_offset, &address);
 
-	if (module_readable(module) && elf_file_code_address(module->file, file_offset, &address)) {
+	if (is_code) {
 		count = locate_in_go(module, address, pool, &real, locations, capacity);
 		if (count)
 			return count;
 		count = locate_address(module, root, address, pool, &real, locations, capacity - 1);
 	}
 	real.unnamed = !real.name || !*real.name;
-	if (real.unnamed)
-		real.name =
-			name_pool_keep(pool, xasprintf("%s+0x%" PRIx64, module->name, file_offset));
+	if (real.unnamed) {
+		if (is_code)
+			function_offset -= offset_in_function(module, address, file_offset);
+		real.name = name_pool_keep(
+			pool, xasprintf("%s+0x%" PRIx64, module->name, function_offset));
+	}
 	locations[count] = real;
 	return count + 1;
 }

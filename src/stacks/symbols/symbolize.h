@@ -4,7 +4,7 @@
 #include "stacks/process/space.h"
 
 struct location {
-	const char *name; /* demangled; "module+0xoffset" when `unnamed` */
+	const char *name; /* demangled; when `unnamed`, "module+0xoffset" of the function's start */
 	const char *file; /* NULL without debug info */
 	uint32_t line;
 	const char *module_path, *build_id; /* NULL where there is none */

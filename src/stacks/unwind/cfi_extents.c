@@ -39,3 +39,53 @@ bool cfi_extent_find(const struct elf_file *file, uint64_t address, struct cfi_e
 			return true;
 	return false;
 }
+
+struct indexed_extent {
+	uint64_t start, size;
+};
+
+struct cfi_index {
+	VEC(struct indexed_extent) extents;
+};
+
+static int compare_starts(const void *a, const void *b)
+{
+	return COMPARE(((const struct indexed_extent *)a)->start,
+		       ((const struct indexed_extent *)b)->start);
+}
+
+struct cfi_index *cfi_index_create(const struct elf_file *file)
+{
+	struct cfi_index *index = xcalloc(1, sizeof(*index));
+	struct cfi_extent extent = { 0 };
+	GElf_Shdr section;
+
+	if (!elf_file_section(file, ".eh_frame", &section))
+		return index;
+	while (advance(file, &section, &extent))
+		if (extent.size)
+			vec_push(&index->extents,
+				 (struct indexed_extent){ extent.start, extent.size });
+	vec_sort(&index->extents, compare_starts);
+	return index;
+}
+
+void cfi_index_destroy(struct cfi_index *index)
+{
+	if (!index)
+		return;
+	vec_deinit(&index->extents);
+	free(index);
+}
+
+uint64_t cfi_index_start_of(const struct cfi_index *index, uint64_t address)
+{
+	size_t above = FIRST_WHERE(extent, &index->extents, extent->start > address);
+
+	if (!above)
+		return address;
+
+	const struct indexed_extent *below = &index->extents.items[above - 1];
+
+	return address - below->start < below->size ? below->start : address;
+}

@@ -11,3 +11,11 @@ struct cfi_extent {
 
 bool cfi_extent_next(const struct elf_file *file, struct cfi_extent *extent);
 bool cfi_extent_find(const struct elf_file *file, uint64_t address, struct cfi_extent *extent);
+
+/* The same by address, for many look-ups. */
+struct cfi_index;
+
+struct cfi_index *cfi_index_create(const struct elf_file *file);
+void cfi_index_destroy(struct cfi_index *index);
+/* Where the stretch that holds the address begins, or the address itself if none does. */
+uint64_t cfi_index_start_of(const struct cfi_index *index, uint64_t address);
