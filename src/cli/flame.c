@@ -1,6 +1,7 @@
 #include <strings.h>
 
 #include "analysis/graph/critical_path.h"
+#include "analysis/summary/profile.h"
 #include "cli/input.h"
 #include "output/flame/folded.h"
 #include "output/flame/svg.h"

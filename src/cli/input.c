@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/classify/idle.h"
 #include "analysis/findings/wording.h"
 #include "analysis/scan/filter.h"
 #include "base/budget.h"
@@ -114,6 +115,7 @@ struct error *input_take_option(struct input *input, int id, const char *value)
 		return parse_time_range(value, &input->filter.from, &input->filter.to);
 	case OPTION_NO_IDLE:
 		input->filter.no_idle = true;
+		input->load_idle = idle_set_load;
 		return NULL;
 	case OPTION_PID:
 	case OPTION_TID:

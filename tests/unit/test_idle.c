@@ -437,6 +437,7 @@ TEST(no_idle_leaves_the_same_waits_out_of_any_scan)
 
 	scene_chain(&scene, 10);
 	scene.input.filter.no_idle = true;
+	scene.input.load_idle = idle_set_load;
 	scene_load(&scene, NS_PER_S);
 	assert_null(
 		profile_load(&profile, &recording, &scene.input, &(struct profile_options){ 0 }));

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "analysis/classify/wait_sites.h"
+#include "analysis/classify/wait_turns.h"
 
 /* A waker that rested for less than this share of a wait was working on it, and a wait with others
  * behind this share of it is holding them up. */
@@ -11,12 +11,7 @@ enum {
 };
 
 struct idle_rule {
-	size_t thread_count;
-	/* Only from idle_rule_load(): they find a wait's number again without the graph. */
-	size_t *first_wait;
-	uint64_t *starts_ns;
-	bool *idle;
-	struct map idle_short_waits; /* thread << 32 | stack */
+	struct idle_set set; /* the graph finds its waits, so it has no index of them */
 	struct blame blame;
 };
 
@@ -208,7 +203,7 @@ static void judge_short_waits(const struct judging *judging, const struct blame 
 		const struct short_waits *waits = site ? &by_site[site - sites] : NULL;
 
 		if (waits && waits->delaying_ns <= waits->all_ns / TELLING_SHARE_DIVISOR)
-			map_put(idle, (uint64_t)sample->thread << 32 | sample->stack, 1);
+			map_put(idle, key_of_two(sample->thread, sample->stack), 1);
 	}
 }
 
@@ -221,11 +216,11 @@ static void judge_by_others(struct judging *judging, struct idle_rule *rule)
 	if (any_site_is(&judging->sites, SITE_RESTING_UNLESS_WAKER_WORKS))
 		judge_by_waker(judging);
 	blame_init(&rule->blame, judging->graph, judging->idle);
-	for (thread_index i = 0; i < rule->thread_count; i++) {
+	for (thread_index i = 0; i < graph_thread_count(judging->graph); i++) {
 		const struct lane *lane = graph_lane(judging->graph, i);
 
 		outdated |= judge_by_delay(judging, &rule->blame, lane);
-		judge_short_waits(judging, &rule->blame, lane, by_site, &rule->idle_short_waits);
+		judge_short_waits(judging, &rule->blame, lane, by_site, &rule->set.short_waits);
 	}
 	if (outdated)
 		blame_deinit(&rule->blame);
@@ -237,9 +232,10 @@ struct idle_rule *idle_rule_create(const struct wait_graph *graph)
 	size_t threads = graph_thread_count(graph), waits = graph->first_wait[threads];
 	struct judging judging = { .graph = graph, .idle = xcalloc(waits + 1, sizeof(bool)) };
 
-	rule->thread_count = threads;
-	rule->idle = judging.idle;
+	rule->set.idle = judging.idle;
 	wait_sites_init(&judging.sites, graph);
+	wait_turns_gather(&judging.sites);
+	wait_sites_judge(&judging.sites);
 	if (any_site_is(&judging.sites, SITE_RESTING) ||
 	    any_site_is(&judging.sites, SITE_RESTING_UNLESS_WAKER_WORKS)) {
 		judge_by_site(&judging);
@@ -253,59 +249,46 @@ void idle_rule_destroy(struct idle_rule *rule)
 {
 	if (!rule)
 		return;
-	free(rule->first_wait);
-	free(rule->starts_ns);
-	free(rule->idle);
-	map_deinit(&rule->idle_short_waits);
+	idle_set_deinit(&rule->set);
 	blame_deinit(&rule->blame);
 	free(rule);
 }
 
-struct error *idle_rule_load(const struct input *input, struct idle_rule **rule,
-			     struct catalog **catalog)
+struct error *idle_set_load(const struct input *input, struct idle_set *set,
+			    struct catalog **catalog)
 {
 	CLEANUP(timeline_deinit) struct timeline timeline = { 0 };
 	CLEANUP(wait_graph_deinit) struct wait_graph graph = { 0 };
+	struct input any_name = *input;
 
-	TRY(wait_graph_load_events(&graph, &timeline, input));
-	*rule = idle_rule_create(&graph);
-	blame_deinit(&(*rule)->blame);
+	/* The rule ignores that filter, which would cost another pass. */
+	any_name.filter.comms.count = 0;
+	TRY(wait_graph_load_events(&graph, &timeline, &any_name));
+
+	struct idle_rule *rule = idle_rule_create(&graph);
+
+	*set = rule->set;
+	rule->set = (struct idle_set){ 0 };
+	idle_rule_destroy(rule);
 	/* The graph is done with both arrays. */
 	vec_for_each(lane, &timeline.lanes)
 		vec_for_each(wait, &lane->waits)
 			graph.over_ns[wait_number(&graph, wait)] = wait->start_ns;
-	(*rule)->starts_ns = TAKE(graph.over_ns);
-	(*rule)->first_wait = TAKE(graph.first_wait);
+	set->thread_count = graph_thread_count(&graph);
+	set->starts_ns = TAKE(graph.over_ns);
+	set->first_wait = TAKE(graph.first_wait);
 	*catalog = TAKE(timeline.recording.catalog);
 	return NULL;
 }
 
-static int compare_times(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-bool wait_is_idle(const struct idle_rule *rule, const struct wait *wait)
-{
-	if (wait->thread >= rule->thread_count)
-		return false;
-
-	const size_t *first = &rule->first_wait[wait->thread];
-	const uint64_t *found = bsearch(&wait->start_ns, rule->starts_ns + first[0],
-					first[1] - first[0], sizeof(*found), compare_times);
-
-	return found && rule->idle[found - rule->starts_ns];
-}
-
 bool sample_is_idle(const struct idle_rule *rule, const struct sample *sample)
 {
-	return sample->state != STATE_ON_CPU &&
-	       map_get(&rule->idle_short_waits, (uint64_t)sample->thread << 32 | sample->stack);
+	return idle_set_has_sample(&rule->set, sample);
 }
 
 const bool *idle_rule_verdicts(const struct idle_rule *rule)
 {
-	return rule->idle;
+	return rule->set.idle;
 }
 
 const struct blame *idle_rule_blame(const struct idle_rule *rule)

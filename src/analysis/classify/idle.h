@@ -10,14 +10,11 @@ struct idle_rule;
 struct idle_rule *idle_rule_create(const struct wait_graph *graph);
 void idle_rule_destroy(struct idle_rule *rule);
 
-/* For --no-idle: reads the input once more. The rule then holds for a scan of the same input that
+/* For --no-idle: reads the input once more. The set then holds for a scan of the same input that
  * goes on with *catalog, which the caller owns. */
-MUST_CHECK struct error *idle_rule_load(const struct input *input, struct idle_rule **rule,
-					struct catalog **catalog);
+MUST_CHECK struct error *idle_set_load(const struct input *input, struct idle_set *set,
+				       struct catalog **catalog);
 
-/* For a rule from idle_rule_load(). Ask before the state filter changes the wait. An idle wait is
- * idle with its runnable part. */
-bool wait_is_idle(const struct idle_rule *rule, const struct wait *wait);
 /* Never true of on-CPU time, or of time without a stack. */
 bool sample_is_idle(const struct idle_rule *rule, const struct sample *sample);
 

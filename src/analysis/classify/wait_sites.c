@@ -1,6 +1,5 @@
 #include "analysis/classify/wait_sites.h"
 
-#include "analysis/classify/wait_turns.h"
 #include "analysis/scan/keyed.h"
 
 enum {
@@ -316,8 +315,6 @@ static enum site_verdict judge(const struct wait_graph *graph, const struct wait
 
 void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph)
 {
-	struct pools pools = { 0 };
-
 	*sites = (struct wait_sites){
 		.graph = graph,
 		.latest =
@@ -325,8 +322,12 @@ void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph)
 	};
 	vec_for_each(lane, &graph->timeline->lanes)
 		gather(sites, lane);
-	wait_turns_gather(sites);
+}
 
+void wait_sites_judge(struct wait_sites *sites)
+{
+	const struct wait_graph *graph = sites->graph;
+	struct pools pools = { 0 };
 	AUTO_FREE struct habits *habits = habits_of_all(sites);
 
 	vec_for_each(site, &sites->list) {

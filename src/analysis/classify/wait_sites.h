@@ -53,6 +53,8 @@ static inline bool site_has_futex(const struct wait_site *site)
 
 void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph);
 void wait_sites_deinit(struct wait_sites *sites);
+/* Gives each site its verdict, once for_turn_ns is filled. */
+void wait_sites_judge(struct wait_sites *sites);
 
 /* NULL if the thread never blocked there. */
 const struct wait_site *wait_sites_find(const struct wait_sites *sites, thread_index thread,

@@ -44,20 +44,6 @@ char *word_thread(const struct recording *recording, thread_index index, string_
 			 thread->tid, host ? " on " : "", catalog_string(recording->catalog, host));
 }
 
-char *word_family(const struct recording *recording, string_id comm, bool several_names)
-{
-	const char *name = catalog_string(recording->catalog, comm);
-	char *text = xcalloc(strlen(name) + 1, 1), *end = text;
-
-	for (const char *c = name; *c; c++) {
-		if (!several_names || !isdigit((unsigned char)*c))
-			*end++ = *c;
-		else if (!isdigit((unsigned char)c[1]))
-			*end++ = '*';
-	}
-	return text;
-}
-
 char *word_task(const struct recording *recording, const struct task *task)
 {
 	const char *comm = catalog_string(recording->catalog, task->comm);
@@ -237,7 +223,7 @@ char *word_ending(const struct story *story, const struct story_node *node)
 		return word_waker(story->graph, node);
 
 	AUTO_FREE char *family =
-		word_family(story->graph->recording, story_awaited_comm(story, node),
+		family_name(story->graph->recording, story_awaited_comm(story, node),
 			    node->several_awaited_names);
 
 	return xasprintf("%s one of the %s threads%s", ending_verbs[node->ending], family,
@@ -291,7 +277,7 @@ char *word_subject(const struct story *story, const struct story_node *node)
 	if (!node->several_threads)
 		return word_thread(recording, node->thread, node->comm);
 
-	AUTO_FREE char *family = word_family(recording, node->comm, node->several_names);
+	AUTO_FREE char *family = family_name(recording, node->comm, node->several_names);
 
 	return xasprintf("%s threads", family);
 }

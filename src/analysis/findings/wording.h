@@ -7,8 +7,6 @@
 
 /* "holder (tid 12)"; comm may be 0 for its last name. */
 char *word_thread(const struct recording *recording, thread_index index, string_id comm);
-/* The name; if there are several of its family, with "*" for each number. */
-char *word_family(const struct recording *recording, string_id comm, bool several_names);
 /* "psql (tid 12, not recorded)" for a task outside the target. */
 char *word_task(const struct recording *recording, const struct task *task);
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "analysis/graph/wait_graph.h"
-#include "analysis/summary/profile.h"
 
 #define NO_LINK UINT32_MAX
 
@@ -62,9 +61,3 @@ void critical_path_deinit(struct critical_path *path);
 
 const char *path_state_name(enum path_state state);
 const char *path_stop_name(enum path_stop stop);
-
-/* Like profile_load(), but of the paths of the selected threads over all their time. Each entry
- * has the name and stack of the thread that the path was on. */
-MUST_CHECK struct error *critical_path_profile_load(struct profile *profile,
-						    struct recording *recording,
-						    const struct input *input);

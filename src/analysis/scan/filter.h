@@ -1,7 +1,28 @@
 /* What the filters select. */
 #pragma once
 
-#include "analysis/scan/scan.h"
+#include "analysis/scan/recording.h"
+
+/* An instant of --time. */
+struct time_bound {
+	enum {
+		TIME_UNSET,
+		TIME_OFFSET,     /* from the start */
+		TIME_OF_DAY,     /* in the zone where it was recorded */
+		TIME_LOCAL_DATE, /* since 1970 in that zone */
+		TIME_UNIX
+	} kind;
+	uint64_t ns;
+};
+
+/* An empty list or mask selects everything. */
+struct filter {
+	VEC(uint32_t) pids, tids;
+	VEC(char *) comms; /* a thread matches by the name that it ends up with */
+	struct time_bound from, to;
+	unsigned states; /* bits by enum state */
+	bool no_idle;
+};
 
 bool filter_selects(const struct filter *filter, const struct catalog *catalog,
 		    const struct thread *thread);

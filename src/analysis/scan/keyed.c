@@ -1,17 +1,5 @@
 #include "analysis/scan/keyed.h"
 
-#include <ctype.h>
-
-uint64_t key_of_family(const char *comm)
-{
-	uint64_t key = 0;
-
-	for (; *comm; comm++)
-		if (!isdigit((unsigned char)*comm))
-			key = hash_mix(key, (unsigned char)*comm);
-	return key;
-}
-
 static void grow(struct key_index *index)
 {
 	index->slot_count = index->slot_count ? 2 * index->slot_count : 4;

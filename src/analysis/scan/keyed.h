@@ -38,9 +38,6 @@ static inline size_t key_index_number(struct key_index *index, uint64_t first, u
 	return known ? known - 1 : key_index_add(index, first, second);
 }
 
-/* The same for names that differ only in their digits, as those of a pool's threads do. */
-uint64_t key_of_family(const char *comm);
-
 /* The key's item in a vector that grows only through this; a new one is zeroed. */
 #define keyed_item(vec, index, first, second)                                                      \
 	({                                                                                         \

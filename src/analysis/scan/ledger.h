@@ -2,7 +2,7 @@
  * waits. At the checkpoint that exact time is shared out among the samples. */
 #pragma once
 
-#include "analysis/scan/scan.h"
+#include "analysis/scan/events.h"
 
 struct ledger;
 

@@ -1,5 +1,7 @@
 #include "analysis/scan/recording.h"
 
+#include "base/map.h"
+#include <ctype.h>
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -75,4 +77,28 @@ struct formatted recording_clock_time(const struct recording *recording, uint64_
 	snprintf(formatted.text, sizeof(formatted.text), "%02u:%02u:%02u.%03u", second / 3600,
 		 second / 60 % 60, second % 60, (unsigned)(local_ns / NS_PER_MS % 1000));
 	return formatted;
+}
+
+char *family_name(const struct recording *recording, string_id comm, bool several_names)
+{
+	const char *name = catalog_string(recording->catalog, comm);
+	char *text = xcalloc(strlen(name) + 1, 1), *end = text;
+
+	for (const char *c = name; *c; c++) {
+		if (!several_names || !isdigit((unsigned char)*c))
+			*end++ = *c;
+		else if (!isdigit((unsigned char)c[1]))
+			*end++ = '*';
+	}
+	return text;
+}
+
+uint64_t key_of_family(const char *comm)
+{
+	uint64_t key = 0;
+
+	for (; *comm; comm++)
+		if (!isdigit((unsigned char)*comm))
+			key = hash_mix(key, (unsigned char)*comm);
+	return key;
 }

@@ -88,3 +88,8 @@ uint64_t recording_lost_count(const struct recording *recording);
 
 /* The wall clock at an instant, as "03:12:07.250" in the zone of the first source. */
 struct formatted recording_clock_time(const struct recording *recording, uint64_t time_ns);
+
+/* The name; if there are several of its family, with "*" for each number. */
+char *family_name(const struct recording *recording, string_id comm, bool several_names);
+/* The same for names that differ only in their digits, as those of a pool's threads do. */
+uint64_t key_of_family(const char *comm);

@@ -1,7 +1,5 @@
 #include "analysis/scan/scan.h"
 
-#include "analysis/classify/idle.h"
-#include "analysis/scan/filter.h"
 #include "analysis/scan/scanner.h"
 #include "analysis/scan/time_range.h"
 #include "base/map.h"
@@ -201,32 +199,18 @@ static void survey_deinit(struct recording *survey)
 	recording_deinit(survey);
 }
 
-static void idle_rule_cleanup(struct idle_rule **rule)
-{
-	idle_rule_destroy(*rule);
-}
-
-/* Without the filter on names, which the rule ignores and which would cost another pass. */
-static struct error *load_idle_rule(struct input input, struct idle_rule **rule,
-				    struct catalog **catalog)
-{
-	input.filter.no_idle = false;
-	input.filter.comms.count = 0;
-	return idle_rule_load(&input, rule, catalog);
-}
-
 struct error *scan(const struct input *input, const struct scan_visitor *visitor,
 		   struct recording *recording)
 {
 	const struct filter *filter = &input->filter;
 	CLEANUP(reading_deinit) struct reading reading = { .input = input };
 	CLEANUP(survey_deinit) struct recording survey = { 0 };
-	CLEANUP(idle_rule_cleanup) struct idle_rule *idle = NULL;
+	CLEANUP(idle_set_deinit) struct idle_set idle = { 0 };
 	struct scanner_options options = { .visitor = visitor, .filter = filter };
 	bool needs_survey = filter->comms.count || time_range_needs_end(filter);
 
 	if (filter->no_idle && !visitor->unfiltered)
-		TRY(load_idle_rule(*input, &idle, &recording->catalog));
+		TRY(input->load_idle(input, &idle, &recording->catalog));
 	else
 		recording->catalog = catalog_create();
 	survey.catalog = recording->catalog;
@@ -240,7 +224,7 @@ struct error *scan(const struct input *input, const struct scan_visitor *visitor
 	struct interval range =
 		time_range_resolve(filter, &reading.files.items[0].info, survey.end_ns);
 
-	options.idle = idle;
+	options.idle = &idle;
 	options.from_ns = range.from_ns;
 	options.to_ns = range.to_ns;
 	TRY(read_files(&reading, &options, recording));

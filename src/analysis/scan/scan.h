@@ -5,97 +5,17 @@
  * also add up to wall time. */
 #pragma once
 
-#include "analysis/scan/recording.h"
+#include "analysis/scan/filter.h"
+#include "analysis/scan/idle_set.h"
 #include "base/error.h"
-
-/* An instant of --time. */
-struct time_bound {
-	enum {
-		TIME_UNSET,
-		TIME_OFFSET,     /* from the start */
-		TIME_OF_DAY,     /* in the zone where it was recorded */
-		TIME_LOCAL_DATE, /* since 1970 in that zone */
-		TIME_UNIX
-	} kind;
-	uint64_t ns;
-};
-
-/* An empty list or mask selects everything. */
-struct filter {
-	VEC(uint32_t) pids, tids;
-	VEC(char *) comms; /* a thread matches by the name that it ends up with */
-	struct time_bound from, to;
-	unsigned states; /* bits by enum state */
-	bool no_idle;
-};
 
 struct input {
 	VEC(const char *) paths;
 	struct filter filter;
 	void (*progress)(uint64_t bytes_read, uint64_t bytes_in_all); /* optional */
-};
-
-/* Clipped to the range: blocked from start_ns, then runnable. Either part may be 0. */
-struct wait {
-	uint64_t start_ns, blocked_ns, runnable_ns;
-	thread_index thread;
-	string_id comm; /* at the time */
-	/* In one word, since these are most of a reader's memory. */
-	uint32_t cpu : 30;
-	bool began_before : 1; /* the range */
-	bool unfinished : 1;   /* still going on at the end of the range, or its end was lost */
-	struct cause cause;    /* the stack is never 0 */
-	/* Here task.thread is a thread_index plus 1, and still 0 for a task outside the target. */
-	struct waker waker; /* known also when only --time makes the wait unfinished */
-	struct task cpu_holder;
-	thread_index lock_owner; /* as last seen while the wait was open, or NO_THREAD */
-};
-
-/* The time between two timeline waits or checkpoints: running, and waits under the threshold. */
-struct stretch {
-	uint64_t start_ns;
-	struct totals totals; /* exact, unless --time cuts it: then in proportion */
-	thread_index thread;
-};
-
-/* An on-CPU sample, one state of a sampled short wait, or time without a stack. */
-struct sample {
-	uint64_t time_ns;
-	uint64_t weight_ns; /* scaled to the exact totals of its checkpoint */
-	uint64_t own_ns;    /* how long this part of the short wait itself took; 0 on a CPU */
-	uint64_t period;    /* on a CPU: as recorded, in the sampling event's unit */
-	thread_index thread;
-	string_id comm;
-	uint32_t cpu;
-	stack_id stack; /* never 0 */
-	string_id object;
-	uint8_t state, reason, sleep_kind;
-	bool made_up;             /* MARKER_LOST or MARKER_UNSAMPLED: no event happened then */
-	const uint64_t *counters; /* COUNTERS_MAX, in the order of recording.counters; or NULL */
-};
-
-/* A call with its true times. Only an unfiltered visitor gets those that are partial. */
-struct span {
-	uint64_t start_ns;
-	struct totals spent;
-	thread_index thread;
-	string_id name;
-	uint32_t depth;
-	bool partial;    /* it reaches outside the range, or is unfinished */
-	bool unfinished; /* this is the part up to the last checkpoint that saw it */
-};
-
-/* Each is optional. A thread's waits come in time order, and so do its stretches. They are called
- * for the threads and states that the filter selects; a wait's unselected part reads 0, and a
- * stretch is always whole. */
-struct scan_visitor {
-	void *context;
-	bool unfiltered; /* only the time filter removes anything */
-	bool histograms; /* fill recording.histograms */
-	void (*wait)(void *context, const struct wait *wait);
-	void (*stretch)(void *context, const struct stretch *stretch);
-	void (*sample)(void *context, const struct sample *sample);
-	void (*span)(void *context, const struct span *span);
+	/* With filter.no_idle: idle_set_load(), which is built on a scan itself. */
+	struct error *(*load_idle)(const struct input *input, struct idle_set *set,
+				   struct catalog **catalog);
 };
 
 /* Fills a zeroed *recording as it goes; deinit it after a failure too. Frame names and thread

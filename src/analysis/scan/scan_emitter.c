@@ -1,7 +1,5 @@
 #include "analysis/scan/scan_emitter.h"
 
-#include "analysis/classify/idle.h"
-
 void scan_emitter_init(struct scan_emitter *scan_emitter, const struct scanner_options *options,
 		       struct recording *recording)
 {
@@ -141,7 +139,7 @@ void scan_emitter_wait(struct scan_emitter *scan_emitter, struct track *track, s
 	wait->thread = track->index;
 	wait->comm = thread_of(scan_emitter, track)->comm;
 	wait->cause.stack = wait->cause.stack ?: scan_emitter->lost_stack;
-	if (scan_emitter->idle && wait_is_idle(scan_emitter->idle, wait))
+	if (scan_emitter->idle && idle_set_has_wait(scan_emitter->idle, wait))
 		return;
 	filter_states(scan_emitter, wait);
 	if (wait->blocked_ns || wait->runnable_ns)
@@ -157,7 +155,7 @@ static void emit_sample(void *context, struct sample *sample)
 	    !(scan_emitter->recording->threads.items[sample->thread].selected ||
 	      visitor->unfiltered))
 		return;
-	if (scan_emitter->idle && sample_is_idle(scan_emitter->idle, sample))
+	if (scan_emitter->idle && idle_set_has_sample(scan_emitter->idle, sample))
 		return;
 	sample->time_ns = MIN(sample->time_ns, shifted(scan_emitter, scan_emitter->checkpoint_ns));
 	visitor->sample(visitor->context, sample);

@@ -4,7 +4,7 @@
 
 #include "analysis/scan/interval.h"
 #include "analysis/scan/ledger.h"
-#include "analysis/scan/scanner.h"
+#include "analysis/scan/scanner_options.h"
 
 /* Where the records that follow come from. Times are on that source's own clock. */
 struct window {
@@ -36,7 +36,7 @@ struct track {
 
 struct scan_emitter {
 	const struct scan_visitor *visitor;
-	const struct idle_rule *idle;
+	const struct idle_set *idle;
 	struct recording *recording;
 	struct ledger *ledger;
 	stack_id lost_stack;

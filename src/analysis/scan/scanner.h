@@ -1,19 +1,7 @@
 /* A scan that is fed record by record: by scan() from files, by the live view from the recorder. */
 #pragma once
 
-#include "analysis/scan/scan.h"
-
-struct idle_rule;
-
-/* What these point to must outlive the scanner. */
-struct scanner_options {
-	const struct scan_visitor *visitor;
-	/* Of ids, names and states. Without a survey a thread matches by its present name. */
-	const struct filter *filter;
-	const struct recording *survey; /* optional: an earlier scan of the same records */
-	const struct idle_rule *idle;   /* optional: leave out what it calls idle */
-	uint64_t from_ns, to_ns;        /* on the first source's clock; 0 for an open end */
-};
+#include "analysis/scan/scanner_options.h"
 
 struct scanner;
 

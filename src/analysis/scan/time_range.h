@@ -1,8 +1,8 @@
 /* From --time to instants of a recording. */
 #pragma once
 
+#include "analysis/scan/filter.h"
 #include "analysis/scan/interval.h"
-#include "analysis/scan/scan.h"
 
 /* For a range that holds no recorded time. */
 struct error *time_range_missed(const struct recording *recording);

@@ -1,6 +1,5 @@
 #include "analysis/summary/diff.h"
 
-#include "analysis/findings/wording.h"
 #include "analysis/scan/interval.h"
 
 static string_id rename_string(struct catalog *names, const struct catalog *catalog, string_id id)
@@ -104,7 +103,7 @@ static stack_id skip_kernel(const struct catalog *catalog, stack_id whole)
 /* Work moves among a pool's numbered threads by chance. */
 static string_id without_numbers(const struct recording *names, string_id comm)
 {
-	AUTO_FREE char *family = word_family(names, comm, true);
+	AUTO_FREE char *family = family_name(names, comm, true);
 
 	return catalog_add_string(names->catalog, family);
 }

@@ -43,3 +43,9 @@ void profile_deinit(struct profile *profile);
 MUST_CHECK struct error *profile_load(struct profile *profile, struct recording *recording,
 				      const struct input *input,
 				      const struct profile_options *options);
+
+/* Like profile_load(), but of the paths of the selected threads over all their time. Each entry
+ * has the name and stack of the thread that the path was on. */
+MUST_CHECK struct error *critical_path_profile_load(struct profile *profile,
+						    struct recording *recording,
+						    const struct input *input);

@@ -1,9 +1,10 @@
 /* What the sections of the text report share. */
 #pragma once
 
+#include "analysis/summary/summary.h"
 #include "output/labels.h"
-#include "output/text/report.h"
 #include "output/text/table.h"
+#include "output/view_options.h"
 
 struct page {
 	struct terminal terminal;

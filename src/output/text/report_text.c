@@ -1,40 +1,13 @@
 #include "analysis/findings/wording.h"
+#include "output/text/report.h"
 #include "output/text/report_page.h"
 
 enum {
-	TABLE_FRAMES = 5,
 	TARGET_LENGTH_MAX = 50,
 	CPU_ROWS = 5,
 	SPAN_STACK_ROWS = 4,
 	FUNCTION_ROWS = 8,
 };
-
-void page_stack_cell(const struct page *page, struct table *table, const char *lead, stack_id stack)
-{
-	AUTO_FREE char *frames =
-		word_stack(page->summary->graph, stack,
-			   page->options->whole_stacks ? WHOLE_STACK : TABLE_FRAMES);
-
-	table_cell(table, "%s%s%s", lead, lead[0] && frames[0] ? ": " : "", frames);
-}
-
-void page_threads_cell(const struct page *page, struct table *table,
-		       const struct thread_counter *threads)
-{
-	if (threads->count == 1)
-		table_cell(table, "%s", page_text(page, threads->comm));
-	else if (threads->comm)
-		table_cell(table, "%u x %s", threads->count, page_text(page, threads->comm));
-	else
-		table_cell(table, "%u threads", threads->count);
-}
-
-void page_rest(const struct page *page, size_t count, uint64_t ns)
-{
-	if (count)
-		terminal_paragraph(&page->terminal, STYLE_DIM, "  ", "and %s more: %s",
-				   format_count(count).text, format_duration(ns).text);
-}
 
 /* A launched command may be given by its path. */
 static const char *without_folder(const char *target)

@@ -64,7 +64,7 @@ static void add_identity(const struct page *page, struct table *table, const str
 {
 	const struct thread *thread = &page->recording->threads.items[row->first];
 	string_id host = recording_host_of(page->recording, row->first);
-	AUTO_FREE char *family = word_family(page->recording, thread->comm, row->several_names);
+	AUTO_FREE char *family = family_name(page->recording, thread->comm, row->several_names);
 	AUTO_FREE char *name = row->count > 1 ? xasprintf("%zu x ", row->count) : NULL;
 
 	text_append(&name, "%s%s%s%s", family, thread->kernel_thread ? " [kernel]" : "",

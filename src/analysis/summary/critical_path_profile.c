@@ -1,6 +1,6 @@
 #include "analysis/classify/idle.h"
 #include "analysis/graph/critical_path.h"
-#include "analysis/scan/filter.h"
+#include "analysis/summary/profile.h"
 
 struct builder {
 	const struct wait_graph *graph;

@@ -1,0 +1,67 @@
+/* The pieces of a thread's time, as a scan hands them out. */
+#pragma once
+
+#include "analysis/scan/recording.h"
+
+/* Clipped to the range: blocked from start_ns, then runnable. Either part may be 0. */
+struct wait {
+	uint64_t start_ns, blocked_ns, runnable_ns;
+	thread_index thread;
+	string_id comm; /* at the time */
+	/* In one word, since these are most of a reader's memory. */
+	uint32_t cpu : 30;
+	bool began_before : 1; /* the range */
+	bool unfinished : 1;   /* still going on at the end of the range, or its end was lost */
+	struct cause cause;    /* the stack is never 0 */
+	/* Here task.thread is a thread_index plus 1, and still 0 for a task outside the target. */
+	struct waker waker; /* known also when only --time makes the wait unfinished */
+	struct task cpu_holder;
+	thread_index lock_owner; /* as last seen while the wait was open, or NO_THREAD */
+};
+
+/* The time between two timeline waits or checkpoints: running, and waits under the threshold. */
+struct stretch {
+	uint64_t start_ns;
+	struct totals totals; /* exact, unless --time cuts it: then in proportion */
+	thread_index thread;
+};
+
+/* An on-CPU sample, one state of a sampled short wait, or time without a stack. */
+struct sample {
+	uint64_t time_ns;
+	uint64_t weight_ns; /* scaled to the exact totals of its checkpoint */
+	uint64_t own_ns;    /* how long this part of the short wait itself took; 0 on a CPU */
+	uint64_t period;    /* on a CPU: as recorded, in the sampling event's unit */
+	thread_index thread;
+	string_id comm;
+	uint32_t cpu;
+	stack_id stack; /* never 0 */
+	string_id object;
+	uint8_t state, reason, sleep_kind;
+	bool made_up;             /* MARKER_LOST or MARKER_UNSAMPLED: no event happened then */
+	const uint64_t *counters; /* COUNTERS_MAX, in the order of recording.counters; or NULL */
+};
+
+/* A call with its true times. Only an unfiltered visitor gets those that are partial. */
+struct span {
+	uint64_t start_ns;
+	struct totals spent;
+	thread_index thread;
+	string_id name;
+	uint32_t depth;
+	bool partial;    /* it reaches outside the range, or is unfinished */
+	bool unfinished; /* this is the part up to the last checkpoint that saw it */
+};
+
+/* Each is optional. A thread's waits come in time order, and so do its stretches. They are called
+ * for the threads and states that the filter selects; a wait's unselected part reads 0, and a
+ * stretch is always whole. */
+struct scan_visitor {
+	void *context;
+	bool unfiltered; /* only the time filter removes anything */
+	bool histograms; /* fill recording.histograms */
+	void (*wait)(void *context, const struct wait *wait);
+	void (*stretch)(void *context, const struct stretch *stretch);
+	void (*sample)(void *context, const struct sample *sample);
+	void (*span)(void *context, const struct span *span);
+};
