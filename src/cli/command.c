@@ -77,6 +77,12 @@ static struct error *name_option(struct error *error, const spec_vec *specs, int
 	return error;
 }
 
+static bool continues_ids(const struct command *command, int id, const char *word)
+{
+	return command->id_options && id < OPTION_LONG_ONLY && strchr(command->id_options, id) &&
+	       word[0] && !word[strspn(word, "0123456789")];
+}
+
 struct error *command_parse(const struct command *command, int argc, char **argv,
 			    option_handler *handler, void *context, int *first_operand)
 {
@@ -107,6 +113,8 @@ struct error *command_parse(const struct command *command, int argc, char **argv
 			exit(0);
 		}
 		TRY(name_option(handler(context, id, optarg), &specs, id));
+		while (optind < argc && continues_ids(command, id, argv[optind]))
+			TRY(name_option(handler(context, id, argv[optind++]), &specs, id));
 	}
 	if (first_operand)
 		*first_operand = optind;

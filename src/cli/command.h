@@ -26,6 +26,9 @@ struct command {
 	const char *examples; /* whole lines */
 	const struct option_spec *options[OPTION_TABLES_MAX];
 	bool operands_end_options; /* they are another program's command line */
+	/* With that: the letters of options that also take the numbers after their value, as an
+	 * unquoted $(pgrep x) gives them. */
+	const char *id_options;
 	/* argv[0] is the command's name. *exit_status starts at 0 and counts without an error. */
 	struct error *(*run)(int argc, char **argv, int *exit_status);
 };

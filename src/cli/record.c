@@ -15,6 +15,7 @@ struct session {
 	struct record_status status;
 	int signal_fd;
 	bool was_interrupted;
+	bool ended_by_trigger;
 };
 
 static void session_deinit(struct session *session)
@@ -106,6 +107,7 @@ static struct error *answer_trigger(struct session *session, bool *over)
 	if (!cause)
 		return NULL;
 	if (*over || !session->request.keep_running) {
+		session->ended_by_trigger = !*over;
 		*over = true;
 		recorder_note(session->recorder, cause);
 		return NULL;
@@ -145,11 +147,16 @@ static struct error *run_record(int argc, char **argv, int *exit_status)
 	TRY(recorder_start(session.recorder,
 			   &(struct consumer){ &session, put_record, switch_catalog }));
 	TRY(record_until_over(&session));
-	*exit_status = recorder_end_command(session.recorder, session.was_interrupted);
+	if (!session.ended_by_trigger)
+		*exit_status = recorder_end_command(session.recorder, session.was_interrupted);
 
 	struct recorder_progress progress = recorder_progress(session.recorder);
 
 	record_status_summarize(&progress, session.sink, &session.request.sink);
+	if (session.ended_by_trigger) {
+		sink_destroy(TAKE(session.sink));
+		*exit_status = recorder_await_command(TAKE(session.recorder), session.signal_fd);
+	}
 	return NULL;
 }
 
@@ -159,11 +166,13 @@ const struct command record_command = {
 	.usage = "[target] [options] [-- COMMAND...]",
 	.examples =
 		"  offcpu record -p 4242 -d 10\n"
+		"  offcpu record -p nginx -d 10\n"
 		"  offcpu record -- ./server --port 8080\n"
 		"  offcpu record -p 4242 --span handle_request\n"
 		"  offcpu record -p 4242 --flight 30s --trigger 200ms --trigger-comm 'worker*'\n"
 		"  offcpu record -G system.slice/redis-server.service --rotate 1m --keep 60\n",
 	.options = { target_option_specs, record_option_specs },
 	.operands_end_options = true,
+	.id_options = "pt",
 	.run = run_record,
 };

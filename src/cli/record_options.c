@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/target_options.h"
 #include "record/bpf/raw.h"
+#include "record/target/command_line.h"
 
 enum {
 	OPTION_THRESHOLD = OPTION_LONG_ONLY,
@@ -17,6 +17,7 @@ enum {
 	OPTION_STACK_SIZE,
 	OPTION_MAX_FRAMES,
 	OPTION_NO_OVERHEAD,
+	OPTION_COMMAND_LINES,
 	OPTION_SPAN,
 	OPTION_FLIGHT,
 	OPTION_TRIGGER,
@@ -44,6 +45,8 @@ const struct option_spec record_option_specs[] = {
 	{ "stack-size", OPTION_STACK_SIZE, "SIZE", "The most of a stack to copy (default 64K)" },
 	{ "max-frames", OPTION_MAX_FRAMES, "N", "The most user frames in a stack (default 512)" },
 	{ "no-overhead", OPTION_NO_OVERHEAD, NULL, "Do not measure the profiler's own cost" },
+	{ "command-lines", OPTION_COMMAND_LINES, NULL,
+	  "Store whole command lines, with any secrets in them" },
 	{ "span", OPTION_SPAN, "FUNCTION", "Time each call of this function; may be repeated" },
 	{ "flight", OPTION_FLIGHT, "TIME",
 	  "Keep only this much; write it at the end or on SIGUSR2" },
@@ -209,6 +212,9 @@ static struct error *take_option(void *context, int id, const char *value)
 	case OPTION_NO_OVERHEAD:
 		options->no_overhead = true;
 		return NULL;
+	case OPTION_COMMAND_LINES:
+		options->target.command_lines = true;
+		return NULL;
 	case OPTION_SPAN:
 		vec_push(&options->spans, value);
 		return NULL;
@@ -229,7 +235,7 @@ static struct error *take_option(void *context, int id, const char *value)
 		request->sink.keep = number;
 		return NULL;
 	default:
-		return target_take_option(&options->target, id, value);
+		return target_take_option(&request->target_choice, id, value);
 	}
 }
 
@@ -268,19 +274,20 @@ static void fit_to_modes(struct record_request *request)
 		options->threshold_ns = MIN(options->threshold_ns, trigger_ns);
 }
 
-static char *join_arguments(int argc, char **argv)
+/* Our own options, and what may be told of the command. */
+static char *stored_command_line(const struct target_options *target, char **argv, int own_count)
 {
-	enum {
-		LENGTH_MOST = 4000
-	};
-	char *line = xstrdup("offcpu");
+	AUTO_FREE char **own = xcalloc(own_count + 1, sizeof(*own));
+	AUTO_FREE char *options = command_line_whole(memcpy(own, argv, own_count * sizeof(*own)));
 
-	for (int i = 0; i < argc && strlen(line) < LENGTH_MOST; i++) {
-		AUTO_FREE char *before = line;
+	if (!target->command)
+		return xasprintf("offcpu %s", options);
 
-		line = xasprintf("%s %.*s", before, LENGTH_MOST, argv[i]);
-	}
-	return line;
+	AUTO_FREE char *command = target->command_lines
+					  ? command_line_whole(target->command)
+					  : command_line_without_arguments(target->command);
+
+	return xasprintf("offcpu %s %s", options, command);
 }
 
 struct error *record_request_parse(struct record_request *request, const struct command *command,
@@ -289,12 +296,12 @@ struct error *record_request_parse(struct record_request *request, const struct 
 	int first_operand = 0;
 
 	*request = (struct record_request){ .recorder = recorder_options_default(),
-					    .sink.path = "offcpu.data",
-					    .command_line = join_arguments(argc, argv) };
-	request->recorder.command_line = request->command_line;
+					    .target_choice.target = &request->recorder.target,
+					    .sink.path = "offcpu.data" };
 	TRY(command_parse(command, argc, argv, take_option, request, &first_operand));
-	if (first_operand < argc)
-		request->recorder.target.command = argv + first_operand;
+	TRY(target_complete(&request->target_choice, argv + first_operand));
+	request->command_line = stored_command_line(&request->recorder.target, argv, first_operand);
+	request->recorder.command_line = request->command_line;
 	TRY(check_modes(request));
 	fit_to_modes(request);
 	return NULL;

@@ -1,12 +1,12 @@
 /* The command line of `offcpu record`. */
 #pragma once
 
-#include "cli/command.h"
-#include "record/options.h"
+#include "cli/target_options.h"
 #include "store/sink.h"
 
 struct record_request {
 	struct recorder_options recorder;
+	struct target_choice target_choice;
 	struct sink_options sink;
 	bool keep_running; /* after a trigger */
 	char *command_line;

@@ -1,20 +1,27 @@
 #include "cli/target_options.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
 enum {
 	OPTION_NO_INHERIT = OPTION_TARGET_FIRST,
-	OPTION_CHILDREN
+	OPTION_CHILDREN,
+	OPTION_NO_CHILDREN,
+	OPTION_UNTIL_EXIT,
 };
 
 const struct option_spec target_option_specs[] = {
-	{ "pid", 'p', "PID[,PID]", "These processes, with their new threads and children" },
+	{ "pid", 'p', "PID[,PID]", "These processes, by id or by name, with their descendants" },
 	{ "tid", 't', "TID[,TID]", "These threads, and those that they start" },
 	{ "cgroup", 'G', "PATH", "A cgroup (v2) and its descendants" },
 	{ "all-cpus", 'a', NULL, "Every thread of the machine" },
 	{ "cpu", 'C', "CPUS", "Threads only while they are on these CPUs, as in 0-3,8" },
-	{ "children", OPTION_CHILDREN, NULL, "With -p: also the descendants that exist already" },
-	{ "no-inherit", OPTION_NO_INHERIT, NULL, "Follow new threads, but not new processes" },
+	{ "no-children", OPTION_NO_CHILDREN, NULL,
+	  "With -p: leave out the descendants that exist already" },
+	{ "children", OPTION_CHILDREN, NULL, "With -p: take those in, even with --no-inherit" },
+	{ "no-inherit", OPTION_NO_INHERIT, NULL, "Follow new threads, but no other processes" },
+	{ "until-exit", OPTION_UNTIL_EXIT, NULL,
+	  "Stop when the command exits, even if it leaves a daemon" },
 	{ 0 },
 };
 
@@ -38,12 +45,36 @@ static struct error *add_ids(struct target_options *target, bool are_threads, co
 	return NULL;
 }
 
-struct error *target_take_option(struct target_options *target, int id, const char *value)
+/* Only commas separate names, which may hold spaces. */
+static struct error *add_processes(struct target_options *target, const char *list)
 {
+	static const char of_ids[] = "0123456789, \t\r\n";
+	AUTO_FREE char *copy = xstrdup(list);
+
+	if (!list[strspn(list, of_ids)])
+		return add_ids(target, false, list);
+	if (list[0] == '-')
+		return error_usage("'%s' is neither an id nor a name; did pgrep find nothing?",
+				   list);
+	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+		word = text_trim(word);
+		if (word[strspn(word, of_ids)])
+			vec_push(&target->names, xstrdup(word));
+		else if (word[0])
+			TRY(add_ids(target, false, word));
+	}
+	return NULL;
+}
+
+struct error *target_take_option(struct target_choice *choice, int id, const char *value)
+{
+	struct target_options *target = choice->target;
+
 	switch (id) {
 	case 'p':
+		return add_processes(target, value);
 	case 't':
-		return add_ids(target, id == 't', value);
+		return add_ids(target, true, value);
 	case 'G':
 		if (target->cgroup)
 			return error_usage(
@@ -57,10 +88,30 @@ struct error *target_take_option(struct target_options *target, int id, const ch
 		target->some_cpus = true;
 		return cpus_parse(value, &target->cpus);
 	case OPTION_CHILDREN:
-		target->children = true;
+	case OPTION_NO_CHILDREN:
+		choice->chose_children = true;
+		target->children = id == OPTION_CHILDREN;
+		return NULL;
+	case OPTION_UNTIL_EXIT:
+		target->until_exit = true;
 		return NULL;
 	default:
 		target->no_inherit = true;
 		return NULL;
 	}
+}
+
+struct error *target_complete(struct target_choice *choice, char **operands)
+{
+	struct target_options *target = choice->target;
+	bool has_processes = target_options_name_processes(target);
+
+	target->command = operands[0] ? operands : NULL;
+	if (choice->chose_children && !has_processes)
+		return error_usage("--%schildren needs -p", target->children ? "" : "no-");
+	if (target->until_exit && !target->command)
+		return error_usage("--until-exit needs a command");
+	if (!choice->chose_children)
+		target->children = has_processes && !target->no_inherit;
+	return NULL;
 }

@@ -11,6 +11,14 @@ enum {
 
 extern const struct option_spec target_option_specs[]; /* takes -p, -t, -G, -a and -C */
 
+/* Starts zeroed, but for the first. */
+struct target_choice {
+	struct target_options *target;
+	bool chose_children; /* or chose against them */
+};
+
 /* For the `default:` of a command's option handler. */
-MUST_CHECK struct error *target_take_option(struct target_options *target, int id,
+MUST_CHECK struct error *target_take_option(struct target_choice *choice, int id,
 					    const char *value);
+/* After the last option. `operands` ends with NULL. */
+MUST_CHECK struct error *target_complete(struct target_choice *choice, char **operands);

@@ -37,6 +37,7 @@ static const struct option_spec top_option_specs[] = {
 
 struct top {
 	struct recorder_options options;
+	struct target_choice target_choice;
 	uint64_t interval_ns, views_wanted, views_shown;
 	struct live_selection selection;
 	bool plain, stacks;
@@ -100,7 +101,7 @@ static struct error *take_option(void *context, int id, const char *value)
 		top->plain = true;
 		return NULL;
 	default:
-		return target_take_option(&top->options.target, id, value);
+		return target_take_option(&top->target_choice, id, value);
 	}
 }
 
@@ -109,11 +110,11 @@ static struct error *parse(struct top *top, int argc, char **argv)
 	struct target_options *target = &top->options.target;
 	int first_operand = 0;
 
+	top->target_choice.target = target;
 	TRY(command_parse(&top_command, argc, argv, take_option, top, &first_operand));
-	if (first_operand < argc)
-		target->command = argv + first_operand;
-	if (!target->pids.count && !target->tids.count && !target->cgroup && !target->some_cpus &&
-	    !target->command)
+	TRY(target_complete(&top->target_choice, argv + first_operand));
+	if (!target_options_name_processes(target) && !target->tids.count && !target->cgroup &&
+	    !target->some_cpus && !target->command)
 		target->everything = true;
 	top->options.rotate_ns = top->interval_ns;
 	top->options.no_overhead = true;
@@ -218,5 +219,6 @@ const struct command top_command = {
 		    "  offcpu top -p 4242 --stacks -n 1 > now.txt\n",
 	.options = { target_option_specs, top_option_specs },
 	.operands_end_options = true,
+	.id_options = "pt",
 	.run = run_top,
 };

@@ -16,6 +16,9 @@ void recorder_options_deinit(struct recorder_options *options)
 {
 	vec_deinit(&options->target.pids);
 	vec_deinit(&options->target.tids);
+	vec_for_each(name, &options->target.names)
+		free(*name);
+	vec_deinit(&options->target.names);
 	vec_deinit(&options->sampling.events);
 	vec_for_each(comm, &options->trigger.comms)
 		free(*comm);

@@ -6,6 +6,7 @@
 
 struct target_options {
 	VEC(uint32_t) pids, tids;
+	VEC(char *) names; /* of processes */
 	const char *cgroup;
 	bool everything;
 	bool some_cpus;
@@ -14,7 +15,14 @@ struct target_options {
 	bool children; /* also the descendants that exist already */
 	/* Launched, and recorded unless there is another target. NULL, or ends with NULL. */
 	char **command;
+	bool until_exit;    /* of the command, whatever it leaves running */
+	bool command_lines; /* arguments may be stored */
 };
+
+static inline bool target_options_name_processes(const struct target_options *target)
+{
+	return target->pids.count || target->names.count;
+}
 
 struct ring_options {
 	uint64_t size; /* of each CPU's ring; 0 to choose */

@@ -12,6 +12,7 @@
 #include "record/overload/governor.h"
 #include "record/preface.h"
 #include "record/privileges.h"
+#include "record/target/task_status.h"
 #include "record/threads/thread_snapshot.h"
 
 enum {
@@ -43,6 +44,7 @@ struct recorder {
 	struct governor governor;
 	uint64_t start_ns, checkpoint_ns; /* the latter is the last one's instant */
 	uint64_t next_tick_ns;
+	bool told_of_daemon;
 	size_t kept_catalog_bytes; /* that the catalog had when it was last replaced */
 };
 
@@ -370,10 +372,35 @@ static bool wait_for_work(struct recorder *recorder, uint64_t *late_ns)
 	return by_other;
 }
 
+/* A command that daemonizes has exited, and its work goes on. Call after a drain that began after
+ * the exit: each birth is then known, since it comes before its parent's exit. */
+static bool has_threads_left(struct recorder *recorder)
+{
+	const struct target *target = &recorder->target;
+	struct task_status status;
+
+	if (!target->records_command || recorder->options->target.until_exit)
+		return false;
+	map_for_each(slot, &recorder->thread_table.by_tid) {
+		if (!task_status_read(slot->key, &status) || task_status_has_exited(&status, false))
+			continue;
+		if (!recorder->told_of_daemon)
+			notice("%s has exited; recording goes on for what it left running, such as "
+			       "%s (process %u). Ctrl-C stops",
+			       target->launch.name, status.name, status.pid);
+		recorder->told_of_daemon = true;
+		return true;
+	}
+	/* Only last switches are still to come. */
+	recorder->next_tick_ns = clock_ns(CLOCK_MONOTONIC) + NS_PER_MS;
+	return recorder->thread_table.by_tid.count;
+}
+
 struct error *recorder_step(struct recorder *recorder, bool *over)
 {
 	struct workload_signs signs = { .thread_count = recorder->thread_table.by_serial.count };
 	bool by_other = wait_for_work(recorder, &signs.late_ns);
+	bool had_ended = target_has_ended(&recorder->target);
 
 	signs.ring_percent = channels_fullest_percent(recorder->channels);
 	governor_before_drain(&recorder->governor, &signs);
@@ -393,8 +420,11 @@ struct error *recorder_step(struct recorder *recorder, bool *over)
 	}
 	if (now_ns >= recorder->intake.cut_ns && recorder->checkpoint_ns < recorder->intake.cut_ns)
 		TRY(checkpoint_and_go_on(recorder));
-	*over = target_has_ended(&recorder->target) ||
-		recorder->checkpoint_ns >= end_ns_of(recorder);
+	/* Straight on to another drain. */
+	if (!had_ended && target_has_ended(&recorder->target))
+		recorder->next_tick_ns = now_ns;
+	*over = recorder->checkpoint_ns >= end_ns_of(recorder) ||
+		(had_ended && !has_threads_left(recorder));
 	return TAKE(recorder->feed.error);
 }
 
@@ -442,7 +472,21 @@ struct error *recorder_finish(struct recorder *recorder)
 
 int recorder_end_command(struct recorder *recorder, bool was_interrupted)
 {
-	return launch_finish(&recorder->target.launch, was_interrupted);
+	enum launch_ending ending = was_interrupted ? LAUNCH_INTERRUPTED : LAUNCH_STOPPED;
+
+	if (!was_interrupted && recorder->checkpoint_ns >= end_ns_of(recorder))
+		ending = LAUNCH_TIME_IS_UP;
+	return launch_finish(&recorder->target.launch, ending);
+}
+
+int recorder_await_command(struct recorder *recorder, int signal_fd)
+{
+	CLEANUP(launch_deinit) struct launch launch = recorder->target.launch;
+	uint64_t end_ns = end_ns_of(recorder);
+
+	recorder->target.launch = (struct launch){ 0 };
+	recorder_destroy(recorder);
+	return launch.released ? launch_await(&launch, signal_fd, end_ns) : 0;
 }
 
 struct recorder_progress recorder_progress(const struct recorder *recorder)

@@ -31,7 +31,8 @@ MUST_CHECK struct error *recorder_start(struct recorder *recorder, const struct 
 MUST_CHECK struct error *recorder_watch(struct recorder *recorder, int fd);
 
 /* Waits a tenth of a second at most, drains the rings, and makes a checkpoint if one is due.
- * Sets *over once the target has exited or the duration has passed. */
+ * Sets *over once the duration has passed, or the target has exited: a command with all that it
+ * started. */
 MUST_CHECK struct error *recorder_step(struct recorder *recorder, bool *over);
 
 /* A checkpoint out of turn. */
@@ -46,5 +47,8 @@ void recorder_note(struct recorder *recorder, const char *text);
 MUST_CHECK struct error *recorder_finish(struct recorder *recorder);
 /* Afterwards: the command's exit status, as launch_finish() gives it; 0 without a command. */
 int recorder_end_command(struct recorder *recorder, bool was_interrupted);
+/* Or instead: destroys the recorder, and lets the command run on as launch_await() does, for as
+ * long as the duration allows. */
+int recorder_await_command(struct recorder *recorder, int signal_fd);
 
 struct recorder_progress recorder_progress(const struct recorder *recorder);

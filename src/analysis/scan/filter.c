@@ -1,16 +1,5 @@
 #include "analysis/scan/filter.h"
 
-enum {
-	KERNEL_COMM_LENGTH = 15
-};
-
-bool comm_matches(const char *comm, const char *wanted)
-{
-	if (strlen(comm) == KERNEL_COMM_LENGTH)
-		return !strncmp(comm, wanted, KERNEL_COMM_LENGTH);
-	return !strcmp(comm, wanted);
-}
-
 static bool ids_select(const uint32_t *ids, size_t count, uint32_t id)
 {
 	for (size_t i = 0; i < count; i++)

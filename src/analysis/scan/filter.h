@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/scan/recording.h"
+#include "base/comm.h"
 
 /* An instant of --time. */
 struct time_bound {
@@ -26,8 +27,6 @@ struct filter {
 
 bool filter_selects(const struct filter *filter, const struct catalog *catalog,
 		    const struct thread *thread);
-/* Also if the kernel cut the wanted name short. */
-bool comm_matches(const char *comm, const char *wanted);
 
 static inline bool filter_names_threads(const struct filter *filter)
 {

@@ -2,14 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/units.h"
 
 static int why_not_runnable(const char *path)
 {
@@ -127,7 +130,12 @@ static bool ends_within(const struct launch *launch, unsigned patience_ms, int *
 	return true;
 }
 
-int launch_finish(struct launch *launch, bool was_interrupted)
+static int shell_status(int status)
+{
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int launch_finish(struct launch *launch, enum launch_ending ending)
 {
 	enum {
 		PATIENCE_MS = 3000
@@ -136,11 +144,38 @@ int launch_finish(struct launch *launch, bool was_interrupted)
 
 	if (!launch->released)
 		return 0;
-	if (ends_within(launch, was_interrupted ? PATIENCE_MS : 0, &status))
-		return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	if (ends_within(launch, ending == LAUNCH_INTERRUPTED ? PATIENCE_MS : 0, &status))
+		return shell_status(status);
+	notice("%s, so %s (process %d) is ended with SIGTERM",
+	       ending == LAUNCH_TIME_IS_UP ? "the time given with -d is up" : "offcpu was stopped",
+	       launch->name, launch->pid);
 	kill(launch->pid, SIGTERM);
 	if (!ends_within(launch, PATIENCE_MS, &status))
-		notice("%s (process %d) was sent SIGTERM and is still running", launch->name,
-		       launch->pid);
+		notice("%s (process %d) is still running", launch->name, launch->pid);
 	return 0;
+}
+
+int launch_await(struct launch *launch, int signal_fd, uint64_t until_ns)
+{
+	enum {
+		STEP_MS = 50
+	};
+	struct pollfd signals = { .fd = signal_fd, .events = POLLIN };
+	struct signalfd_siginfo received;
+	int status = 0;
+
+	for (bool is_first = true; !ends_within(launch, 0, &status); is_first = false) {
+		if (clock_ns(CLOCK_MONOTONIC) >= until_ns)
+			return launch_finish(launch, LAUNCH_TIME_IS_UP);
+		if (is_first)
+			notice("%s (process %d) runs on, unrecorded; waiting for it to end",
+			       launch->name, launch->pid);
+		if (poll(&signals, 1, STEP_MS) > 0 &&
+		    read(signal_fd, &received, sizeof(received)) > 0 &&
+		    received.ssi_signo != SIGUSR2)
+			return launch_finish(launch, received.ssi_signo == SIGINT
+							     ? LAUNCH_INTERRUPTED
+							     : LAUNCH_STOPPED);
+	}
+	return shell_status(status);
 }

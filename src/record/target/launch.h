@@ -2,6 +2,7 @@
  * recorder dies first, it exits without running. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -22,7 +23,16 @@ void launch_deinit(struct launch *launch);
 /* Returns once the exec has succeeded or failed. */
 MUST_CHECK struct error *launch_release(struct launch *launch);
 
+enum launch_ending {
+	LAUNCH_STOPPED,
+	/* By a SIGINT, which the command has most likely had too: it gets time to act on that. */
+	LAUNCH_INTERRUPTED,
+	LAUNCH_TIME_IS_UP,
+};
+
 /* The command's exit status as a shell gives it. One that is still running is sent SIGTERM, as
- * perf does, and then counts as 0. After a SIGINT, which it has most likely had too, it first
- * gets time to end in its own way. */
-int launch_finish(struct launch *launch, bool was_interrupted);
+ * perf does, with a notice, and then counts as 0. */
+int launch_finish(struct launch *launch, enum launch_ending ending);
+/* The same for a released command, which first runs on until it ends, that instant comes, or the
+ * signalfd has a signal other than SIGUSR2. */
+int launch_await(struct launch *launch, int signal_fd, uint64_t until_ns);

@@ -1,6 +1,5 @@
 #include "record/target/target.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -13,53 +12,25 @@
 #include <unistd.h>
 
 #include "record/kernel_file.h"
+#include "record/target/task_status.h"
+#include "stacks/process/proc.h"
 
-struct task_status {
-	char name[64];
-	char state;
-	uint32_t pid, parent_pid, thread_count;
+enum {
+	/* The rest are looked up in /proc, so that descriptors do not run out. */
+	PID_FDS_MOST = 256,
+	/* With a last part of the same length, a recording can still hold it. */
+	DESCRIPTION_LENGTH_MOST = 30000,
 };
-
-static bool read_status(uint32_t id, struct task_status *status)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%u/status", id);
-	FILE *file = fopen(path, "re");
-	char line[256];
-
-	*status = (struct task_status){ 0 };
-	if (!file)
-		return false;
-	while (!status->thread_count && fgets(line, sizeof(line), file)) {
-		char *value = line;
-		const char *key = strsep(&value, "\t");
-
-		if (!value)
-			continue;
-		if (!strcmp(key, "Name:"))
-			snprintf(status->name, sizeof(status->name), "%s", strsep(&value, "\n"));
-		else if (!strcmp(key, "State:"))
-			status->state = value[0];
-		else if (!strcmp(key, "Tgid:"))
-			status->pid = strtoul(value, NULL, 10);
-		else if (!strcmp(key, "PPid:"))
-			status->parent_pid = strtoul(value, NULL, 10);
-		else if (!strcmp(key, "Threads:"))
-			status->thread_count = strtoul(value, NULL, 10);
-	}
-	fclose(file);
-	return status->pid;
-}
-
-static bool is_dead(const struct task_status *status)
-{
-	return status->state == 'Z' || status->state == 'X';
-}
 
 static void describe(struct target *target, char *part)
 {
 	AUTO_FREE char *before = target->description, *added = part;
 
-	target->description = before ? xasprintf("%s, %s", before, added) : xstrdup(added);
+	if (before && strlen(before) > DESCRIPTION_LENGTH_MOST)
+		target->description = TAKE(before);
+	else
+		target->description = xasprintf("%s%s%.*s", before ?: "", before ? ", " : "",
+						DESCRIPTION_LENGTH_MOST, added);
 }
 
 static bool has_process(const struct target *target, uint32_t pid)
@@ -70,58 +41,97 @@ static bool has_process(const struct target *target, uint32_t pid)
 	return false;
 }
 
-static struct error *add_member(struct target *target, uint32_t id, bool whole_process)
+static void await_member(struct target *target, uint32_t id, uint32_t pid, bool whole_process)
+{
+	bool gets_fd = whole_process && target->members.count < PID_FDS_MOST;
+
+	vec_push(&target->members,
+		 (struct target_member){ .id = id,
+					 .pid = pid,
+					 .whole_process = whole_process,
+					 .awaited = true,
+					 .pid_fd = gets_fd ? (int)syscall(SYS_pidfd_open, id, 0)
+							   : -1 });
+}
+
+static void add_named_member(struct target *target, const struct target_options *options,
+			     const struct task_status *status, uint32_t tid)
+{
+	if (has_process(target, status->pid))
+		return;
+
+	AUTO_FREE char *line = options->command_lines ? proc_read_command_line(status->pid) : NULL;
+
+	await_member(target, tid ?: status->pid, status->pid, !tid);
+	target->thread_count += tid ? 1 : status->thread_count;
+	describe(target, xasprintf("%s %u (%s)", tid ? "thread" : "process", tid ?: status->pid,
+				   line ?: status->name));
+}
+
+static struct error *add_ids(struct target *target, const struct target_options *options,
+			     const uint32_t *ids, size_t count, bool whole_process)
 {
 	const char *kind = whole_process ? "process" : "thread";
-	struct task_status status;
 
-	if (!read_status(id, &status))
-		return error_new("cannot record %s %u: no such %s", kind, id, kind);
-	if (is_dead(&status) && (!whole_process || status.thread_count <= 1))
-		return error_new("cannot record %s %u: it has exited", kind, id);
-	if (status.pid == (uint32_t)getpid())
-		return error_new("cannot record %s %u: that is offcpu itself", kind, id);
-	if (whole_process)
-		id = status.pid;
-	if (has_process(target, status.pid))
-		return NULL;
+	for (size_t i = 0; i < count; i++) {
+		struct task_status status;
 
-	int pid_fd = whole_process ? (int)syscall(SYS_pidfd_open, id, 0) : -1;
-
-	vec_push(&target->members, (struct target_member){ .id = id,
-							   .pid = status.pid,
-							   .whole_process = whole_process,
-							   .awaited = true,
-							   .pid_fd = pid_fd });
-	target->thread_count += whole_process ? status.thread_count : 1;
-	describe(target, xasprintf("%s %u (%s)", kind, id, status.name));
+		if (!task_status_read(ids[i], &status))
+			return error_new("cannot record %s %u: no such %s", kind, ids[i], kind);
+		if (status.pid == (uint32_t)getpid())
+			return error_new("cannot record %s %u: that is offcpu itself", kind,
+					 ids[i]);
+		if (!task_status_has_exited(&status, whole_process))
+			add_named_member(target, options, &status, whole_process ? 0 : ids[i]);
+		/* pgrep lists zombies too. */
+		else if (target->members.count || i + 1 < count)
+			notice("%s %u has exited, and is left out", kind, ids[i]);
+		else
+			return error_new("cannot record %s %u: it has exited", kind, ids[i]);
+	}
 	return NULL;
 }
 
-/* One sweep of /proc: counts the members' children that are not members, and may add them. */
-static size_t sweep_children(struct target *target, bool add)
+static bool lists_process(const task_status_vec *statuses, uint32_t pid)
 {
-	DIR *proc = opendir("/proc");
-	size_t count = 0;
+	vec_for_each(status, statuses)
+		if (status->pid == pid)
+			return true;
+	return false;
+}
 
-	for (struct dirent *entry; proc && (entry = readdir(proc));) {
-		uint32_t pid = strtoul(entry->d_name, NULL, 10);
-		struct task_status status;
+static struct error *add_name(struct target *target, const struct target_options *options,
+			      const char *name)
+{
+	CLEANUP(task_status_vec_deinit) task_status_vec found = task_status_find(name);
 
-		if (!pid || pid == (uint32_t)getpid() || !read_status(pid, &status) ||
-		    is_dead(&status) || !has_process(target, status.parent_pid) ||
-		    has_process(target, pid))
+	if (!found.count && strchr("0123456789+", name[0]))
+		return error_usage("'%s' is neither an id nor the name of a process", name);
+	if (!found.count)
+		return error_new("cannot record '%s': no process has that name; `ps -e` lists them",
+				 name);
+	/* A server's workers come along as its descendants. */
+	vec_for_each(status, &found)
+		if (!options->children || !lists_process(&found, status->parent_pid))
+			add_named_member(target, options, status, 0);
+	return NULL;
+}
+
+static size_t add_children(struct target *target)
+{
+	CLEANUP(task_status_vec_deinit) task_status_vec all = task_status_list();
+	size_t known = target->members.count;
+
+	vec_for_each(status, &all) {
+		if (!has_process(target, status->parent_pid) || has_process(target, status->pid))
 			continue;
-		count++;
-		if (add)
-			vec_push(&target->members, (struct target_member){ .id = pid,
-									   .pid = pid,
-									   .whole_process = true,
-									   .pid_fd = -1 });
+		vec_push(&target->members, (struct target_member){ .id = status->pid,
+								   .pid = status->pid,
+								   .whole_process = true,
+								   .pid_fd = -1 });
+		target->thread_count += status->thread_count;
 	}
-	if (proc)
-		closedir(proc);
-	return count;
+	return target->members.count - known;
 }
 
 size_t target_add_descendants(struct target *target)
@@ -133,24 +143,21 @@ size_t target_add_descendants(struct target *target)
 	size_t count = 0, added = 1;
 
 	for (int generation = 0; added && generation < GENERATIONS_MOST; generation++)
-		count += added = sweep_children(target, true);
+		count += added = add_children(target);
 	return count;
 }
 
-static void consider_children(struct target *target, const struct target_options *options)
+static struct error *add_listed(struct target *target, const struct target_options *options)
 {
-	size_t count = 0;
+	vec_for_each(name, &options->names)
+		TRY(add_name(target, options, *name));
+	TRY(add_ids(target, options, options->pids.items, options->pids.count, true));
 
-	if (options->children) {
-		count = target_add_descendants(target);
-		if (count)
-			describe(target,
-				 xasprintf("%zu descendant%s", count, count > 1 ? "s" : ""));
-	} else if (!options->no_inherit && (count = sweep_children(target, false))) {
-		notice("the target has %zu child process%s already; add --children to record %s "
-		       "too",
-		       count, count > 1 ? "es" : "", count > 1 ? "them" : "it");
-	}
+	size_t count = options->children ? target_add_descendants(target) : 0;
+
+	if (count)
+		describe(target, xasprintf("%zu descendant%s", count, count > 1 ? "s" : ""));
+	return add_ids(target, options, options->tids.items, options->tids.count, false);
 }
 
 static bool is_cgroup_folder(const char *path, uint64_t *id)
@@ -244,15 +251,10 @@ static struct error *add_command(struct target *target, char **command)
 	TRY(launch_init(&target->launch, command));
 
 	uint32_t pid = target->launch.pid;
-	int pid_fd = (int)syscall(SYS_pidfd_open, pid, 0);
 
 	vec_for_each(member, &target->members)
 		member->awaited = false;
-	vec_push(&target->members, (struct target_member){ .id = pid,
-							   .pid = pid,
-							   .whole_process = true,
-							   .awaited = true,
-							   .pid_fd = pid_fd });
+	await_member(target, pid, pid, true);
 	if (target->records_command)
 		describe(target, xasprintf("%s (process %u)", command[0], pid));
 	return NULL;
@@ -260,10 +262,8 @@ static struct error *add_command(struct target *target, char **command)
 
 struct error *target_init(struct target *target, const struct target_options *options)
 {
-	bool listed = options->pids.count || options->tids.count;
+	bool listed = target_options_name_processes(options) || options->tids.count;
 
-	if (options->children && !options->pids.count)
-		return error_usage("--children needs -p");
 	if (listed && (options->everything || options->cgroup))
 		return error_usage("-p and -t cannot be combined with -a or -G; choose one target");
 	target->everything =
@@ -274,12 +274,7 @@ struct error *target_init(struct target *target, const struct target_options *op
 				   "or -- COMMAND");
 	TRY(check_proc());
 	TRY(check_clock());
-	vec_for_each(pid, &options->pids)
-		TRY(add_member(target, *pid, true));
-	if (options->pids.count)
-		consider_children(target, options);
-	vec_for_each(tid, &options->tids)
-		TRY(add_member(target, *tid, false));
+	TRY(add_listed(target, options));
 	if (options->cgroup) {
 		TRY(find_cgroup(target, options->cgroup));
 		describe(target, xasprintf("cgroup %s", options->cgroup));
@@ -321,8 +316,8 @@ static bool has_gone(const struct target_member *member)
 		return poll(&exited, 1, 0) > 0;
 	if (!member->awaited)
 		return syscall(SYS_sched_getscheduler, member->id) < 0 && errno == ESRCH;
-	return !read_status(member->id, &status) || status.pid != member->pid ||
-	       (is_dead(&status) && (!member->whole_process || status.thread_count <= 1));
+	return !task_status_read(member->id, &status) || status.pid != member->pid ||
+	       task_status_has_exited(&status, member->whole_process);
 }
 
 const struct target_member *target_next_gone(struct target *target)

@@ -222,6 +222,25 @@ bool proc_read_identity(uint32_t proc_id, struct proc_identity *identity)
 	return true;
 }
 
+char *proc_read_command_line(uint32_t proc_id)
+{
+	struct locked_file *file;
+	char *line = NULL;
+
+	if (locked_file_fetch(proc_id, "cmdline", ARGUMENTS_SIZE_LIMIT, &file)) {
+		char *text = (char *)file->text.items;
+		size_t length = file->text.count;
+
+		while (length && !text[length - 1])
+			length--;
+		for (size_t i = 0; i < length; i++)
+			text[i] = text[i] ?: ' ';
+		line = length ? xstrndup(text, length) : NULL;
+	}
+	locked_file_release(file);
+	return line;
+}
+
 bool proc_file_contains(uint32_t proc_id, const char *name, const char *text)
 {
 	struct locked_file *file;

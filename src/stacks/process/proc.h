@@ -40,5 +40,8 @@ struct proc_identity {
 };
 
 bool proc_read_identity(uint32_t proc_id, struct proc_identity *identity);
+/* With spaces between the words, or NULL. It may hold secrets. The caller frees it. */
+char *proc_read_command_line(uint32_t proc_id);
+
 /* Whether "cmdline" or "environ" holds the text. */
 bool proc_file_contains(uint32_t proc_id, const char *name, const char *text);
