@@ -137,17 +137,22 @@ static __always_inline bool is_eligible(struct task_struct *task)
 	return tid && pid != options.own_pid;
 }
 
+static const struct thread blank_thread;
+
+/* Before the task's address can be another's. */
+static __always_inline void forget(struct task_struct *task)
+{
+	bpf_map_delete_elem(&threads, &task);
+	if (options.has_spans)
+		bpf_map_delete_elem(&spans, &task);
+}
+
 static __noinline struct thread *adopt(struct task_struct *task, __u64 now_ns, __u32 state)
 {
-	struct thread *thread =
-		bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct thread *thread = entry_for(&threads, task, &blank_thread);
 
-	if (!thread) {
-		count_loss(RAW_LOST_STORAGE);
-		return NULL;
-	}
 	/* Another program may be adopting it too. */
-	if (__sync_val_compare_and_swap(&thread->identity.entered_ns, 0, now_ns))
+	if (!thread || __sync_val_compare_and_swap(&thread->identity.entered_ns, 0, now_ns))
 		return NULL;
 	identify(thread, task);
 	thread->until_sample_ns = bpf_get_prandom_u32() % (control.short_wait_period_ns | 1);
@@ -158,8 +163,7 @@ static __noinline struct thread *adopt(struct task_struct *task, __u64 now_ns, _
 	return thread;
 }
 
-/* For a running thread that was outside the target's CPUs or cgroup. Those have their state from
- * the start, since allocating it under the run queue's lock can deadlock an older kernel. */
+/* For a running thread that was outside the target's CPUs or cgroup. */
 static __always_inline void enter_scope(struct thread *thread, __u64 now_ns)
 {
 	thread->identity.entered_ns = now_ns;

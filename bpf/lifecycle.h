@@ -17,37 +17,7 @@ static __always_inline void emit_change(void *ctx, struct task_struct *task,
 	emit(ctx, &birth, sizeof(birth));
 }
 
-static __always_inline void on_birth(void *ctx, struct task_struct *task, __u64 clone_flags)
-{
-	struct thread *parent = adopted_thread(bpf_get_current_task_btf());
-
-	if (options.everything ? !is_eligible(task)
-			       : !parent || !(options.inherit || clone_flags & CLONE_THREAD))
-		return;
-
-	bool inside = in_scope(task, task->thread_info.cpu);
-
-	__u64 now_ns = bpf_ktime_get_ns();
-	struct thread *thread = adopt(task, now_ns, inside ? RAW_RUNNABLE : RAW_AWAY);
-
-	if (!thread || !inside)
-		return;
-	if (parent && parent->account.state != RAW_AWAY && !options.some_cpus)
-		thread->identity.family = parent->identity.family;
-	else
-		leave_family(&thread->identity);
-	thread->identity.parent_serial = parent ? parent->identity.serial : 0;
-	emit_change(ctx, task, thread, now_ns, RAW_BIRTH, 0);
-}
-
-SEC("tp_btf/task_newtask")
-int BPF_PROG(offcpu_birth, struct task_struct *task, __u64 clone_flags)
-{
-	TIMED(RAW_PROGRAM_LIFECYCLE, on_birth(ctx, task, clone_flags));
-	return 0;
-}
-
-static __always_inline void on_exec(void *ctx, struct task_struct *task)
+static __noinline void on_exec(void *ctx, struct task_struct *task)
 {
 	struct thread *thread = adopted_thread(task);
 	bool inside = in_scope(task, bpf_get_smp_processor_id());
@@ -72,5 +42,55 @@ SEC("tp_btf/sched_process_exec")
 int BPF_PROG(offcpu_exec, struct task_struct *task)
 {
 	TIMED(RAW_PROGRAM_LIFECYCLE, on_exec(ctx, task));
+	return 0;
+}
+
+/* adopted_thread() of the current task. From Linux 7.0 the exec hook can be preempted, and the
+ * kernel then skips it for other tasks on that CPU; this makes up for that. */
+static __always_inline struct thread *adopted_after_exec(void *ctx, struct task_struct *task)
+{
+	struct thread *thread = thread_of(task);
+
+	if (!thread)
+		return NULL;
+	if (thread->mm != (__u64)task->mm && task->mm &&
+	    !(task->flags & (PF_KTHREAD | PF_FORKNOEXEC)) &&
+	    !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		on_exec(ctx, task);
+	return thread->account.since_ns ? thread : NULL;
+}
+
+static __always_inline void on_birth(void *ctx, struct task_struct *task)
+{
+	struct thread *parent = adopted_after_exec(ctx, bpf_get_current_task_btf());
+	const struct thread *earlier = thread_of(task);
+
+	/* Left by a task at the same address, which died while the iterator was adopting it. */
+	if (earlier && earlier->identity.entered_ns < task->start_time)
+		forget(task);
+	if (options.everything ? !is_eligible(task)
+			       : !parent || !(options.inherit || task->pid != task->tgid))
+		return;
+
+	bool inside = in_scope(task, task->thread_info.cpu);
+
+	__u64 now_ns = bpf_ktime_get_ns();
+	struct thread *thread = adopt(task, now_ns, inside ? RAW_RUNNABLE : RAW_AWAY);
+
+	if (!thread || !inside)
+		return;
+	if (parent && parent->account.state != RAW_AWAY && !options.some_cpus)
+		thread->identity.family = parent->identity.family;
+	else
+		leave_family(&thread->identity);
+	thread->identity.parent_serial = parent ? parent->identity.serial : 0;
+	emit_change(ctx, task, thread, now_ns, RAW_BIRTH, 0);
+}
+
+/* It runs in the parent with interrupts off, so unlike task_newtask it is never skipped. */
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(offcpu_birth, struct task_struct *task)
+{
+	TIMED(RAW_PROGRAM_LIFECYCLE, on_birth(ctx, task));
 	return 0;
 }

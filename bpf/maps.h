@@ -98,12 +98,34 @@ struct {
 	__u32 last_serial;
 } __attribute__((aligned(64))) learnt;
 
+/* By the task's address. Task storage is not safe: creating it in a hook can sleep on PREEMPT_RT
+ * before Linux 6.4, and freeing its map can spin a CPU for ever on 7.0 to 7.3.0. */
 struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u64);
 	__type(value, struct thread);
 } threads SEC(".maps");
+
+struct open_span {
+	struct raw_call call;
+	__u64 entered_ns; /* the thread's, which changes if it leaves the target meanwhile */
+};
+
+struct open_spans {
+	__u64 count;
+	__u64 unreturned; /* raw_function_bit()s that are yet to be reported */
+	__u64 dropped_sp; /* of the last call that was taken for abandoned */
+	struct open_span calls[RAW_RETURNS_MAX];
+};
+
+/* Likewise, for the threads that have met a probe. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u64);
+	__type(value, struct open_spans);
+} spans SEC(".maps");
 
 /* From an id in the recorder's namespace to enum raw_target bits. */
 struct {
@@ -169,8 +191,7 @@ static __always_inline struct scratch *scratch_of(__u32 context)
 
 static __always_inline struct thread *thread_of(struct task_struct *task)
 {
-	/* Saves the helper call for nearly every task outside the target. */
-	return task->bpf_storage ? bpf_task_storage_get(&threads, task, 0, 0) : NULL;
+	return bpf_map_lookup_elem(&threads, &task);
 }
 
 /* The verifier allows no arithmetic on a pointer until it has been through memory. */
@@ -186,6 +207,22 @@ static __always_inline void count_loss(enum raw_loss loss)
 
 	if (cpu)
 		__sync_fetch_and_add(&cpu->lost[loss], 1);
+}
+
+/* The task's entry in `map`, which is a copy of `blank` if it had none. */
+static __always_inline void *entry_for(void *map, struct task_struct *task, const void *blank)
+{
+	void *entry = bpf_map_lookup_elem(map, &task);
+
+	if (entry)
+		return entry;
+
+	long error = bpf_map_update_elem(map, &task, blank, BPF_NOEXIST);
+
+	entry = bpf_map_lookup_elem(map, &task);
+	if (!entry)
+		count_loss(error == -E2BIG ? RAW_LOST_MAP_FULL : RAW_LOST_STORAGE);
+	return entry;
 }
 
 /* Keeps the compiler from rewriting a bounds check into a form that the verifier cannot follow. */

@@ -88,18 +88,22 @@ static __always_inline __s64 reference_count(struct file *file)
 	return BPF_CORE_READ(file, f_count.counter);
 }
 
+/* An exiting task has no files. Older arm64 kernels do not survive a load through NULL by a program
+ * that is being closed. */
 static __always_inline bool shares_files(struct task_struct *task)
 {
-	return task->files->count.counter > 1;
+	struct files_struct *files = task->files;
+
+	return files && files->count.counter > 1;
 }
 
 static __always_inline struct file *file_in_use(struct task_struct *task, __u32 fd,
 						__u32 wait_flags)
 {
-	struct fdtable *table = task->files->fdt;
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
 	struct file *file = NULL;
 
-	if (fd >= table->max_fds)
+	if (fd >= BPF_CORE_READ(table, max_fds))
 		return NULL;
 	bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
 	/* Where threads share the table, the call holds a reference of its own. Without one, this

@@ -4,24 +4,25 @@
 #include "emit.h"
 #include "timing.h"
 
-struct open_span {
-	struct raw_call call;
-	__u64 entered_ns; /* the thread's, which changes if it leaves the target meanwhile */
-};
+static const struct open_spans no_spans;
 
-struct open_spans {
-	__u64 count;
-	__u64 unreturned; /* raw_function_bit()s that are yet to be reported */
-	__u64 dropped_sp; /* of the last call that was taken for abandoned */
-	struct open_span calls[RAW_RETURNS_MAX];
-};
-
+/* Stays empty; see use_task_stack(). */
 struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct open_spans);
-} spans SEC(".maps");
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} no_programs SEC(".maps");
+
+/* From Linux 6.13, x86-64 gives a program one stack a CPU, which a preempted probe would share with
+ * the next thread's. A program with a tail call stays on its task's stack; this one finds no
+ * program, and so returns. */
+static __always_inline void use_task_stack(void *ctx)
+{
+#if defined(__TARGET_ARCH_x86)
+	bpf_tail_call(ctx, &no_programs, 0);
+#endif
+}
 
 /* Returns the time. The probe can be preempted, in which case it reads again. */
 static __noinline __u64 read_totals(const struct thread *thread, __u64 *totals_ns)
@@ -91,14 +92,11 @@ static __noinline void report_unreturned(void *ctx, struct task_struct *task,
 static __always_inline struct open_spans *open_spans_at(struct task_struct *task, __u64 sp,
 							bool same_frame_too)
 {
-	struct abandoned now = { bpf_task_storage_get(&spans, task, 0,
-						      BPF_LOCAL_STORAGE_GET_F_CREATE),
-				 sp, trampoline_of(task), same_frame_too };
+	struct abandoned now = { entry_for(&spans, task, &no_spans), sp, trampoline_of(task),
+				 same_frame_too };
 
-	if (!now.open) {
-		count_loss(RAW_LOST_STORAGE);
+	if (!now.open)
 		return NULL;
-	}
 	bpf_loop(RAW_RETURNS_MAX, drop_abandoned, &now, 0);
 	return now.open;
 }
@@ -182,6 +180,7 @@ int offcpu_enter(void *ctx)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = adopted_thread(task);
 
+	use_task_stack(ctx);
 	if (thread)
 		TIMED(RAW_PROGRAM_SPAN, on_span_entry(ctx, task, thread));
 	return 0;
@@ -193,6 +192,7 @@ int offcpu_exit(void *ctx)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = adopted_thread(task);
 
+	use_task_stack(ctx);
 	if (thread)
 		TIMED(RAW_PROGRAM_SPAN, on_span_exit(ctx, task, thread));
 	return 0;

@@ -4,6 +4,7 @@
 
 #include "counters.h"
 #include "emit.h"
+#include "lifecycle.h"
 #include "object.h"
 #include "short_wait.h"
 #include "timing.h"
@@ -187,7 +188,7 @@ static __always_inline void arrive(struct raw_cpu *cpu, struct task_struct *task
 static __always_inline void on_switch(void *ctx, struct raw_cpu *cpu, struct task_struct *prev,
 				      struct task_struct *next, __u32 kernel_state)
 {
-	struct thread *leaving = adopted_thread(prev), *arriving = adopted_thread(next);
+	struct thread *leaving = adopted_after_exec(ctx, prev), *arriving = adopted_thread(next);
 
 	cpu->arrived = (__u64)next;
 	if (cpu->resume_work) {
@@ -207,6 +208,8 @@ static __always_inline void on_switch(void *ctx, struct raw_cpu *cpu, struct tas
 		switch_out(ctx, prev, leaving, now_ns, kernel_state);
 	if (arriving)
 		arrive(cpu, next, arriving, now_ns, prev);
+	if (kernel_state & TASK_DEAD)
+		forget(prev);
 }
 
 SEC("tp_btf/sched_switch")

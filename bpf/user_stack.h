@@ -224,7 +224,7 @@ static __always_inline bool has_user_stack(struct raw_event *event, struct task_
 	event->user_stack = RAW_USER_NONE;
 	event->user_words = 0;
 	if (!thread || !thread->mm || thread->mm != (__u64)task->mm ||
-	    task->flags & (PF_KTHREAD | PF_IO_WORKER))
+	    task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
 		return false;
 	if (is_32_bit(user_registers(task))) {
 		event->user_stack = RAW_USER_32_BIT;

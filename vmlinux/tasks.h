@@ -8,6 +8,8 @@
 #define TASK_NOLOAD 0x400
 
 #define PF_IO_WORKER 0x10
+#define PF_FORKNOEXEC 0x40
+#define PF_USER_WORKER 0x4000 /* unused before Linux 6.4 */
 #define PF_KTHREAD 0x200000
 
 struct upid {
@@ -93,6 +95,7 @@ struct task_struct {
 	struct sched_entity se;
 	struct mm_struct *mm;
 	int exit_state;
+	unsigned int in_execve : 1;
 	int pid, tgid;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
@@ -103,7 +106,6 @@ struct task_struct {
 	__u64 self_exec_id;
 	struct css_set *cgroups;
 	struct uprobe_task *utask;
-	struct bpf_local_storage *bpf_storage;
 	struct thread_struct thread;
 };
 

@@ -58,13 +58,19 @@ bool features_has_exit_tracepoint(const struct kernel_btf *btf)
 	return find_type(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF);
 }
 
+bool features_allocates_in_hooks(const struct kernel_btf *btf)
+{
+	/* PREEMPT_RT refills the allocator's small reserve only at the next tick. */
+	return find_type(btf, "bpf_mem_alloc", BTF_KIND_STRUCT) &&
+	       !find_type(btf, "rt_spin_lock", BTF_KIND_FUNC);
+}
+
 static const char *first_missing(const struct kernel_btf *btf)
 {
 	static const struct {
 		const char *helper, *description;
 	} helpers[] = {
 		{ "BPF_FUNC_get_task_stack", "BPF task iterators" },
-		{ "BPF_FUNC_task_storage_get", "BPF task storage" },
 		{ "BPF_FUNC_task_pt_regs", "bpf_task_pt_regs" },
 		{ "BPF_FUNC_loop", "bpf_loop" },
 	};

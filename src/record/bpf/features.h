@@ -13,6 +13,9 @@ MUST_CHECK struct error *features_require(const struct kernel_btf *btf);
 /* Whether a program can run in a resumed task without a kprobe. */
 bool features_has_exit_tracepoint(const struct kernel_btf *btf);
 
+/* Whether a hook can add to a hash map whose entries were not allocated beforehand. */
+bool features_allocates_in_hooks(const struct kernel_btf *btf);
+
 /* Whether BPF may call bpf_perf_event_read_value, which Debian's Linux 6.12 does not allow. */
 bool features_has_counter_times(void);
 

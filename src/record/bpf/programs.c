@@ -6,12 +6,14 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "record/bpf/attach_points.h"
 #include "record/bpf/features.h"
 #include "record/bpf/kernel_types.h"
 #include "record/decode/reason.h"
+#include "record/kernel_file.h"
 
 #include "offcpu.skel.h"
 
@@ -19,7 +21,11 @@ static const size_t rules_size = sizeof(struct raw_rule_bucket) << RAW_RULE_BUCK
 
 enum {
 	LATE_DESCENDANTS_MOST = 16384,
-	PROBED_ADDRESSES_MOST = 16384
+	PROBED_ADDRESSES_MOST = 16384,
+	/* Alive at once. Each costs 16 bytes beforehand. */
+	THREADS_MOST = 1 << 17,
+	/* Besides the present ones, where each costs its whole entry beforehand. */
+	NEW_THREADS_RESERVED = 8192,
 };
 
 struct programs {
@@ -87,6 +93,32 @@ static struct error *choose_programs(struct programs *programs, const struct ker
 	return attach_points_find(programs->attach_points, skeleton->obj, btf);
 }
 
+static size_t machine_thread_count(void)
+{
+	AUTO_FREE char *load = NULL;
+
+	/* "0.20 0.18 0.12 RUNNABLE/ALL 11206" */
+	error_destroy(kernel_file_read_line("/proc/loadavg", &load));
+
+	const char *slash = load ? strchr(load, '/') : NULL;
+
+	return slash ? strtoul(slash + 1, NULL, 10) : 0;
+}
+
+static void size_thread_maps(struct offcpu_bpf *skeleton, const struct kernel_btf *btf,
+			     const struct target *target, bool spans)
+{
+	struct bpf_map *maps[] = { skeleton->maps.threads, skeleton->maps.spans };
+	bool on_demand = features_allocates_in_hooks(btf);
+	size_t present = target->everything ? machine_thread_count() : target->thread_count;
+	size_t most = MAX(2 * present + NEW_THREADS_RESERVED, on_demand ? THREADS_MOST : 0);
+
+	for (size_t i = 0; i < (spans ? 2 : 1); i++) {
+		bpf_map__set_map_flags(maps[i], on_demand ? BPF_F_NO_PREALLOC : 0);
+		bpf_map__set_max_entries(maps[i], most);
+	}
+}
+
 struct error *programs_list_targets(struct programs *programs, const struct target *target)
 {
 	int map_fd = bpf_map__fd(programs->skeleton->maps.targets);
@@ -130,6 +162,8 @@ struct error *programs_open(const struct recorder_options *options, const struct
 	struct kernel_btf *btf = kernel_btf_open(KERNEL_BTF_PATH);
 	struct error *error = choose_programs(programs, btf, options->spans.count);
 
+	if (!error)
+		size_thread_maps(skeleton, btf, target, options->spans.count);
 	kernel_btf_close(btf);
 	TRY(error);
 	set_options(&skeleton->rodata->options, options, target, counter_count);
