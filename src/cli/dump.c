@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <inttypes.h>
 
 #include "analysis/scan/record_filter.h"
@@ -63,19 +64,27 @@ static struct error *dump_file(const char *path, const struct filter *filter)
 static struct error *run(int argc, char **argv, int *exit_status)
 {
 	CLEANUP(input_deinit) struct input input = { 0 };
+	size_t left_out = 0;
 
 	(void)exit_status;
-	TRY(command_parse(&dump_command, argc, argv, take_option, &input, NULL));
+	TRY(input_parse(&dump_command, argc, argv, take_option, &input, &input));
 	if (input.filter.no_idle)
 		return error_usage(
 			"--no-idle: raw records are not judged; use it with `offcpu script`");
-	TRY(input_complete(&input));
 	vec_for_each(path, &input.paths) {
 		AUTO_FREE char *printable = text_printable(*path);
 
 		if (input.paths.count > 1)
 			printf("# %s\n", printable);
-		TRY(dump_file(*path, &input.filter));
+
+		struct error *error = dump_file(*path, &input.filter);
+
+		if (!error || error->errnum != ENODATA || ++left_out == input.paths.count) {
+			TRY(error);
+			continue;
+		}
+		notice("warning: %s; it is left out", error->message);
+		error_destroy(error);
 	}
 	return NULL;
 }
@@ -83,7 +92,7 @@ static struct error *run(int argc, char **argv, int *exit_status)
 const struct command dump_command = {
 	.name = "dump",
 	.summary = "Print every raw record, with its block's offset and its own in the block",
-	.usage = "[options]",
+	.usage = "[options] [FILE...]",
 	.examples = "  offcpu dump | less\n"
 		    "  offcpu dump --tid 4242 --time 1,1.5\n",
 	.options = { input_options, filter_options },

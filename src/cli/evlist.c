@@ -77,11 +77,10 @@ static struct error *run(int argc, char **argv, int *exit_status)
 {
 	struct evlist evlist = { 0 };
 	struct error *error =
-		command_parse(&evlist_command, argc, argv, take_option, &evlist, NULL);
+		input_parse(&evlist_command, argc, argv, take_option, &evlist, &evlist.input)
+			?: list_events(&evlist);
 
 	(void)exit_status;
-	if (!error)
-		error = input_complete(&evlist.input) ?: list_events(&evlist);
 	input_deinit(&evlist.input);
 	return error;
 }
@@ -89,7 +88,7 @@ static struct error *run(int argc, char **argv, int *exit_status)
 const struct command evlist_command = {
 	.name = "evlist",
 	.summary = "List the perf events of a recording",
-	.usage = "[options]",
+	.usage = "[options] [FILE...]",
 	.examples = "  offcpu evlist\n"
 		    "  offcpu evlist -v -i stall.data\n",
 	.options = { options, input_options, filter_options },

@@ -22,7 +22,8 @@ enum {
 };
 
 const struct option_spec input_options[] = {
-	{ "input", 'i', "FILE", "The recording (default offcpu.data); several are merged" },
+	{ "input", 'i', "FILE",
+	  "The recording (default offcpu.data), also without -i; several merge" },
 	{ 0 },
 };
 
@@ -144,10 +145,6 @@ struct error *input_parse(const struct command *command, int argc, char **argv,
 	int first;
 
 	TRY(command_parse(command, argc, argv, handler, context, &first));
-	if (first < argc && !input->paths.count)
-		return error_usage("unexpected argument '%s'; name a recording with -i, or see "
-				   "`offcpu %s --help`",
-				   argv[first], command->name);
 	for (int i = first; i < argc; i++)
 		vec_push(&input->paths, argv[i]);
 	return input_complete(input);

@@ -17,8 +17,7 @@ MUST_CHECK struct error *input_take_option(struct input *input, int id, const ch
 /* After parsing: the default file, a progress bar if stderr is a terminal, and the caps on memory
  * and time. */
 MUST_CHECK struct error *input_complete(struct input *input);
-/* command_parse() and input_complete() in one. It also takes the further files that the shell makes
- * of `-i offcpu.data.*`. */
+/* command_parse() and input_complete() in one. The operands are recordings too. */
 MUST_CHECK struct error *input_parse(const struct command *command, int argc, char **argv,
 				     option_handler *handler, void *context, struct input *input);
 void input_deinit(struct input *input);

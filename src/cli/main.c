@@ -1,5 +1,8 @@
 #include <errno.h>
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "base/version.h"
@@ -43,6 +46,33 @@ static struct error *find_command(const char *name, const struct command **found
 	return error_usage("unknown command '%s'; see `offcpu --help`", name);
 }
 
+static void do_nothing(int number)
+{
+	(void)number;
+}
+
+/* The write that raised it then fails. A launched command would inherit SIG_IGN. */
+static void survive(int number)
+{
+	if (signal(number, do_nothing) == SIG_IGN)
+		signal(number, SIG_IGN);
+}
+
+/* A reader that has seen enough, such as `head`, is no failure. */
+static struct error *finish_output(void)
+{
+	struct pollfd out = { .fd = STDOUT_FILENO };
+
+	if (!fflush(stdout) && !ferror(stdout))
+		return NULL;
+
+	int errnum = errno;
+
+	if (errnum == EPIPE || (poll(&out, 1, 0) > 0 && out.revents & (POLLERR | POLLHUP)))
+		return NULL;
+	return error_os(errnum, "cannot write the output");
+}
+
 static struct error *dispatch(int argc, char **argv, int *exit_status)
 {
 	const struct command *command = NULL;
@@ -62,13 +92,14 @@ static struct error *dispatch(int argc, char **argv, int *exit_status)
 		TRY(find_command(argv[1], &command));
 		TRY(command->run(argc - 1, argv + 1, exit_status));
 	}
-	if ((fflush(stdout) || ferror(stdout)) && errno != EPIPE)
-		return error_os(errno, "cannot write the output");
-	return NULL;
+	return finish_output();
 }
 
 int main(int argc, char **argv)
 {
+	survive(SIGPIPE);
+	survive(SIGXFSZ);
+
 	int exit_status = 0;
 	struct error *error = dispatch(argc, argv, &exit_status);
 

@@ -10,6 +10,7 @@
 #include "base/budget.h"
 #include "store/block.h"
 #include "store/decoder.h"
+#include "store/gzip_input.h"
 #include "store/rules.h"
 #include "store/span_nesting.h"
 
@@ -38,7 +39,18 @@ struct reader {
 
 static struct error *cannot_read(const struct reader *reader, int errnum)
 {
+	if (errnum == EFBIG)
+		return error_new("cannot read %s: it inflates more than the limit of 32 times",
+				 reader->path);
 	return error_os(errnum, "cannot read %s", reader->path);
+}
+
+static struct error *holds_nothing(const struct reader *reader, const char *why)
+{
+	struct error *error = error_new("cannot read %s: %s", reader->path, why);
+
+	error->errnum = ENODATA;
+	return error;
 }
 
 /* For content that passed its checksums: no accident did this, so none of the file is trusted. */
@@ -68,7 +80,7 @@ static struct error *check_limits(struct reader *reader, const struct block_head
 }
 
 /* The headers alone show a block that is past a limit, without decoding all that precedes it.
- * Damage is left for later, and so is what a recorder appends meanwhile. */
+ * Damage is left for later, and so are a gzipped file and what a recorder appends meanwhile. */
 static struct error *check_limits_ahead(struct reader *reader)
 {
 	uint64_t offset = FILE_HEADER_BYTES, run_offset = offset, ahead_offset = 0, ahead_end = 0;
@@ -109,7 +121,10 @@ static struct error *read_file_header(struct reader *reader)
 	if (ferror(reader->file))
 		return cannot_read(reader, errno);
 	if (!size)
-		return error_new("cannot read %s: the file is empty", reader->path);
+		return holds_nothing(reader, "the file is empty");
+	/* As some file systems leave it after a power cut. */
+	if (!memcmp(header, (uint8_t[FILE_HEADER_BYTES]){ 0 }, size))
+		return holds_nothing(reader, "not an offcpu recording: it begins with zeros");
 	if (size >= MAGIC_BYTES && !memcmp(header, "PERFILE2", MAGIC_BYTES))
 		return error_new("cannot read %s: not an offcpu recording but one of perf's. "
 				 "Open it with `perf report`",
@@ -117,7 +132,7 @@ static struct error *read_file_header(struct reader *reader)
 	if (memcmp(header, expected, size < MAGIC_BYTES ? size : MAGIC_BYTES) != 0)
 		return error_new("cannot read %s: not an offcpu recording", reader->path);
 	if (size < sizeof(header))
-		return error_new("cannot read %s: it is cut short in its header", reader->path);
+		return holds_nothing(reader, "it is cut short in its header");
 
 	uint32_t version = wire_get_u32(header + MAGIC_BYTES);
 
@@ -149,7 +164,7 @@ static struct error *open_file(struct reader *reader)
 			"cannot read %s: it is a pipe or a device. Save the recording to a "
 			"file first",
 			reader->path);
-	reader->file = fdopen(fd, "r");
+	reader->file = fdopen_maybe_gzipped(fd);
 	if (!reader->file)
 		return cannot_read(reader, errno);
 	(void)TAKE_FD(fd);
@@ -209,10 +224,12 @@ static struct error *stop_early(struct reader *reader, bool cut, uint64_t offset
 			     : xasprintf("the file is damaged at byte %" PRIu64
 					 " (the checksum does not match)",
 					 offset);
-	if (!reader->rules.has_checkpoint)
-		return error_new("cannot read %s: %s before its first checkpoint", reader->path,
-				 reader->damage);
-	return NULL;
+	if (reader->rules.has_checkpoint)
+		return NULL;
+
+	AUTO_FREE char *why = xasprintf("%s before its first checkpoint", reader->damage);
+
+	return holds_nothing(reader, why);
 }
 
 static struct error *load_run(struct reader *reader)

@@ -1,7 +1,9 @@
 /* Reads a recording without trusting it: ids, enums and anchors that come out are valid.
  *
  * Only anchors and renames are sure to be of a live thread. Any other thread_id may be of one that
- * has ended, or that this file never introduces. Times and durations are under 2^62. */
+ * has ended, or that this file never introduces. Times and durations are under 2^62.
+ *
+ * The error for a file that is empty, or ends before its first checkpoint, has errnum ENODATA. */
 #pragma once
 
 #include "base/error.h"

@@ -1,5 +1,7 @@
 #include "analysis/scan/scan.h"
 
+#include <errno.h>
+
 #include "analysis/scan/scanner.h"
 #include "analysis/scan/time_range.h"
 #include "base/map.h"
@@ -16,6 +18,7 @@ struct file {
 struct reading {
 	const struct input *input;
 	VEC(struct file) files;
+	VEC(char *) left_out; /* a warning for each file */
 	uint64_t file_bytes;
 	uint64_t bytes_read, bytes_in_all;
 	bool surveying;
@@ -26,6 +29,9 @@ static void reading_deinit(struct reading *reading)
 	if (reading->input->progress && reading->bytes_in_all)
 		reading->input->progress(reading->bytes_in_all, reading->bytes_in_all);
 	vec_deinit(&reading->files);
+	vec_for_each(warning, &reading->left_out)
+		free(*warning);
+	vec_deinit(&reading->left_out);
 }
 
 static void reader_cleanup(struct reader **reader)
@@ -68,12 +74,23 @@ static int compare_series(const void *left, const void *right)
 static struct error *list_files(struct reading *reading, struct recording *recording)
 {
 	vec_for_each(path, &reading->input->paths) {
-		struct file *file = vec_add(&reading->files);
+		struct file file = { .path = *path };
+		struct error *error = peek(&file, recording->catalog);
+		bool none_is_left =
+			!reading->files.count &&
+			path == reading->input->paths.items + reading->input->paths.count - 1;
 
-		file->path = *path;
-		TRY(peek(file, recording->catalog));
-		reading->file_bytes += file->size;
-		recording->many_hosts |= file->info.host != reading->files.items[0].info.host;
+		/* A crash leaves such a file in a series, which must not hide the others. */
+		if (error && error->errnum == ENODATA && !none_is_left) {
+			vec_push(&reading->left_out,
+				 xasprintf("%s; it is left out", error->message));
+			error_destroy(error);
+			continue;
+		}
+		TRY(error);
+		vec_push(&reading->files, file);
+		reading->file_bytes += file.size;
+		recording->many_hosts |= file.info.host != reading->files.items[0].info.host;
 	}
 	if (!reading->files.count)
 		return error_usage("no recording to read");
@@ -137,6 +154,10 @@ static struct error *read_files(struct reading *reading, const struct scanner_op
 
 	vec_for_each(file, &reading->files)
 		TRY(read_file(reading, file, scanner, recording));
+	vec_for_each(warning, &reading->left_out) {
+		recording->complete = false;
+		recording_add_warning(recording, *warning);
+	}
 	scanner_finish(scanner);
 	recording->file_bytes = reading->file_bytes;
 	return NULL;
