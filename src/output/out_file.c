@@ -1,7 +1,7 @@
 #include "output/out_file.h"
 
 #include <errno.h>
-#include <signal.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,61 +9,62 @@
 
 #include "base/give_up.h"
 #include "base/memory.h"
+#include "store/safe_path.h"
 
 static struct error *cannot_write(const struct out_file *file, int errnum)
 {
 	return error_os(errnum, "cannot write %s", file->path ?: "the output");
 }
 
-static void remove_and_die(int number)
+static void forget_hidden(struct out_file *file)
 {
-	remove_unfinished_file(); /* NOLINT(bugprone-signal-handler): it only calls unlink() */
-	signal(number, SIG_DFL);
-	raise(number);
+	set_unfinished_file(NULL);
+	free(TAKE(file->hidden_name));
+	free(TAKE(file->hidden_path));
+	close(file->folder);
 }
 
-static void remove_on_interrupt(const char *path)
+static const char *name_of(const char *path)
 {
-	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
+	const char *slash = strrchr(path, '/');
 
-	set_unfinished_file(path);
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-		struct sigaction present;
+	return slash ? slash + 1 : path;
+}
 
-		if (!sigaction(numbers[i], NULL, &present) && present.sa_handler == SIG_DFL)
-			signal(numbers[i], remove_and_die);
+static struct error *open_stream(struct out_file *file, int folder)
+{
+	AUTO_CLOSE int found = -1;
+
+	TRY(error_wrap(safe_path_open_stream(folder, name_of(file->path), &found),
+		       "cannot write %s", file->path));
+
+	/* Through the descriptor, since the name may lead elsewhere by now. */
+	AUTO_FREE char *same = xasprintf("/proc/self/fd/%d", found);
+
+	file->stream = fopen(same, "we");
+	return file->stream ? NULL : cannot_write(file, errno);
+}
+
+static struct error *open_path(struct out_file *file)
+{
+	const char *name = name_of(file->path);
+	AUTO_FREE char *folder_path = xstrndup(file->path, name - file->path);
+	AUTO_CLOSE int folder = -1, fd = -1;
+	struct stat status;
+
+	TRY(error_wrap(safe_path_open(AT_FDCWD, folder_path, &folder), "cannot write %s",
+		       file->path));
+	if (!fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) {
+		if (!S_ISREG(status.st_mode))
+			return open_stream(file, folder);
+		if (faccessat(folder, name, W_OK, 0))
+			return cannot_write(file, errno);
 	}
-}
-
-static void forget_temporary(struct out_file *file)
-{
-	if (file->temporary_path)
-		set_unfinished_file(NULL);
-	free(TAKE(file->temporary_path));
-}
-
-static mode_t default_mode(void)
-{
-	mode_t mask = umask(0);
-
-	umask(mask);
-	return 0666 & ~mask;
-}
-
-/* Beside the final file, since a rename cannot cross file systems. */
-static struct error *open_temporary(struct out_file *file, mode_t mode)
-{
-	const char *slash = strrchr(file->path, '/');
-	int directory_length = slash ? (int)(slash + 1 - file->path) : 0;
-	AUTO_FREE char *path = xasprintf("%.*s.offcpu-XXXXXX", directory_length, file->path);
-	AUTO_CLOSE int fd = mkstemp(path);
-
-	if (fd < 0)
-		return cannot_write(file, errno);
-	file->temporary_path = TAKE(path);
-	remove_on_interrupt(file->temporary_path);
-	/* Some file systems have no modes, and the file is then merely private. */
-	(void)fchmod(fd, mode);
+	TRY(error_wrap(safe_path_create_hidden(folder, name, &file->hidden_name, &fd),
+		       "cannot write %s", file->path));
+	file->folder = TAKE_FD(folder);
+	file->hidden_path = xasprintf("%s%s", folder_path, file->hidden_name);
+	set_unfinished_file(file->hidden_path);
 	file->stream = fdopen(fd, "w");
 	if (!file->stream)
 		return cannot_write(file, errno);
@@ -71,39 +72,24 @@ static struct error *open_temporary(struct out_file *file, mode_t mode)
 	return NULL;
 }
 
-static bool is_stdout(const struct stat *status)
+static bool is_stdout(const char *path)
 {
-	struct stat own;
+	struct stat status, own;
 
-	return !fstat(STDOUT_FILENO, &own) && own.st_dev == status->st_dev &&
-	       own.st_ino == status->st_ino;
+	return !stat(path, &status) && !fstat(STDOUT_FILENO, &own) && same_file(&own, &status);
 }
 
 struct error *out_file_open(struct out_file *file, const char *path)
 {
-	struct stat status;
-	bool exists = path && !stat(path, &status);
-
-	/* A closed pipe and a limit on file size then fail the write instead of killing us. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
 	*file = (struct out_file){ 0 };
-	if (!path || !strcmp(path, "-") || (exists && is_stdout(&status))) {
+	if (!path || !strcmp(path, "-") || is_stdout(path)) {
 		file->stream = stdout;
 		return NULL;
 	}
 	if (!path[0])
 		return error_usage("the output's name is empty");
-	if (exists && !S_ISREG(status.st_mode)) {
-		file->path = xstrdup(path);
-		file->stream = fopen(path, "we");
-		return file->stream ? NULL : cannot_write(file, errno);
-	}
-	/* Write through a symbolic link, rather than replace it. */
-	file->path = (exists ? realpath(path, NULL) : NULL) ?: xstrdup(path);
-	if (exists && access(file->path, W_OK))
-		return cannot_write(file, errno);
-	return open_temporary(file, exists ? status.st_mode & 0777 : default_mode());
+	file->path = xstrdup(path);
+	return open_path(file);
 }
 
 void out_file_expect_much(struct out_file *file)
@@ -127,9 +113,11 @@ struct error *out_file_commit(struct out_file *file)
 	/* A reader that has seen enough, such as `head`, is no failure. */
 	if (errnum && errnum != EPIPE)
 		return cannot_write(file, errnum);
-	if (file->temporary_path && rename(file->temporary_path, file->path))
+	if (!file->hidden_name)
+		return NULL;
+	if (renameat(file->folder, file->hidden_name, file->folder, name_of(file->path)))
 		return cannot_write(file, errno);
-	forget_temporary(file);
+	forget_hidden(file);
 	return NULL;
 }
 
@@ -137,9 +125,10 @@ void out_file_deinit(struct out_file *file)
 {
 	if (file->stream && file->stream != stdout)
 		fclose(file->stream);
-	if (file->temporary_path)
-		unlink(file->temporary_path);
-	forget_temporary(file);
+	if (file->hidden_name) {
+		unlinkat(file->folder, file->hidden_name, 0);
+		forget_hidden(file);
+	}
 	free(file->path);
 	*file = (struct out_file){ 0 };
 }

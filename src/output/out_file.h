@@ -7,10 +7,14 @@
 
 struct out_file {
 	FILE *stream;
-	char *path, *temporary_path;
+	char *path;
+	/* Of a regular file, until it is committed. */
+	char *hidden_name, *hidden_path;
+	int folder;
 };
 
-/* NULL or "-" is stdout. Devices and pipes are written directly. */
+/* NULL or "-" is stdout. Devices and pipes are written directly. A file is as private as a
+ * recording, and links on the way are treated as the recorder treats them. */
 MUST_CHECK struct error *out_file_open(struct out_file *file, const char *path);
 /* Before the first write, for one file at a time: a buffer that spares most system calls. */
 void out_file_expect_much(struct out_file *file);

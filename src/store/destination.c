@@ -1,38 +1,32 @@
 #include "store/destination.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/file.h>
-#include <sys/stat.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "base/map.h"
-#include "base/units.h"
 #include "store/block.h"
 #include "store/safe_path.h"
+#include "store/stream.h"
 
 enum {
 	/* What ".old", a number or the hidden name's parts may add to the name. */
 	SUFFIX_BYTES_MAX = 24,
-	NUMBER_DIGITS_MAX = 15,
 	/* Of a name that somebody else takes each time just before we do. */
 	ATTEMPTS_MAX = 100,
-	PIPE_PATIENCE_S = 3,
 };
 
-/* A numbered file, and how to tell that it is still the one that we made. */
-struct own_file {
-	char *name;
-	ino_t inode;
+struct position {
 	off_t size;
+	uint32_t chain;
 };
 
 struct destination {
+	enum destination_use use;
 	char *path, *folder_path; /* the latter is empty or ends in a slash */
+	char *full_folder_path;   /* from the root, since the working folder may be removed too */
 	const char *name;
 	int folder;
 	int stream; /* the pipe or device, if the path is one */
@@ -40,11 +34,12 @@ struct destination {
 	 * a process at its limit can still begin the next. */
 	int fd;
 	char *hidden_name;
-	uint32_t chain;
+	struct position position, marked;
 	char *named_path, *hidden_path;
-	uint64_t bytes_written, next_number;
-	uint32_t keep;
-	VEC(struct own_file) own_files;
+	struct stat earlier; /* what was at the path when we began; zero if nothing */
+	uint64_t bytes_written;
+	struct series series;
+	bool joined_series, said_removed;
 };
 
 static struct error *cannot_write(const struct destination *destination, int errnum)
@@ -52,151 +47,189 @@ static struct error *cannot_write(const struct destination *destination, int err
 	return error_os(errnum, "cannot write %s", destination->path);
 }
 
-/* Through the descriptor, since the name may lead elsewhere by now. A blocking open of a pipe that
- * nobody reads could not be interrupted, with the recorder's signals held back. */
-static struct error *reopen_for_writing(struct destination *destination, int found)
+static struct error *wrap(const struct destination *destination, struct error *cause)
 {
-	AUTO_FREE char *same = xasprintf("/proc/self/fd/%d", found);
-	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + PIPE_PATIENCE_S * NS_PER_S;
-
-	while ((destination->stream = open(same, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) <
-	       0) {
-		if (errno != ENXIO)
-			return cannot_write(destination, errno);
-		if (clock_ns(CLOCK_MONOTONIC) > deadline_ns)
-			return error_new(
-				"cannot write %s: nothing reads from it. Start the reader first",
-				destination->path);
-		usleep(10000);
-	}
-	if (isatty(destination->stream))
-		return error_new("cannot write %s: it is a terminal", destination->path);
-	return fcntl(destination->stream, F_SETFL, 0) ? cannot_write(destination, errno) : NULL;
+	return error_wrap(cause, "cannot write %s", destination->path);
 }
 
-static struct error *open_stream(struct destination *destination)
+static struct error *name_is_in_use(const struct destination *destination)
 {
-	AUTO_CLOSE int found = -1;
-	struct stat status;
-	struct error *error = safe_path_open(destination->folder, destination->name, &found);
-
-	if (error && error->errnum != ENOENT)
-		return error_wrap(error, "cannot write %s", destination->path);
-	error_destroy(error);
-	if (found < 0 || fstat(found, &status) || S_ISREG(status.st_mode))
-		return error_new("cannot write %s: it is a symbolic link. Name the file itself",
-				 destination->path);
-	if (S_ISDIR(status.st_mode))
-		return error_new("cannot write %s: it is a directory. Name a file in it",
-				 destination->path);
-	if (!S_ISFIFO(status.st_mode) && !S_ISCHR(status.st_mode))
-		return error_new("cannot write %s: it is not a file, a pipe or a character device",
-				 destination->path);
-	if (S_ISFIFO(status.st_mode) && !owner_is_trusted(status.st_uid))
-		return error_new("cannot write %s: it is a pipe that another user (%u) made",
-				 destination->path, status.st_uid);
-	return reopen_for_writing(destination, found);
+	return wrap(destination,
+		    error_new("another recorder is writing it. Choose another name with -o"));
 }
 
-/* A recorder holds a lock on its file for as long as it writes. */
-static struct error *check_replaceable(const struct destination *destination)
+/* Leaves *status zero if nothing has the name. */
+static struct error *check_replaceable(const struct destination *destination, struct stat *status)
 {
 	AUTO_FREE char *old_name = xasprintf("%s.old", destination->name);
-	struct stat status;
+	struct stat old;
 
-	if (fstatat(destination->folder, destination->name, &status, AT_SYMLINK_NOFOLLOW))
+	*status = (struct stat){ 0 };
+	if (fstatat(destination->folder, destination->name, status, AT_SYMLINK_NOFOLLOW))
 		return errno == ENOENT ? NULL : cannot_write(destination, errno);
-	if (!S_ISREG(status.st_mode))
-		return error_new("cannot write %s: it is no longer a file", destination->path);
-
-	AUTO_CLOSE int fd = openat(destination->folder, destination->name,
-				   O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-
-	if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)
-		return error_new("cannot write %s: another recorder is writing it. "
-				 "Choose another name with -o",
-				 destination->path);
-	if (!fstatat(destination->folder, old_name, &status, AT_SYMLINK_NOFOLLOW) &&
-	    S_ISDIR(status.st_mode))
+	if (!S_ISREG(status->st_mode))
+		return wrap(destination, error_new("it is no longer a file"));
+	if (is_being_written(destination->folder, destination->name))
+		return name_is_in_use(destination);
+	if (!fstatat(destination->folder, old_name, &old, AT_SYMLINK_NOFOLLOW) &&
+	    S_ISDIR(old.st_mode))
 		return error_new("cannot keep the earlier %s: %s.old is a directory",
 				 destination->path, destination->path);
 	return NULL;
 }
 
-/* An earlier run's files stay, and ours sort after them. */
-static void find_next_number(struct destination *destination)
+/* Two series under one name would remove each other's files. */
+static struct error *find_series(struct destination *destination)
 {
-	struct dirent **entries;
-	int count = scandirat(destination->folder, ".", &entries, NULL, NULL);
-	size_t length = strlen(destination->name);
+	bool is_shared =
+		series_find(&destination->series, destination->folder, destination->hidden_name);
 
-	destination->next_number = 1;
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE struct dirent *entry = entries[i];
-
-		if (strncmp(entry->d_name, destination->name, length) != 0 ||
-		    entry->d_name[length] != '.')
-			continue;
-
-		const char *digits = entry->d_name + length + 1;
-		uint64_t number = strtoull(digits, NULL, 10);
-
-		if (!digits[strspn(digits, "0123456789")] && strlen(digits) <= NUMBER_DIGITS_MAX &&
-		    number >= destination->next_number)
-			destination->next_number = number + 1;
-	}
-	if (count >= 0)
-		free(entries);
+	return is_shared && destination->use == DESTINATION_NUMBERS ? name_is_in_use(destination)
+								    : NULL;
 }
 
-static struct error *inspect(struct destination *destination, enum destination_use use)
+static void hold_folder(struct destination *destination, int folder)
+{
+	close(destination->folder);
+	destination->folder = folder;
+}
+
+static struct error *create_in_folder(struct destination *destination)
+{
+	return safe_path_create_hidden(destination->folder, destination->name,
+				       &destination->hidden_name, &destination->fd);
+}
+
+static struct error *create_hidden(struct destination *destination)
+{
+	int folder;
+
+	/* If nothing has the folder's name, it was renamed and still serves, or was removed. */
+	error_destroy(safe_path_open(AT_FDCWD, destination->folder_path, &folder));
+	if (folder >= 0)
+		hold_folder(destination, folder);
+	close_pointee(&destination->fd);
+	destination->fd = -1;
+
+	struct error *error = create_in_folder(destination);
+
+	if (error && error->errnum == ENOENT && destination->full_folder_path) {
+		error_destroy(error);
+		TRY(wrap(destination,
+			 safe_path_make_folder(destination->full_folder_path, &folder)));
+		hold_folder(destination, folder);
+		error = create_in_folder(destination);
+	}
+	TRY(wrap(destination, error));
+	destination->hidden_path =
+		xasprintf("%s%s", destination->folder_path, destination->hidden_name);
+	destination->said_removed = false;
+	return NULL;
+}
+
+static struct error *check_unchanged(struct destination *destination)
+{
+	struct stat status;
+
+	if (fstat(destination->fd, &status))
+		return cannot_write(destination, errno);
+	if (status.st_size != destination->position.size)
+		return wrap(destination, error_new("another program has truncated or overwritten "
+						   "the file, and what it held is lost"));
+	if (!status.st_nlink && !destination->said_removed) {
+		destination->said_removed = true;
+		notice("the file for %s was removed; it will be written again when it is complete",
+		       destination->path);
+	}
+	return NULL;
+}
+
+static struct error *write_all(struct destination *destination, const uint8_t *bytes, size_t size)
+{
+	bool is_stream = destination->stream >= 0;
+
+	if (!is_stream)
+		TRY(check_unchanged(destination));
+	while (size) {
+		ssize_t written =
+			write(is_stream ? destination->stream : destination->fd, bytes, size);
+
+		if (written < 0 && errno == EAGAIN && is_stream) {
+			TRY(wrap(destination, stream_wait_for_room(destination->stream)));
+			continue;
+		}
+		if (written < 0 && errno == EINTR)
+			continue;
+		if (written <= 0)
+			return cannot_write(destination, written ? errno : ENOSPC);
+		bytes += written;
+		size -= written;
+		destination->position.size += written;
+		destination->bytes_written += written;
+	}
+	return NULL;
+}
+
+static struct error *begin_file(struct destination *destination)
+{
+	uint8_t header[FILE_HEADER_BYTES];
+
+	if (destination->stream < 0)
+		TRY(create_hidden(destination));
+	destination->position = (struct position){ .chain = block_file_header(header) };
+	return write_all(destination, header, sizeof(header));
+}
+
+static struct error *inspect(struct destination *destination)
 {
 	struct stat status;
 
 	if (!destination->path[0])
 		return error_usage("the output's name is empty");
-	TRY(error_wrap(safe_path_open(AT_FDCWD, destination->folder_path, &destination->folder),
-		       "cannot write %s", destination->path));
+	TRY(wrap(destination,
+		 safe_path_open(AT_FDCWD, destination->folder_path, &destination->folder)));
 	if (!destination->name[0])
-		return error_new("cannot write %s: it is a directory. Name a file in it",
-				 destination->path);
+		return wrap(destination, error_new("it is a directory. Name a file in it"));
 	if (strlen(destination->name) > NAME_MAX - SUFFIX_BYTES_MAX)
 		return cannot_write(destination, ENAMETOOLONG);
 	if (!fstatat(destination->folder, destination->name, &status, AT_SYMLINK_NOFOLLOW) &&
 	    !S_ISREG(status.st_mode)) {
-		if (use == DESTINATION_NUMBERS)
+		if (destination->use == DESTINATION_NUMBERS)
 			return error_new(
 				"cannot write a series of files beside %s: it is not a file",
 				destination->path);
-		return open_stream(destination);
+		return wrap(destination, stream_open(destination->folder, destination->name,
+						     &destination->stream));
 	}
-	if (use != DESTINATION_NUMBERS)
-		TRY(check_replaceable(destination));
-	if (use != DESTINATION_PATH)
-		find_next_number(destination);
+	if (destination->use != DESTINATION_NUMBERS)
+		TRY(check_replaceable(destination, &destination->earlier));
+	TRY(find_series(destination));
 
 	/* Only trying tells whether the folder takes a file. */
-	struct error *error = destination_begin(destination);
+	struct error *error = begin_file(destination);
 
 	destination_discard(destination);
 	destination->bytes_written = 0;
+	destination->full_folder_path =
+		realpath(destination->folder_path[0] ? destination->folder_path : ".", NULL);
 	return error;
 }
 
-struct error *destination_create(const char *path, enum destination_use use, uint32_t keep,
-				 struct destination **created)
+struct error *destination_create(const char *path, enum destination_use use,
+				 struct series_limits limits, struct destination **created)
 {
 	struct destination *destination = xcalloc(1, sizeof(*destination));
 	const char *slash = strrchr(path, '/');
 	size_t folder_length = slash ? slash + 1 - path : 0;
 
+	destination->use = use;
 	destination->path = xstrdup(path);
 	destination->folder_path = xstrndup(path, folder_length);
 	destination->name = destination->path + folder_length;
 	destination->folder = destination->stream = destination->fd = -1;
-	destination->keep = keep;
+	destination->series = (struct series){ .name = destination->name, .limits = limits };
 
-	struct error *error = inspect(destination, use);
+	struct error *error = inspect(destination);
 
 	if (error)
 		destination_destroy(TAKE(destination));
@@ -211,9 +244,8 @@ void destination_destroy(struct destination *destination)
 	close_pointee(&destination->fd);
 	close_pointee(&destination->stream);
 	close_pointee(&destination->folder);
-	vec_for_each(file, &destination->own_files)
-		free(file->name);
-	vec_deinit(&destination->own_files);
+	series_deinit(&destination->series);
+	free(destination->full_folder_path);
 	free(destination->hidden_name);
 	free(destination->hidden_path);
 	free(destination->named_path);
@@ -222,86 +254,113 @@ void destination_destroy(struct destination *destination)
 	free(destination);
 }
 
-static struct error *write_all(struct destination *destination, const uint8_t *bytes, size_t size)
-{
-	int fd = destination->stream >= 0 ? destination->stream : destination->fd;
-
-	while (size) {
-		ssize_t written = write(fd, bytes, size);
-
-		if (written < 0 && errno == EINTR)
-			continue;
-		if (written <= 0)
-			return cannot_write(destination, written ? errno : ENOSPC);
-		bytes += written;
-		size -= written;
-		destination->bytes_written += written;
-	}
-	return NULL;
-}
-
-static struct error *create_hidden(struct destination *destination)
-{
-	uid_t uid;
-	gid_t gid;
-
-	close_pointee(&destination->fd);
-	destination->fd = -1;
-	for (int attempt = 0; destination->fd < 0; attempt++) {
-		AUTO_FREE char *name =
-			xasprintf(".%s.%08" PRIx32 ".part", destination->name,
-				  (uint32_t)hash_mix(getpid(), clock_ns(CLOCK_REALTIME)));
-
-		destination->fd = openat(destination->folder, name,
-					 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-		if (destination->fd >= 0)
-			destination->hidden_name = TAKE(name);
-		else if (errno != EEXIST || attempt == ATTEMPTS_MAX)
-			return cannot_write(destination, errno);
-	}
-	destination->hidden_path =
-		xasprintf("%s%s", destination->folder_path, destination->hidden_name);
-	/* Some file systems have no modes, locks or owners, which is no reason not to record. */
-	(void)fchmod(destination->fd, 0600);
-	(void)flock(destination->fd, LOCK_EX | LOCK_NB);
-	if (sudo_invoker(&uid, &gid) && fchown(destination->fd, uid, gid) && errno != EPERM &&
-	    errno != EINVAL && errno != EOPNOTSUPP)
-		return error_os(errno, "cannot give %s to user %u", destination->path, uid);
-	return NULL;
-}
-
 struct error *destination_begin(struct destination *destination)
 {
-	uint8_t header[FILE_HEADER_BYTES];
-
-	if (destination->stream < 0)
-		TRY(create_hidden(destination));
-	destination->chain = block_file_header(header);
-	return write_all(destination, header, sizeof(header));
+	TRY(begin_file(destination));
+	if (destination->use != DESTINATION_NUMBERS || destination->joined_series)
+		return NULL;
+	/* Again, since another recorder may have been arming at the same time. Pruning now bounds
+	 * the files of runs that are killed before they finish one. */
+	destination->joined_series = true;
+	TRY(find_series(destination));
+	series_prune(&destination->series, destination->folder);
+	return NULL;
 }
 
 struct error *destination_write(struct destination *destination, byte_vec *blocks)
 {
-	block_chain(blocks, &destination->chain);
+	block_chain(blocks, &destination->position.chain);
 	return write_all(destination, blocks->items, blocks->count);
 }
 
-/* Fails with EEXIST rather than replace anything. */
-static bool rename_hidden(struct destination *destination, const char *name)
+void destination_mark(struct destination *destination)
 {
+	destination->marked = destination->position;
+}
+
+struct error *destination_rewind(struct destination *destination)
+{
+	TRY(check_unchanged(destination));
+	if (ftruncate(destination->fd, destination->marked.size))
+		return cannot_write(destination, errno);
+	destination->bytes_written -= destination->position.size - destination->marked.size;
+	destination->position = destination->marked;
+	return NULL;
+}
+
+/* Copies a file that has lost its name to a new hidden one. */
+static struct error *write_again(struct destination *destination)
+{
+	AUTO_CLOSE int removed = TAKE_FD(destination->fd);
+	off_t size = destination->position.size;
+
+	free(TAKE(destination->hidden_name));
+	free(TAKE(destination->hidden_path));
+	TRY(create_hidden(destination));
+	/* sendfile() does not append. */
+	if (fcntl(destination->fd, F_SETFL, 0))
+		return cannot_write(destination, errno);
+	for (off_t offset = 0; offset < size;) {
+		ssize_t copied = sendfile(destination->fd, removed, &offset, size - offset);
+
+		if (copied <= 0)
+			return cannot_write(destination, copied ? errno : EIO);
+	}
+	return NULL;
+}
+
+/* Never replaces anything: *is_taken tells that something has the name. */
+static struct error *rename_hidden(struct destination *destination, const char *name,
+				   bool *is_taken)
+{
+	TRY(check_unchanged(destination));
+	if (faccessat(destination->folder, destination->hidden_name, F_OK, AT_EACCESS))
+		TRY(write_again(destination));
+
 	int folder = destination->folder;
 
+	*is_taken = false;
 	if (renameat2(folder, destination->hidden_name, folder, name, RENAME_NOREPLACE)) {
 		/* Network file systems lack the flag, but a link does not replace either. */
-		if (errno != EINVAL || linkat(folder, destination->hidden_name, folder, name, 0))
-			return false;
+		if (errno != EINVAL || linkat(folder, destination->hidden_name, folder, name, 0)) {
+			*is_taken = errno == EEXIST;
+			return *is_taken ? NULL : cannot_write(destination, errno);
+		}
 		unlinkat(folder, destination->hidden_name, 0);
 	}
 	free(TAKE(destination->hidden_name));
 	free(TAKE(destination->hidden_path));
 	free(destination->named_path);
 	destination->named_path = xasprintf("%s%s", destination->folder_path, name);
-	return true;
+	return NULL;
+}
+
+struct error *destination_take_number(struct destination *destination)
+{
+	AUTO_FREE char *name = NULL;
+
+	for (bool is_taken = true; is_taken;) {
+		free(name);
+		name = series_next_name(&destination->series);
+
+		struct error *error = rename_hidden(destination, name, &is_taken);
+
+		if (error) {
+			destination->series.next_number--;
+			return error;
+		}
+	}
+	series_add(&destination->series, destination->folder, name);
+	series_prune(&destination->series, destination->folder);
+	return NULL;
+}
+
+static struct error *give_way(struct destination *destination)
+{
+	TRY(destination_take_number(destination));
+	notice("another file has become %s meanwhile, so this recording is %s", destination->path,
+	       destination->named_path);
+	return NULL;
 }
 
 struct error *destination_take_path(struct destination *destination)
@@ -310,54 +369,56 @@ struct error *destination_take_path(struct destination *destination)
 
 	if (destination->stream >= 0)
 		return NULL;
-	for (int attempt = 0; !rename_hidden(destination, destination->name); attempt++) {
-		if (errno != EEXIST || attempt == ATTEMPTS_MAX)
-			return cannot_write(destination, errno);
-		TRY(check_replaceable(destination));
+	for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
+		struct stat found;
+		bool is_taken;
+
+		TRY(rename_hidden(destination, destination->name, &is_taken));
+		if (!is_taken)
+			return NULL;
+		TRY(check_replaceable(destination, &found));
+		/* Moving that aside would destroy PATH.old, which is the one that we found. */
+		if (found.st_mode && !same_file(&found, &destination->earlier))
+			return give_way(destination);
 		if (renameat(destination->folder, destination->name, destination->folder,
 			     old_name) &&
 		    errno != ENOENT)
 			return error_os(errno, "cannot keep the earlier %s as %s.old",
 					destination->path, destination->path);
 	}
-	return NULL;
+	return cannot_write(destination, EEXIST);
 }
 
-static void remove_oldest(struct destination *destination)
+static bool leads_to(const char *path, int fd)
 {
-	struct own_file *oldest = destination->own_files.items;
-	struct stat status;
+	struct stat named, own;
 
-	if (!fstatat(destination->folder, oldest->name, &status, AT_SYMLINK_NOFOLLOW) &&
-	    status.st_ino == oldest->inode && status.st_size == oldest->size)
-		unlinkat(destination->folder, oldest->name, 0);
-	free(oldest->name);
-	memmove(oldest, oldest + 1, --destination->own_files.count * sizeof(*oldest));
+	return path && !stat(path, &named) && !fstat(fd, &own) && same_file(&named, &own);
 }
 
-struct error *destination_take_number(struct destination *destination)
+/* The file or its folder may have been renamed or removed since it got its name. */
+static struct error *confirm_name(struct destination *destination)
 {
-	AUTO_FREE char *name = NULL;
-	struct stat status;
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", destination->fd);
+	bool is_taken;
 
-	for (;;) {
-		name = xasprintf("%s.%06" PRIu64, destination->name, destination->next_number++);
-		if (rename_hidden(destination, name))
-			break;
-		if (errno != EEXIST)
-			return cannot_write(destination, errno);
-		free(name);
-	}
-	if (!destination->keep || fstat(destination->fd, &status))
+	TRY(check_unchanged(destination));
+	if (leads_to(destination->named_path, destination->fd))
 		return NULL;
-	vec_push(&destination->own_files,
-		 (struct own_file){ TAKE(name), status.st_ino, status.st_size });
-	if (destination->own_files.count > destination->keep)
-		remove_oldest(destination);
-	return NULL;
+
+	AUTO_FREE char *present = realpath(link, NULL);
+
+	if (leads_to(present, destination->fd)) {
+		free(destination->named_path);
+		destination->named_path = TAKE(present);
+		return NULL;
+	}
+	TRY(write_again(destination));
+	TRY(rename_hidden(destination, destination->name, &is_taken));
+	return is_taken ? give_way(destination) : NULL;
 }
 
-struct error *destination_close(struct destination *destination)
+static struct error *close_file(struct destination *destination)
 {
 	/* Network file systems report a failed write only now. */
 	int errnum = destination->fd >= 0 && close(destination->fd) ? errno : 0;
@@ -366,13 +427,20 @@ struct error *destination_close(struct destination *destination)
 	return errnum ? cannot_write(destination, errnum) : NULL;
 }
 
+struct error *destination_close(struct destination *destination)
+{
+	if (destination->stream < 0)
+		TRY(confirm_name(destination));
+	return close_file(destination);
+}
+
 void destination_discard(struct destination *destination)
 {
 	if (destination->hidden_name)
 		unlinkat(destination->folder, destination->hidden_name, 0);
 	free(TAKE(destination->hidden_name));
 	free(TAKE(destination->hidden_path));
-	error_destroy(destination_close(destination));
+	error_destroy(close_file(destination));
 }
 
 bool destination_is_stream(const struct destination *destination)

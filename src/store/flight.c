@@ -81,3 +81,10 @@ bool flight_checkpoint(struct flight *flight, uint64_t time_ns)
 	return time_ns - newest(flight)->start_ns >= flight->window_ns / SEGMENTS_A_WINDOW ||
 	       newest(flight)->body.count >= flight->limit_bytes / SEGMENTS_A_WINDOW;
 }
+
+size_t flight_segment_at(const struct flight *flight, uint64_t time_ns)
+{
+	size_t later = FIRST_WHERE(segment, &flight->segments, segment->start_ns > time_ns);
+
+	return later ? later - 1 : 0;
+}

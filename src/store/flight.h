@@ -23,3 +23,6 @@ void flight_append(struct flight *flight, byte_vec *blocks);
 
 /* At a checkpoint: drops what is too old or too much, and tells whether a segment should end. */
 bool flight_checkpoint(struct flight *flight, uint64_t time_ns);
+
+/* The last segment that begins at or before that time, or else the first. */
+size_t flight_segment_at(const struct flight *flight, uint64_t time_ns);

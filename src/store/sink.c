@@ -1,5 +1,11 @@
 #include "store/sink.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/give_up.h"
 #include "base/units.h"
 #include "store/destination.h"
 #include "store/encoder.h"
@@ -8,6 +14,7 @@
 #include "store/schema.h"
 
 struct sink {
+	struct sink_options options;
 	struct catalog *catalog;
 	struct destination *destination;
 	struct rules rules;
@@ -15,8 +22,16 @@ struct sink {
 	byte_vec blocks;           /* from the encoder, not yet passed on */
 	struct preamble *preamble; /* NULL for a plain file */
 	struct flight flight;      /* in use if it has a window */
-	uint64_t start_ns, rotate_ns, next_rotation_ns;
-	bool started; /* the first checkpoint has been passed on */
+	uint64_t start_ns, next_rotation_ns;
+	uint64_t snapshot_end_ns; /* of the last one with an occasion */
+	/* Of a series: where the open file starts, and the last checkpoint that it holds. */
+	uint64_t file_start_ns, file_end_ns;
+	uint64_t saved_ns;     /* the length of its finished files together */
+	uint64_t saved_end_ns; /* where the last of those ends */
+	struct error *outage;  /* why it has a gap, until a file holds time again */
+	bool is_dropping;      /* it has no file until the next checkpoint */
+	char *unfinished_path; /* for set_unfinished_file() */
+	bool started;          /* the first checkpoint has been passed on */
 	/* A file or segment has ended. The next waits for a record, lest it be empty. */
 	bool between_parts;
 	uint64_t inconsistent; /* since the last checkpoint */
@@ -36,14 +51,17 @@ struct error *sink_create(const struct sink_options *options, struct catalog *ca
 	*created = NULL;
 	if (options->rotate_ns && options->flight_ns)
 		return error_usage("--rotate and --flight exclude each other");
-	TRY(destination_create(options->path, use, options->keep, &destination));
+	TRY(destination_create(options->path, use,
+			       (struct series_limits){ options->keep, options->max_bytes },
+			       &destination));
 
 	struct sink *sink = xcalloc(1, sizeof(*sink));
 
+	sink->options = *options;
 	sink->catalog = catalog;
 	sink->destination = destination;
 	sink->encoder = encoder_create(catalog, &sink->blocks);
-	sink->rotate_ns = sink->next_rotation_ns = options->rotate_ns;
+	sink->next_rotation_ns = options->rotate_ns;
 	sink->flight.window_ns = options->flight_ns;
 	sink->flight.limit_bytes = options->flight_bytes ?: FLIGHT_DEFAULT_BYTES;
 	if (options->rotate_ns || options->flight_ns)
@@ -56,6 +74,12 @@ void sink_destroy(struct sink *sink)
 {
 	if (!sink)
 		return;
+	if (sink->options.all_or_nothing) {
+		destination_discard(sink->destination);
+		set_unfinished_file(NULL);
+	}
+	free(sink->unfinished_path);
+	error_destroy(sink->outage);
 	destination_destroy(sink->destination);
 	rules_deinit(&sink->rules);
 	encoder_destroy(sink->encoder);
@@ -79,8 +103,14 @@ static struct error *pass_on_blocks(struct sink *sink)
 static struct error *write_opening(struct sink *sink)
 {
 	TRY(destination_begin(sink->destination));
+	if (sink->options.all_or_nothing && destination_hidden_path(sink->destination)) {
+		sink->unfinished_path = xstrdup(destination_hidden_path(sink->destination));
+		set_unfinished_file(sink->unfinished_path);
+	}
 	TRY(pass_on_blocks(sink));
-	return sink->rotate_ns ? NULL : destination_take_path(sink->destination);
+	if (sink->options.rotate_ns || sink->options.all_or_nothing)
+		return NULL;
+	return destination_take_path(sink->destination);
 }
 
 /* Begins a file or a segment with the blocks at hand, which reach up to its first checkpoint. */
@@ -102,22 +132,6 @@ static struct error *begin_part(struct sink *sink)
 static void encode(void *encoder, const struct record *record)
 {
 	encoder_put(encoder, record);
-}
-
-static struct error *begin_later_part(struct sink *sink)
-{
-	sink->between_parts = false;
-	encoder_restart(sink->encoder, sink->catalog);
-	preamble_replay(sink->preamble, &sink->rules, encode, sink->encoder);
-	return begin_part(sink);
-}
-
-static struct error *finish_file(struct sink *sink)
-{
-	TRY(pass_on_blocks(sink));
-	if (sink->rotate_ns)
-		TRY(destination_take_number(sink->destination));
-	return destination_close(sink->destination);
 }
 
 static struct record note_of(struct sink *sink, char *owned_text)
@@ -145,13 +159,71 @@ static struct error *write_aside(struct sink *sink, const struct record *record)
 	return error;
 }
 
-static struct error *write_flight(struct sink *sink, const char *occasion, const struct record *end)
+static void put_gap_note(struct sink *sink)
+{
+	struct record note = note_of(
+		sink, xasprintf("%s before this file was not recorded: %s",
+				format_duration(sink->file_start_ns - sink->saved_end_ns).text,
+				sink->outage->message));
+
+	encoder_put(sink->encoder, &note);
+}
+
+static struct error *begin_later_part(struct sink *sink)
+{
+	sink->between_parts = false;
+	sink->file_start_ns = sink->file_end_ns = sink->rules.checkpoint_ns;
+	encoder_restart(sink->encoder, sink->catalog);
+	sink->blocks.count = 0;
+	preamble_replay(sink->preamble, &sink->rules, encode, sink->encoder);
+	TRY(begin_part(sink));
+	if (sink->outage)
+		put_gap_note(sink);
+	return NULL;
+}
+
+static struct error *finish_numbered_file(struct sink *sink)
+{
+	TRY(destination_take_number(sink->destination));
+	TRY(destination_close(sink->destination));
+	sink->saved_ns += sink->file_end_ns - sink->file_start_ns;
+	sink->saved_end_ns = sink->file_start_ns = sink->file_end_ns;
+	return NULL;
+}
+
+/* Ends the file of a series at the last checkpoint that reached it. */
+static struct error *salvage_file(struct sink *sink)
+{
+	TRY(destination_rewind(sink->destination));
+	TRY(write_aside(sink, &end_of_part));
+	return finish_numbered_file(sink);
+}
+
+/* A series outlives a full disk. Takes the error, if there is one. */
+static struct error *outlive(struct sink *sink, struct error *error)
+{
+	if (!error || !sink->options.rotate_ns)
+		return error;
+	if (!sink->outage)
+		notice("%s. Recording goes on, and tries again at each checkpoint", error->message);
+	error_destroy(sink->outage);
+	sink->outage = error;
+	if (sink->file_end_ns > sink->file_start_ns && destination_hidden_path(sink->destination))
+		error_destroy(salvage_file(sink));
+	destination_discard(sink->destination);
+	sink->is_dropping = true;
+	return NULL;
+}
+
+static struct error *write_flight(struct sink *sink, uint64_t from_ns, const char *occasion,
+				  const struct record *end)
 {
 	struct flight *flight = &sink->flight;
+	size_t first = flight_segment_at(flight, from_ns);
 
 	TRY(destination_begin(sink->destination));
-	TRY(destination_write(sink->destination, &flight->segments.items[0].preamble));
-	if (flight->shortened) {
+	TRY(destination_write(sink->destination, &flight->segments.items[first].preamble));
+	if (flight->shortened && !first) {
 		struct record note = note_of(
 			sink, xasprintf("the flight buffer reached its limit of %s, so this file "
 					"holds less than the %s asked for",
@@ -165,8 +237,8 @@ static struct error *write_flight(struct sink *sink, const char *occasion, const
 
 		TRY(write_aside(sink, &note));
 	}
-	vec_for_each(segment, &flight->segments)
-		TRY(destination_write(sink->destination, &segment->body));
+	for (size_t i = first; i < flight->segments.count; i++)
+		TRY(destination_write(sink->destination, &flight->segments.items[i].body));
 	return write_aside(sink, end);
 }
 
@@ -178,12 +250,16 @@ struct error *sink_snapshot(struct sink *sink, const char *occasion)
 		return error_new("cannot write numbered files beside %s: it is not a file",
 				 sink_path(sink));
 
-	struct error *error = write_flight(sink, occasion, &end_of_part)
-				      ?: destination_take_number(sink->destination);
+	uint64_t overlap_ns = occasion ? sink->options.overlap_ns : 0;
+	uint64_t from_ns = overlap_ns ? MAX(sink->snapshot_end_ns, overlap_ns) - overlap_ns : 0;
+	struct error *error = write_flight(sink, from_ns, occasion, &end_of_part)
+				      ?: destination_take_number(sink->destination)
+				      ?: destination_close(sink->destination);
 
-	if (!error)
-		return destination_close(sink->destination);
-	destination_discard(sink->destination);
+	if (error)
+		destination_discard(sink->destination);
+	else if (occasion)
+		sink->snapshot_end_ns = sink->rules.checkpoint_ns;
 	return error;
 }
 
@@ -192,7 +268,7 @@ static struct error *land_flight(struct sink *sink, const struct record *end)
 {
 	encoder_restart(sink->encoder, sink->catalog);
 	TRY(pass_on_blocks(sink));
-	TRY(write_flight(sink, NULL, end));
+	TRY(write_flight(sink, 0, NULL, end));
 
 	struct error *error = destination_take_path(sink->destination);
 
@@ -204,14 +280,51 @@ static struct error *land_flight(struct sink *sink, const struct record *end)
 	return destination_close(sink->destination);
 }
 
+static struct error *finish_file(struct sink *sink, const struct record *end)
+{
+	encoder_put(sink->encoder, end);
+	TRY(pass_on_blocks(sink));
+	if (sink->options.rotate_ns)
+		return finish_numbered_file(sink);
+	return sink->options.all_or_nothing ? NULL : destination_close(sink->destination);
+}
+
+static struct error *end_series(struct sink *sink, const struct record *end)
+{
+	if (!sink->between_parts && !sink->is_dropping)
+		TRY(outlive(sink, finish_file(sink, end)));
+	if (!sink->saved_ns && sink->outage)
+		return TAKE(sink->outage);
+	if (faccessat(AT_FDCWD, sink_path(sink), R_OK, AT_EACCESS))
+		return error_os(errno, "the last file of the series, %s, is gone", sink_path(sink));
+	return NULL;
+}
+
 static struct error *put_end(struct sink *sink, const struct record *end)
 {
 	if (sink->flight.window_ns)
 		return land_flight(sink, end);
-	if (sink->between_parts)
+	return sink->options.rotate_ns ? end_series(sink, end) : finish_file(sink, end);
+}
+
+static struct error *after_series_checkpoint(struct sink *sink)
+{
+	uint64_t elapsed_ns = sink->rules.checkpoint_ns - sink->start_ns;
+	bool is_due = elapsed_ns >= sink->next_rotation_ns;
+
+	sink->next_rotation_ns =
+		(elapsed_ns / sink->options.rotate_ns + 1) * sink->options.rotate_ns;
+	if (sink->is_dropping)
 		return NULL;
-	encoder_put(sink->encoder, end);
-	return finish_file(sink);
+	TRY(pass_on_blocks(sink));
+	destination_mark(sink->destination);
+	sink->file_end_ns = sink->rules.checkpoint_ns;
+	if (sink->outage)
+		notice("%s is being written again; %s was missed", sink->options.path,
+		       format_duration(sink->file_start_ns - sink->saved_end_ns).text);
+	error_destroy(TAKE(sink->outage));
+	sink->between_parts = is_due;
+	return is_due ? finish_file(sink, &end_of_part) : NULL;
 }
 
 static struct error *after_checkpoint(struct sink *sink)
@@ -219,16 +332,14 @@ static struct error *after_checkpoint(struct sink *sink)
 	if (!sink->started) {
 		sink->started = true;
 		sink->start_ns = sink->rules.checkpoint_ns;
+		sink->file_start_ns = sink->file_end_ns = sink->saved_end_ns = sink->start_ns;
 		return begin_part(sink);
 	}
-
-	uint64_t elapsed_ns = sink->rules.checkpoint_ns - sink->start_ns;
-
-	if (sink->rotate_ns && elapsed_ns >= sink->next_rotation_ns) {
-		sink->next_rotation_ns = (elapsed_ns / sink->rotate_ns + 1) * sink->rotate_ns;
-		sink->between_parts = true;
-		encoder_put(sink->encoder, &end_of_part);
-		return finish_file(sink);
+	if (sink->options.rotate_ns) {
+		TRY(outlive(sink, after_series_checkpoint(sink)));
+		sink->between_parts |= sink->is_dropping;
+		sink->is_dropping = false;
+		return NULL;
 	}
 	TRY(pass_on_blocks(sink));
 	if (sink->flight.window_ns)
@@ -240,12 +351,15 @@ static struct error *put_admitted(struct sink *sink, const struct record *record
 {
 	if (record->type == RECORD_END)
 		return put_end(sink, record);
-	encoder_put(sink->encoder, record);
+	if (!sink->is_dropping)
+		encoder_put(sink->encoder, record);
 	if (sink->preamble)
 		preamble_observe(sink->preamble, record);
 	if (record->type == RECORD_CHECKPOINT)
 		return after_checkpoint(sink);
-	return sink->started && sink->blocks.count ? pass_on_blocks(sink) : NULL;
+	if (!sink->started || !sink->blocks.count || sink->is_dropping)
+		return NULL;
+	return outlive(sink, pass_on_blocks(sink));
 }
 
 /* Without its end the thread would seem to live on, so it ends where it was last known to be. */
@@ -285,7 +399,7 @@ static struct error *leave_out(struct sink *sink, const struct record *record, c
 static struct error *put(struct sink *sink, const struct record *record)
 {
 	if (sink->between_parts && record->type != RECORD_END)
-		TRY(begin_later_part(sink));
+		TRY(outlive(sink, begin_later_part(sink)));
 
 	const char *problem = record->type != RECORD_WAIT && schema_find_excess(record)
 				      ? "a value is out of range"
@@ -307,13 +421,19 @@ struct error *sink_put(struct sink *sink, const struct record *record)
 {
 	struct error *error = put(sink, record);
 
-	if (error && destination_hidden_path(sink->destination)) {
+	if (error && !sink->options.all_or_nothing && destination_hidden_path(sink->destination)) {
 		AUTO_FREE char *cause = error->message;
 
 		error->message = xasprintf("%s. What could be written is in %s", cause,
 					   destination_hidden_path(sink->destination));
 	}
 	return error;
+}
+
+struct error *sink_commit(struct sink *sink)
+{
+	TRY(destination_take_path(sink->destination));
+	return destination_close(sink->destination);
 }
 
 struct error *sink_switch_catalog(struct sink *sink, struct catalog *catalog)
@@ -323,6 +443,19 @@ struct error *sink_switch_catalog(struct sink *sink, struct catalog *catalog)
 	sink->catalog = catalog;
 	encoder_restart(sink->encoder, catalog);
 	return NULL;
+}
+
+bool sink_is_full(const struct sink *sink)
+{
+	return sink->options.max_bytes && !sink->preamble &&
+	       !destination_is_stream(sink->destination) &&
+	       sink_bytes_written(sink) >= sink->options.max_bytes;
+}
+
+uint64_t sink_missed_ns(const struct sink *sink)
+{
+	return sink->options.rotate_ns ? sink->rules.checkpoint_ns - sink->start_ns - sink->saved_ns
+				       : 0;
 }
 
 uint64_t sink_bytes_written(const struct sink *sink)

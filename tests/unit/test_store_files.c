@@ -9,6 +9,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -386,10 +387,246 @@ static void a_failed_write_loses_only_the_last_second(void **state)
 	assert_cut_short("out");
 
 	struct error *error = finish_within(
-		(struct sink_options){ "out", .rotate_ns = 9 * NS_PER_S }, almost_bytes);
+		(struct sink_options){ "flight", .flight_ns = 9 * NS_PER_S }, almost_bytes);
 
-	assert_cut_short(strrchr(error->message, ' ') + 1);
-	assert_error(error, "What could be written is in .out.");
+	assert_int_not_equal(access("flight", F_OK), 0);
+	assert_int_equal(access(strrchr(error->message, ' ') + 1, R_OK), 0);
+	assert_error(error, "What could be written is in .flight.");
+}
+
+static const struct sink_options plain = { .path = "d/out" };
+static const struct sink_options flight = { "d/out", .flight_ns = 9 * NS_PER_S };
+static const struct sink_options series = { "d/out", .rotate_ns = 9 * NS_PER_S };
+
+/* The file holds just this part of the three seconds. */
+static void assert_covers(const char *path, int from_s, int to_s)
+{
+	struct reading reading = read_recording(path, synthetic_catalog(s));
+
+	assert_null(reading.error);
+	assert_null(reading.damage);
+	assert_int_equal(reading.records.items[0].info.start_ns,
+			 SYNTHETIC_START_NS + from_s * NS_PER_S);
+	assert_int_equal(reading.records.items[reading.records.count - 2].checkpoint.time_ns,
+			 SYNTHETIC_START_NS + to_s * NS_PER_S);
+	reading_deinit(&reading);
+}
+
+static struct sink *record_a_second(struct sink_options options, size_t *next)
+{
+	struct sink *sink = open_sink(options);
+
+	*next = 0;
+	assert_null(put_run(sink, next));
+	assert_null(put_run(sink, next));
+	return sink;
+}
+
+static void put_rest(struct sink *sink, size_t next)
+{
+	while (next < records.count)
+		assert_null(put_run(sink, &next));
+}
+
+static void empty_folder(void)
+{
+	glob_t found = { 0 };
+
+	glob("d/{.*.part,*}", GLOB_BRACE, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		unlink(found.gl_pathv[i]);
+	globfree(&found);
+}
+
+static void a_removed_file_or_folder_loses_nothing(void **state)
+{
+	const struct sink_options modes[] = { plain, flight, series };
+	size_t next;
+
+	(void)state;
+	for (size_t i = 0; i < 3 * ARRAY_SIZE(modes); i++) {
+		const char *path = modes[i / 3].rotate_ns ? "d/out.000001" : "d/out";
+
+		mkdir("d", 0700);
+
+		struct sink *sink = record_a_second(modes[i / 3], &next);
+
+		empty_folder();
+		if (i % 3 > 0)
+			assert_int_equal(rmdir("d"), 0);
+		if (i % 3 > 1)
+			mkdir("d", 0700);
+		put_rest(sink, next);
+		assert_string_equal(sink_path(sink), path);
+		assert_covers(path, 0, 3);
+		sink_destroy(sink);
+		assert_int_equal(unlink(path), 0);
+		assert_int_equal(rmdir("d"), 0);
+	}
+}
+
+static void a_renamed_file_is_reported_by_its_new_name(void **state)
+{
+	size_t next;
+	struct sink *sink = record_a_second((struct sink_options){ .path = "out" }, &next);
+
+	(void)state;
+	assert_int_equal(rename("out", "saved"), 0);
+	put_rest(sink, next);
+	assert_string_equal(strrchr(sink_path(sink), '/'), "/saved");
+	assert_covers(sink_path(sink), 0, 3);
+	assert_int_equal(count_files(), 1);
+	sink_destroy(sink);
+}
+
+static void a_truncated_file_is_an_error(void **state)
+{
+	size_t next;
+	struct sink *sink = record_a_second((struct sink_options){ .path = "out" }, &next);
+
+	(void)state;
+	assert_int_equal(truncate("out", 0), 0);
+	assert_error(finish(sink, next), "truncated");
+}
+
+static void a_file_that_came_meanwhile_is_not_replaced(void **state)
+{
+	size_t next;
+
+	(void)state;
+	put_text("out", "earlier");
+
+	struct sink *sink =
+		record_a_second((struct sink_options){ "out", .flight_ns = NS_PER_S }, &next);
+
+	record_to("out");
+	assert_null(finish(sink, next));
+	assert_text("out.old", "earlier");
+	assert_covers("out", 0, 3);
+	assert_covers("out.000001", 2, 3);
+
+	sink = record_a_second((struct sink_options){ .path = "other" }, &next);
+	put_text("other", "put in its place");
+	assert_null(finish(sink, next));
+	assert_text("other", "put in its place");
+	assert_covers("other.000001", 0, 3);
+}
+
+static void a_second_series_under_one_name_is_refused(void **state)
+{
+	struct sink *third;
+	size_t next;
+
+	(void)state;
+	mkdir("d", 0700);
+
+	struct sink *racing = open_sink(series), *first = record_a_second(series, &next);
+
+	assert_error(sink_create(&series, synthetic_catalog(s), &third), "another recorder");
+	assert_error(finish(racing, 0), "another recorder");
+	assert_null(finish(first, next));
+	assert_covers("d/out.000001", 0, 3);
+}
+
+static void a_series_goes_on_after_a_failed_write_and_says_what_it_missed(void **state)
+{
+	struct rlimit usual;
+	size_t next, notes = 0;
+
+	(void)state;
+	mkdir("d", 0700);
+
+	struct sink *sink = record_a_second(series, &next);
+
+	signal(SIGXFSZ, SIG_IGN);
+	getrlimit(RLIMIT_FSIZE, &usual);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ sink_bytes_written(sink) + 100, usual.rlim_max });
+
+	struct error *error = put_run(sink, &next);
+
+	setrlimit(RLIMIT_FSIZE, &usual);
+	assert_null(error);
+	put_rest(sink, next);
+	assert_int_equal(sink_missed_ns(sink), NS_PER_S);
+	sink_destroy(sink);
+	assert_covers("d/out.000001", 0, 1);
+	assert_covers("d/out.000002", 2, 3);
+
+	struct reading reading = read_recording("d/out.000002", synthetic_catalog(s));
+
+	vec_for_each(record, &reading.records)
+		notes += record->type == RECORD_NOTE &&
+			 strstr(catalog_string(synthetic_catalog(s), record->note.text),
+				"1.00 s before this file was not recorded: cannot write d/out");
+	assert_int_equal(notes, 1);
+	reading_deinit(&reading);
+}
+
+static void limits_count_the_files_of_earlier_runs(void **state)
+{
+	struct sink_options options = { "out", .rotate_ns = NS_PER_S, .keep = 4 };
+	size_t next;
+
+	(void)state;
+	record_to("out.20240501");
+	record_to("out.1");
+	for (int run = 0; run < 3; run++)
+		assert_null(finish(open_sink(options), 0));
+	assert_int_equal(count_files(), 2 + 4);
+	assert_covers("out.000006", 2, 3);
+
+	options.keep = 0;
+	options.max_bytes = status_of("out.000008").st_size + status_of("out.000009").st_size;
+	assert_null(finish(open_sink(options), 0));
+	assert_int_equal(count_files(), 2 + 2);
+	assert_covers("out.000011", 1, 2);
+
+	/* Runs that are killed before they finish a file. */
+	options = (struct sink_options){ "out", .rotate_ns = 9 * NS_PER_S, .keep = 3 };
+	for (int run = 0; run < 6; run++)
+		sink_destroy(record_a_second(options, &next));
+	assert_int_equal(count_files(), 2 + 3 + 1);
+	assert_recording("out.20240501");
+	assert_recording("out.1");
+}
+
+static void a_snapshot_repeats_little_of_the_last(void **state)
+{
+	size_t next;
+	struct sink *sink = record_a_second(
+		(struct sink_options){ "out", .flight_ns = 9 * NS_PER_S, .overlap_ns = NS_PER_S },
+		&next);
+
+	(void)state;
+	assert_null(put_run(sink, &next));
+	assert_null(sink_snapshot(sink, "first"));
+	assert_null(put_run(sink, &next));
+	assert_null(sink_snapshot(sink, "second"));
+	assert_null(sink_snapshot(sink, NULL));
+	assert_null(finish(sink, next));
+	assert_covers("out.000001", 0, 2);
+	assert_covers("out.000002", 1, 3);
+	assert_covers("out.000003", 0, 3);
+}
+
+static void a_copy_appears_whole_or_not_at_all(void **state)
+{
+	const struct sink_options copy = { "out", .all_or_nothing = true };
+	size_t next;
+
+	(void)state;
+	put_text("out", "earlier");
+	sink_destroy(record_a_second(copy, &next));
+	assert_text("out", "earlier");
+	assert_int_equal(count_files(), 1);
+
+	struct sink *sink = record_a_second(copy, &next);
+
+	put_rest(sink, next);
+	assert_null(sink_commit(sink));
+	sink_destroy(sink);
+	assert_covers("out", 0, 3);
+	assert_text("out.old", "earlier");
 }
 
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_folder, leave_folder)
@@ -407,6 +644,15 @@ int main(void)
 		IN_FOLDER(the_folder_may_be_renamed_meanwhile),
 		IN_FOLDER(a_series_needs_no_descriptor_beyond_those_at_the_start),
 		IN_FOLDER(a_failed_write_loses_only_the_last_second),
+		IN_FOLDER(a_removed_file_or_folder_loses_nothing),
+		IN_FOLDER(a_renamed_file_is_reported_by_its_new_name),
+		IN_FOLDER(a_truncated_file_is_an_error),
+		IN_FOLDER(a_file_that_came_meanwhile_is_not_replaced),
+		IN_FOLDER(a_second_series_under_one_name_is_refused),
+		IN_FOLDER(a_series_goes_on_after_a_failed_write_and_says_what_it_missed),
+		IN_FOLDER(limits_count_the_files_of_earlier_runs),
+		IN_FOLDER(a_snapshot_repeats_little_of_the_last),
+		IN_FOLDER(a_copy_appears_whole_or_not_at_all),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
