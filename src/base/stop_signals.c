@@ -85,8 +85,11 @@ static void drop_capabilities(void)
 static void *watch_over(void *unused)
 {
 	struct pollfd room = { .fd = STDERR_FILENO, .events = POLLOUT };
+	sigset_t all;
 
 	(void)unused;
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
 	drop_capabilities();
 	while (!forward_signal(-1))
 		;

@@ -1,9 +1,11 @@
-#include <errno.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/stop_signals.h"
+#include "base/units.h"
 #include "cli/record_status.h"
+#include "cli/snapshot_pace.h"
 #include "cli/target_options.h"
 
 extern const struct command record_command;
@@ -13,9 +15,10 @@ struct session {
 	struct recorder *recorder;
 	struct sink *sink;
 	struct record_status status;
+	struct snapshot_pace pace;
 	int signal_fd;
 	bool was_interrupted;
-	bool ended_by_trigger;
+	bool ended_by_itself; /* at a trigger or at --max-size, which spare the command */
 };
 
 static void session_deinit(struct session *session)
@@ -24,6 +27,7 @@ static void session_deinit(struct session *session)
 	if (session->sink)
 		sink_destroy(session->sink);
 	recorder_destroy(session->recorder);
+	snapshot_pace_deinit(&session->pace);
 	record_request_deinit(&session->request);
 	close_pointee(&session->signal_fd);
 }
@@ -45,28 +49,6 @@ static struct error *switch_catalog(void *context, struct catalog *catalog)
 	const struct session *session = context;
 
 	return sink_switch_catalog(session->sink, catalog);
-}
-
-static struct error *catch_signals(struct session *session)
-{
-	struct sigaction hangup;
-	sigset_t caught;
-
-	sigemptyset(&caught);
-	sigaddset(&caught, SIGINT);
-	sigaddset(&caught, SIGTERM);
-	sigaddset(&caught, SIGUSR2);
-	/* Unless we run under nohup. */
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
-		sigaddset(&caught, SIGHUP);
-	/* These come back as errors of the write that raised them. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	sigprocmask(SIG_BLOCK, &caught, NULL);
-	session->signal_fd = signalfd(-1, &caught, SFD_NONBLOCK | SFD_CLOEXEC);
-	if (session->signal_fd < 0)
-		return error_os(errno, "cannot catch signals");
-	return recorder_watch(session->recorder, session->signal_fd);
 }
 
 static struct error *write_snapshot(struct session *session, const char *occasion)
@@ -102,22 +84,38 @@ static struct error *answer_signals(struct session *session, bool *over)
 
 static struct error *answer_trigger(struct session *session, bool *over)
 {
-	AUTO_FREE char *cause = recorder_take_trigger(session->recorder);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	snapshot_pace_add(&session->pace, recorder_take_trigger(session->recorder));
+	if (!*over && !snapshot_pace_is_due(&session->pace, now_ns))
+		return NULL;
+
+	AUTO_FREE char *cause = snapshot_pace_take(&session->pace, now_ns);
 
 	if (!cause)
 		return NULL;
 	if (*over || !session->request.keep_running) {
-		session->ended_by_trigger = !*over;
+		session->ended_by_itself |= !*over;
 		*over = true;
 		recorder_note(session->recorder, cause);
 		return NULL;
 	}
 	record_status_clear(&session->status);
 	notice("%s", cause);
-	TRY(write_snapshot(session, cause));
-	/* Whatever fired during that checkpoint is in the same file. */
-	free(recorder_take_trigger(session->recorder));
-	return NULL;
+	return write_snapshot(session, cause);
+}
+
+static void answer_size_limit(struct session *session, bool *over)
+{
+	if (*over || !sink_is_full(session->sink))
+		return;
+
+	AUTO_FREE char *note = xasprintf(
+		"the recording ended when its file reached %s; raise --max-size, or use --rotate",
+		format_size(session->request.sink.max_bytes).text);
+
+	*over = session->ended_by_itself = true;
+	recorder_note(session->recorder, note);
 }
 
 static struct error *record_until_over(struct session *session)
@@ -128,6 +126,7 @@ static struct error *record_until_over(struct session *session)
 	for (bool over = false; !over;) {
 		TRY(recorder_step(session->recorder, &over));
 		TRY(answer_signals(session, &over));
+		answer_size_limit(session, &over);
 		TRY(answer_trigger(session, &over));
 		progress = recorder_progress(session->recorder);
 		record_status_update(&session->status, &progress, session->sink);
@@ -142,18 +141,20 @@ static struct error *run_record(int argc, char **argv, int *exit_status)
 
 	TRY(record_request_parse(&session.request, &record_command, argc, argv));
 	TRY(recorder_create(&session.request.recorder, &session.recorder));
-	TRY(catch_signals(&session));
+	TRY(stop_signals_catch(SIGUSR2, &session.signal_fd));
+	TRY(recorder_watch(session.recorder, session.signal_fd));
+	session.pace.window_ns = session.request.sink.flight_ns;
 	TRY(sink_create(&session.request.sink, recorder_catalog(session.recorder), &session.sink));
 	TRY(recorder_start(session.recorder,
 			   &(struct consumer){ &session, put_record, switch_catalog }));
 	TRY(record_until_over(&session));
-	if (!session.ended_by_trigger)
+	if (!session.ended_by_itself)
 		*exit_status = recorder_end_command(session.recorder, session.was_interrupted);
 
 	struct recorder_progress progress = recorder_progress(session.recorder);
 
 	record_status_summarize(&progress, session.sink, &session.request.sink);
-	if (session.ended_by_trigger) {
+	if (session.ended_by_itself) {
 		sink_destroy(TAKE(session.sink));
 		*exit_status = recorder_await_command(TAKE(session.recorder), session.signal_fd);
 	}

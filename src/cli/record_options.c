@@ -26,7 +26,10 @@ enum {
 	OPTION_KEEP_RUNNING,
 	OPTION_ROTATE,
 	OPTION_KEEP,
+	OPTION_MAX_SIZE,
 };
+
+static const uint64_t default_max_bytes = 1ULL << 30;
 
 const struct option_spec record_option_specs[] = {
 	{ "duration", 'd', "TIME", "Stop after this long; a bare number is seconds" },
@@ -51,7 +54,7 @@ const struct option_spec record_option_specs[] = {
 	{ "flight", OPTION_FLIGHT, "TIME",
 	  "Keep only this much; write it at the end or on SIGUSR2" },
 	{ "trigger", OPTION_TRIGGER, "TIME",
-	  "Stop when a wait, or with --span a call, lasts this long" },
+	  "Stop when a wait that is not idle, or with --span a call, lasts this long" },
 	{ "trigger-comm", OPTION_TRIGGER_COMM, "NAME[,NAME]",
 	  "Only these threads trigger; * matches anything" },
 	{ "trigger-reason", OPTION_TRIGGER_REASON, "REASON[,REASON]",
@@ -59,7 +62,8 @@ const struct option_spec record_option_specs[] = {
 	{ "keep-running", OPTION_KEEP_RUNNING, NULL,
 	  "With --flight: write a numbered file at each trigger, and go on" },
 	{ "rotate", OPTION_ROTATE, "TIME", "Write a series of files, each this long" },
-	{ "keep", OPTION_KEEP, "N", "Keep only the last N numbered files" },
+	{ "keep", OPTION_KEEP, "N", "Keep only the last N numbered files, of earlier runs too" },
+	{ "max-size", OPTION_MAX_SIZE, "SIZE", "The most disk to use (default 1G); 0 is no limit" },
 	{ 0 },
 };
 
@@ -80,6 +84,15 @@ static struct error *parse_bounded_size(const char *text, uint64_t bare_unit, ui
 	if (*bytes < least || *bytes > most)
 		return error_usage("'%s' is not between %s and %s", text, format_size(least).text,
 				   format_size(most).text);
+	return NULL;
+}
+
+/* A forgotten unit would remove all of a series but its last file. */
+static struct error *parse_max_size(const char *text, uint64_t *bytes)
+{
+	TRY(parse_size(text, 1, bytes));
+	if (*bytes && *bytes < 16 << 10)
+		return error_usage("'%s' is too small; the least is 16K", text);
 	return NULL;
 }
 
@@ -234,6 +247,9 @@ static struct error *take_option(void *context, int id, const char *value)
 		TRY(parse_integer(value, 1, UINT32_MAX, &number));
 		request->sink.keep = number;
 		return NULL;
+	case OPTION_MAX_SIZE:
+		request->has_max_size = true;
+		return parse_max_size(value, &request->sink.max_bytes);
 	default:
 		return target_take_option(&request->target_choice, id, value);
 	}
@@ -264,6 +280,10 @@ static void fit_to_modes(struct record_request *request)
 	uint64_t trigger_ns = options->trigger.after_ns, flight_ns = request->sink.flight_ns;
 
 	options->rotate_ns = request->sink.rotate_ns;
+	/* A wait that triggers after one file has lasted less than this by that file's end. */
+	request->sink.overlap_ns = trigger_ns;
+	if (!request->has_max_size && !request->sink.keep)
+		request->sink.max_bytes = default_max_bytes;
 	if (flight_ns)
 		options->checkpoint_ns =
 			MIN(options->checkpoint_ns, MAX(flight_ns / 4, 100 * NS_PER_MS));

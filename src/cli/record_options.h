@@ -9,6 +9,7 @@ struct record_request {
 	struct target_choice target_choice;
 	struct sink_options sink;
 	bool keep_running; /* after a trigger */
+	bool has_max_size;
 	char *command_line;
 };
 

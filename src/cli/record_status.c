@@ -66,7 +66,8 @@ void record_status_summarize(const struct recorder_progress *progress, const str
 	AUTO_FREE char *path = text_printable(sink_path(sink));
 	const char *separator = " (";
 
-	fprintf(stderr, "Recorded %s", format_duration(progress->elapsed_ns).text);
+	fprintf(stderr, "Recorded %s",
+		format_duration(progress->elapsed_ns - sink_missed_ns(sink)).text);
 	print_count(" of ", progress->threads, "thread");
 	if (options->flight_ns && options->flight_ns < progress->elapsed_ns)
 		fprintf(stderr, "; the last %s or so are in %s",
@@ -76,6 +77,9 @@ void record_status_summarize(const struct recorder_progress *progress, const str
 	else
 		fprintf(stderr, " in %s", path);
 	fprintf(stderr, " (%s written)", format_size(sink_bytes_written(sink)).text);
+	if (sink_missed_ns(sink))
+		fprintf(stderr, "\n  %s more was missed, since it could not be written",
+			format_duration(sink_missed_ns(sink)).text);
 	print_count("\n  ", progress->waits, "wait");
 	print_count(", ", progress->samples, "on-CPU sample");
 	print_count(", ", progress->short_waits, "short-wait sample");

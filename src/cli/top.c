@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "analysis/summary/live.h"
+#include "base/stop_signals.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/target_options.h"
@@ -46,8 +47,6 @@ struct top {
 	struct top_screen *screen; /* NULL for plain snapshots */
 	bool done;                 /* no more views are wanted */
 };
-
-static volatile sig_atomic_t stop_asked;
 
 static void top_deinit(struct top *top)
 {
@@ -155,24 +154,6 @@ static struct error *switch_catalog(void *context, struct catalog *catalog)
 	return NULL;
 }
 
-static void ask_to_stop(int signal_number)
-{
-	(void)signal_number;
-	stop_asked = true;
-}
-
-/* Any of these would otherwise leave the terminal in the screen's modes. */
-static void catch_signals(void)
-{
-	static const int stopping[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-
-	for (size_t i = 0; i < ARRAY_SIZE(stopping); i++) {
-		if (signal(stopping[i], ask_to_stop) == SIG_IGN && stopping[i] == SIGHUP)
-			signal(SIGHUP, SIG_IGN);
-	}
-	signal(SIGPIPE, SIG_IGN);
-}
-
 static struct error *watch(struct top *top)
 {
 	bool over = false;
@@ -181,7 +162,7 @@ static struct error *watch(struct top *top)
 		top->screen = top_screen_open(&top->selection);
 	if (top->screen)
 		TRY(recorder_watch(top->recorder, STDIN_FILENO));
-	while (!over && !stop_asked) {
+	while (!over && !stop_was_asked()) {
 		TRY(recorder_step(top->recorder, &over));
 		if (top->done || (top->screen && !top_screen_poll(top->screen)))
 			return NULL;
@@ -196,12 +177,14 @@ static struct error *watch(struct top *top)
 
 static struct error *run_top(int argc, char **argv, int *exit_status)
 {
+	AUTO_CLOSE int signal_fd = -1;
 	CLEANUP(top_deinit)
 	struct top top = { .options = recorder_options_default(), .interval_ns = NS_PER_S };
 
 	TRY(parse(&top, argc, argv));
 	TRY(recorder_create(&top.options, &top.recorder));
-	catch_signals();
+	/* Any of them would otherwise leave the terminal in the screen's modes. */
+	TRY(stop_signals_catch(SIGQUIT, &signal_fd));
 	top.live = live_create(recorder_catalog(top.recorder), top.interval_ns);
 	TRY(recorder_start(top.recorder, &(struct consumer){ &top, put_record, switch_catalog }));
 	TRY(watch(&top));

@@ -309,6 +309,29 @@ static struct error *meet_threads(struct recorder *recorder)
 	return take_thread_snapshot_now(recorder);
 }
 
+static void forget_gone_targets(struct recorder *recorder)
+{
+	for (const struct target_member *gone; (gone = target_next_gone(&recorder->target));)
+		programs_forget_target(recorder->programs, gone->id);
+}
+
+/* An empty recording would take the place of an earlier one. */
+static struct error *check_target_lives(struct recorder *recorder)
+{
+	const struct target *target = &recorder->target;
+	bool any_lives = false;
+
+	forget_gone_targets(recorder);
+	if (target->records_command || target->everything)
+		return NULL;
+	vec_for_each(member, &target->members)
+		any_lives |= !member->gone && member->id != (uint32_t)target->launch.pid;
+	if (any_lives && !target_has_ended(target))
+		return NULL;
+	return error_new("cannot record %s: it ended before the recording began",
+			 target->description);
+}
+
 static struct error *open_window(struct recorder *recorder)
 {
 	struct record_info info = { .target = feed_string(&recorder->feed,
@@ -323,6 +346,7 @@ static struct error *open_window(struct recorder *recorder)
 	costs_start(&recorder->costs);
 	sleep_past_cut(recorder);
 	/* Before anything is written, so that a command which cannot start leaves no trace. */
+	TRY(check_target_lives(recorder));
 	if (recorder->target.launch.pid)
 		TRY(launch_release(&recorder->target.launch));
 	preface_put(&recorder->feed, info, recorder->options, recorder->sampling,
@@ -411,9 +435,7 @@ struct error *recorder_step(struct recorder *recorder, bool *over)
 
 	if (by_other || now_ns >= recorder->next_tick_ns) {
 		recorder->next_tick_ns = now_ns + TICK_MS * NS_PER_MS;
-		for (const struct target_member *gone;
-		     (gone = target_next_gone(&recorder->target));)
-			programs_forget_target(recorder->programs, gone->id);
+		forget_gone_targets(recorder);
 		programs_control(recorder->programs)->cgroup_id =
 			target_follow_cgroup(&recorder->target);
 		TRY(channels_follow_hotplug(recorder->channels));
