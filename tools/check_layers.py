@@ -7,13 +7,14 @@ from pathlib import Path
 
 MAY_USE: dict[str, set[str]] = {
     "base": set(),
+    "runtime": {"base"},
     "store": {"base"},
-    "stacks": {"base", "store"},
-    "probe": {"base", "store", "stacks"},
-    "record": {"base", "store", "stacks", "probe", "bpf"},
-    "analysis": {"base", "store"},
-    "output": {"base", "store", "analysis"},
-    "cli": {"base", "store", "stacks", "probe", "record", "analysis", "output"},
+    "stacks": {"base", "runtime", "store"},
+    "probe": {"base", "runtime", "store", "stacks"},
+    "record": {"base", "runtime", "store", "stacks", "probe", "bpf"},
+    "analysis": {"base", "runtime", "store"},
+    "output": {"base", "runtime", "store", "analysis"},
+    "cli": {"base", "runtime", "store", "stacks", "probe", "record", "analysis", "output"},
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](?:\.\./)*([^">]+)[">]')
 

@@ -65,6 +65,14 @@ bool text_starts_with_any(const char *text, const char *const *prefixes)
 	return false;
 }
 
+bool text_contains_any(const char *text, const char *const *parts)
+{
+	for (; *parts; parts++)
+		if (strstr(text, *parts))
+			return true;
+	return false;
+}
+
 const char *text_skip_spaces(const char *text)
 {
 	while (isspace((unsigned char)*text))

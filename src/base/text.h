@@ -13,6 +13,9 @@ char *text_printable(const char *text);
 /* `prefixes` ends in NULL, and none is empty. */
 bool text_starts_with_any(const char *text, const char *const *prefixes);
 
+#define CONTAINS_ANY(text, ...) text_contains_any(text, (const char *const[]){ __VA_ARGS__, NULL })
+bool text_contains_any(const char *text, const char *const *parts);
+
 const char *text_skip_spaces(const char *text);
 /* Cuts off the white space at the end, and returns what follows that at the start. */
 char *text_trim(char *text);

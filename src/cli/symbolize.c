@@ -116,7 +116,11 @@ static void find_replacement(struct job *job, struct frame old, frame_vec *frame
 
 		if (old.unnamed || frame.inlined)
 			frame.name = catalog_add_string(job->catalog, found[count].name);
-		vec_push(frames, catalog_add_frame(job->catalog, &frame));
+
+		frame_id id = catalog_add_frame(job->catalog, &frame);
+
+		catalog_classify_frame(job->catalog, id, old.traits.runtime);
+		vec_push(frames, id);
 	}
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/vec.h"
+#include "runtime/runtime.h"
 
 enum {
 	CHUNK_BYTES = 32 * 1024
@@ -212,6 +213,17 @@ stack_id catalog_add_marker(struct catalog *catalog, stack_id caller, const char
 	return catalog_add_stack(catalog, caller, catalog_add_frame(catalog, &frame));
 }
 
+void catalog_classify_frame(struct catalog *catalog, frame_id id, enum runtime host)
+{
+	struct frame *frame = &catalog->frames.items[id].frame;
+	const char *path = catalog_string(catalog, catalog_module(catalog, frame->module)->path);
+
+	if (frame->kind == FRAME_KERNEL)
+		frame->traits.layer = LAYER_SYSTEM;
+	else if (frame->kind != FRAME_MARKER)
+		frame->traits = runtime_classify(catalog_string(catalog, frame->name), path, host);
+}
+
 void catalog_name_frame(struct catalog *catalog, frame_id frame, string_id name)
 {
 	struct frame *known = &catalog->frames.items[frame].frame;
@@ -219,6 +231,7 @@ void catalog_name_frame(struct catalog *catalog, frame_id frame, string_id name)
 	if (known->unnamed && name) {
 		known->name = name;
 		known->unnamed = false;
+		catalog_classify_frame(catalog, frame, known->traits.runtime);
 	}
 }
 

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "runtime/traits.h"
+
 typedef uint32_t string_id;
 typedef uint32_t module_id;
 typedef uint32_t frame_id;
@@ -44,6 +46,7 @@ struct frame {
 	uint8_t kind; /* enum frame_kind */
 	bool inlined; /* into the next frame outwards, which has the same offset */
 	bool unnamed;
+	struct frame_traits traits; /* follow from the rest, so they do not tell frames apart */
 };
 
 /* A stack is its innermost frame on top of its caller's stack, whose id is lower. */
@@ -69,7 +72,10 @@ frame_id catalog_add_frame(struct catalog *catalog, const struct frame *frame);
 stack_id catalog_add_stack(struct catalog *catalog, stack_id caller, frame_id frame);
 stack_id catalog_add_marker(struct catalog *catalog, stack_id caller, const char *marker);
 
-/* Names an unnamed frame in place; adding the unnamed frame again still finds this id. */
+/* Fills in the frame's traits, given the runtime that its module belongs to, if any. */
+void catalog_classify_frame(struct catalog *catalog, frame_id frame, enum runtime host);
+/* Names and classifies an unnamed frame in place; adding the unnamed frame again still finds this
+ * id. */
 void catalog_name_frame(struct catalog *catalog, frame_id frame, string_id name);
 
 /* The same thing's id in `to`, where it is added if need be. */

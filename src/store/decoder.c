@@ -161,6 +161,7 @@ static void define_frame(struct decoder *decoder, struct cursor body)
 
 	frame_id id = catalog_add_frame(decoder->catalog, &frame);
 
+	catalog_classify_frame(decoder->catalog, id, RUNTIME_NONE);
 	catalog_name_frame(decoder->catalog, id, late_name);
 	vec_push(&decoder->frames, id);
 }

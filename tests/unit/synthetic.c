@@ -146,7 +146,11 @@ static frame_id named_frame(struct synthetic *s, char *name)
 		frame.module = catalog_add_module(s->catalog, &module);
 		frame.offset = 0x1000 + 0x40 * (uint64_t)frame.name;
 	}
-	return catalog_add_frame(s->catalog, &frame);
+
+	frame_id id = catalog_add_frame(s->catalog, &frame);
+
+	catalog_classify_frame(s->catalog, id, RUNTIME_NONE);
+	return id;
 }
 
 stack_id synthetic_stack(struct synthetic *s, const char *folded)

@@ -1,21 +1,8 @@
 /* What a stack says about a wait or a wake-up, worked out once for each stack.
- * Only the names of the kernel and of threading libraries and runtimes, and the words "lock" and
- * "wait", mean anything. */
+ * It goes by the traits of user frames, the names of kernel frames, and the word "wait". */
 #pragma once
 
 #include "store/catalog.h"
-
-/* What the innermost user frames call the thing that is waited for. */
-enum primitive {
-	PRIMITIVE_UNKNOWN,
-	PRIMITIVE_MUTEX,        /* or a read-write lock */
-	PRIMITIVE_OWN_LOCK,     /* a lock that the program built from something else */
-	PRIMITIVE_RUNTIME_LOCK, /* a monitor or an interpreter's lock, built from conditions */
-	PRIMITIVE_CONDITION,
-	PRIMITIVE_SEMAPHORE,
-	PRIMITIVE_BARRIER,
-	PRIMITIVE_JOIN,
-};
 
 /* What the kernel frames are doing, as bits. */
 enum kernel_activity {
@@ -27,9 +14,9 @@ enum kernel_activity {
 struct stack_traits {
 	/* Stacks with the same function names have the same of these. */
 	stack_id by_name, user_part_by_name;
-	uint16_t depth, named_depth; /* markers do not count */
-	uint16_t user_depth;         /* nor do inlined frames here */
-	uint8_t primitive, primitive_distance;
+	uint16_t depth, named_depth;           /* markers do not count */
+	uint16_t user_depth;                   /* nor do inlined frames here */
+	uint8_t primitive, primitive_distance; /* that the innermost user frames name */
 	uint8_t kernel_activity;
 	bool whole;
 	bool keeps_house; /* a runtime's service or spare thread, woken by the program's work */

@@ -7,20 +7,19 @@ static string_id rename_string(struct catalog *names, const struct catalog *cata
 	return catalog_add_string(names, catalog_string(catalog, id));
 }
 
-/* The first frame of a name stands for all. It keeps its module, which tells a library's. */
+/* The first frame of a name stands for all. */
 static frame_id rename_frame(struct diff *diff, const struct catalog *catalog, frame_id id)
 {
 	struct catalog *names = diff->names.catalog;
 	const struct frame *frame = catalog_frame(catalog, id);
 	struct frame named = { .name = rename_string(names, catalog, frame->name),
 			       .kind = frame->kind,
-			       .unnamed = frame->unnamed };
+			       .unnamed = frame->unnamed,
+			       .traits = frame->traits };
 	uint64_t key = (uint64_t)named.kind << 32 | named.name;
 
-	if (!map_get(&diff->frames, key)) {
-		named.module = catalog_copy_module(names, catalog, frame->module);
+	if (!map_get(&diff->frames, key))
 		map_put(&diff->frames, key, catalog_add_frame(names, &named));
-	}
 	return map_get(&diff->frames, key);
 }
 

@@ -85,6 +85,9 @@ static uint64_t add_chain(struct frames *frames, struct process *process, uint64
 		frame_id next_new = catalog_counts(frames->feed->catalog).frames;
 		frame_id frame = add_frame(frames, &locations[count], FRAME_USER);
 
+		if (frame == next_new)
+			catalog_classify_frame(frames->feed->catalog, frame,
+					       space_runtime_at(process->space, address));
 		if (locations[count].jit && locations[count].unnamed && frame == next_new)
 			vec_push(&process->unnamed, (struct unnamed_frame){ address, frame });
 		vec_push(&frames->chains, frame);
@@ -120,6 +123,7 @@ frame_id frames_of_kernel(struct frames *frames, uint64_t address, struct kernel
 		kernel_symbols_locate(frames->kernel, address, &location);
 		known.trait = kernel_trait_of(location.name);
 		known.frame = add_frame(frames, &location, FRAME_KERNEL);
+		catalog_classify_frame(frames->feed->catalog, known.frame, RUNTIME_NONE);
 		map_put(&frames->kernel_index, address, known.bits);
 	}
 	*trait = known.trait;

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <linux/futex.h>
 
-#include "record/decode/glibc_mutex.h"
 #include "record/decode/reason.h"
+#include "runtime/libc/mutex.h"
 #include "stacks/process/excerpts.h"
 
 struct open_wait {
@@ -46,6 +46,20 @@ static struct open_wait *find_wait(const struct open_waits *waits, const struct 
 	return wait && wait->since_ns == account->since_ns ? wait : NULL;
 }
 
+static bool may_await_mutex(const struct catalog *catalog, stack_id stack)
+{
+	for (; stack; stack = catalog_stack(catalog, stack).caller) {
+		const struct frame *frame =
+			catalog_frame(catalog, catalog_stack(catalog, stack).frame);
+
+		/* In a stripped static program, any code may be the C library's. */
+		if (frame->kind != FRAME_KERNEL && !frame->inlined)
+			return frame->unnamed ||
+			       glibc_mutex_may_be_awaited(catalog_string(catalog, frame->name));
+	}
+	return false;
+}
+
 static void describe(struct open_waits *waits, const struct raw_status *status,
 		     const struct stack_bytes *stack, bool put_off)
 {
@@ -68,7 +82,7 @@ static void describe(struct open_waits *waits, const struct raw_status *status,
 	wait->cause = resolver_cause(waits->intake->resolver, event, stack,
 				     account_was_blocked(account) ? account->kernel_state : 0);
 	wait->may_be_mutex = wait->cause.reason == REASON_FUTEX && wait->cause.object &&
-			     glibc_mutex_may_be_awaited(feed->catalog, wait->cause.stack);
+			     may_await_mutex(feed->catalog, wait->cause.stack);
 	/* A stack that changed under the reading is no failure; a confirmed one counts later. */
 	feed->lost[LOSS_UNWIND_FAILED] = failures;
 }
@@ -140,8 +154,10 @@ static void take_mutex(void *context, const struct excerpt *excerpt)
 	const struct raw_identity *task = &status->header.task;
 	const struct raw_syscall *call =
 		&find_wait(search->waits, &status->header, &status->account)->call;
-	uint32_t owner =
-		excerpt_is_whole(excerpt) ? glibc_mutex_owner((void *)excerpt->bytes, call) : 0;
+	uint32_t owner = excerpt_is_whole(excerpt)
+				 ? glibc_mutex_owner((void *)excerpt->bytes, call->arguments[1],
+						     call->arguments[2])
+				 : 0;
 	bool is_shared = !(call->arguments[1] & FUTEX_PRIVATE_FLAG);
 
 	if (!owner)

@@ -27,7 +27,8 @@ struct module_file *module_create(const char *path, const char *build_id, struct
 	module->name = basename(module->path);
 	module->file = file;
 	module->search = search;
-	module->runtime = runtime_of_module(module->name, file);
+	module->runtime =
+		file && elf_file_is_go(file) ? RUNTIME_GO : runtime_of_module(module->name);
 	module->was_read = true;
 	snprintf(module->build_id, sizeof(module->build_id), "%s",
 		 file ? file->build_id : build_id);

@@ -3,8 +3,8 @@
 
 #include <elfutils/libdw.h>
 
+#include "runtime/runtime.h"
 #include "stacks/elf/debug_files.h"
-#include "stacks/elf/runtime.h"
 
 struct module_file {
 	uint64_t serial; /* never reused */

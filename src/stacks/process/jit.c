@@ -87,17 +87,22 @@ static bool was_started_with(const struct jit *jit, const char *option)
 
 void jit_set_runtime(struct jit *jit, enum runtime runtime)
 {
+	const struct runtime_info *info = runtime_info(runtime);
+
 	if (jit->runtime == runtime)
 		return;
 	jit->runtime = runtime;
-	if (runtime != RUNTIME_JVM || !jit->identified)
+	if (!jit->identified)
 		return;
-	jit->map_comes_at_exit = was_started_with(jit, "+DumpPerfMapAtExit");
-	if (!was_started_with(jit, "+PreserveFramePointer"))
-		spaces_note(
-			jit->space->spaces,
-			"Java stacks are cut short, or skip methods, unless java is started with "
-			"-XX:+PreserveFramePointer");
+	jit->map_comes_at_exit =
+		info->map_at_exit.option && was_started_with(jit, info->map_at_exit.option);
+	if (info->frame_pointers.option && !was_started_with(jit, info->frame_pointers.option))
+		spaces_note(jit->space->spaces, info->frame_pointers.advice);
+}
+
+enum runtime jit_runtime(const struct jit *jit)
+{
+	return jit->runtime;
 }
 
 /* Anyone can write to /tmp, and an earlier holder of the pid may have left its map there. */
@@ -167,14 +172,13 @@ static void read_map(struct jit *jit)
 
 static void advise(struct jit *jit)
 {
+	const struct runtime_info *info = runtime_info(jit->runtime);
+
 	if (jit->own || jit->advised)
 		return;
 	jit->advised = true;
 	spaces_note(jit->space->spaces,
-		    jit->map_comes_at_exit
-			    ? "The JVM had not exited, so it had not written its perf map. To name "
-			      "Java methods, run `jcmd PID Compiler.perfmap` while recording"
-			    : runtime_missing_map_advice(jit->runtime));
+		    jit->map_comes_at_exit ? info->map_at_exit.advice : info->missing_map_advice);
 }
 
 static bool has_jit_code(const struct jit *jit)

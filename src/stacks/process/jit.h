@@ -1,7 +1,7 @@
 /* Follows the perf map of one process, and says what to do when there is none. */
 #pragma once
 
-#include "stacks/elf/runtime.h"
+#include "runtime/runtime.h"
 #include "stacks/process/space.h"
 
 struct jit;
@@ -13,6 +13,7 @@ struct jit *jit_fork(const struct jit *parent, struct space *child);
 void jit_destroy(struct jit *jit);
 
 void jit_set_runtime(struct jit *jit, enum runtime runtime);
+enum runtime jit_runtime(const struct jit *jit);
 void jit_refresh(struct jit *jit);
 /* The process or the recording is ending, so a map that is missing now stays so. */
 void jit_finish(struct jit *jit);

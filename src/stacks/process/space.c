@@ -146,14 +146,14 @@ static uint64_t bias_of(const struct module_file *module, const struct mapping *
 
 static void watch_runtime(struct space *space, const struct module_file *module)
 {
-	bool writes_map = module && runtime_missing_map_advice(module->runtime);
+	bool writes_map = module && runtime_info(module->runtime)->missing_map_advice;
 
 	if (!space->jit && (!module || writes_map))
 		space->jit = jit_create(space);
 	if (writes_map)
 		jit_set_runtime(space->jit, module->runtime);
 	if (module)
-		spaces_note(space->spaces, runtime_blind_spot(module->runtime));
+		spaces_note(space->spaces, runtime_info(module->runtime)->blind_spot);
 }
 
 /* /proc gives no build id, so a file that was opened in time may since have become unreachable. */
@@ -246,6 +246,15 @@ bool space_code_at(const struct space *space, uint64_t address, struct code_rang
 	if (region)
 		*range = (struct code_range){ region->start, region->end, identity_of(region) };
 	return region && region->module;
+}
+
+enum runtime space_runtime_at(const struct space *space, uint64_t address)
+{
+	const struct region *region = space_region(space, address);
+
+	if (!region)
+		return RUNTIME_NONE;
+	return region->module ? region->module->runtime : jit_runtime(space->jit);
 }
 
 bool space_has_other_code(const struct space *space, const struct code_range *range)

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "runtime/traits.h"
+
 /* All spaces, and the modules that they share. */
 struct spaces;
 struct space;
@@ -60,6 +62,8 @@ struct code_range {
 bool space_code_at(const struct space *space, uint64_t address, struct code_range *range);
 bool space_has_other_code(const struct space *space, const struct code_range *range);
 bool space_is_empty(const struct space *space);
+/* The runtime that the code's file belongs to, or that generated it. */
+enum runtime space_runtime_at(const struct space *space, uint64_t address);
 
 /* Changes whenever an address may come to mean something else, a growing perf map included.
  * Spaces share a version only while they mean the same, so it can key a cache. */
