@@ -15,6 +15,7 @@
 #include "record/kernel_file.h"
 #include "record/perf/event_open.h"
 #include "record/perf/event_syscall.h"
+#include "record/trial.h"
 
 #define SWITCH_FUNCTION "finish_task_switch"
 
@@ -22,6 +23,7 @@
 struct survey {
 	struct kernel_btf *btf; /* NULL without */
 	int cpu;                /* one that is online */
+	bool has_failure;
 	bool perf_works;
 	bool addresses_visible;
 	char switch_symbol[128]; /* empty if the kernel has none */
@@ -235,6 +237,14 @@ static struct check check_pmu(struct survey *survey)
 	return check;
 }
 
+/* Whatever the other checks do not foresee. It comes last, since it gives up capabilities. */
+static struct check check_recording(struct survey *survey)
+{
+	if (survey->has_failure)
+		return RESULT(UNTESTED, "needs what failed above");
+	return required(trial_record(), "a short trial with the default settings succeeded");
+}
+
 /* The compiler may have renamed the function, as to finish_task_switch.isra.0. */
 static void survey_kernel_symbols(struct survey *survey)
 {
@@ -271,6 +281,7 @@ void checkup_run(check_vec *checks)
 		{ "other processes", check_other_processes },
 		{ "uprobes", check_uprobes },
 		{ "hardware counters", check_pmu },
+		{ "recording", check_recording },
 	};
 	libbpf_print_fn_t previous_logger = libbpf_set_print(NULL);
 	struct survey survey = { .btf = kernel_btf_open(KERNEL_BTF_PATH), .cpu = sched_getcpu() };
@@ -280,6 +291,7 @@ void checkup_run(check_vec *checks)
 		struct check check = steps[i].run(&survey);
 
 		check.name = steps[i].name;
+		survey.has_failure |= check.verdict == VERDICT_FAILED;
 		vec_push(checks, check);
 	}
 	kernel_btf_close(survey.btf);

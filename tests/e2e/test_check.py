@@ -57,5 +57,28 @@ def test_a_lesser_lack_only_limits(dropped, name, fix):
     assert done.returncode == 0 and check["verdict"] == "limited" and fix in check["detail"]
 
 
+@needs_root
+@pytest.mark.parametrize(
+    "launcher, status",
+    [
+        ("prlimit --memlock=0 setpriv --bounding-set=-ipc_lock", 0),
+        ("prlimit --nofile=20", 1),
+        ("unshare --time --fork --monotonic=1000", 1),
+        ("unshare --pid --fork", 1),
+        ("unshare --pid --fork --mount-proc", 0),
+    ],
+)
+def test_check_and_record_agree(tmp_path, launcher, status):
+    def run(*arguments):
+        command = [*launcher.split(), OFFCPU, *arguments]
+        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+
+    checked, recorded = run("check"), run("record", "--", "true")
+    assert checked.returncode == recorded.returncode == status, checked.stdout + recorded.stderr
+    assert checked.stderr == ""
+    if status:
+        assert recorded.stderr.splitlines()[-1].removeprefix("offcpu: ") in checked.stdout
+
+
 def test_an_operand_is_a_usage_error():
     assert "unexpected argument" in offcpu("check", "now", status=2).stderr

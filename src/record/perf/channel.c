@@ -15,7 +15,10 @@ enum {
 	WAKE_UP_BYTES = 800,
 	GROWTH_FOR_THREADS_MOST = 4,
 	RING_SIZE_MOST = 1 << 30,
-	SIDEBAND_RING_SIZE = 256 << 10,
+	/* Half the size of the others within these, so that all three can fit in the 516 KiB that
+	 * the kernel lets anyone lock for a CPU. */
+	SIDEBAND_RING_SIZE_LEAST = 64 << 10,
+	SIDEBAND_RING_SIZE_MOST = 256 << 10,
 	/* Low, since the copies go on until the recorder has seen one and taught its rules. */
 	STACKS_WATERMARK = 128 << 10,
 	/* For the bytes below the stack pointer, and a last page in part. */
@@ -46,9 +49,9 @@ static struct perf_event_attr software_event(uint64_t config, size_t watermark)
 	};
 }
 
-static struct perf_event_attr sideband_event(void)
+static struct perf_event_attr sideband_event(size_t size)
 {
-	struct perf_event_attr attr = software_event(PERF_COUNT_SW_DUMMY, SIDEBAND_RING_SIZE / 4);
+	struct perf_event_attr attr = software_event(PERF_COUNT_SW_DUMMY, size / 4);
 
 	attr.sample_type = PERF_SAMPLE_TIME;
 	attr.sample_id_all = attr.mmap = attr.mmap2 = attr.build_id = true;
@@ -69,6 +72,8 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 	size_t for_threads = MIN(thread_count * WAKE_UP_BYTES, usual * GROWTH_FOR_THREADS_MOST);
 	size_t size = power_of_two_from(options->size ?: MAX(usual, for_threads));
 	size_t stacks_size = MAX(size, power_of_two_from(2 * (stack_bytes + STACK_SLACK)));
+	size_t sideband_size =
+		MIN(MAX(size / 2, SIDEBAND_RING_SIZE_LEAST), SIDEBAND_RING_SIZE_MOST);
 	struct perf_event_attr *events = &layout->attrs[CHANNEL_EVENTS];
 	struct perf_event_attr *stacks = &layout->attrs[CHANNEL_STACKS];
 
@@ -76,8 +81,8 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 		.attrs = { software_event(PERF_COUNT_SW_BPF_OUTPUT, size / 4),
 			   software_event(PERF_COUNT_SW_BPF_OUTPUT,
 					  MIN(STACKS_WATERMARK, stacks_size / 4)),
-			   sideband_event() },
-		.sizes = { size, stacks_size, SIDEBAND_RING_SIZE },
+			   sideband_event(sideband_size) },
+		.sizes = { size, stacks_size, sideband_size },
 		.stack_bytes = stack_bytes + STACK_SLACK,
 	};
 	if (options->wake == WAKE_BY_BYTES) {

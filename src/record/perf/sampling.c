@@ -35,6 +35,7 @@ struct sampling {
 	bool is_default; /* no -e, and no CPU has been opened yet */
 	uint64_t frequency_hz, period;
 	char *pmu_directory;
+	bool quiet;
 	pmu_vec pmus;
 	VEC(struct cpu_group) by_cpu;
 	VEC(struct placement) placements;
@@ -93,6 +94,7 @@ static struct error *choose_rate(struct sampling *sampling, const struct samplin
 static struct error *prepare(struct sampling *sampling, const struct sampling_options *options)
 {
 	sampling->pmu_directory = xstrdup(options->pmu_directory ?: PMU_DIRECTORY);
+	sampling->quiet = options->quiet;
 	TRY(choose_events(sampling, options));
 	TRY(choose_rate(sampling, options));
 	TRY(pmus_discover(sampling->pmu_directory, &sampling->pmus));
@@ -251,7 +253,7 @@ static struct error *open_default(struct sampling *sampling, int cpu)
 	if (!error) {
 		unsigned precise = sampling_opened(sampling, 0)->attr.precise_ip;
 
-		if (precise < PRECISE_MAX)
+		if (precise < PRECISE_MAX && !sampling->quiet)
 			notice("sampling cycles with precise_ip=%u, the most that this CPU offers",
 			       precise);
 		return NULL;
@@ -263,7 +265,8 @@ static struct error *open_default(struct sampling *sampling, int cpu)
 	TRY(event_group_parse(&sampling->group, "cpu-clock"));
 	TRY(check_period(sampling));
 	TRY(open_group(sampling, cpu));
-	notice("this machine cannot sample cycles, so using cpu-clock");
+	if (!sampling->quiet)
+		notice("this machine cannot sample cycles, so using cpu-clock");
 	return NULL;
 }
 

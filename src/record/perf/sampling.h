@@ -12,6 +12,7 @@ struct sampling_options {
 	uint64_t frequency_hz;     /* -F, or 0 */
 	uint64_t period;           /* -c, or 0 */
 	const char *pmu_directory; /* NULL for the kernel's own, in sysfs */
+	bool quiet;                /* about which event is the default here */
 };
 
 struct sampling;

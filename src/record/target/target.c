@@ -1,17 +1,13 @@
 #include "record/target/target.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/magic.h>
-#include <mntent.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "record/kernel_file.h"
+#include "record/target/cgroup.h"
 #include "record/target/task_status.h"
 #include "stacks/process/proc.h"
 
@@ -160,52 +156,6 @@ static struct error *add_listed(struct target *target, const struct target_optio
 	return add_ids(target, options, options->tids.items, options->tids.count, false);
 }
 
-static bool is_cgroup_folder(const char *path, uint64_t *id)
-{
-	struct statfs filesystem;
-	struct stat status;
-
-	if (statfs(path, &filesystem) || filesystem.f_type != CGROUP2_SUPER_MAGIC ||
-	    stat(path, &status) || !S_ISDIR(status.st_mode))
-		return false;
-	*id = status.st_ino;
-	return true;
-}
-
-/* By its full path, or from the root of the hierarchy as /proc/PID/cgroup and perf give it. */
-static struct error *find_cgroup(struct target *target, const char *path)
-{
-	if (is_cgroup_folder(path, &target->cgroup_id)) {
-		target->cgroup_path = xstrdup(path);
-		return NULL;
-	}
-
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	bool mounted = false, found = false;
-
-	for (struct mntent *mount; mounts && !found && (mount = getmntent(mounts));) {
-		if (strcmp(mount->mnt_type, "cgroup2") != 0)
-			continue;
-
-		AUTO_FREE char *below = xasprintf("%s/%s", mount->mnt_dir, path);
-
-		mounted = true;
-		found = path[0] && is_cgroup_folder(below, &target->cgroup_id);
-		if (found)
-			target->cgroup_path = TAKE(below);
-	}
-	if (mounts)
-		endmntent(mounts);
-	if (found)
-		return NULL;
-	if (!mounted)
-		return error_new("cannot record cgroup %s: no cgroup v2 hierarchy is mounted",
-				 path);
-	return error_new("cannot record cgroup %s: no such cgroup in the v2 hierarchy; "
-			 "see the 0:: line of /proc/PID/cgroup",
-			 path);
-}
-
 static struct error *check_cpus(const struct cpus *wanted)
 {
 	struct cpus online;
@@ -276,7 +226,7 @@ struct error *target_init(struct target *target, const struct target_options *op
 	TRY(check_clock());
 	TRY(add_listed(target, options));
 	if (options->cgroup) {
-		TRY(find_cgroup(target, options->cgroup));
+		TRY(cgroup_find(options->cgroup, &target->cgroup_path, &target->cgroup_id));
 		describe(target, xasprintf("cgroup %s", options->cgroup));
 	} else if (target->everything) {
 		describe(target, xstrdup("all threads"));
@@ -303,7 +253,7 @@ void target_deinit(struct target *target)
 uint64_t target_follow_cgroup(struct target *target)
 {
 	if (target->cgroup_path)
-		is_cgroup_folder(target->cgroup_path, &target->cgroup_id);
+		cgroup_read_id(target->cgroup_path, &target->cgroup_id);
 	return target->cgroup_id;
 }
 
