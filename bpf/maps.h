@@ -45,7 +45,16 @@ struct unwinding {
 	__u64 digest; /* of the addresses so far */
 };
 
+struct copying {
+	struct raw_stack signal_stack;
+	__u64 interrupted_sp;
+	__u64 main_top, thread_top, home_top; /* the last is the one of the two that it began on */
+	__u64 starts[RAW_PIECES_MAX];         /* stack pointers, or 0 */
+	__u64 pages;                          /* of the recorder's buffer, taken so far */
+};
+
 enum {
+	SENT_PAGES = 256,
 	CACHE_LINE = 64,
 	PAYLOAD_WORDS = RAW_KERNEL_FRAMES_MAX + 1 + RAW_USER_FRAMES_MAX + 2 * RAW_OBJECT_MAX / 8,
 };
@@ -86,6 +95,9 @@ struct scratch {
 		__u8 window[RAW_PAGE + CACHE_LINE];
 	};
 	struct kernel_walk kernel;
+	struct copying copying;
+	/* Digests of what the last pages of the recorder's buffer hold, or 0. */
+	__u64 sent_pages[SENT_PAGES + 1];
 };
 
 const volatile struct raw_options options;

@@ -13,6 +13,7 @@ enum {
 	RAW_CODE_BYTES = 32,
 	RAW_PAGE = 4096,
 	RAW_STACK_BYTES_MAX = 8 << 20,
+	RAW_PIECES_MAX = 3,
 	RAW_SYSCALLS = 512,
 	RAW_CPUS_MAX = 8192,
 };
@@ -86,15 +87,47 @@ enum raw_user_stack {
 	RAW_USER_LOST,
 };
 
+/* Without --stack-size, a stack is copied up to a generous size if it is known where it ends. If
+ * not, most of what a copy takes in is other memory. */
+static inline __u32 raw_stack_limit(__u32 stack_bytes)
+{
+	return stack_bytes ?: 1 << 20;
+}
+
+static inline __u32 raw_stack_guess(__u32 stack_bytes)
+{
+	return stack_bytes ?: 64 << 10;
+}
+
+/* The part of one stack that is in use. */
+struct raw_piece {
+	__u64 address;
+	__u32 size;
+	__u32 distance; /* of its start, from the end of the recorder's buffer */
+};
+
+struct raw_stack {
+	__u64 low, high;
+	__u64 saved_sp; /* where the thread left it */
+};
+
+/* See goroutine.h. Zero for what there is not. */
+struct raw_go_stacks {
+	__u64 m;
+	struct raw_stack system, goroutine;
+	__u64 saved_pc, saved_link; /* the goroutine's */
+};
+
 struct raw_copy {
 	__u64 pc;
 	__u64 registers[RAW_REGISTERS]; /* by DWARF number */
-	__u64 address;
+	struct raw_piece pieces[RAW_PIECES_MAX];
+	struct raw_go_stacks go;
+	__u64 thread_pointer;
 	__u64 trampoline;
-	__u32 size;
-	__u16 chunks;
-	__u8 return_count;
-	__u8 has_code;
+	__u32 chunks;
+	__u8 piece_count, return_count;
+	__u8 has_code, may_run_go;
 	__u8 code[RAW_CODE_BYTES]; /* with the pc in the middle; generated code is in no file */
 	__u64 returns[RAW_RETURNS_MAX];
 };
@@ -110,10 +143,11 @@ enum raw_context {
 
 /* One page, or less, of a copied stack. */
 struct raw_chunk {
-	__u64 time_ns; /* with the context, names the event that it belongs to */
-	__u32 offset;  /* from raw_copy.address */
+	__u64 time_ns;  /* with the context, names the event that it belongs to */
+	__u32 distance; /* from the end of the recorder's buffer */
 	__u16 size;
-	__u16 context;
+	__u8 context;
+	__u8 is_absent; /* it could not be read, and no bytes follow */
 	__u8 bytes[RAW_PAGE];
 };
 
@@ -264,7 +298,7 @@ enum raw_target {
 /* Fixed at load time, so that the verifier removes what is not used. */
 struct raw_options {
 	__u32 own_pid;
-	__u32 stack_bytes;
+	__u32 stack_bytes;   /* 0 unless the user chose */
 	__u32 counter_count; /* 0 unless the group has members */
 	__u8 everything;     /* in scope, rather than the tasks in the map of targets */
 	__u8 some_cpus, in_cgroup;

@@ -13,7 +13,8 @@ static __always_inline struct pt_regs *user_registers(struct task_struct *task)
 /* An epilogue's rules point at registers that it has popped already. */
 enum {
 	RED_ZONE = 128,
-	SP_REGISTER = 7
+	SP_REGISTER = 7,
+	SIGNAL_STACK_TO_SP = 144 /* in a ucontext_t */
 };
 
 static __always_inline bool is_32_bit(struct pt_regs *regs)
@@ -84,7 +85,8 @@ static __always_inline __u64 return_address_at_entry(struct pt_regs *regs)
 
 enum {
 	RED_ZONE = 0,
-	SP_REGISTER = 31
+	SP_REGISTER = 31,
+	SIGNAL_STACK_TO_SP = 416
 };
 
 static __always_inline bool is_32_bit(struct pt_regs *regs)

@@ -117,8 +117,7 @@ def problems_of(periods: list[Period], series: Series, keep: int) -> list[str]:
 def soak(server: servers.Postgres, folder: Path, arguments: argparse.Namespace) -> list[str]:
     seconds = 60 * arguments.minutes
     rotation = ("--rotate", arguments.rotate, "--keep", str(arguments.keep))
-    # Autovacuum stores statistics out of line, which takes just over the default 64K of stack.
-    recorder = Offcpu(folder, (*rotation, "--stack-size", "128K"))
+    recorder = Offcpu(folder, rotation)
     series = Series(recorder.recording)
     pgbench = ["pgbench", "--no-vacuum", "-T", str(round(seconds) + 3600)]
     steady = server.client(*pgbench, "-c", 4, *(["-R", arguments.rate] if arguments.rate else []))

@@ -103,6 +103,7 @@ struct task_struct {
 	char comm[16];
 	struct files_struct *files;
 	struct signal_struct *signal;
+	unsigned long sas_ss_sp, sas_ss_size;
 	__u64 self_exec_id;
 	struct css_set *cgroups;
 	struct uprobe_task *utask;

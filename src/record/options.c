@@ -7,8 +7,7 @@ struct recorder_options recorder_options_default(void)
 	return (struct recorder_options){
 		.checkpoint_ns = NS_PER_S,
 		.threshold_ns = NS_PER_MS,
-		.stack_bytes = 64 << 10,
-		.max_frames = 512,
+		.max_frames = 2048,
 	};
 }
 

@@ -53,16 +53,35 @@ def test_code_with_neither_tables_nor_frame_pointers_is_marked(tmp_path):
     assert [frames[:3] for frames in stacks] == 2 * [[TRUNCATED, "nap", "nanosleep"]]
 
 
-@pytest.mark.parametrize("mode", [["large", 60], ["realigned", 1000], ["absent"]], ids=str)
+@pytest.mark.parametrize(
+    "mode",
+    [["large", 60], ["large", 900], ["large", 3000], ["realigned", 1000], ["absent"]],
+    ids=str,
+)
 def test_unusual_frames(tmp_path, mode):
     assert_whole(waits(record(tmp_path / "data", SHAPES, *mode)), 2, mode[0], *CHAIN)
 
 
-def test_a_stack_past_the_size_limit_is_marked_until_that_is_raised(tmp_path):
-    first = waits(record(tmp_path / "data", SHAPES, "large", 200))[0]
-    assert first[0] == TRUNCATED and holds(first, "large", *CHAIN)
-    recording = record(tmp_path / "data", SHAPES, "large", 200, options=["--stack-size", "256K"])
-    assert_whole(waits(recording), 2, "large", *CHAIN)
+def test_a_stack_past_the_size_limit_is_marked(tmp_path):
+    options = ["--stack-size", "64K"]
+    first = waits(record(tmp_path / "data", SHAPES, "heavy", 20, options=options, input="\n"))[0]
+    assert first[0] == TRUNCATED and holds(first, "wide", "wide", "nap")
+
+
+def test_large_stacks_are_whole_and_do_not_fill_the_ring(tmp_path):
+    with Target(SHAPES, "heavy", 50) as target:
+        # Stopped, it teaches no rules: 80 copies of 500 KiB must fit a ring of 2 MiB.
+        with Recorder(tmp_path / "data", "-p", target.pid, "-m", "512") as recorder:
+            recorder.process.send_signal(signal.SIGSTOP)
+            target.go()
+            target.finish()
+            recorder.process.send_signal(signal.SIGCONT)
+            recording = recorder.wait()
+    assert recording.report()["lost"]["ring_full"] == 0
+    for caller in "first", "second":
+        stacks = waits(recording, caller)
+        assert most_of(40) <= len(stacks) <= 40
+        assert_whole(stacks, len(stacks), caller, *50 * ["wide"], "nap")
 
 
 def test_depth(tmp_path):
@@ -70,8 +89,9 @@ def test_depth(tmp_path):
         return waits(record(tmp_path / "data", SHAPES, "deep", depth, options=options))
 
     assert_whole(stacks(500), 2, "deep", *500 * ["recurse"], "nap")
-    assert [frames[:2] for frames in stacks(700)] == 2 * [[TRUNCATED, "recurse"]]
-    assert_whole(stacks(700, "--max-frames", 1024), 2, "deep", *700 * ["recurse"], "nap")
+    assert_whole(stacks(2000), 2, "deep", *2000 * ["recurse"], "nap")
+    assert [frames[:2] for frames in stacks(2500)] == 2 * [[TRUNCATED, "recurse"]]
+    assert_whole(stacks(2500, "--max-frames", 4096), 2, "deep", *2500 * ["recurse"], "nap")
 
 
 @pytest.mark.parametrize("depth", [3, 400])
@@ -85,12 +105,6 @@ def test_a_coroutine_ends_where_it_began(tmp_path):
     stacks = waits(record(tmp_path / "data", SHAPES, "coroutine"), *CHAIN)
     assert [frames.index("chain") for frames in stacks] == [1, 1]
     assert TRUNCATED not in stacks[0]
-
-
-def test_a_handler_on_its_own_stack_is_whole_or_marked(tmp_path):
-    stacks = waits(record(tmp_path / "data", SHAPES, "alternate"), "handler", *CHAIN)
-    assert len(stacks) == 2
-    assert all(f[0] == TRUNCATED or holds(f, "_start", "main", "alternate") for f in stacks)
 
 
 def samples(recording):

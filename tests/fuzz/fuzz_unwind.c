@@ -38,16 +38,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		space = spaces_attach(spaces_create(NULL), getpid());
 
 	AUTO_FREE uint64_t *words = xcalloc(word_count, sizeof(*words));
-	uint64_t missing = data[1] & data[2] & data[4];
 
 	for (size_t i = 0; i < word_count; i++)
 		words[i] = word_from(space, data + 3 * i);
 
 	struct stack_copy copy = { .pc = words[0],
-				   .address = STACK_ADDRESS,
-				   .bytes = (const uint8_t *)words,
-				   .size = 8 * word_count - size % 3,
-				   .missing_pages = &missing,
+				   .pieces[0] = { STACK_ADDRESS, (const uint8_t *)words,
+						  8 * word_count - size % 3 },
 				   .trampoline = words[1],
 				   .returns = words + 2,
 				   .return_count = 2 };

@@ -14,12 +14,12 @@ static void take_registers(const mcontext_t *machine, struct stack_copy *copy)
 	for (int i = 0; i < 16; i++)
 		copy->registers[i] = machine->gregs[slots[i]];
 	copy->pc = machine->gregs[REG_RIP];
-	copy->address = machine->gregs[REG_RSP];
+	copy->pieces[0].address = machine->gregs[REG_RSP];
 #else
 	for (int i = 0; i < 31; i++)
 		copy->registers[i] = machine->regs[i];
 	copy->pc = machine->pc;
-	copy->address = copy->registers[31] = machine->sp;
+	copy->pieces[0].address = copy->registers[31] = machine->sp;
 #endif
 }
 
@@ -36,13 +36,13 @@ __attribute__((noinline, no_sanitize("address"))) void own_stack_copy(struct sta
 	pthread_attr_getstack(&attributes, &bottom, &size);
 	pthread_attr_destroy(&attributes);
 	getcontext(&context);
-	*copy = (struct stack_copy){ .bytes = (const uint8_t *)words };
+	*copy = (struct stack_copy){ .pieces[0].bytes = (const uint8_t *)words };
 	take_registers(&context.uc_mcontext, copy);
 
-	size_t unused = copy->address - (uintptr_t)bottom;
+	size_t unused = copy->pieces[0].address - (uintptr_t)bottom;
 	const volatile uint64_t *stack = (const uint64_t *)((char *)bottom + unused);
 
-	copy->size = MIN(size - unused, sizeof(words));
-	for (size_t i = 0; i < copy->size / 8; i++)
+	copy->pieces[0].size = MIN(size - unused, sizeof(words));
+	for (size_t i = 0; i < copy->pieces[0].size / 8; i++)
 		words[i] = stack[i];
 }

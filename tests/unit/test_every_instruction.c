@@ -45,11 +45,12 @@ static void read_stack(pid_t pid, struct stack_copy *copy)
 {
 	static uint8_t bytes[COPY_SIZE];
 
-	copy->address = copy->registers[REGISTER_SP];
-	copy->bytes = bytes;
-	copy->size = process_vm_readv(pid, &(struct iovec){ bytes, COPY_SIZE }, 1,
-				      &(struct iovec){ (void *)copy->address, COPY_SIZE }, 1, 0);
-	assert_in_range(copy->size, 8, COPY_SIZE);
+	copy->pieces[0].address = copy->registers[REGISTER_SP];
+	copy->pieces[0].bytes = bytes;
+	copy->pieces[0].size = process_vm_readv(
+		pid, &(struct iovec){ bytes, COPY_SIZE }, 1,
+		&(struct iovec){ (void *)copy->pieces[0].address, COPY_SIZE }, 1, 0);
+	assert_in_range(copy->pieces[0].size, 8, COPY_SIZE);
 }
 
 static bool unwinds_whole(struct spaces *spaces, pid_t pid, struct stack_copy *copy)

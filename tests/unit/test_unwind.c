@@ -123,8 +123,9 @@ static uint64_t word_at(uint64_t address)
 {
 	uint64_t word;
 
-	assert_in_range(address, copy.address, copy.address + copy.size - 8);
-	memcpy(&word, copy.bytes + (address - copy.address), 8);
+	assert_in_range(address, copy.pieces[0].address,
+			copy.pieces[0].address + copy.pieces[0].size - 8);
+	memcpy(&word, copy.pieces[0].bytes + (address - copy.pieces[0].address), 8);
 	return word;
 }
 
@@ -184,7 +185,7 @@ static void a_short_copy_gives_a_true_prefix(void **state)
 	size_t total = count;
 
 	memcpy(all, frames, sizeof(all));
-	for (copy.size = 0, whole = false; !whole; copy.size += 7) {
+	for (copy.pieces[0].size = 0, whole = false; !whole; copy.pieces[0].size += 7) {
 		count = space_unwind(space, &copy, frames, CAPACITY, &whole);
 		assert_int_equal(whole, count == total);
 		for (size_t i = 0; i < count; i++)
@@ -205,14 +206,19 @@ static OWN_FRAME void large_frame(void)
 
 static void only_a_missing_page_that_is_needed_cuts_the_stack(void **state)
 {
-	uint64_t missing[OWN_STACK_CAPACITY / 4096 / 64 + 1] = { 1 << 3 };
+	enum {
+		PAGE = 4096
+	};
 
 	(void)state;
 	large_frame();
-	copy.missing_pages = missing;
+
+	uint8_t *bytes = (uint8_t *)copy.pieces[0].bytes;
+
+	memset(bytes + 3L * PAGE, STACK_ABSENT_BYTE, PAGE);
 	assert_holds(unwind(), ";outer;large_frame;");
 	assert_true(whole);
-	missing[0] = ~7ULL;
+	memset(bytes + 3L * PAGE, STACK_ABSENT_BYTE, copy.pieces[0].size - 3L * PAGE);
 	assert_null(strstr(unwind(), ";main;"));
 	assert_false(whole);
 }
@@ -223,10 +229,10 @@ static void a_probed_return_address_is_repaired(void **state)
 	outer();
 	unwind();
 
-	uint64_t *words = (uint64_t *)copy.bytes, original = frames[2].address + 1;
+	uint64_t *words = (uint64_t *)copy.pieces[0].bytes, original = frames[2].address + 1;
 
 	copy.trampoline = 0x7fffffffe000;
-	for (size_t i = 0; i < copy.size / 8; i++)
+	for (size_t i = 0; i < copy.pieces[0].size / 8; i++)
 		if (arch_plain_address(words[i]) == original)
 			words[i] = copy.trampoline;
 	assert_string_equal(unwind(), ";own_stack_copy;inlined;inner;");

@@ -59,8 +59,9 @@ static FRAME void interrupted(void)
 static FRAME void alternate(void)
 {
 	static char memory[1 << 16];
+	int flags = number ? 1U << 31 : 0; /* SS_AUTODISARM: the kernel forgets it meanwhile */
 
-	sigaltstack(&(stack_t){ .ss_sp = memory, .ss_size = sizeof(memory) }, NULL);
+	sigaltstack(&(stack_t){ memory, flags, sizeof(memory) }, NULL);
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_ONSTACK },
 		  NULL);
 	raise(SIGUSR1);
@@ -108,6 +109,39 @@ static FRAME void deep(void)
 {
 	recurse(number, 30);
 	recurse(number, 30);
+}
+
+static FRAME void wide(long depth)
+{
+	char memory[10 * 1024];
+
+	memset(memory, 1, sizeof(memory));
+	KEEP(memory);
+	if (depth > 1)
+		wide(depth - 1);
+	else
+		for (int i = 0; i < 40; i++)
+			nap(2);
+}
+
+static FRAME void first(void)
+{
+	wide(number);
+}
+
+static FRAME void second(void)
+{
+	wide(number);
+}
+
+/* Large stacks that differ in one word, far up. */
+static FRAME void heavy(void)
+{
+	puts("ready");
+	fflush(stdout);
+	getchar();
+	first();
+	second();
 }
 
 static FRAME void left(void)
@@ -223,12 +257,19 @@ FRAME int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} modes[] = {
-		{ "chain", chain },         { "interrupted", interrupted },
-		{ "alternate", alternate }, { "large", large },
-		{ "realigned", realigned }, { "absent", absent },
-		{ "deep", deep },           { "twins", twins },
-		{ "coroutine", coroutine }, { "read_clock", read_clock },
-		{ "stuck", stuck },         { "spin_in_stub", spin_in_stub },
+		{ "chain", chain },
+		{ "interrupted", interrupted },
+		{ "alternate", alternate },
+		{ "large", large },
+		{ "realigned", realigned },
+		{ "absent", absent },
+		{ "deep", deep },
+		{ "twins", twins },
+		{ "coroutine", coroutine },
+		{ "read_clock", read_clock },
+		{ "heavy", heavy },
+		{ "stuck", stuck },
+		{ "spin_in_stub", spin_in_stub },
 	};
 
 	number = argc > 2 ? atol(argv[2]) : 0;

@@ -7,10 +7,18 @@ static bool user_stack_fits(const struct raw_event *event, size_t stack_bytes)
 	const struct raw_copy *copy = raw_user_stack(event);
 	size_t fixed_words = offsetof(struct raw_copy, returns) / sizeof(uint64_t);
 
-	if (event->user_stack != RAW_USER_COPIED && event->user_stack != RAW_USER_REGISTERS)
-		return event->user_stack <= RAW_USER_LOST;
-	return event->user_words >= fixed_words &&
-	       event->user_words - fixed_words >= copy->return_count && copy->size <= stack_bytes;
+	if (event->user_stack != RAW_USER_COPIED)
+		return event->user_stack <= RAW_USER_LOST &&
+		       event->user_stack != RAW_USER_REGISTERS;
+	if (event->user_words < fixed_words ||
+	    event->user_words - fixed_words < copy->return_count ||
+	    copy->piece_count > RAW_PIECES_MAX)
+		return false;
+	for (size_t i = 0; i < copy->piece_count; i++)
+		if (copy->pieces[i].distance > stack_bytes ||
+		    copy->pieces[i].size > copy->pieces[i].distance)
+			return false;
+	return true;
 }
 
 static bool object_fits(const struct raw_event *event)

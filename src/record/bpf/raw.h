@@ -53,8 +53,7 @@ static inline const struct raw_status *raw_next_status(const struct raw_status *
 /* Whether a record of `size` bytes from a ring holds all that it says it does. */
 bool raw_is_well_formed(const struct raw_header *header, size_t size, size_t stack_bytes);
 
-/* The bytes of a copied user stack. */
+/* The bytes of a copied user stack. Its pieces are placed by their distance from the end. */
 struct stack_bytes {
-	uint8_t *bytes;
-	uint64_t *missing_pages; /* a bit each */
+	uint8_t *end;
 };

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
+#include "record/decode/copied_stack.h"
 #include "record/decode/frames.h"
 #include "record/decode/object.h"
 #include "record/decode/reason.h"
@@ -85,26 +86,13 @@ void resolver_forget_kernel_code(struct resolver *resolver, uint64_t start, uint
 		resolver_forget(resolver);
 }
 
-/* Without the bytes, the registers still tell the innermost frame. */
-static bool unwind_copy(struct resolver *resolver, const struct raw_copy *raw,
+static bool unwind_copy(struct resolver *resolver, const struct raw_event *event,
 			const struct stack_bytes *bytes, struct user_stack *user)
 {
-	struct stack_copy copy = { .pc = raw->pc,
-				   .address = raw->address,
-				   .bytes = bytes ? bytes->bytes : NULL,
-				   .size = bytes ? raw->size : 0,
-				   .missing_pages = bytes ? bytes->missing_pages : NULL,
-				   .trampoline = raw->trampoline,
-				   .returns = (const uint64_t *)raw->returns,
-				   .return_count = raw->return_count,
-				   .code = raw->has_code ? raw->code : NULL };
 	bool whole = false;
 
-	_Static_assert(sizeof(copy.registers) == sizeof(raw->registers), "the same registers");
-	_Static_assert(sizeof(raw->code) == UNWIND_CODE_BYTES, "the same code");
-	memcpy(copy.registers, raw->registers, sizeof(copy.registers));
-	user->count = space_unwind(user->process->space, &copy, resolver->unwound,
-				   resolver->max_frames, &whole);
+	user->count = copied_stack_unwind(user->process->space, event, bytes, resolver->unwound,
+					  resolver->max_frames, &whole);
 	unwind_cache_add(&resolver->processes->unwind_cache, &user->process->process_rules,
 			 resolver->unwound, user->count);
 	for (size_t i = 0; i < user->count; i++)
@@ -133,7 +121,7 @@ static struct user_stack user_stack_of(struct resolver *resolver, const struct r
 			MIN(event->user_words, resolver->max_frames));
 		whole = user.count == event->user_words;
 	} else {
-		whole = unwind_copy(resolver, raw_user_stack(event), bytes, &user);
+		whole = unwind_copy(resolver, event, bytes, &user);
 	}
 	if (!whole) {
 		user.marker = MARKER_TRUNCATED;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "stacks/unwind/unwind.h"
 
 enum {
 	RING_SIZE_USUAL = 4 << 20,
@@ -21,8 +22,8 @@ enum {
 	SIDEBAND_RING_SIZE_MOST = 256 << 10,
 	/* Low, since the copies go on until the recorder has seen one and taught its rules. */
 	STACKS_WATERMARK = 128 << 10,
-	/* For the bytes below the stack pointer, and a last page in part. */
-	STACK_SLACK = 2 * RAW_PAGE,
+	/* For the bytes below the stack pointer, and a first and last page in part. */
+	STACK_SLACK = 3 * RAW_PAGE,
 };
 
 static size_t power_of_two_from(size_t least)
@@ -71,7 +72,8 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 	size_t usual = MIN(share, RING_SIZE_USUAL);
 	size_t for_threads = MIN(thread_count * WAKE_UP_BYTES, usual * GROWTH_FOR_THREADS_MOST);
 	size_t size = power_of_two_from(options->size ?: MAX(usual, for_threads));
-	size_t stacks_size = MAX(size, power_of_two_from(2 * (stack_bytes + STACK_SLACK)));
+	size_t stacks_size =
+		MAX(size, power_of_two_from(2UL * (raw_stack_guess(stack_bytes) + STACK_SLACK)));
 	size_t sideband_size =
 		MIN(MAX(size / 2, SIDEBAND_RING_SIZE_LEAST), SIDEBAND_RING_SIZE_MOST);
 	struct perf_event_attr *events = &layout->attrs[CHANNEL_EVENTS];
@@ -83,7 +85,8 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 					  MIN(STACKS_WATERMARK, stacks_size / 4)),
 			   sideband_event(sideband_size) },
 		.sizes = { size, stacks_size, sideband_size },
-		.stack_bytes = stack_bytes + STACK_SLACK,
+		.stack_bytes =
+			RAW_PIECES_MAX * (raw_stack_limit(stack_bytes) + (size_t)STACK_SLACK),
 	};
 	if (options->wake == WAKE_BY_BYTES) {
 		/* The kernel would only wake the recorder once the ring had overflowed. */
@@ -122,17 +125,16 @@ void channel_close(struct channel *channel)
 {
 	for (int ring = 0; ring < CHANNEL_RINGS; ring++)
 		ring_close(&channel->rings[ring]);
-	for (int context = 0; context < RAW_CONTEXTS; context++) {
-		free(channel->assemblies[context].stack.bytes);
-		free(channel->assemblies[context].stack.missing_pages);
-	}
+	for (int context = 0; context < RAW_CONTEXTS; context++)
+		free(channel->assemblies[context].buffer);
 	memset(channel, 0, sizeof(*channel));
 }
 
 struct chunk_head {
 	uint64_t time_ns;
-	uint32_t offset;
-	uint16_t size, context;
+	uint32_t distance;
+	uint16_t size;
+	uint8_t context, is_absent;
 };
 
 _Static_assert(sizeof(struct chunk_head) == offsetof(struct raw_chunk, bytes), "the same head");
@@ -140,20 +142,26 @@ _Static_assert(sizeof(struct chunk_head) == offsetof(struct raw_chunk, bytes), "
 static void assemble(struct channel *channel, const struct chunk_head *head, const uint8_t *bytes)
 {
 	struct assembly *assembly = &channel->assemblies[head->context];
-	/* Only the first chunk can be short at its start, so rounding up gives the page. */
-	size_t page = (head->offset + RAW_PAGE - 1) / RAW_PAGE;
-	size_t bitmap_size = ((channel->stack_bytes / RAW_PAGE + 1) / 64 + 1) * sizeof(uint64_t);
 
-	if (!assembly->stack.bytes)
-		assembly->stack = (struct stack_bytes){ xcalloc(1, channel->stack_bytes),
-							xcalloc(1, bitmap_size) };
+	if (!assembly->buffer) {
+		assembly->buffer = xcalloc(1, channel->stack_bytes);
+		assembly->stack.end = assembly->buffer + channel->stack_bytes;
+	}
 	if (assembly->time_ns != head->time_ns) {
 		assembly->time_ns = head->time_ns;
 		assembly->chunks = 0;
-		memset(assembly->stack.missing_pages, 0xff, bitmap_size);
 	}
-	memcpy(assembly->stack.bytes + head->offset, bytes, head->size);
-	assembly->stack.missing_pages[page / 64] &= ~(1ULL << page % 64);
+
+	uint8_t *place = assembly->stack.end - head->distance;
+
+	if (head->distance > assembly->reach) {
+		memset(place, STACK_ABSENT_BYTE, head->distance - assembly->reach);
+		assembly->reach = head->distance;
+	}
+	if (head->is_absent)
+		memset(place, STACK_ABSENT_BYTE, head->size);
+	else
+		memcpy(place, bytes, head->size);
 	assembly->chunks++;
 }
 
@@ -172,8 +180,8 @@ static bool assemble_next(struct channel *channel, uint64_t until_ns)
 		if (head.time_ns > until_ns)
 			return false;
 		if (head.context < RAW_CONTEXTS &&
-		    head.size <= channel_payload_size(record) - sizeof(head) &&
-		    (size_t)head.offset + head.size <= channel->stack_bytes)
+		    (head.is_absent || head.size <= channel_payload_size(record) - sizeof(head)) &&
+		    head.size <= head.distance && head.distance <= channel->stack_bytes)
 			assemble(channel, &head, payload + sizeof(head));
 	}
 	ring_consume(ring, record->size);

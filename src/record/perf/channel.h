@@ -19,10 +19,13 @@ struct channel_layout {
 	size_t stack_bytes;
 };
 
-/* The chunks of the latest stack that was copied in one context. */
+/* The latest stack that was copied in one context. The next one's chunks are only those that
+ * differ, so each chunk must be put here, even if its event is lost. */
 struct assembly {
 	uint64_t time_ns;
 	uint32_t chunks;
+	uint8_t *buffer;
+	size_t reach; /* the greatest distance so far; memory past it is untouched */
 	struct stack_bytes stack;
 };
 

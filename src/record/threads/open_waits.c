@@ -91,7 +91,8 @@ static void take_stack(void *context, const struct excerpt *excerpt)
 {
 	struct open_waits *waits = context;
 	struct processes *processes = waits->intake->processes;
-	struct stack_bytes stack = { excerpt->bytes, excerpt->missing_pages };
+	struct stack_bytes stack = { excerpt_is_whole(excerpt) ? excerpt->bytes + excerpt->size
+							       : NULL };
 	bool put_off = excerpt->errnum == EBUSY ||
 		       space_is_unread(processes_attach(processes, excerpt->pid)->space);
 
@@ -121,8 +122,9 @@ void open_waits_describe(struct open_waits *waits, const byte_vec *listing)
 		if (!event->status.described || (known && !known->put_off))
 			continue;
 		if (event->user_stack == RAW_USER_REGISTERS)
-			excerpts_ask(&stacks, (struct excerpt){ task->pid, task->tid, copy->address,
-								copy->size, .subject = status });
+			excerpts_ask(&stacks, (struct excerpt){
+						      task->pid, task->tid, copy->pieces[0].address,
+						      copy->pieces[0].size, .subject = status });
 		else
 			describe(waits, status, NULL, false);
 	}

@@ -27,7 +27,10 @@ size_t go_table_locate(const struct go_table *table, uint64_t address,
 enum go_frame_kind {
 	GO_FRAME_PLAIN,
 	GO_FRAME_OUTERMOST,
-	GO_FRAME_NEW_STACK, /* what it calls runs at the bottom of the thread's system stack */
+	GO_FRAME_NEW_STACK, /* leaves the goroutine for the scheduler, on the system stack */
+	GO_FRAME_SWITCHES,  /* makes a call on the system stack */
+	GO_FRAME_GROWS,     /* the same, for a function that has yet to build its frame */
+	GO_FRAME_CALLBACK,  /* makes a call on the goroutine's stack */
 	GO_FRAME_MOVES_SP,  /* so its size cannot be trusted */
 	GO_FRAME_CLONE,
 	GO_FRAME_INJECTED, /* by a signal handler, between two instructions of its "caller" */

@@ -50,7 +50,7 @@ void arch_plt_step(struct code code, bool has_header, struct step *step);
 void arch_frame_pointer_step(struct step *step);
 /* For the frame of one of CPython's trampolines, whose code can no longer be read. */
 void arch_python_step(uint64_t sp, uint64_t fp, struct step *step);
-void arch_go_step(int64_t frame_size, struct step *step);
+void arch_go_step(int64_t frame_size, bool returns, struct step *step);
 
 /* How many bytes from a program's entry point surely belong to that function. */
 size_t arch_entry_size(struct bytes entry);

@@ -118,8 +118,9 @@ void arch_python_step(uint64_t sp, uint64_t fp, struct step *step)
 	arch_frame_pointer_step(step);
 }
 
-void arch_go_step(int64_t frame_size, struct step *step)
+void arch_go_step(int64_t frame_size, bool returns, struct step *step)
 {
+	(void)returns;
 	step_begin(step, STEP_EXACT, REGISTER_SP, frame_size);
 	if (frame_size)
 		step_add_saved(step, REGISTER_RETURN, -frame_size);

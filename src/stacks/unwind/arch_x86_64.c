@@ -196,9 +196,12 @@ void arch_python_step(uint64_t sp, uint64_t fp, struct step *step)
 		step_over_words(step, 1);
 }
 
-void arch_go_step(int64_t frame_size, struct step *step)
+void arch_go_step(int64_t frame_size, bool returns, struct step *step)
 {
 	step_over_words(step, frame_size / 8);
+	/* Every frame begins with the caller's rbp, by the time of its first call. */
+	if (frame_size && returns)
+		step_add_saved(step, REGISTER_FP, -16);
 }
 
 size_t arch_entry_size(struct bytes entry)

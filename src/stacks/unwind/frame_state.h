@@ -24,24 +24,20 @@ static inline void frame_state_set(struct frame_state *state, unsigned int numbe
 	state->known |= 1ULL << number;
 }
 
-static inline bool stack_copy_lacks_page(const struct stack_copy *copy, uint64_t address)
-{
-	uint64_t page = address / 4096 - copy->address / 4096;
-
-	return copy->missing_pages[page / 64] >> page % 64 & 1;
-}
-
 static inline bool stack_copy_read(const struct stack_copy *copy, uint64_t address, uint64_t *word)
 {
-	uint64_t offset = address - copy->address;
+	for (size_t i = 0; i < ARRAY_SIZE(copy->pieces); i++) {
+		const struct stack_piece *piece = &copy->pieces[i];
+		uint64_t offset = address - piece->address;
 
-	if (address < copy->address || copy->size < 8 || offset > copy->size - 8)
-		return false;
-	if (copy->missing_pages &&
-	    (stack_copy_lacks_page(copy, address) || stack_copy_lacks_page(copy, address + 7)))
-		return false;
-	memcpy(word, copy->bytes + offset, 8);
-	return true;
+		if (piece->size >= 8 && offset <= piece->size - 8) {
+			memcpy(word, piece->bytes + offset, 8);
+			return true;
+		}
+	}
+	if (copy->read_more)
+		*word = copy->read_more(copy->memory, address);
+	return copy->read_more;
 }
 
 /* False if it needs an unknown register, memory outside the copy, or an operation that CFI has no

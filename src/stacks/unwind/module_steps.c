@@ -46,6 +46,7 @@ static bool go_step(struct module_file *module, uint64_t address, bool returns, 
 
 	if (!table || !go_table_frame(table, address, &frame))
 		return false;
+	arch_go_step(frame.size, returns, step);
 	switch (frame.kind) {
 	case GO_FRAME_OUTERMOST:
 		step->kind = STEP_OUTERMOST;
@@ -53,17 +54,25 @@ static bool go_step(struct module_file *module, uint64_t address, bool returns, 
 	case GO_FRAME_NEW_STACK:
 		step->kind = returns ? STEP_OUTERMOST : STEP_UNKNOWN;
 		break;
+	case GO_FRAME_SWITCHES:
+		step->kind = STEP_GO_SWITCH;
+		break;
+	case GO_FRAME_GROWS:
+		step->kind = STEP_GO_GROW;
+		break;
+	case GO_FRAME_CALLBACK:
+		step->kind = STEP_GO_CALLBACK;
+		break;
 	case GO_FRAME_MOVES_SP:
+		*step = (struct step){ .kind = STEP_UNKNOWN };
 		if (frame.size)
 			arch_frame_pointer_step(step);
 		break;
 	case GO_FRAME_CLONE:
-		arch_go_step(frame.size, step);
 		step->kind = returns ? STEP_OUTERMOST : STEP_AFTER_CLONE;
 		break;
 	case GO_FRAME_PLAIN:
 	case GO_FRAME_INJECTED:
-		arch_go_step(frame.size, step);
 		step->interrupts = frame.kind == GO_FRAME_INJECTED;
 	}
 	return true;

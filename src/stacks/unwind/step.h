@@ -11,6 +11,10 @@ enum step_kind {
 	STEP_EXACT,
 	STEP_FRAME_POINTER, /* a guess: what it finds is checked, and other registers are lost */
 	STEP_AFTER_CLONE,   /* outermost in the child, exact in the parent */
+	/* Exact, once sp is on the stack where the frame was built; see go_stacks.h. */
+	STEP_GO_SWITCH,   /* from a goroutine to the system stack, and back */
+	STEP_GO_GROW,     /* the same without a frame, to grow or preempt the goroutine */
+	STEP_GO_CALLBACK, /* from C on the system stack to a goroutine */
 };
 
 enum value_kind {
@@ -43,6 +47,11 @@ struct step {
 	struct value_rule cfa;
 	struct value_rule saved[UNWIND_REGISTER_COUNT + 1]; /* last: copies omit the unused */
 };
+
+static inline bool step_crosses_go_stacks(const struct step *step)
+{
+	return step->kind >= STEP_GO_SWITCH && step->kind <= STEP_GO_CALLBACK;
+}
 
 static inline void step_begin(struct step *step, enum step_kind kind, uint8_t base, int64_t offset)
 {

@@ -3,15 +3,21 @@
 #include <sys/param.h>
 
 #include "stacks/process/space_private.h"
-#include "stacks/unwind/frame_state.h"
+#include "stacks/unwind/go_stacks.h"
 #include "stacks/unwind/module_steps.h"
+
+/* More would be a loop in damaged memory. */
+enum {
+	STACK_CHANGES_MOST = 64
+};
 
 struct walk {
 	struct space *space;
 	struct frame_state state;
 	bool returns;     /* the pc is a return address */
 	bool sp_is_vague; /* on arm64, after a frame pointer: the true sp may be higher */
-	size_t returns_used;
+	size_t returns_used, stack_changes;
+	struct go_stacks go;
 	const struct region *region, *callee_region;
 	struct step jit_step, leaf_step;
 };
@@ -216,6 +222,21 @@ static bool guess_is_plausible(const struct walk *walk)
 	return arch_follows_call(code) || arch_trampoline_step(code, &unused);
 }
 
+/* A caller's frame lies higher, and only a frame that made no call can be empty. But a signal, or a
+ * function that keeps its caller's sp in another register, may have changed stacks. */
+static bool leads_outward(struct walk *walk, const struct step *step, uint64_t sp,
+			  bool may_be_empty)
+{
+	uint64_t caller_sp = walk->state.registers[REGISTER_SP];
+
+	if (caller_sp > sp || (caller_sp == sp && may_be_empty))
+		return true;
+	if (!step->interrupts && (step->kind == STEP_FRAME_POINTER || caller_sp == sp ||
+				  step->rule.kind == UNWIND_RULE_FROM_SP))
+		return false;
+	return ++walk->stack_changes <= STACK_CHANGES_MOST;
+}
+
 static bool move_to_caller(struct walk *walk, const struct step *step)
 {
 	uint64_t sp = walk->state.registers[REGISTER_SP], pc = pc_of(walk);
@@ -227,14 +248,22 @@ static bool move_to_caller(struct walk *walk, const struct step *step)
 	walk->sp_is_vague = ARCH_HAS_LINK_REGISTER &&
 			    (step->kind == STEP_FRAME_POINTER || step == &walk->leaf_step);
 	settle_pc(walk);
+	return leads_outward(walk, step, sp, !was_calling && pc_of(walk) != pc) && walk->region &&
+	       (step->kind != STEP_FRAME_POINTER || guess_is_plausible(walk));
+}
 
-	uint64_t caller_sp = walk->state.registers[REGISTER_SP];
+static bool cross_go_stacks(struct walk *walk, const struct step *step, bool *whole)
+{
+	enum go_move move = go_stacks_cross(&walk->go, &walk->state, step, walk->returns);
 
-	/* Only a signal changes stacks, and only a frame that made no call can be empty. */
-	if (!step->interrupts &&
-	    (caller_sp < sp || (caller_sp == sp && (was_calling || pc_of(walk) == pc))))
+	*whole = move == GO_MOVE_OUTERMOST;
+	if (++walk->stack_changes > STACK_CHANGES_MOST)
 		return false;
-	return walk->region && (step->kind != STEP_FRAME_POINTER || guess_is_plausible(walk));
+	if (move != GO_MOVE_TO_CALLER)
+		return move == GO_MOVE_TO_FRAME && move_to_caller(walk, step);
+	walk->returns = false;
+	settle_pc(walk);
+	return walk->region;
 }
 
 static bool is_outermost(const struct walk *walk, const struct step *step)
@@ -249,7 +278,7 @@ static bool is_outermost(const struct walk *walk, const struct step *step)
 size_t space_unwind(struct space *space, const struct stack_copy *copy,
 		    struct unwound_frame *frames, size_t capacity, bool *whole)
 {
-	struct walk walk = { .space = space, .state.copy = copy };
+	struct walk walk = { .space = space, .state.copy = copy, .go = copy->go };
 	size_t count = 0;
 
 	for (unsigned int number = 0; number < REGISTER_PC; number++)
@@ -263,7 +292,8 @@ size_t space_unwind(struct space *space, const struct stack_copy *copy,
 		frames[count].address = pc_of(&walk) - (walk.returns && !step->trampoline);
 		frames[count++].rule = step->rule;
 		*whole = is_outermost(&walk, step);
-		if (*whole || !move_to_caller(&walk, step))
+		if (*whole || !(step_crosses_go_stacks(step) ? cross_go_stacks(&walk, step, whole)
+							     : move_to_caller(&walk, step)))
 			break;
 	}
 	return count;

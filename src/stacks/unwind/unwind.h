@@ -13,14 +13,33 @@ enum {
 	UNWIND_CODE_BYTES = 32
 };
 
+/* Pages that could not be read are filled with this, which makes no address. */
+enum {
+	STACK_ABSENT_BYTE = 0xff
+};
+
+struct stack_piece {
+	uint64_t address; /* of bytes[0] */
+	const uint8_t *bytes;
+	size_t size;
+};
+
+/* Where Go's runtime last left each of a thread's two stacks. Zero for what there is not. */
+struct go_stacks {
+	uint64_t goroutine_low, goroutine_high;
+	uint64_t goroutine_sp, system_sp;
+	uint64_t saved_pc, saved_link; /* the goroutine's */
+};
+
 struct stack_copy {
 	uint64_t pc;
 	uint64_t registers[UNWIND_REGISTER_COUNT];
-	uint64_t address; /* of bytes[0]; at or a little below the stack pointer */
-	const uint8_t *bytes;
-	size_t size;
-	/* Bit i: the i-th 4 KiB page that the copy touches could not be read. */
-	const uint64_t *missing_pages;
+	/* The stack in use, from a little below the stack pointer, then those of its callers. */
+	struct stack_piece pieces[3];
+	/* For words outside the pieces, or NULL. */
+	uint64_t (*read_more)(void *memory, uint64_t address);
+	void *memory;
+	struct go_stacks go;
 	/* What uretprobes replaced with `trampoline`, innermost first. */
 	uint64_t trampoline;
 	const uint64_t *returns;
