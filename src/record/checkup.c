@@ -10,7 +10,6 @@
 #include "base/units.h"
 #include "record/bpf/features.h"
 #include "record/bpf/kernel_btf.h"
-#include "record/bpf/programs.h"
 #include "record/capabilities.h"
 #include "record/kernel_file.h"
 #include "record/perf/event_open.h"
@@ -57,24 +56,6 @@ static struct check check_kernel(struct survey *survey)
 static struct check check_bpf(struct survey *survey __attribute__((unused)))
 {
 	return required(features_test_bpf(), "tracing programs with atomics load");
-}
-
-/* Loads them and attaches nothing. Only the verifier can tell whether it accepts them. */
-static struct check check_programs(struct survey *survey)
-{
-	struct recorder_options options = recorder_options_default();
-	struct target nobody = { 0 };
-	struct programs *programs = NULL;
-	struct error *error = features_require(survey->btf);
-
-	if (error) {
-		error_destroy(error);
-		return RESULT(UNTESTED, "needs the three above");
-	}
-	error = programs_open(&options, &nobody, 0, &programs) ?: programs_load(programs, &nobody);
-	programs_destroy(programs);
-	recorder_options_deinit(&options);
-	return required(error, "the kernel's verifier accepts the recorder's");
 }
 
 static struct error *try_sampling(const char *event, int cpu, const struct pmu *pmu, bool hybrid)
@@ -237,7 +218,7 @@ static struct check check_pmu(struct survey *survey)
 	return check;
 }
 
-/* Whatever the other checks do not foresee. It comes last, since it gives up capabilities. */
+/* The verifier's word, and whatever the others do not foresee. Last, as it drops capabilities. */
 static struct check check_recording(struct survey *survey)
 {
 	if (survey->has_failure)
@@ -273,7 +254,6 @@ void checkup_run(check_vec *checks)
 		{ "BTF", check_btf },
 		{ "kernel features", check_kernel },
 		{ "BPF", check_bpf },
-		{ "BPF programs", check_programs },
 		{ "perf events", check_perf_events },
 		{ "stacks of waits", check_resume_hook },
 		{ "ring memory", check_ring_memory },
