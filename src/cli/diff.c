@@ -11,6 +11,7 @@ enum {
 	OPTION_JSON = OPTION_LONG_ONLY,
 	OPTION_FOLDED,
 	OPTION_ABSOLUTE,
+	OPTION_SCALED,
 	OPTION_INVERTED,
 	OPTION_TOP,
 };
@@ -19,7 +20,10 @@ static const struct option_spec options[] = {
 	{ "output", 'o', "FILE", "Write there: .svg, .json, .folded or .txt" },
 	{ "json", OPTION_JSON, NULL, "Print one JSON object" },
 	{ "folded", OPTION_FOLDED, NULL, "Print folded stacks with both weights" },
-	{ "absolute", OPTION_ABSOLUTE, NULL, "Do not scale BEFORE to the duration of AFTER" },
+	{ "absolute", OPTION_ABSOLUTE, NULL,
+	  "Compare times as recorded; the default for whole runs" },
+	{ "scaled", OPTION_SCALED, NULL,
+	  "Scale BEFORE to the duration of AFTER; the default otherwise" },
 	{ "inverted", OPTION_INVERTED, NULL, "Merge stacks from their innermost frame" },
 	{ "top", OPTION_TOP, "N", "Stacks in each table of the text (default 10)" },
 	{ 0 },
@@ -37,7 +41,8 @@ struct request {
 	struct input input; /* its paths are BEFORE and AFTER */
 	const char *output;
 	enum format format;
-	bool absolute, inverted;
+	enum diff_scaling scaling;
+	bool inverted;
 	uint64_t top;
 };
 
@@ -67,7 +72,8 @@ static struct error *take_option(void *context, int id, const char *value)
 	case OPTION_FOLDED:
 		return choose(request, FORMAT_FOLDED);
 	case OPTION_ABSOLUTE:
-		request->absolute = true;
+	case OPTION_SCALED:
+		request->scaling = id == OPTION_SCALED ? DIFF_SCALED : DIFF_ABSOLUTE;
 		return NULL;
 	case OPTION_INVERTED:
 		request->inverted = true;
@@ -163,7 +169,7 @@ static struct error *run(int argc, char **argv, int *exit_status)
 	TRY(out_file_open(&out, request.output));
 	for (int side = 0; side < SIDE_COUNT; side++)
 		TRY(load_side(&diff, side, &request.input, request.format != FORMAT_TEXT));
-	diff_compare(&diff, request.absolute);
+	diff_compare(&diff, request.scaling);
 	write_diff(out.stream, &diff, &request);
 	return out_file_commit(&out);
 }

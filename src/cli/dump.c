@@ -14,7 +14,7 @@ static struct error *take_option(void *input, int id, const char *value)
 }
 
 static struct error *dump_records(struct reader *reader, const struct catalog *catalog,
-				  const struct record_filter *selection)
+				  struct record_filter *selection)
 {
 	CLEANUP(record_dump_deinit) struct record_dump dump = { .out = stdout, .catalog = catalog };
 	const struct record *record;
@@ -23,7 +23,7 @@ static struct error *dump_records(struct reader *reader, const struct catalog *c
 		TRY(reader_next(reader, &record));
 		if (!record)
 			break;
-		if (record_filter_selects(selection, record))
+		if (record_filter_selects(selection, catalog, record))
 			record_dump_put(&dump, reader_position(reader), record);
 	}
 	return NULL;

@@ -30,7 +30,8 @@ const struct option_spec input_options[] = {
 const struct option_spec filter_options[] = {
 	{ "pid", OPTION_PID, "PID[,PID]", "Only these processes" },
 	{ "tid", OPTION_TID, "TID[,TID]", "Only these threads" },
-	{ "comm", OPTION_COMM, "NAME[,NAME]", "Only threads with these names" },
+	{ "comm", OPTION_COMM, "NAME[,NAME]",
+	  "Only time under these thread names; * matches anything" },
 	{ "time", OPTION_TIME, "FROM,TO", "Only this range: offsets (1.5,3) or clock times" },
 	{ "state", OPTION_STATE, "STATE[,STATE]",
 	  "Only on-cpu, runnable, blocked or off-cpu time" },

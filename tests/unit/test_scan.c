@@ -197,7 +197,7 @@ TEST(the_runnable_part_alone_starts_at_the_wake_up)
 	assert_totals(&timeline.recording.threads.items[0].totals, 65 * MS, 5 * MS, 30 * MS);
 }
 
-TEST(a_thread_matches_by_its_last_name_from_its_birth)
+TEST(a_thread_matches_by_the_name_that_it_had_at_the_time)
 {
 	SCRIPT s = synthetic_create();
 	thread_id parent = synthetic_thread(s, 1, 1, "server", 0);
@@ -207,13 +207,24 @@ TEST(a_thread_matches_by_its_last_name_from_its_birth)
 	synthetic_wait(s, parent, 50 * MS, 0, "main;join");
 	synthetic_wait(s, child, 0, 5 * MS, "start");
 	synthetic_rename(s, child, "a-very-long-wor");
+	synthetic_wait(s, child, 7 * MS, 0, "job");
+	synthetic_run(s, child, 3 * MS, "job");
+	synthetic_rename(s, child, "idle");
+	synthetic_run(s, child, 84 * MS, "spin");
 
 	TIMELINE timeline = scan_file(synthetic_finish(s, 100 * MS),
 				      (struct filter){ .comms = { &name, 1, 1 } });
+	const struct thread *threads = timeline.recording.threads.items;
+	const struct lane *lane = &timeline.lanes.items[1];
 
-	assert_false(timeline.recording.threads.items[0].selected);
+	assert_false(threads[0].selected);
 	assert_int_equal(timeline.lanes.items[0].waits.count, 0);
-	assert_int_equal(only_wait(&timeline, 1)->runnable_ns, 5 * MS);
+	assert_int_equal(only_wait(&timeline, 1)->blocked_ns, 7 * MS);
+	assert_int_equal(lane->stretches.count, 1);
+	assert_totals(&lane->stretches.items[0].totals, 3 * MS, 0, 0);
+	assert_totals(&threads[1].totals, 3 * MS, 0, 7 * MS);
+	assert_string_equal(catalog_string(timeline.recording.catalog, threads[1].comm),
+			    "a-very-long-wor");
 }
 
 TEST(another_host_is_aligned_by_its_wall_clock)
@@ -423,7 +434,7 @@ TEST(a_thread_that_execs_stays_selected_under_its_old_id)
 	assert_true(timeline.recording.threads.items[0].selected);
 	assert_null(record_filter_init(&raw, &filter, synthetic_path(s)));
 	assert_true(record_filter_selects(
-		&raw,
+		&raw, timeline.recording.catalog,
 		&(struct record){ RECORD_SAMPLE, .sample = { .thread = t, .time_ns = START } }));
 }
 

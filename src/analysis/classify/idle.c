@@ -261,7 +261,7 @@ struct error *idle_set_load(const struct input *input, struct idle_set *set,
 	CLEANUP(wait_graph_deinit) struct wait_graph graph = { 0 };
 	struct input any_name = *input;
 
-	/* The rule ignores that filter, which would cost another pass. */
+	/* The rule ignores that filter, and judges each thread by all its time. */
 	any_name.filter.comms.count = 0;
 	TRY(wait_graph_load_events(&graph, &timeline, &any_name));
 

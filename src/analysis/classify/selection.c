@@ -77,7 +77,8 @@ static void visit_waits(const struct visit *visit, thread_index thread)
 		if (!share.blocked_ns)
 			share.cause = (struct cause){ .stack = wait->cause.stack,
 						      .queue_reason = wait->cause.queue_reason };
-		offer(visit, &share);
+		if (!wait->other_name)
+			offer(visit, &share);
 	}
 }
 
@@ -121,7 +122,7 @@ static void visit_short_waits(const struct visit *visit, const struct lane *lane
 	for (size_t i = 0; i < lane->samples.count; i++) {
 		const struct sample *sample = &lane->samples.items[i];
 
-		if (sample->state == STATE_ON_CPU ||
+		if (sample->state == STATE_ON_CPU || sample->other_name ||
 		    !filter_has_state(selection->filter, sample->state))
 			continue;
 
@@ -166,7 +167,7 @@ void selection_each_running(const struct selection *selection,
 		if (!selection_has_thread(selection, i))
 			continue;
 		vec_for_each(sample, &graph_lane(selection->graph, i)->samples)
-			if (sample->state == STATE_ON_CPU)
+			if (sample->state == STATE_ON_CPU && !sample->other_name)
 				take(context, sample);
 	}
 }

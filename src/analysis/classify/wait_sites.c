@@ -273,7 +273,7 @@ static bool is_periodic_timer(const struct wait_site *site, const struct habits 
 {
 	return (site->count >= REPEATS || site->clipped) &&
 	       at_least(site->blocked_ns, habits->may_rest_ns, 95) &&
-	       at_least(site->blocked_ns, site->blocked_ns + thread->totals.ns[STATE_ON_CPU], 80);
+	       at_least(site->blocked_ns, site->blocked_ns + thread_on_cpu_ns(thread), 80);
 }
 
 static enum site_verdict resting_if(bool condition)

@@ -1,4 +1,7 @@
-/* The pieces of a thread's time, as a scan hands them out. */
+/* The pieces of a thread's time, as a scan hands them out.
+ *
+ * `other_name` marks one from when the thread had a name that the filter does not select. Only an
+ * unfiltered visitor gets those. */
 #pragma once
 
 #include "analysis/scan/recording.h"
@@ -9,7 +12,8 @@ struct wait {
 	thread_index thread;
 	string_id comm; /* at the time */
 	/* In one word, since these are most of a reader's memory. */
-	uint32_t cpu : 30;
+	uint32_t cpu : 29;
+	bool other_name : 1;
 	bool began_before : 1; /* the range */
 	bool unfinished : 1;   /* still going on at the end of the range, or its end was lost */
 	struct cause cause;    /* the stack is never 0 */
@@ -24,6 +28,7 @@ struct stretch {
 	uint64_t start_ns;
 	struct totals totals; /* exact, unless --time cuts it: then in proportion */
 	thread_index thread;
+	bool other_name;
 };
 
 /* An on-CPU sample, one state of a sampled short wait, or time without a stack. */
@@ -38,6 +43,7 @@ struct sample {
 	stack_id stack; /* never 0 */
 	string_id object;
 	uint8_t state, reason, sleep_kind;
+	bool other_name;
 	bool made_up;             /* MARKER_LOST or MARKER_UNSAMPLED: no event happened then */
 	const uint64_t *counters; /* COUNTERS_MAX, in the order of recording.counters; or NULL */
 };
@@ -49,6 +55,7 @@ struct span {
 	thread_index thread;
 	string_id name;
 	uint32_t depth;
+	bool other_name;
 	bool partial;    /* it reaches outside the range, or is unfinished */
 	bool unfinished; /* this is the part up to the last checkpoint that saw it */
 };

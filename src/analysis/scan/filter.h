@@ -19,14 +19,17 @@ struct time_bound {
 /* An empty list or mask selects everything. */
 struct filter {
 	VEC(uint32_t) pids, tids;
-	VEC(char *) comms; /* a thread matches by the name that it ends up with */
+	VEC(char *) comms; /* of the name that a thread had at the time */
 	struct time_bound from, to;
 	unsigned states; /* bits by enum state */
 	bool no_idle;
 };
 
-bool filter_selects(const struct filter *filter, const struct catalog *catalog,
-		    const struct thread *thread);
+bool filter_has_ids(const struct filter *filter, uint32_t pid, uint32_t tid);
+bool filter_has_comm(const struct filter *filter, const struct catalog *catalog, string_id comm);
+
+/* Once, after a scan by name: narrows each thread to its time under the selected names. */
+void filter_narrow_threads(struct recording *recording);
 
 static inline bool filter_names_threads(const struct filter *filter)
 {

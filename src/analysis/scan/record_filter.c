@@ -4,20 +4,13 @@
 #include "analysis/scan/time_range.h"
 #include "store/reader.h"
 
-/* A thread counts by the name that it ends up with, and by any id that it has had. */
+/* A thread counts by any id that it has had. */
 static void note_thread(struct record_filter *selection, const struct filter *filter,
 			const struct catalog *catalog, const struct record_thread *record)
 {
-	struct thread thread = { .pid = record->pid,
-				 .tid = record->tid,
-				 .inner_pid = record->inner_pid,
-				 .inner_tid = record->inner_tid,
-				 .comm = record->comm };
-
-	if (filter_selects(filter, catalog, &thread))
+	if (filter_has_ids(filter, record->pid, record->tid) &&
+	    filter_has_comm(filter, catalog, record->comm))
 		map_put(&selection->threads, record->thread, (uint64_t)record->pid + 1);
-	else if (filter->comms.count)
-		map_remove(&selection->threads, record->thread);
 }
 
 static struct error *survey(struct record_filter *selection, const struct filter *filter,
@@ -48,6 +41,7 @@ struct error *record_filter_init(struct record_filter *selection, const struct f
 				 const char *path)
 {
 	*selection = (struct record_filter){
+		.filter = filter,
 		.by_thread = filter_names_threads(filter),
 		.range = { 0, UINT64_MAX },
 		.states = filter->states ?: ~0U,
@@ -69,11 +63,13 @@ void record_filter_deinit(struct record_filter *selection)
 {
 	map_deinit(&selection->threads);
 	map_deinit(&selection->processes);
+	map_deinit(&selection->other_names);
 }
 
 static bool has_thread(const struct record_filter *selection, thread_id thread)
 {
-	return !selection->by_thread || map_get(&selection->threads, thread);
+	return !selection->by_thread ||
+	       (map_get(&selection->threads, thread) && !map_get(&selection->other_names, thread));
 }
 
 static bool has_time(const struct record_filter *selection, uint64_t start_ns, uint64_t duration_ns)
@@ -95,11 +91,17 @@ static bool has_wait(const struct record_filter *selection, uint64_t start_ns, u
 		has_time(selection, start_ns + blocked_ns, runnable_ns));
 }
 
-bool record_filter_selects(const struct record_filter *selection, const struct record *record)
+bool record_filter_selects(struct record_filter *selection, const struct catalog *catalog,
+			   const struct record *record)
 {
 	switch (record->type) {
 	case RECORD_THREAD:
-		return has_thread(selection, record->thread.thread);
+		if (filter_has_comm(selection->filter, catalog, record->thread.comm))
+			map_remove(&selection->other_names, record->thread.thread);
+		else
+			map_put(&selection->other_names, record->thread.thread, 1);
+		/* Each of them, since they tell when a name began and ended. */
+		return !selection->by_thread || map_get(&selection->threads, record->thread.thread);
 	case RECORD_MAPPING:
 		return !selection->by_thread || map_get(&selection->processes, record->mapping.pid);
 	case RECORD_PROGRESS:

@@ -7,8 +7,10 @@
 #include "base/map.h"
 
 struct record_filter {
+	const struct filter *filter;
 	bool by_thread;
 	struct map threads, processes; /* the selected ones */
+	struct map other_names;        /* threads whose present name is not selected */
 	struct interval range;
 	unsigned states;
 };
@@ -18,4 +20,6 @@ MUST_CHECK struct error *record_filter_init(struct record_filter *selection,
 					    const struct filter *filter, const char *path);
 void record_filter_deinit(struct record_filter *selection);
 
-bool record_filter_selects(const struct record_filter *selection, const struct record *record);
+/* For each record in turn. */
+bool record_filter_selects(struct record_filter *selection, const struct catalog *catalog,
+			   const struct record *record);

@@ -11,7 +11,8 @@ typedef uint32_t thread_index;
 
 struct thread {
 	uint32_t pid, tid, inner_pid, inner_tid;
-	string_id comm; /* its last */
+	string_id comm;          /* its last; of a selected one, the last that was selected */
+	string_id selected_comm; /* while scanning */
 	uint32_t source;
 	thread_index parent;
 	bool kernel_thread;
@@ -20,6 +21,8 @@ struct thread {
 	bool exited;
 	uint64_t first_ns, last_ns;
 	struct totals totals;
+	struct totals
+		other_names; /* a selected thread's time that is not in `totals` for its name */
 	uint64_t switches;
 };
 
@@ -28,6 +31,12 @@ static inline bool thread_has_inner_ids(const struct thread *thread)
 {
 	return thread->inner_tid &&
 	       (thread->inner_pid != thread->pid || thread->inner_tid != thread->tid);
+}
+
+/* Under any name. */
+static inline uint64_t thread_on_cpu_ns(const struct thread *thread)
+{
+	return thread->totals.ns[STATE_ON_CPU] + thread->other_names.ns[STATE_ON_CPU];
 }
 
 struct histogram {

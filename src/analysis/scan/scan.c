@@ -107,8 +107,7 @@ static struct error *list_files(struct reading *reading, struct recording *recor
 
 static bool bears_on_survey(const struct record *record)
 {
-	return record->type == RECORD_INFO || record->type == RECORD_THREAD ||
-	       record->type == RECORD_CHECKPOINT;
+	return record->type == RECORD_INFO || record->type == RECORD_CHECKPOINT;
 }
 
 static struct error *read_file(struct reading *reading, const struct file *file,
@@ -201,7 +200,7 @@ static void note_double_cover(struct recording *recording)
 	}
 }
 
-/* Learns only the threads' last names and the recording's end. */
+/* Learns only the recording's end. */
 static struct error *take_survey(struct reading *reading, struct recording *survey)
 {
 	const struct scan_visitor nobody = { 0 };
@@ -228,7 +227,7 @@ struct error *scan(const struct input *input, const struct scan_visitor *visitor
 	CLEANUP(survey_deinit) struct recording survey = { 0 };
 	CLEANUP(idle_set_deinit) struct idle_set idle = { 0 };
 	struct scanner_options options = { .visitor = visitor, .filter = filter };
-	bool needs_survey = filter->comms.count || time_range_needs_end(filter);
+	bool needs_survey = time_range_needs_end(filter);
 
 	if (filter->no_idle && !visitor->unfiltered)
 		TRY(input->load_idle(input, &idle, &recording->catalog));
@@ -237,10 +236,8 @@ struct error *scan(const struct input *input, const struct scan_visitor *visitor
 	survey.catalog = recording->catalog;
 	TRY(list_files(&reading, recording));
 	reading.bytes_in_all = reading.file_bytes * (1 + needs_survey);
-	if (needs_survey) {
+	if (needs_survey)
 		TRY(take_survey(&reading, &survey));
-		options.survey = &survey;
-	}
 
 	struct interval range =
 		time_range_resolve(filter, &reading.files.items[0].info, survey.end_ns);
@@ -249,6 +246,8 @@ struct error *scan(const struct input *input, const struct scan_visitor *visitor
 	options.from_ns = range.from_ns;
 	options.to_ns = range.to_ns;
 	TRY(read_files(&reading, &options, recording));
+	if (filter->comms.count)
+		filter_narrow_threads(recording);
 	note_gaps(recording);
 	note_double_cover(recording);
 	if (filter_has_range(filter) && !recording->recorded_ns)

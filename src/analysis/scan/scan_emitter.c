@@ -7,6 +7,7 @@ void scan_emitter_init(struct scan_emitter *scan_emitter, const struct scanner_o
 
 	*scan_emitter = (struct scan_emitter){
 		.visitor = options->visitor,
+		.filter = options->filter,
 		.idle = options->idle,
 		.recording = recording,
 		.ledger = ledger_create(recording),
@@ -25,9 +26,14 @@ static struct thread *thread_of(const struct scan_emitter *scan_emitter, const s
 	return &scan_emitter->recording->threads.items[track->index];
 }
 
+static bool is_selected(const struct track *track)
+{
+	return track->matches && !track->other_name;
+}
+
 static bool is_visible(const struct scan_emitter *scan_emitter, const struct track *track)
 {
-	return track->matches || scan_emitter->visitor->unfiltered;
+	return is_selected(track) || scan_emitter->visitor->unfiltered;
 }
 
 static bool shows_state(const struct scan_emitter *scan_emitter, enum state state)
@@ -56,9 +62,55 @@ static inline void account(const struct scan_emitter *scan_emitter, struct track
 	if (!totals_sum(&thread->totals))
 		thread->first_ns = shifted(scan_emitter, start_ns);
 	track->done_ns = start_ns + totals_sum(spent);
+	track->other_names_ns = 0;
 	thread->last_ns = shifted(scan_emitter, track->done_ns);
 	thread->selected = track->matches;
 	totals_add(&thread->totals, spent);
+}
+
+/* Of the time that has not been handed out yet. */
+static uint64_t other_names_ns(const struct scan_emitter *scan_emitter, const struct track *track,
+			       uint64_t until_ns)
+{
+	struct interval range = range_of(scan_emitter, track);
+
+	if (!track->other_name || until_ns < track->renamed_ns)
+		return track->other_names_ns;
+	return track->other_names_ns +
+	       interval_overlap(range, track->renamed_ns, until_ns - track->renamed_ns);
+}
+
+void scan_emitter_name(const struct scan_emitter *scan_emitter, struct track *track,
+		       uint64_t time_ns)
+{
+	struct thread *thread = thread_of(scan_emitter, track);
+
+	track->other_names_ns = other_names_ns(scan_emitter, track, time_ns);
+	track->renamed_ns = time_ns;
+	track->other_name = !filter_has_comm(scan_emitter->filter, scan_emitter->recording->catalog,
+					     thread->comm);
+	if (!track->other_name)
+		thread->selected_comm = thread->comm;
+}
+
+/* In two parts if the thread was renamed meanwhile, the one under its present name last. */
+static void visit_stretch(const struct scan_emitter *scan_emitter, const struct track *track,
+			  const struct stretch *whole, uint64_t other_ns)
+{
+	const struct scan_visitor *visitor = scan_emitter->visitor;
+	uint64_t first_ns = track->other_name ? totals_sum(&whole->totals) - other_ns : other_ns;
+	struct totals first =
+		first_ns ? totals_prefix(&whole->totals, first_ns) : (struct totals){ 0 };
+	const struct stretch parts[] = {
+		{ whole->start_ns, first, whole->thread, !track->other_name },
+		{ whole->start_ns + first_ns, totals_since(&whole->totals, &first), whole->thread,
+		  track->other_name },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (totals_sum(&parts[i].totals) &&
+		    (visitor->unfiltered || (track->matches && !parts[i].other_name)))
+			visitor->stretch(visitor->context, &parts[i]);
 }
 
 /* `inside` is what lies inside the range of the whole_ns from start_ns on. */
@@ -67,15 +119,20 @@ static inline void emit_stretch(struct scan_emitter *scan_emitter, struct track 
 {
 	const struct scan_visitor *visitor = scan_emitter->visitor;
 	uint64_t from_ns = MAX(start_ns, range_of(scan_emitter, track).from_ns);
-	struct stretch stretch = { shifted(scan_emitter, from_ns), *inside, track->index };
+	struct stretch stretch = { shifted(scan_emitter, from_ns), *inside,
+				   .thread = track->index };
+	uint64_t inside_ns = totals_sum(inside);
 
 	if (whole_ns)
 		ledger_add_stretch(scan_emitter->ledger, &stretch, whole_ns, track->cpu);
-	if (!totals_sum(inside))
+	if (!inside_ns)
 		return;
+
+	uint64_t other_ns = other_names_ns(scan_emitter, track, from_ns + inside_ns);
+
 	account(scan_emitter, track, from_ns, inside);
-	if (visitor->stretch && is_visible(scan_emitter, track))
-		visitor->stretch(visitor->context, &stretch);
+	if (visitor->stretch)
+		visit_stretch(scan_emitter, track, &stretch, MIN(other_ns, inside_ns));
 }
 
 void scan_emitter_mixed(struct scan_emitter *scan_emitter, struct track *track, uint64_t start_ns,
@@ -128,6 +185,8 @@ void scan_emitter_wait(struct scan_emitter *scan_emitter, struct track *track, s
 	if (!totals_sum(&inside))
 		return;
 	account(scan_emitter, track, from_ns, &inside);
+	if (track->other_name)
+		totals_add(&thread_of(scan_emitter, track)->other_names, &inside);
 	if (!visitor->wait || !is_visible(scan_emitter, track))
 		return;
 
@@ -137,6 +196,7 @@ void scan_emitter_wait(struct scan_emitter *scan_emitter, struct track *track, s
 	wait->blocked_ns = inside.ns[STATE_BLOCKED];
 	wait->runnable_ns = inside.ns[STATE_RUNNABLE];
 	wait->thread = track->index;
+	wait->other_name = track->other_name;
 	wait->comm = thread_of(scan_emitter, track)->comm;
 	wait->cause.stack = wait->cause.stack ?: scan_emitter->lost_stack;
 	if (scan_emitter->idle && idle_set_has_wait(scan_emitter->idle, wait))
@@ -150,10 +210,15 @@ static void emit_sample(void *context, struct sample *sample)
 {
 	const struct scan_emitter *scan_emitter = context;
 	const struct scan_visitor *visitor = scan_emitter->visitor;
+	struct thread *thread = &scan_emitter->recording->threads.items[sample->thread];
 
+	if (sample->made_up)
+		sample->other_name = !filter_has_comm(
+			scan_emitter->filter, scan_emitter->recording->catalog, sample->comm);
+	if (sample->other_name)
+		thread->other_names.ns[sample->state] += sample->weight_ns;
 	if (!visitor->sample || !shows_state(scan_emitter, sample->state) ||
-	    !(scan_emitter->recording->threads.items[sample->thread].selected ||
-	      visitor->unfiltered))
+	    !((thread->selected && !sample->other_name) || visitor->unfiltered))
 		return;
 	if (scan_emitter->idle && idle_set_has_sample(scan_emitter->idle, sample))
 		return;
@@ -161,9 +226,11 @@ static void emit_sample(void *context, struct sample *sample)
 	visitor->sample(visitor->context, sample);
 }
 
+/* Those under other names too: they tell how the thread's time divides among its names. */
 static bool wants_samples(const struct scan_emitter *scan_emitter, const struct track *track)
 {
-	return scan_emitter->visitor->sample && is_visible(scan_emitter, track);
+	return (scan_emitter->visitor->sample || scan_emitter->filter->comms.count) &&
+	       (track->matches || scan_emitter->visitor->unfiltered);
 }
 
 void scan_emitter_short_wait(struct scan_emitter *scan_emitter, const struct track *track,
@@ -197,6 +264,7 @@ void scan_emitter_short_wait(struct scan_emitter *scan_emitter, const struct tra
 		part->time_ns = shifted(scan_emitter, MAX(part->time_ns, range.from_ns));
 		part->thread = track->index;
 		part->comm = thread_of(scan_emitter, track)->comm;
+		part->other_name = track->other_name;
 		part->cpu = wait->cpu;
 		part->stack = wait->cause.stack;
 		if (part->own_ns)
@@ -212,7 +280,7 @@ void scan_emitter_sample(struct scan_emitter *scan_emitter, struct track *track,
 	uint64_t counters[COUNTERS_MAX + 1] = { 0 };
 
 	track->cpu = record->cpu;
-	if (inside && track->matches) {
+	if (inside && is_selected(track)) {
 		scan_emitter->recording->counters_enabled_ns += record->enabled_ns;
 		scan_emitter->recording->counters_running_ns += record->running_ns;
 	}
@@ -226,6 +294,7 @@ void scan_emitter_sample(struct scan_emitter *scan_emitter, struct track *track,
 					    .period = record->weight,
 					    .thread = track->index,
 					    .comm = thread_of(scan_emitter, track)->comm,
+					    .other_name = track->other_name,
 					    .cpu = record->cpu,
 					    .stack = record->stack,
 					    .state = STATE_ON_CPU,
@@ -262,6 +331,7 @@ void scan_emitter_span(const struct scan_emitter *scan_emitter, const struct tra
 				      .thread = track->index,
 				      .name = record->name,
 				      .depth = record->depth,
+				      .other_name = track->other_name,
 				      .partial = partial,
 				      .unfinished = unfinished });
 }

@@ -21,6 +21,9 @@ struct window {
 /* There is one for each thread that ever lived, so the fields are in order of size. */
 struct track {
 	uint64_t done_ns; /* all before this has been handed out */
+	/* When `other_name` last changed, and the time under other names from done_ns up to then.
+	 */
+	uint64_t renamed_ns, other_names_ns;
 	/* Its last anchor, if anchored. */
 	uint64_t anchor_ns;
 	struct totals totals;
@@ -30,12 +33,14 @@ struct track {
 	thread_id lock_owner;
 	thread_index index;
 	uint32_t cpu;
-	bool matches; /* the filters on threads */
+	bool matches;    /* the filters on ids */
+	bool other_name; /* at present, than those of the filter */
 	bool anchored, waiting;
 };
 
 struct scan_emitter {
 	const struct scan_visitor *visitor;
+	const struct filter *filter;
 	const struct idle_set *idle;
 	struct recording *recording;
 	struct ledger *ledger;
@@ -48,6 +53,10 @@ struct scan_emitter {
 void scan_emitter_init(struct scan_emitter *scan_emitter, const struct scanner_options *options,
 		       struct recording *recording);
 void scan_emitter_deinit(struct scan_emitter *scan_emitter);
+
+/* The thread has had its present name since then. */
+void scan_emitter_name(const struct scan_emitter *scan_emitter, struct track *track,
+		       uint64_t time_ns);
 
 void scan_emitter_wait(struct scan_emitter *scan_emitter, struct track *track, struct wait *wait);
 /* A wait too short for the timeline, whose times are known all the same. */

@@ -7,9 +7,7 @@
 /* What these point to must outlive the scanner. */
 struct scanner_options {
 	const struct scan_visitor *visitor;
-	/* Of ids, names and states. Without a survey a thread matches by its present name. */
-	const struct filter *filter;
-	const struct recording *survey; /* optional: an earlier scan of the same records */
-	const struct idle_set *idle;    /* optional: what to leave out */
-	uint64_t from_ns, to_ns;        /* on the first source's clock; 0 for an open end */
+	const struct filter *filter; /* of ids, names and states */
+	const struct idle_set *idle; /* optional: what to leave out */
+	uint64_t from_ns, to_ns;     /* on the first source's clock; 0 for an open end */
 };

@@ -304,8 +304,6 @@ static void put_thread(struct tracker *tracker, const struct record_thread *reco
 	struct track *track =
 		index == NO_THREAD ? add_track(tracker, record) : &tracker->tracks.items[index];
 	struct thread *thread = &tracker->scan_emitter.recording->threads.items[track->index];
-	const struct recording *survey = tracker->options.survey;
-	const struct filter *filter = tracker->options.filter;
 
 	thread->pid = record->pid;
 	thread->tid = record->tid;
@@ -314,14 +312,9 @@ static void put_thread(struct tracker *tracker, const struct record_thread *reco
 	thread->comm = record->comm;
 	thread->kernel_thread = record->kernel_thread;
 
-	/* A file that is still being written may have grown since the survey. */
-	const struct thread *last = survey && track->index < survey->threads.count
-					    ? &survey->threads.items[track->index]
-					    : thread;
-
 	/* A thread that execs takes its leader's id, and stays selected under its old one. */
-	track->matches = (track->matches && !filter->comms.count) ||
-			 filter_selects(filter, tracker->scan_emitter.recording->catalog, last);
+	track->matches |= filter_has_ids(tracker->options.filter, record->pid, record->tid);
+	scan_emitter_name(&tracker->scan_emitter, track, record->time_ns);
 	thread->selected = track->matches && totals_sum(&thread->totals);
 	if (record->change == THREAD_FOUND || record->change == THREAD_FORKED)
 		set_anchor(track, record->time_ns, &record->totals);

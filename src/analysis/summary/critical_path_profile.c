@@ -27,8 +27,9 @@ static void add(const struct builder *builder, const struct sample *share)
 static bool is_left_out(const struct builder *builder, const struct path_segment *segment,
 			const struct sample *sample)
 {
-	return builder->left_out && segment->link == NO_LINK &&
-	       sample_is_idle(builder->left_out, sample);
+	return segment->link == NO_LINK &&
+	       (sample->other_name ||
+		(builder->left_out && sample_is_idle(builder->left_out, sample)));
 }
 
 /* Shares out one state's time among the samples of that state inside the segment. */
@@ -57,6 +58,9 @@ static void add_sampled(const struct builder *builder, const struct path_segment
 		left_ns -= share.weight_ns;
 		left_weight -= sample->weight_ns;
 	}
+	if (segment->link == NO_LINK &&
+	    !filter_has_comm(builder->filter, builder->graph->recording->catalog, segment->comm))
+		return;
 	add(builder, &(struct sample){ .weight_ns = left_ns,
 				       .thread = segment->thread,
 				       .comm = segment->comm,
@@ -99,7 +103,8 @@ static void add_thread(const struct builder *builder, thread_index index)
 	uint64_t from_ns = thread->first_ns;
 
 	vec_for_each(wait, &graph_lane(builder->graph, index)->waits) {
-		if (!left_out || !idle_rule_verdicts(left_out)[wait_number(builder->graph, wait)])
+		if (!wait->other_name &&
+		    (!left_out || !idle_rule_verdicts(left_out)[wait_number(builder->graph, wait)]))
 			continue;
 		add_path(builder, index, from_ns, wait->start_ns);
 		from_ns = wait_over_ns(wait);

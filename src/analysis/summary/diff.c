@@ -38,11 +38,20 @@ static stack_id *rename_stacks(struct diff *diff, const struct catalog *catalog)
 	return renamed;
 }
 
+static bool is_whole_run(const struct recording *recording)
+{
+	vec_for_each(thread, &recording->threads)
+		if (!thread->exited || thread->first_ns <= recording->start_ns)
+			return false;
+	return recording->threads.count;
+}
+
 void diff_add_side(struct diff *diff, enum side side, const struct profile *profile,
 		   const struct recording *recording)
 {
 	diff->names.catalog = diff->names.catalog ?: catalog_create();
 	diff->duration_ns[side] = recording->recorded_ns;
+	diff->has_whole_run |= is_whole_run(recording);
 
 	struct catalog *names = diff->names.catalog;
 	AUTO_FREE stack_id *stacks = rename_stacks(diff, recording->catalog);
@@ -150,10 +159,11 @@ static diff_rows group(const struct diff *diff, key_maker *key_of)
 	return rows;
 }
 
-void diff_compare(struct diff *diff, bool absolute)
+void diff_compare(struct diff *diff, enum diff_scaling scaling)
 {
-	diff->absolute = absolute;
-	if (!absolute)
+	diff->absolute =
+		scaling == DIFF_ABSOLUTE || (scaling != DIFF_SCALED && diff->has_whole_run);
+	if (!diff->absolute)
 		scale(&diff->sides[SIDE_BEFORE], diff->duration_ns[SIDE_AFTER],
 		      diff->duration_ns[SIDE_BEFORE]);
 	diff->reasons = group(diff, by_reason);

@@ -9,6 +9,13 @@ enum side {
 	SIDE_COUNT
 };
 
+enum diff_scaling {
+	/* A whole run's duration is a result; that of a look at a service is a choice. */
+	DIFF_SCALED_UNLESS_WHOLE_RUN,
+	DIFF_SCALED,
+	DIFF_ABSOLUTE,
+};
+
 struct diff_row {
 	struct profile_key key;
 	uint64_t ns[SIDE_COUNT]; /* thread time; BEFORE's is scaled unless the diff is absolute */
@@ -21,7 +28,8 @@ struct diff {
 	 * builds, address layouts and hosts compare. */
 	struct recording names;
 	uint64_t duration_ns[SIDE_COUNT];
-	bool absolute; /* else BEFORE is scaled to the duration of AFTER */
+	bool has_whole_run; /* on one side at least: every thread began and exited inside it */
+	bool absolute;      /* else BEFORE is scaled to the duration of AFTER */
 	/* Each list has the same totals. Of its keys, `states` sets only the state, and `reasons`
 	 * the state and reason. All but the first begin with the largest change. */
 	diff_rows states, reasons, stacks;
@@ -35,7 +43,7 @@ struct diff {
 /* Start with a zeroed one, add both sides, and compare. */
 void diff_add_side(struct diff *diff, enum side side, const struct profile *profile,
 		   const struct recording *recording);
-void diff_compare(struct diff *diff, bool absolute);
+void diff_compare(struct diff *diff, enum diff_scaling scaling);
 void diff_deinit(struct diff *diff);
 
 static inline int64_t diff_change_ns(const struct diff_row *row)

@@ -154,6 +154,9 @@ void spans_init(struct spans *spans, const struct wait_graph *graph)
 		if (!graph->recording->threads.items[i].selected)
 			continue;
 		vec_for_each(call, &graph_lane(graph, i)->spans) {
+			if (call->other_name)
+				continue;
+
 			struct span_stats *stats = keyed_item(&spans->list, &names, call->name, 0);
 
 			stats->name = call->name;

@@ -29,10 +29,10 @@ static void add_thread(struct summary *summary, thread_index index)
 	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
 		summary->histogram[i] += graph->recording->histograms.items[index].counts[i];
 	for (size_t i = 0; i < lane->waits.count; i++)
-		if (verdicts[i])
+		if (verdicts[i] && !lane->waits.items[i].other_name)
 			summary->idle_ns[index] += wait_length_ns(&lane->waits.items[i]);
 	vec_for_each(sample, &lane->samples)
-		if (sample_is_idle(idle, sample))
+		if (!sample->other_name && sample_is_idle(idle, sample))
 			summary->idle_ns[index] += sample->weight_ns;
 	summary->all_idle_ns += summary->idle_ns[index];
 }
@@ -83,7 +83,7 @@ static struct overhead_summary overhead_of(const struct recording *recording)
 	vec_for_each(cost, &recording->program_costs)
 		overhead.bpf_ns += cost->ns;
 	vec_for_each(thread, &recording->threads) {
-		on_cpu_ns += thread->totals.ns[STATE_ON_CPU];
+		on_cpu_ns += thread_on_cpu_ns(thread);
 		switches += thread->switches;
 	}
 	vec_for_each(source, &recording->sources)

@@ -136,6 +136,8 @@ static void add_wait(struct packer *packer, const struct wait *wait)
 	struct waker holder = { .task = wait->cpu_holder,
 				.kind = wait->cpu_holder.comm ? WAKER_THREAD : WAKER_UNKNOWN };
 
+	if (wait->other_name)
+		return;
 	if (fate == FATE_MERGED) {
 		merge_wait(packer, wait);
 		return;
@@ -159,14 +161,17 @@ static void add_lane(struct packer *packer, const struct lane *lane)
 		       lane->waits.items[next_wait].start_ns < stretch->start_ns;
 		     next_wait++)
 			add_wait(packer, &lane->waits.items[next_wait]);
-		add_stretch(packer, stretch->start_ns, &stretch->totals);
+		if (!stretch->other_name)
+			add_stretch(packer, stretch->start_ns, &stretch->totals);
 	}
 	for (; next_wait < lane->waits.count; next_wait++)
 		add_wait(packer, &lane->waits.items[next_wait]);
 	flush_stretch(packer);
 
 	vec_for_each(sample, &lane->samples)
-		add_sample(packer, (struct packed_sample){ sample->time_ns, sample->weight_ns,
+		if (!sample->other_name)
+			add_sample(packer,
+				   (struct packed_sample){ sample->time_ns, sample->weight_ns,
 							   cause_of_sample(packer->lanes, sample),
 							   sample->state });
 }
@@ -258,14 +263,14 @@ bool html_lane_is_idle(const struct html_lanes *lanes, thread_index thread)
 	uint64_t busy_ns = 0;
 
 	vec_for_each(wait, &lane->waits) {
-		if (is_idle(lanes, wait))
+		if (wait->other_name || is_idle(lanes, wait))
 			continue;
 		if (wait_length_ns(wait) >= NOTICED_WAIT_NS)
 			return false;
 		busy_ns += wait_length_ns(wait);
 	}
 	vec_for_each(sample, &lane->samples)
-		if (!sample_is_idle(lanes->idle, sample))
+		if (!sample->other_name && !sample_is_idle(lanes->idle, sample))
 			busy_ns += sample->weight_ns;
 	return (double)busy_ns < MOST_BUSY_SHARE * (double)wall_ns;
 }

@@ -156,8 +156,9 @@ void html_plan_init(struct html_plan *plan, const struct wait_graph *graph,
 		if (!graph->recording->threads.items[thread].selected)
 			continue;
 		vec_for_each(wait, &graph_lane(graph, thread)->waits)
-			vec_push(&ranking, (struct ranked_wait){ wait_length_ns(wait),
-								 wait->start_ns, wait });
+			if (!wait->other_name)
+				vec_push(&ranking, (struct ranked_wait){ wait_length_ns(wait),
+									 wait->start_ns, wait });
 	}
 	vec_sort(&ranking, compare_waits);
 

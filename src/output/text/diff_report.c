@@ -114,7 +114,7 @@ void diff_write_text(FILE *out, const struct diff_report *report)
 	}
 	terminal_paragraph(
 		&terminal, STYLE_DIM, "", "Times are thread time, summed over threads. %s",
-		diff->absolute ? "They are as recorded."
+		diff->absolute ? "They are as recorded; to compare rates, use --scaled."
 			       : "BEFORE is scaled to the duration of AFTER; for two runs "
 				 "of the same work, use --absolute.");
 	put_sums(&terminal, diff);
