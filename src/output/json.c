@@ -7,7 +7,7 @@
 
 static inline void put(struct json *json, char c)
 {
-	write_buffer_char(&json->write_buffer, json->out, c);
+	write_buffer_char(&json->buffer, json->out, c);
 }
 
 static bool is_plain(unsigned char c)
@@ -27,7 +27,7 @@ static void put_escaped(struct json *json, const char *text)
 	for (const char *c = printable; *c; c++) {
 		/* These two would end a <script> element, or open a comment in it. */
 		if (*c == '<' && (c[1] == '/' || c[1] == '!')) {
-			write_buffer_text(&json->write_buffer, json->out, "\\u003c");
+			write_buffer_text(&json->buffer, json->out, "\\u003c");
 			continue;
 		}
 		if (*c == '"' || *c == '\\')
@@ -39,13 +39,13 @@ static void put_escaped(struct json *json, const char *text)
 /* Most text is short and plain, and is copied as it is checked. Returns what is left of it. */
 static inline const char *put_plain(struct json *json, const char *text)
 {
-	struct write_buffer *write_buffer = &json->write_buffer;
-	char *next = write_buffer->bytes + write_buffer->used;
-	const char *end = write_buffer->bytes + sizeof(write_buffer->bytes);
+	struct write_buffer *buffer = &json->buffer;
+	char *next = buffer->bytes + buffer->used;
+	const char *end = buffer->bytes + sizeof(buffer->bytes);
 
 	for (char c; next < end && is_plain((unsigned char)(c = *text)); text++)
 		*next++ = c;
-	write_buffer->used = next - write_buffer->bytes;
+	buffer->used = next - buffer->bytes;
 	return text;
 }
 
@@ -63,14 +63,14 @@ void json_put_key(struct json *json, const char *key)
 	if (key) {
 		put(json, '"');
 		put_text(json, key);
-		write_buffer_text(&json->write_buffer, json->out, "\":");
+		write_buffer_text(&json->buffer, json->out, "\":");
 	}
 }
 
 static inline void end_call(struct json *json)
 {
 	if (!json->lazy || !json->depth)
-		write_buffer_flush(&json->write_buffer, json->out);
+		write_buffer_flush(&json->buffer, json->out);
 }
 
 static inline void end_value(struct json *json)
@@ -98,7 +98,7 @@ static void close_container(struct json *json, char bracket)
 
 void json_put_literal(struct json *json, const char *literal, size_t length)
 {
-	write_buffer_bytes(&json->write_buffer, json->out, literal, length);
+	write_buffer_bytes(&json->buffer, json->out, literal, length);
 	end_value(json);
 }
 
@@ -122,7 +122,7 @@ void json_put_string(struct json *json, const char *value)
 
 void json_put_uint(struct json *json, uint64_t value)
 {
-	write_buffer_number(&json->write_buffer, json->out, value, 0, ' ');
+	write_buffer_number(&json->buffer, json->out, value, 0, ' ');
 	end_value(json);
 }
 
@@ -148,13 +148,13 @@ static bool put_millionths(struct json *json, double value)
 
 	if ((double)millionths / MILLION != value)
 		return false;
-	write_buffer_number(&json->write_buffer, json->out, millionths / MILLION, 0, ' ');
+	write_buffer_number(&json->buffer, json->out, millionths / MILLION, 0, ' ');
 	if (!fraction)
 		return true;
 	for (; fraction % 10 == 0; fraction /= 10)
 		places--;
 	put(json, '.');
-	write_buffer_number(&json->write_buffer, json->out, fraction, places, '0');
+	write_buffer_number(&json->buffer, json->out, fraction, places, '0');
 	return true;
 }
 
@@ -164,7 +164,7 @@ void json_put_double(struct json *json, double value)
 		char text[32];
 
 		snprintf(text, sizeof(text), "%.15g", value);
-		write_buffer_text(&json->write_buffer, json->out, isfinite(value) ? text : "null");
+		write_buffer_text(&json->buffer, json->out, isfinite(value) ? text : "null");
 	}
 	end_value(json);
 }

@@ -15,7 +15,7 @@ struct json {
 	bool needs_comma;
 	/* Faster: the stream is up to date only between top-level values, not after each call. */
 	bool lazy;
-	struct write_buffer write_buffer;
+	struct write_buffer buffer;
 };
 
 /* The comma and key, and the value that follows them, for the functions below. */
@@ -40,11 +40,11 @@ JSON_INLINE void json_key(struct json *json, const char *key)
 		return;
 	}
 	if (json->needs_comma)
-		write_buffer_char(&json->write_buffer, json->out, ',');
+		write_buffer_char(&json->buffer, json->out, ',');
 	if (key) {
-		write_buffer_char(&json->write_buffer, json->out, '"');
-		write_buffer_text(&json->write_buffer, json->out, text);
-		write_buffer_text(&json->write_buffer, json->out, "\":");
+		write_buffer_char(&json->buffer, json->out, '"');
+		write_buffer_text(&json->buffer, json->out, text);
+		write_buffer_text(&json->buffer, json->out, "\":");
 	}
 }
 

@@ -129,7 +129,7 @@ static void write_json_stack(FILE *out, uint64_t stack, void *context)
 	for (; stack; stack = catalog_stack(catalog, stack).caller)
 		json_string(&json, NULL, labels_frame(labels, catalog_stack(catalog, stack).frame));
 	json_end_array(&json);
-	write_buffer_flush(&json.write_buffer, out);
+	write_buffer_flush(&json.buffer, out);
 }
 
 void json_put_stack(struct json *json, struct labels *labels, stack_id stack)

@@ -15,34 +15,34 @@ struct write_buffer {
 	char bytes[1024];
 };
 
-static inline void write_buffer_flush(struct write_buffer *write_buffer, FILE *out)
+static inline void write_buffer_flush(struct write_buffer *buffer, FILE *out)
 {
-	fwrite_unlocked(write_buffer->bytes, 1, write_buffer->used, out);
-	write_buffer->used = 0;
+	fwrite_unlocked(buffer->bytes, 1, buffer->used, out);
+	buffer->used = 0;
 }
 
 static inline __attribute__((always_inline)) void
-write_buffer_bytes(struct write_buffer *write_buffer, FILE *out, const char *bytes, size_t size)
+write_buffer_bytes(struct write_buffer *buffer, FILE *out, const char *bytes, size_t size)
 {
-	if (size > sizeof(write_buffer->bytes) - write_buffer->used) {
-		write_buffer_flush(write_buffer, out);
+	if (size > sizeof(buffer->bytes) - buffer->used) {
+		write_buffer_flush(buffer, out);
 		fwrite_unlocked(bytes, 1, size, out);
 		return;
 	}
-	memcpy(write_buffer->bytes + write_buffer->used, bytes, size);
-	write_buffer->used += size;
+	memcpy(buffer->bytes + buffer->used, bytes, size);
+	buffer->used += size;
 }
 
-static inline __attribute__((always_inline)) void
-write_buffer_char(struct write_buffer *write_buffer, FILE *out, char c)
+static inline __attribute__((always_inline)) void write_buffer_char(struct write_buffer *buffer,
+								    FILE *out, char c)
 {
-	write_buffer_bytes(write_buffer, out, &c, 1);
+	write_buffer_bytes(buffer, out, &c, 1);
 }
 
-static inline __attribute__((always_inline)) void
-write_buffer_text(struct write_buffer *write_buffer, FILE *out, const char *text)
+static inline __attribute__((always_inline)) void write_buffer_text(struct write_buffer *buffer,
+								    FILE *out, const char *text)
 {
-	write_buffer_bytes(write_buffer, out, text, strlen(text));
+	write_buffer_bytes(buffer, out, text, strlen(text));
 }
 
 static inline size_t count_digits(uint64_t value)
@@ -57,7 +57,7 @@ static inline size_t count_digits(uint64_t value)
 }
 
 /* Padded on the left to `width`, which is at most WRITE_BUFFER_DIGITS_MAX. */
-static inline void write_buffer_number(struct write_buffer *write_buffer, FILE *out, uint64_t value,
+static inline void write_buffer_number(struct write_buffer *buffer, FILE *out, uint64_t value,
 				       size_t width, char padding)
 {
 #define DECADE(d) d "0" d "1" d "2" d "3" d "4" d "5" d "6" d "7" d "8" d "9"
@@ -66,13 +66,13 @@ static inline void write_buffer_number(struct write_buffer *write_buffer, FILE *
 #undef DECADE
 	size_t digits = count_digits(value);
 
-	if (sizeof(write_buffer->bytes) - write_buffer->used < WRITE_BUFFER_DIGITS_MAX)
-		write_buffer_flush(write_buffer, out);
+	if (sizeof(buffer->bytes) - buffer->used < WRITE_BUFFER_DIGITS_MAX)
+		write_buffer_flush(buffer, out);
 	if (width)
-		memset(write_buffer->bytes + write_buffer->used, padding, WRITE_BUFFER_DIGITS_MAX);
-	write_buffer->used += digits > width ? digits : width;
+		memset(buffer->bytes + buffer->used, padding, WRITE_BUFFER_DIGITS_MAX);
+	buffer->used += digits > width ? digits : width;
 
-	char *end = write_buffer->bytes + write_buffer->used;
+	char *end = buffer->bytes + buffer->used;
 
 	for (; value >= 100; value /= 100)
 		memcpy(end -= 2, pairs + value % 100 * 2, 2);

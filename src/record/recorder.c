@@ -37,9 +37,9 @@ struct recorder {
 	struct span_notes span_notes;
 	struct probes probes;
 	struct trigger trigger;
-	struct thread_table thread_table;
+	struct thread_table threads;
 	struct intake intake;
-	struct thread_snapshot thread_snapshot;
+	struct thread_snapshot snapshot;
 	struct costs costs;
 	struct governor governor;
 	uint64_t start_ns, checkpoint_ns; /* the latter is the last one's instant */
@@ -73,10 +73,10 @@ void recorder_destroy(struct recorder *recorder)
 	probes_deinit(&recorder->probes);
 	channels_destroy(recorder->channels);
 	programs_destroy(recorder->programs);
-	thread_snapshot_deinit(&recorder->thread_snapshot);
+	thread_snapshot_deinit(&recorder->snapshot);
 	resolver_destroy(recorder->intake.resolver);
 	intake_deinit(&recorder->intake);
-	thread_table_deinit(&recorder->thread_table);
+	thread_table_deinit(&recorder->threads);
 	span_notes_deinit(&recorder->span_notes);
 	processes_deinit(&recorder->processes);
 	if (recorder->kernel)
@@ -125,7 +125,7 @@ static void assemble(struct recorder *recorder)
 	processes_init(&recorder->processes, feed, programs_rules(recorder->programs));
 	recorder->trigger = (struct trigger){ &options->trigger, .on_spans = options->spans.count };
 	recorder->span_notes = (struct span_notes){ feed, .options = options };
-	recorder->thread_table =
+	recorder->threads =
 		(struct thread_table){ feed, &recorder->trigger, options, &recorder->span_notes,
 				       .counter_count =
 					       preface_counter_count(options, recorder->sampling) };
@@ -137,9 +137,9 @@ static void assemble(struct recorder *recorder)
 					    options->max_frames),
 		.kernel = recorder->kernel,
 		.probes = &recorder->probes,
-		.thread_table = &recorder->thread_table,
+		.threads = &recorder->threads,
 	};
-	thread_snapshot_init(&recorder->thread_snapshot, &recorder->intake);
+	thread_snapshot_init(&recorder->snapshot, &recorder->intake);
 	recorder->costs = (struct costs){ feed, recorder->programs, recorder->channels,
 					  .measure_self = !options->no_overhead };
 	recorder->governor.feed = feed;
@@ -219,8 +219,8 @@ static struct error *renew_catalog(struct recorder *recorder, bool ends_file)
 	struct migration migration = { old, feed->catalog = catalog_create() };
 
 	intake_migrate(&recorder->intake, &migration);
-	thread_table_migrate(&recorder->thread_table, &migration);
-	open_waits_migrate(&recorder->thread_snapshot.open_waits, &migration);
+	thread_table_migrate(&recorder->threads, &migration);
+	open_waits_migrate(&recorder->snapshot.open_waits, &migration);
 	resolver_forget(recorder->intake.resolver);
 	processes_migrate(&recorder->processes, &migration);
 	recorder->kept_catalog_bytes = catalog_memory_bytes(feed->catalog);
@@ -239,11 +239,10 @@ static struct error *write_checkpoint(struct recorder *recorder, bool is_last)
 	struct record record = { .type = RECORD_CHECKPOINT };
 
 	sleep_past_cut(recorder);
-	TRY((is_last ? thread_snapshot_take_last
-		     : thread_snapshot_take)(&recorder->thread_snapshot));
-	vec_for_each(status, &recorder->thread_snapshot.statuses)
-		thread_table_enter_status(&recorder->thread_table, status, cut_ns);
-	thread_table_close_missing(&recorder->thread_table);
+	TRY((is_last ? thread_snapshot_take_last : thread_snapshot_take)(&recorder->snapshot));
+	vec_for_each(status, &recorder->snapshot.statuses)
+		thread_table_enter_status(&recorder->threads, status, cut_ns);
+	thread_table_close_missing(&recorder->threads);
 	if (is_last) {
 		spaces_finish(recorder->processes.spaces);
 		span_notes_finish(&recorder->span_notes);
@@ -272,11 +271,11 @@ static struct error *checkpoint_and_go_on(struct recorder *recorder)
 	return NULL;
 }
 
-static struct error *take_thread_snapshot_now(struct recorder *recorder)
+static struct error *take_snapshot_now(struct recorder *recorder)
 {
 	set_cut(recorder, 0);
 	sleep_past_cut(recorder);
-	return thread_snapshot_take(&recorder->thread_snapshot);
+	return thread_snapshot_take(&recorder->snapshot);
 }
 
 /* Those born while the programs were loading, whom neither /proc nor a hook has shown. */
@@ -290,7 +289,7 @@ static struct error *meet_late_descendants(struct recorder *recorder)
 	TRY(programs_list_targets(recorder->programs, target));
 	for (size_t i = known; i < target->members.count; i++)
 		probes_follow_fork(&recorder->probes, target->members.items[i].pid);
-	return take_thread_snapshot_now(recorder);
+	return take_snapshot_now(recorder);
 }
 
 /* The first pass adopts the threads. The second reads their stacks, which loads the symbols and
@@ -300,13 +299,12 @@ static struct error *meet_threads(struct recorder *recorder)
 	if (recorder->target.records_command) {
 		processes_expect(&recorder->processes, recorder->target.launch.pid);
 		/* It finds no thread, but tells the programs our PID namespace. */
-		return programs_iterate(recorder->programs, false,
-					&recorder->thread_snapshot.buffer);
+		return programs_iterate(recorder->programs, false, &recorder->snapshot.buffer);
 	}
-	TRY(take_thread_snapshot_now(recorder));
+	TRY(take_snapshot_now(recorder));
 	if (recorder->options->target.children)
 		TRY(meet_late_descendants(recorder));
-	return take_thread_snapshot_now(recorder);
+	return take_snapshot_now(recorder);
 }
 
 static void forget_gone_targets(struct recorder *recorder)
@@ -342,7 +340,7 @@ static struct error *open_window(struct recorder *recorder)
 	set_cut(recorder, 0);
 	info.start_ns = recorder->start_ns = recorder->intake.cut_ns;
 	info.start_unix_ns = unix_ns_of(info.start_ns);
-	recorder->thread_table.start_ns = recorder->trigger.armed_ns = info.start_ns;
+	recorder->threads.start_ns = recorder->trigger.armed_ns = info.start_ns;
 	costs_start(&recorder->costs);
 	sleep_past_cut(recorder);
 	/* Before anything is written, so that a command which cannot start leaves no trace. */
@@ -355,7 +353,7 @@ static struct error *open_window(struct recorder *recorder)
 	priority_begin_recording(&recorder->governor.priority, clock_ns(CLOCK_MONOTONIC));
 	governor_before_drain(
 		&recorder->governor,
-		&(struct workload_signs){ .thread_count = recorder->thread_table.by_serial.count });
+		&(struct workload_signs){ .thread_count = recorder->threads.by_serial.count });
 	return NULL;
 }
 
@@ -422,7 +420,7 @@ static bool has_threads_left(struct recorder *recorder)
 
 struct error *recorder_step(struct recorder *recorder, bool *over)
 {
-	struct workload_signs signs = { .thread_count = recorder->thread_table.by_serial.count };
+	struct workload_signs signs = { .thread_count = recorder->threads.by_serial.count };
 	bool by_other = wait_for_work(recorder, &signs.late_ns);
 	bool had_ended = target_has_ended(&recorder->target);
 
@@ -518,7 +516,7 @@ struct recorder_progress recorder_progress(const struct recorder *recorder)
 		.target = recorder->target.description,
 		.sampling_event = sampling_event_name(recorder->sampling, 0),
 		.elapsed_ns = recorder->checkpoint_ns - recorder->start_ns,
-		.threads = recorder->thread_table.thread_count,
+		.threads = recorder->threads.thread_count,
 		.waits = counts[RECORD_WAIT],
 		.short_waits = counts[RECORD_SHORT_WAIT],
 		.samples = counts[RECORD_SAMPLE],

@@ -94,8 +94,8 @@ static void assert_numbers_as_printf(uint64_t whole, double fraction)
 
 	json_uint(&json, NULL, whole);
 	json_double(&json, NULL, fraction);
-	write_buffer_number(&json.write_buffer, json.out, whole, 12, '0');
-	write_buffer_flush(&json.write_buffer, json.out);
+	write_buffer_number(&json.buffer, json.out, whole, 12, '0');
+	write_buffer_flush(&json.buffer, json.out);
 	fclose(json.out);
 	assert_string_equal(text, expected);
 }

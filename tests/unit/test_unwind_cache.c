@@ -34,7 +34,7 @@ static struct process_rules *process_rules_of(uint32_t pid)
 {
 	struct raw_identity task = identity_of(pid);
 
-	return &processes_of(&processes, &task)->process_rules;
+	return &processes_of(&processes, &task)->rules;
 }
 
 static void map_file(uint32_t pid, uint64_t start, const char *path)

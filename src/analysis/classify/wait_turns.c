@@ -46,14 +46,12 @@ static bool waited_for_turn(const struct wait_sites *sites, const struct wait_ed
 	if (!peer)
 		return false;
 
-	const struct wait *blocking_call = wait_before(sites->graph, edge->awaited, edge->woken_ns);
-	bool worked =
-		!blocking_call || edge->woken_ns - wait_over_ns(blocking_call) >= HAND_OVER_NS;
+	const struct wait *before = wait_before(sites->graph, edge->awaited, edge->woken_ns);
+	bool worked = !before || edge->woken_ns - wait_over_ns(before) >= HAND_OVER_NS;
 	bool shares_futex =
 		may_guard_work(sites->graph, peer) && peer->object == edge->wait->cause.object;
 
-	return (blocking_call &&
-		is_blocking_call(cause_purpose(sites->graph, &blocking_call->cause))) ||
+	return (before && is_blocking_call(cause_purpose(sites->graph, &before->cause))) ||
 	       (worked && (edge->resumed || shares_futex));
 }
 

@@ -31,28 +31,28 @@ static void family_destroy(struct family *family)
 	free(family);
 }
 
-void unwind_cache_deinit(struct unwind_cache *unwind_cache)
+void unwind_cache_deinit(struct unwind_cache *cache)
 {
-	map_for_each(slot, &unwind_cache->families)
+	map_for_each(slot, &cache->families)
 		family_destroy(slot->pointer);
-	map_deinit(&unwind_cache->families);
+	map_deinit(&cache->families);
 }
 
 /* A family's rules stay in the table, so it is kept until a child that has not been met yet would
  * have been, and has had its code checked against the claims. */
-void unwind_cache_tidy(struct unwind_cache *unwind_cache)
+void unwind_cache_tidy(struct unwind_cache *cache)
 {
 	enum {
 		EMPTY_CHECKPOINTS_MOST = 3
 	};
 
-	map_sweep(sweep, &unwind_cache->families) {
+	map_sweep(sweep, &cache->families) {
 		struct family *family = sweep.entry.pointer;
 
 		family->empty_checkpoints =
 			family->members.count ? 0 : family->empty_checkpoints + 1;
 		if (family->empty_checkpoints > EMPTY_CHECKPOINTS_MOST) {
-			map_remove(&unwind_cache->families, sweep.entry.key);
+			map_remove(&cache->families, sweep.entry.key);
 			family_destroy(family);
 		}
 	}
@@ -66,111 +66,106 @@ static void note_withdrawn(void *context, uint64_t address, uint64_t rule)
 }
 
 /* Returns whether there were rules. */
-static bool withdraw(struct unwind_cache *unwind_cache, struct rule_set *rule_set,
-		     struct code_range range)
+static bool withdraw(struct unwind_cache *cache, struct rule_set *rule_set, struct code_range range)
 {
 	if (range.start >= rule_set->end || range.end <= rule_set->lowest)
 		return false;
-	if (unwind_cache->now_ns > rule_set->withdrawn_ns)
+	if (cache->now_ns > rule_set->withdrawn_ns)
 		map_deinit(&rule_set->withdrawn);
 
 	size_t known = rule_set->withdrawn.count;
 
-	rule_table_forget(unwind_cache->table, rule_set->token, range.start,
-			  range.end - range.start, note_withdrawn, rule_set);
+	rule_table_forget(cache->table, rule_set->token, range.start, range.end - range.start,
+			  note_withdrawn, rule_set);
 	rule_set->withdrawn_ns = clock_ns(CLOCK_MONOTONIC);
 	return rule_set->withdrawn.count > known;
 }
 
 /* Ends the sharing of code that the process does not have. Returns whether there were rules.
  */
-static bool contest_claims(struct unwind_cache *unwind_cache,
-			   const struct process_rules *process_rules)
+static bool contest_claims(struct unwind_cache *cache, const struct process_rules *rules)
 {
 	bool any = false;
 
-	if (!process_rules->family)
+	if (!rules->family)
 		return false;
-	vec_for_each(claim, &process_rules->family->claims) {
-		if (!claim->shared || !space_has_other_code(process_rules->space, &claim->range))
+	vec_for_each(claim, &rules->family->claims) {
+		if (!claim->shared || !space_has_other_code(rules->space, &claim->range))
 			continue;
 		claim->shared = false;
-		any |= withdraw(unwind_cache, &process_rules->family->rule_set, claim->range);
+		any |= withdraw(cache, &rules->family->rule_set, claim->range);
 	}
 	return any;
 }
 
-void unwind_cache_mapped(struct unwind_cache *unwind_cache, struct process_rules *process_rules)
+void unwind_cache_mapped(struct unwind_cache *cache, struct process_rules *rules)
 {
-	contest_claims(unwind_cache, process_rules);
+	contest_claims(cache, rules);
 }
 
-static bool is_unsettled(const struct process_rules *process_rules, uint64_t start, uint64_t end)
+static bool is_unsettled(const struct process_rules *rules, uint64_t start, uint64_t end)
 {
-	vec_for_each(range, &process_rules->unsettled)
+	vec_for_each(range, &rules->unsettled)
 		if (start >= range->start && end <= range->end)
 			return true;
 	return false;
 }
 
-void unwind_cache_replaced(struct unwind_cache *unwind_cache, struct process_rules *process_rules,
-			   uint64_t start, uint64_t size)
+void unwind_cache_replaced(struct unwind_cache *cache, struct process_rules *rules, uint64_t start,
+			   uint64_t size)
 {
 	struct code_range range = { start, .end = start + size };
 
-	if (is_unsettled(process_rules, range.start, range.end))
+	if (is_unsettled(rules, range.start, range.end))
 		return;
 
-	bool had_shared = contest_claims(unwind_cache, process_rules);
-	bool had_own = withdraw(unwind_cache, &process_rules->own, range);
+	bool had_shared = contest_claims(cache, rules);
+	bool had_own = withdraw(cache, &rules->own, range);
 
-	if ((had_shared || had_own) && process_rules->unsettled.count < UNSETTLED_MOST)
-		vec_push(&process_rules->unsettled, range);
+	if ((had_shared || had_own) && rules->unsettled.count < UNSETTLED_MOST)
+		vec_push(&rules->unsettled, range);
 }
 
-void process_rules_leave(struct process_rules *process_rules)
+void process_rules_leave(struct process_rules *rules)
 {
-	if (!process_rules->family)
+	if (!rules->family)
 		return;
-	map_remove(&process_rules->family->members, (uintptr_t)process_rules->space);
-	map_deinit(&process_rules->own.withdrawn);
-	vec_deinit(&process_rules->unsettled);
-	*process_rules = (struct process_rules){ process_rules->space,
-						 .former_token = process_rules->own.token };
+	map_remove(&rules->family->members, (uintptr_t)rules->space);
+	map_deinit(&rules->own.withdrawn);
+	vec_deinit(&rules->unsettled);
+	*rules = (struct process_rules){ rules->space, .former_token = rules->own.token };
 }
 
-static void join(struct unwind_cache *unwind_cache, struct process_rules *process_rules,
-		 uint64_t token)
+static void join(struct unwind_cache *cache, struct process_rules *rules, uint64_t token)
 {
-	if (process_rules->family)
-		map_remove(&process_rules->family->members, (uintptr_t)process_rules->space);
-	process_rules->family = map_get_pointer(&unwind_cache->families, token);
-	if (!process_rules->family) {
-		process_rules->family = xcalloc(1, sizeof(*process_rules->family));
-		process_rules->family->rule_set = (struct rule_set){ token, .lowest = UINT64_MAX };
-		map_put_pointer(&unwind_cache->families, token, process_rules->family);
+	if (rules->family)
+		map_remove(&rules->family->members, (uintptr_t)rules->space);
+	rules->family = map_get_pointer(&cache->families, token);
+	if (!rules->family) {
+		rules->family = xcalloc(1, sizeof(*rules->family));
+		rules->family->rule_set = (struct rule_set){ token, .lowest = UINT64_MAX };
+		map_put_pointer(&cache->families, token, rules->family);
 	}
-	process_rules->family->empty_checkpoints = 0;
-	map_put_pointer(&process_rules->family->members, (uintptr_t)process_rules->space,
-			process_rules->space);
-	unwind_cache_mapped(unwind_cache, process_rules);
+	rules->family->empty_checkpoints = 0;
+	map_put_pointer(&rules->family->members, (uintptr_t)rules->space, rules->space);
+	unwind_cache_mapped(cache, rules);
 }
 
-bool unwind_cache_add_process(struct unwind_cache *unwind_cache,
-			      struct process_rules *process_rules, const struct raw_identity *task)
+bool unwind_cache_add_process(struct unwind_cache *cache, struct process_rules *rules,
+			      const struct raw_identity *task)
 {
 	/* The kernel reports an exec before the programs give the task its new tokens. */
-	if (task->space == process_rules->former_token)
+	if (task->space == rules->former_token)
 		return false;
 
-	bool is_new = task->space != process_rules->own.token;
+	bool is_new = task->space != rules->own.token;
 
 	if (is_new) {
-		process_rules_leave(process_rules);
-		process_rules->own = (struct rule_set){ task->space, .lowest = UINT64_MAX };
+		process_rules_leave(rules);
+		rules->own = (struct rule_set){ task->space, .lowest = UINT64_MAX };
 	}
-	if (!process_rules->family || process_rules->family->rule_set.token != task->family)
-		join(unwind_cache, process_rules, task->family);
+	if (!rules->family || rules->family->rule_set.token != task->family)
+		join(cache, rules, task->family);
 	return is_new;
 }
 
@@ -188,35 +183,33 @@ static bool all_have(const struct family *family, const struct code_range *range
 	return true;
 }
 
-static bool is_shared(struct process_rules *process_rules, uint64_t address)
+static bool is_shared(struct process_rules *rules, uint64_t address)
 {
-	struct family *family = process_rules->family;
+	struct family *family = rules->family;
 	struct code_range range;
 
 	vec_for_each(claim, &family->claims)
 		if (address >= claim->range.start && address < claim->range.end)
 			return claim->shared;
-	if (family->claims.count >= CLAIMS_MOST ||
-	    !space_code_at(process_rules->space, address, &range))
+	if (family->claims.count >= CLAIMS_MOST || !space_code_at(rules->space, address, &range))
 		return false;
 	vec_push(&family->claims, (struct claim){ range, all_have(family, &range) });
 	return family->claims.items[family->claims.count - 1].shared;
 }
 
-void unwind_cache_add(struct unwind_cache *unwind_cache, struct process_rules *process_rules,
+void unwind_cache_add(struct unwind_cache *cache, struct process_rules *rules,
 		      const struct unwound_frame *frames, size_t count)
 {
-	for (size_t i = 0; process_rules->family && i < count; i++) {
+	for (size_t i = 0; rules->family && i < count; i++) {
 		uint64_t address = frames[i].address, rule = rule_pack(&frames[i].rule);
 
-		if (!rule || is_unsettled(process_rules, address, address + 1))
+		if (!rule || is_unsettled(rules, address, address + 1))
 			continue;
 
-		struct rule_set *rule_set = is_shared(process_rules, address)
-						    ? &process_rules->family->rule_set
-						    : &process_rules->own;
+		struct rule_set *rule_set =
+			is_shared(rules, address) ? &rules->family->rule_set : &rules->own;
 
-		rule_table_add(unwind_cache->table, rule_set->token, address, rule);
+		rule_table_add(cache->table, rule_set->token, address, rule);
 		rule_set->lowest = MIN(rule_set->lowest, address);
 		rule_set->end = MAX(rule_set->end, address + 1);
 	}
@@ -239,11 +232,11 @@ static size_t trusted_frames(const struct rule_set *rule_set, struct space *spac
 	return count;
 }
 
-size_t process_rules_trusted_frames(const struct process_rules *process_rules, uint64_t time_ns,
+size_t process_rules_trusted_frames(const struct process_rules *rules, uint64_t time_ns,
 				    const uint64_t *addresses, size_t count)
 {
-	if (process_rules->family)
-		count = trusted_frames(&process_rules->family->rule_set, process_rules->space,
-				       time_ns, addresses, count);
-	return trusted_frames(&process_rules->own, process_rules->space, time_ns, addresses, count);
+	if (rules->family)
+		count = trusted_frames(&rules->family->rule_set, rules->space, time_ns, addresses,
+				       count);
+	return trusted_frames(&rules->own, rules->space, time_ns, addresses, count);
 }

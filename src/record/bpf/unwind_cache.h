@@ -36,23 +36,23 @@ struct unwind_cache {
 	uint64_t now_ns;     /* the time of the record at hand */
 };
 
-void unwind_cache_deinit(struct unwind_cache *unwind_cache);
+void unwind_cache_deinit(struct unwind_cache *cache);
 /* At a checkpoint, once every living process has been enrolled. */
-void unwind_cache_tidy(struct unwind_cache *unwind_cache);
+void unwind_cache_tidy(struct unwind_cache *cache);
 
 /* Before anything is taught or trusted. Returns whether it is new. */
-bool unwind_cache_add_process(struct unwind_cache *unwind_cache,
-			      struct process_rules *process_rules, const struct raw_identity *task);
+bool unwind_cache_add_process(struct unwind_cache *cache, struct process_rules *rules,
+			      const struct raw_identity *task);
 /* At its exec or end. */
-void process_rules_leave(struct process_rules *process_rules);
+void process_rules_leave(struct process_rules *rules);
 
 /* Its space has gained code, which may have replaced other code. */
-void unwind_cache_mapped(struct unwind_cache *unwind_cache, struct process_rules *process_rules);
-void unwind_cache_replaced(struct unwind_cache *unwind_cache, struct process_rules *process_rules,
-			   uint64_t start, uint64_t size);
+void unwind_cache_mapped(struct unwind_cache *cache, struct process_rules *rules);
+void unwind_cache_replaced(struct unwind_cache *cache, struct process_rules *rules, uint64_t start,
+			   uint64_t size);
 
-void unwind_cache_add(struct unwind_cache *unwind_cache, struct process_rules *process_rules,
+void unwind_cache_add(struct unwind_cache *cache, struct process_rules *rules,
 		      const struct unwound_frame *frames, size_t count);
 /* How many of the addresses that the kernel side unwound at time_ns can be trusted. */
-size_t process_rules_trusted_frames(const struct process_rules *process_rules, uint64_t time_ns,
+size_t process_rules_trusted_frames(const struct process_rules *rules, uint64_t time_ns,
 				    const uint64_t *addresses, size_t count);

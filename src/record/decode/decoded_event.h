@@ -33,8 +33,7 @@ struct decoded_event {
 	};
 };
 
-static inline uint64_t decoded_event_wait_start_ns(const struct decoded_event *decoded_event)
+static inline uint64_t decoded_event_wait_start_ns(const struct decoded_event *event)
 {
-	return decoded_event->header.time_ns - decoded_event->wait.raw.blocked_ns -
-	       decoded_event->wait.raw.runnable_ns;
+	return event->header.time_ns - event->wait.raw.blocked_ns - event->wait.raw.runnable_ns;
 }

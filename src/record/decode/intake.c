@@ -4,30 +4,30 @@
 
 void intake_deinit(struct intake *intake)
 {
-	vec_for_each(decoded_event, &intake->held)
-		if (decoded_event->header.kind == RAW_EXIT)
-			free(decoded_event->exit);
+	vec_for_each(decoded, &intake->held)
+		if (decoded->header.kind == RAW_EXIT)
+			free(decoded->exit);
 	vec_deinit(&intake->held);
 	last_stacks_deinit(&intake->last_stacks);
 }
 
-static void pass_on(struct intake *intake, struct decoded_event *decoded_event)
+static void pass_on(struct intake *intake, struct decoded_event *decoded)
 {
-	if (decoded_event->header.time_ns >= intake->cut_ns)
-		vec_push(&intake->held, *decoded_event);
+	if (decoded->header.time_ns >= intake->cut_ns)
+		vec_push(&intake->held, *decoded);
 	else
-		thread_table_enter(intake->thread_table, decoded_event);
+		thread_table_enter(intake->threads, decoded);
 }
 
 static void decode_sample(struct intake *intake, const struct raw_event *event,
 			  const struct stack_bytes *stack, const struct group_values *group,
-			  struct decoded_event *decoded_event)
+			  struct decoded_event *decoded)
 {
-	decoded_event->sample.period = event->sample.period;
-	decoded_event->sample.stack = resolver_stack(intake->resolver, event, stack);
-	decoded_event->sample.has_group = group;
-	for (size_t i = 0; group && i < 2 + intake->thread_table->counter_count; i++)
-		decoded_event->sample.group.values[i] =
+	decoded->sample.period = event->sample.period;
+	decoded->sample.stack = resolver_stack(intake->resolver, event, stack);
+	decoded->sample.has_group = group;
+	for (size_t i = 0; group && i < 2 + intake->threads->counter_count; i++)
+		decoded->sample.group.values[i] =
 			group->values[i] + event->sample.counter_offsets[i];
 }
 
@@ -37,7 +37,7 @@ static void on_event(void *context, const struct raw_header *header,
 	struct intake *intake = context;
 	const struct raw_event *event = (const void *)header;
 	const struct raw_identity *task = &header->task;
-	struct decoded_event decoded_event;
+	struct decoded_event decoded;
 
 	decoded_event.header = *header;
 	processes_set_time(intake->processes, header->time_ns);
@@ -45,28 +45,28 @@ static void on_event(void *context, const struct raw_header *header,
 	case RAW_WAIT:
 	case RAW_SHORT_WAIT:
 		event = last_stacks_complete(&intake->last_stacks, event);
-		decoded_event.wait.raw = event->wait;
-		decoded_event.wait.cause =
+		decoded.wait.raw = event->wait;
+		decoded.wait.cause =
 			resolver_cause(intake->resolver, event, stack,
 				       event->wait.blocked_ns ? event->wait.kernel_state : 0);
 		break;
 	case RAW_WAKE:
-		decoded_event.wake.woken_serial = event->wake.woken_serial;
-		decoded_event.wake.waker = resolver_waker(intake->resolver, event, stack);
+		decoded.wake.woken_serial = event->wake.woken_serial;
+		decoded.wake.waker = resolver_waker(intake->resolver, event, stack);
 		break;
 	case RAW_SAMPLE:
-		decode_sample(intake, event, stack, group, &decoded_event);
+		decode_sample(intake, event, stack, group, &decoded);
 		break;
 	case RAW_SPAN:
-		decoded_event.span = *(const struct raw_span *)header;
+		decoded.span = *(const struct raw_span *)header;
 		break;
 	case RAW_EXIT:
-		decoded_event.exit = xcalloc(1, sizeof(*decoded_event.exit));
-		*decoded_event.exit = *(const struct raw_exit *)header;
+		decoded.exit = xcalloc(1, sizeof(*decoded.exit));
+		*decoded.exit = *(const struct raw_exit *)header;
 		break;
 	case RAW_EXEC:
 		processes_of(intake->processes, task);
-		span_notes_no_return(intake->thread_table->span_notes,
+		span_notes_no_return(intake->threads->span_notes,
 				     ((const struct raw_birth *)header)->unreturned);
 		break;
 	case RAW_BIRTH:
@@ -80,18 +80,18 @@ static void on_event(void *context, const struct raw_header *header,
 		processes_of(intake->processes, task);
 		break;
 	}
-	pass_on(intake, &decoded_event);
+	pass_on(intake, &decoded);
 }
 
 static void decode_rename(struct intake *intake, const struct sideband *sideband, uint64_t time_ns)
 {
-	struct decoded_event decoded_event = { .header = { .time_ns = time_ns,
-							   .kind = DECODED_EVENT_RENAME } };
+	struct decoded_event decoded = { .header = { .time_ns = time_ns,
+						     .kind = DECODED_EVENT_RENAME } };
 
 	decoded_event.header.task.tid = sideband->tid;
 	strncpy(decoded_event.header.task.comm, sideband->name,
 		sizeof(decoded_event.header.task.comm) - 1);
-	pass_on(intake, &decoded_event);
+	pass_on(intake, &decoded);
 }
 
 static void decode_throttle(struct feed *feed, const struct sideband *sideband, int cpu)
@@ -108,7 +108,7 @@ static void on_sideband(void *context, const struct perf_event_header *record, u
 			int cpu)
 {
 	struct intake *intake = context;
-	struct feed *feed = intake->thread_table->feed;
+	struct feed *feed = intake->threads->feed;
 	struct sideband sideband = sideband_parse(record);
 
 	processes_set_time(intake->processes, time_ns);
@@ -178,13 +178,12 @@ void intake_move_cut(struct intake *intake, uint64_t cut_ns)
 
 void intake_migrate(struct intake *intake, const struct migration *migration)
 {
-	vec_for_each(decoded_event, &intake->held) {
-		if (decoded_event->header.kind == RAW_WAIT ||
-		    decoded_event->header.kind == RAW_SHORT_WAIT)
-			migrate_cause(migration, &decoded_event->wait.cause);
-		else if (decoded_event->header.kind == RAW_WAKE)
-			migrate_waker(migration, &decoded_event->wake.waker);
-		else if (decoded_event->header.kind == RAW_SAMPLE)
-			migrate_stack(migration, &decoded_event->sample.stack);
+	vec_for_each(decoded, &intake->held) {
+		if (decoded->header.kind == RAW_WAIT || decoded->header.kind == RAW_SHORT_WAIT)
+			migrate_cause(migration, &decoded->wait.cause);
+		else if (decoded->header.kind == RAW_WAKE)
+			migrate_waker(migration, &decoded->wake.waker);
+		else if (decoded->header.kind == RAW_SAMPLE)
+			migrate_stack(migration, &decoded->sample.stack);
 	}
 }

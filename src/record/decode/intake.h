@@ -15,7 +15,7 @@ struct intake {
 	struct resolver *resolver;
 	struct kernel_symbols *kernel;
 	struct probes *probes;
-	struct thread_table *thread_table;
+	struct thread_table *threads;
 	struct last_stacks last_stacks;
 	uint64_t cut_ns;
 	VEC(struct decoded_event) held;

@@ -13,7 +13,7 @@ static void on_mapped(void *context, uint32_t pid, const struct mapping *mapping
 	struct process *process = map_get_pointer(&processes->by_pid, pid);
 
 	if (process)
-		unwind_cache_mapped(&processes->unwind_cache, &process->process_rules);
+		unwind_cache_mapped(&processes->unwind_cache, &process->rules);
 	/* JIT code makes anonymous mappings without end, and they name nothing. */
 	if (processes->muted || !strncmp(mapping->path, "//anon", strlen("//anon")))
 		return;
@@ -37,8 +37,7 @@ static void on_replaced(void *context, uint32_t pid, uint64_t start, uint64_t si
 	struct process *process = map_get_pointer(&processes->by_pid, pid);
 
 	if (process)
-		unwind_cache_replaced(&processes->unwind_cache, &process->process_rules, start,
-				      size);
+		unwind_cache_replaced(&processes->unwind_cache, &process->rules, start, size);
 }
 
 static void on_note(void *context, const char *text)
@@ -88,7 +87,7 @@ static void name_late_frames(struct processes *processes, struct process *proces
 /* What was known of the program that the process ran until now. */
 static void forget_program(struct process *process)
 {
-	process_rules_leave(&process->process_rules);
+	process_rules_leave(&process->rules);
 	vec_deinit(&process->unnamed);
 }
 
@@ -121,7 +120,7 @@ static struct process *add_process(struct processes *processes, uint32_t pid, st
 {
 	struct process *process = xcalloc(1, sizeof(*process));
 
-	*process = (struct process){ .pid = pid, .space = space, .process_rules.space = space };
+	*process = (struct process){ .pid = pid, .space = space, .rules.space = space };
 	map_put_pointer(&processes->by_pid, pid, process);
 	return process;
 }
@@ -148,7 +147,7 @@ struct process *processes_of(struct processes *processes, const struct raw_ident
 {
 	struct process *process = processes_attach(processes, task->pid);
 
-	if (unwind_cache_add_process(&processes->unwind_cache, &process->process_rules, task))
+	if (unwind_cache_add_process(&processes->unwind_cache, &process->rules, task))
 		space_set_inner_pid(process->space, task->inner_pid);
 	process->silent_checkpoints = 0;
 	return process;

@@ -13,7 +13,7 @@ struct unnamed_frame {
 struct process {
 	uint32_t pid;
 	struct space *space;
-	struct process_rules process_rules;
+	struct process_rules rules;
 	uint32_t silent_checkpoints; /* since anything was heard of it */
 	VEC(struct unnamed_frame) unnamed;
 	uint64_t unnamed_version; /* of the space, when they were last looked up */

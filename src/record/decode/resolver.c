@@ -93,7 +93,7 @@ static bool unwind_copy(struct resolver *resolver, const struct raw_event *event
 
 	user->count = copied_stack_unwind(user->process->space, event, bytes, resolver->unwound,
 					  resolver->max_frames, &whole);
-	unwind_cache_add(&resolver->processes->unwind_cache, &user->process->process_rules,
+	unwind_cache_add(&resolver->processes->unwind_cache, &user->process->rules,
 			 resolver->unwound, user->count);
 	for (size_t i = 0; i < user->count; i++)
 		resolver->addresses[i] = resolver->unwound[i].address;
@@ -117,7 +117,7 @@ static struct user_stack user_stack_of(struct resolver *resolver, const struct r
 	if (event->user_stack == RAW_USER_FRAMES) {
 		user.addresses = raw_user_stack(event);
 		user.count = process_rules_trusted_frames(
-			&user.process->process_rules, event->header.time_ns, user.addresses,
+			&user.process->rules, event->header.time_ns, user.addresses,
 			MIN(event->user_words, resolver->max_frames));
 		whole = user.count == event->user_words;
 	} else {

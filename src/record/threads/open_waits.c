@@ -65,7 +65,7 @@ static void describe(struct open_waits *waits, const struct raw_status *status,
 {
 	const struct raw_account *account = &status->account;
 	const struct raw_event *event = raw_status_event(status);
-	struct feed *feed = waits->intake->thread_table->feed;
+	struct feed *feed = waits->intake->threads->feed;
 	bool is_retry = find_wait(waits, &event->header, account);
 	uint64_t failures = feed->lost[LOSS_UNWIND_FAILED];
 
@@ -98,7 +98,7 @@ static void take_stack(void *context, const struct excerpt *excerpt)
 
 	if (excerpt->errnum == EACCES && !waits->warned) {
 		waits->warned = true;
-		feed_note(waits->intake->thread_table->feed,
+		feed_note(waits->intake->threads->feed,
 			  "waits that have not ended lack their user stacks: reading another "
 			  "process takes CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
 	}
@@ -208,7 +208,7 @@ static bool is_truncated(const struct catalog *catalog, stack_id stack)
 void open_waits_confirm(struct open_waits *waits, thread_status_vec *statuses,
 			const byte_vec *rechecks)
 {
-	struct feed *feed = waits->intake->thread_table->feed;
+	struct feed *feed = waits->intake->threads->feed;
 	struct map since_ns = { 0 };
 
 	for (size_t offset = 0; offset < rechecks->count; offset += sizeof(struct raw_recheck)) {

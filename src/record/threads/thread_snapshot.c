@@ -7,31 +7,31 @@
 #include "stacks/process/excerpts.h"
 #include "stacks/unwind/arch.h"
 
-void thread_snapshot_init(struct thread_snapshot *thread_snapshot, struct intake *intake)
+void thread_snapshot_init(struct thread_snapshot *snapshot, struct intake *intake)
 {
-	*thread_snapshot = (struct thread_snapshot){ intake, .open_waits.intake = intake };
+	*snapshot = (struct thread_snapshot){ intake, .open_waits.intake = intake };
 }
 
-void thread_snapshot_deinit(struct thread_snapshot *thread_snapshot)
+void thread_snapshot_deinit(struct thread_snapshot *snapshot)
 {
-	open_waits_deinit(&thread_snapshot->open_waits);
-	vec_deinit(&thread_snapshot->buffer);
-	vec_deinit(&thread_snapshot->statuses);
+	open_waits_deinit(&snapshot->open_waits);
+	vec_deinit(&snapshot->buffer);
+	vec_deinit(&snapshot->statuses);
 }
 
-static bool add_status(struct thread_snapshot *thread_snapshot, const struct raw_header *header,
+static bool add_status(struct thread_snapshot *snapshot, const struct raw_header *header,
 		       const struct raw_account *account)
 {
 	const __u64 *totals_ns = account->totals_ns;
 	struct thread_status status = { *header, .account = *account };
 
 	/* Born since, or caught in the middle of a switch: the next checkpoint has it. */
-	if (account->since_ns >= thread_snapshot->intake->cut_ns || account->state > RAW_BLOCKED ||
+	if (account->since_ns >= snapshot->intake->cut_ns || account->state > RAW_BLOCKED ||
 	    totals_ns[0] + totals_ns[1] + totals_ns[2] !=
 		    account->since_ns - header->task.entered_ns)
 		return false;
 	status.header.kind = RAW_STATUS;
-	vec_push(&thread_snapshot->statuses, status);
+	vec_push(&snapshot->statuses, status);
 	return true;
 }
 
@@ -50,26 +50,25 @@ static void take_return_slot(void *context, const struct excerpt *excerpt)
 		status->open_call.start_ns = 0;
 }
 
-static void read_statuses(struct thread_snapshot *thread_snapshot)
+static void read_statuses(struct thread_snapshot *snapshot)
 {
 	struct excerpts slots = { .take = take_return_slot };
 
 	/* The excerpts point at statuses, which must not move. */
-	vec_reserve(&thread_snapshot->statuses,
-		    thread_snapshot->buffer.count /
-			    (sizeof(struct raw_status) + sizeof(struct raw_event)));
-	raw_for_each_status(raw, &thread_snapshot->buffer) {
+	vec_reserve(&snapshot->statuses, snapshot->buffer.count / (sizeof(struct raw_status) +
+								   sizeof(struct raw_event)));
+	raw_for_each_status(raw, &snapshot->buffer) {
 		const struct raw_event *event = raw_status_event(raw);
 		const struct raw_identity *task = &event->header.task;
 
 		if (!event->header.kernel_thread)
-			processes_keep(thread_snapshot->intake->processes, task);
-		if (!add_status(thread_snapshot, &event->header, &raw->account) ||
+			processes_keep(snapshot->intake->processes, task);
+		if (!add_status(snapshot, &event->header, &raw->account) ||
 		    !event->status.open_call.start_ns)
 			continue;
 
 		struct thread_status *status =
-			&thread_snapshot->statuses.items[thread_snapshot->statuses.count - 1];
+			&snapshot->statuses.items[snapshot->statuses.count - 1];
 
 		status->open_call = event->status.open_call;
 		status->trampoline = event->status.trampoline;
@@ -82,13 +81,13 @@ static void read_statuses(struct thread_snapshot *thread_snapshot)
 }
 
 /* A wait that ended before the cut must be in the thread table before the checkpoint is. */
-static void await_events_in_flight(struct thread_snapshot *thread_snapshot)
+static void await_events_in_flight(struct thread_snapshot *snapshot)
 {
 	enum {
 		ATTEMPTS = 1000,
 		PAUSE_US = 100
 	};
-	struct programs *programs = thread_snapshot->intake->programs;
+	struct programs *programs = snapshot->intake->programs;
 
 	for (int cpu = 0, attempt = 0; cpu < programs_cpu_count(programs) && attempt < ATTEMPTS;
 	     attempt++) {
@@ -96,7 +95,7 @@ static void await_events_in_flight(struct thread_snapshot *thread_snapshot)
 
 		while (cpu < programs_cpu_count(programs) &&
 		       (!cpus[cpu].emitting_ns ||
-			cpus[cpu].emitting_ns >= thread_snapshot->intake->cut_ns))
+			cpus[cpu].emitting_ns >= snapshot->intake->cut_ns))
 			cpu++;
 		if (cpu < programs_cpu_count(programs))
 			usleep(PAUSE_US);
@@ -104,68 +103,68 @@ static void await_events_in_flight(struct thread_snapshot *thread_snapshot)
 }
 
 /* What came after the cut tells of the threads that the iterator was too late for. */
-static void learn_from_later_events(struct thread_snapshot *thread_snapshot)
+static void learn_from_later_events(struct thread_snapshot *snapshot)
 {
-	uint64_t cut_ns = thread_snapshot->intake->cut_ns;
+	uint64_t cut_ns = snapshot->intake->cut_ns;
 	struct map listed = { 0 };
 
-	vec_for_each(status, &thread_snapshot->statuses)
+	vec_for_each(status, &snapshot->statuses)
 		map_put(&listed, status->header.task.serial, 1);
-	vec_for_each(later, &thread_snapshot->intake->held) {
+	vec_for_each(later, &snapshot->intake->held) {
 		const struct raw_header *header = &later->header;
 
 		if (header->kind == RAW_EXIT && later->exit->cut_ns == cut_ns &&
 		    !map_get(&listed, header->task.serial)) {
-			add_status(thread_snapshot, header, &later->exit->at_cut);
+			add_status(snapshot, header, &later->exit->at_cut);
 		} else if ((header->kind == RAW_WAIT || header->kind == RAW_SHORT_WAIT) &&
 			   decoded_event_wait_start_ns(later) < cut_ns) {
-			open_waits_learn(&thread_snapshot->open_waits, later);
+			open_waits_learn(&snapshot->open_waits, later);
 		}
 	}
 	map_deinit(&listed);
 }
 
-struct error *thread_snapshot_take(struct thread_snapshot *thread_snapshot)
+struct error *thread_snapshot_take(struct thread_snapshot *snapshot)
 {
-	struct programs *programs = thread_snapshot->intake->programs;
-	struct open_waits *waits = &thread_snapshot->open_waits;
+	struct programs *programs = snapshot->intake->programs;
+	struct open_waits *waits = &snapshot->open_waits;
 
-	thread_snapshot->statuses.count = 0;
+	snapshot->statuses.count = 0;
 	programs_control(programs)->describing_again = waits->any_put_off;
-	TRY(programs_iterate(programs, false, &thread_snapshot->buffer));
+	TRY(programs_iterate(programs, false, &snapshot->buffer));
 	/* Brings the address spaces up to date for the stacks about to be read. */
-	intake_drain(thread_snapshot->intake);
-	read_statuses(thread_snapshot);
-	open_waits_describe(waits, &thread_snapshot->buffer);
-	open_waits_read_owners(waits, &thread_snapshot->statuses);
+	intake_drain(snapshot->intake);
+	read_statuses(snapshot);
+	open_waits_describe(waits, &snapshot->buffer);
+	open_waits_read_owners(waits, &snapshot->statuses);
 	if (waits->any_unconfirmed) {
-		TRY(programs_iterate(programs, true, &thread_snapshot->buffer));
-		open_waits_confirm(waits, &thread_snapshot->statuses, &thread_snapshot->buffer);
+		TRY(programs_iterate(programs, true, &snapshot->buffer));
+		open_waits_confirm(waits, &snapshot->statuses, &snapshot->buffer);
 	}
-	await_events_in_flight(thread_snapshot);
-	intake_drain_all(thread_snapshot->intake);
-	learn_from_later_events(thread_snapshot);
-	open_waits_attach_causes(waits, &thread_snapshot->statuses);
+	await_events_in_flight(snapshot);
+	intake_drain_all(snapshot->intake);
+	learn_from_later_events(snapshot);
+	open_waits_attach_causes(waits, &snapshot->statuses);
 	return NULL;
 }
 
-static bool has_everyone(const struct thread_snapshot *thread_snapshot)
+static bool has_everyone(const struct thread_snapshot *snapshot)
 {
-	const struct thread_table *thread_table = thread_snapshot->intake->thread_table;
+	const struct thread_table *threads = snapshot->intake->threads;
 	size_t found = 0;
 
-	vec_for_each(status, &thread_snapshot->statuses)
-		found += thread_table_has(thread_table, status->header.task.serial);
-	return found >= thread_table->by_serial.count;
+	vec_for_each(status, &snapshot->statuses)
+		found += thread_table_has(threads, status->header.task.serial);
+	return found >= threads->by_serial.count;
 }
 
-struct error *thread_snapshot_take_last(struct thread_snapshot *thread_snapshot)
+struct error *thread_snapshot_take_last(struct thread_snapshot *snapshot)
 {
 	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + 2 * NS_PER_S;
 
 	for (unsigned pause_us = 500;; pause_us *= 2) {
-		TRY(thread_snapshot_take(thread_snapshot));
-		if (has_everyone(thread_snapshot) || clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
+		TRY(thread_snapshot_take(snapshot));
+		if (has_everyone(snapshot) || clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
 			return NULL;
 		usleep(pause_us);
 	}

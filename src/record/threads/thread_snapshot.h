@@ -10,12 +10,12 @@ struct thread_snapshot {
 	struct open_waits open_waits;
 };
 
-void thread_snapshot_init(struct thread_snapshot *thread_snapshot, struct intake *intake);
-void thread_snapshot_deinit(struct thread_snapshot *thread_snapshot);
+void thread_snapshot_init(struct thread_snapshot *snapshot, struct intake *intake);
+void thread_snapshot_deinit(struct thread_snapshot *snapshot);
 
 /* Once the intake's cut has passed: fills `statuses`, and drains the rings. */
-MUST_CHECK struct error *thread_snapshot_take(struct thread_snapshot *thread_snapshot);
+MUST_CHECK struct error *thread_snapshot_take(struct thread_snapshot *snapshot);
 
 /* The same, for the last checkpoint. The iterator misses a thread from when it loses its id until
  * its last switch, which can be long on a busy machine; this waits for such threads. */
-MUST_CHECK struct error *thread_snapshot_take_last(struct thread_snapshot *thread_snapshot);
+MUST_CHECK struct error *thread_snapshot_take_last(struct thread_snapshot *snapshot);

@@ -25,12 +25,12 @@ struct entry {
 	uint32_t missed_checkpoints;
 };
 
-void thread_table_deinit(struct thread_table *thread_table)
+void thread_table_deinit(struct thread_table *table)
 {
-	map_for_each(slot, &thread_table->by_serial)
+	map_for_each(slot, &table->by_serial)
 		free(slot->pointer);
-	map_deinit(&thread_table->by_serial);
-	map_deinit(&thread_table->by_tid);
+	map_deinit(&table->by_serial);
+	map_deinit(&table->by_tid);
 }
 
 static struct totals totals_of(const __u64 *ns)
@@ -38,25 +38,24 @@ static struct totals totals_of(const __u64 *ns)
 	return (struct totals){ { ns[0], ns[1], ns[2] } };
 }
 
-static void put_thread(struct thread_table *thread_table, const struct entry *entry,
+static void put_thread(struct thread_table *table, const struct entry *entry,
 		       enum thread_change change, uint64_t time_ns)
 {
 	const struct raw_identity *identity = &entry->identity;
 	struct record record = { .type = RECORD_THREAD };
 
-	record.thread =
-		(struct record_thread){ .thread = identity->serial,
-					.parent = identity->parent_serial,
-					.time_ns = time_ns,
-					.totals = entry->anchor.totals,
-					.pid = identity->pid,
-					.tid = identity->tid,
-					.inner_pid = identity->inner_pid,
-					.inner_tid = identity->inner_tid,
-					.comm = feed_comm(thread_table->feed, identity->comm),
-					.change = change,
-					.kernel_thread = entry->kernel_thread };
-	feed_put(thread_table->feed, &record);
+	record.thread = (struct record_thread){ .thread = identity->serial,
+						.parent = identity->parent_serial,
+						.time_ns = time_ns,
+						.totals = entry->anchor.totals,
+						.pid = identity->pid,
+						.tid = identity->tid,
+						.inner_pid = identity->inner_pid,
+						.inner_tid = identity->inner_tid,
+						.comm = feed_comm(table->feed, identity->comm),
+						.change = change,
+						.kernel_thread = entry->kernel_thread };
+	feed_put(table->feed, &record);
 }
 
 static struct tally take_tally(struct entry *entry, const struct raw_account *account)
@@ -73,14 +72,14 @@ static struct tally take_tally(struct entry *entry, const struct raw_account *ac
 	return tally;
 }
 
-static void forget_tid(struct thread_table *thread_table, const struct entry *entry)
+static void forget_tid(struct thread_table *table, const struct entry *entry)
 {
-	if (map_get_pointer(&thread_table->by_tid, entry->identity.tid) == entry)
-		map_remove(&thread_table->by_tid, entry->identity.tid);
+	if (map_get_pointer(&table->by_tid, entry->identity.tid) == entry)
+		map_remove(&table->by_tid, entry->identity.tid);
 }
 
 /* Without a last account, the thread ends where it was last known. */
-static void end_thread(struct thread_table *thread_table, struct entry *entry,
+static void end_thread(struct thread_table *table, struct entry *entry,
 		       const struct raw_account *last, bool exited)
 {
 	struct record record = { .type = RECORD_THREAD_END };
@@ -95,62 +94,61 @@ static void end_thread(struct thread_table *thread_table, struct entry *entry,
 	record.thread_end.time_ns = entry->anchor.time_ns;
 	record.thread_end.totals = entry->anchor.totals;
 	record.thread_end.exited = exited;
-	feed_put(thread_table->feed, &record);
-	forget_tid(thread_table, entry);
-	map_remove(&thread_table->by_serial, entry->identity.serial);
+	feed_put(table->feed, &record);
+	forget_tid(table, entry);
+	map_remove(&table->by_serial, entry->identity.serial);
 	free(entry);
 }
 
-static struct entry *begin_thread(struct thread_table *thread_table,
-				  const struct raw_header *header)
+static struct entry *begin_thread(struct thread_table *table, const struct raw_header *header)
 {
 	struct entry *entry = xcalloc(1, sizeof(*entry));
 
 	entry->identity = header->task;
 	entry->kernel_thread = header->kernel_thread;
 	entry->anchor.time_ns = header->task.entered_ns;
-	map_put_pointer(&thread_table->by_serial, header->task.serial, entry);
-	map_put_pointer(&thread_table->by_tid, header->task.tid, entry);
-	thread_table->thread_count++;
-	put_thread(thread_table, entry, header->task.parent_serial ? THREAD_FORKED : THREAD_FOUND,
+	map_put_pointer(&table->by_serial, header->task.serial, entry);
+	map_put_pointer(&table->by_tid, header->task.tid, entry);
+	table->thread_count++;
+	put_thread(table, entry, header->task.parent_serial ? THREAD_FORKED : THREAD_FOUND,
 		   header->task.entered_ns);
 	return entry;
 }
 
-static void rename_thread(struct thread_table *thread_table, struct entry *entry,
+static void rename_thread(struct thread_table *table, struct entry *entry,
 			  const struct raw_header *header)
 {
 	if (!strncmp(entry->identity.comm, header->task.comm, sizeof(header->task.comm)))
 		return;
 	memcpy(entry->identity.comm, header->task.comm, sizeof(header->task.comm));
-	put_thread(thread_table, entry, THREAD_RENAMED, header->time_ns);
+	put_thread(table, entry, THREAD_RENAMED, header->time_ns);
 }
 
 /* Every header says who its thread is, so a lost birth, exec or rename is made up for by the next
  * record. Returns NULL for a record from before the thread's present stay in the target. */
-static struct entry *entry_of(struct thread_table *thread_table, const struct raw_header *header)
+static struct entry *entry_of(struct thread_table *table, const struct raw_header *header)
 {
 	const struct raw_identity *task = &header->task;
-	struct entry *entry = map_get_pointer(&thread_table->by_serial, task->serial);
+	struct entry *entry = map_get_pointer(&table->by_serial, task->serial);
 
 	if (entry && entry->identity.entered_ns > task->entered_ns)
 		return NULL;
 	if (entry && entry->identity.entered_ns < task->entered_ns) {
-		end_thread(thread_table, entry, NULL, false);
+		end_thread(table, entry, NULL, false);
 		entry = NULL;
 	}
 	if (!entry)
-		return begin_thread(thread_table, header);
+		return begin_thread(table, header);
 	/* A status is read after its instant, so the exec's own record may be on its way. */
 	if (header->kind == RAW_STATUS)
 		return entry;
 	if (entry->identity.space != task->space) {
-		forget_tid(thread_table, entry);
+		forget_tid(table, entry);
 		entry->identity = *task;
-		map_put_pointer(&thread_table->by_tid, task->tid, entry);
-		put_thread(thread_table, entry, THREAD_EXECED, header->time_ns);
+		map_put_pointer(&table->by_tid, task->tid, entry);
+		put_thread(table, entry, THREAD_EXECED, header->time_ns);
 	}
-	rename_thread(thread_table, entry, header);
+	rename_thread(table, entry, header);
 	return entry;
 }
 
@@ -161,7 +159,7 @@ static enum reason queue_reason_of(unsigned flags)
 	return flags & RAW_PREEMPTED ? REASON_PREEMPTED : REASON_RUN_QUEUE;
 }
 
-static void consider_trigger(struct thread_table *thread_table, struct entry *entry, bool is_span,
+static void consider_trigger(struct thread_table *table, struct entry *entry, bool is_span,
 			     uint64_t start_ns, uint64_t end_ns, enum reason reason)
 {
 	struct trigger_candidate candidate = { .is_span = is_span,
@@ -171,28 +169,28 @@ static void consider_trigger(struct thread_table *thread_table, struct entry *en
 					       .tid = entry->identity.tid,
 					       .comm = entry->identity.comm };
 
-	trigger_consider(thread_table->trigger, &candidate, &entry->triggered_ns);
+	trigger_consider(table->trigger, &candidate, &entry->triggered_ns);
 }
 
-static struct task holder_of(struct thread_table *thread_table, const struct raw_wait *raw)
+static struct task holder_of(struct thread_table *table, const struct raw_wait *raw)
 {
 	if (!raw->holder_comm[0])
 		return (struct task){ 0 };
 	return (struct task){ raw->holder_serial, raw->holder_pid, raw->holder_tid,
-			      feed_comm(thread_table->feed, raw->holder_comm) };
+			      feed_comm(table->feed, raw->holder_comm) };
 }
 
-static void enter_wait(struct thread_table *thread_table, struct entry *entry,
-		       const struct decoded_event *decoded_event)
+static void enter_wait(struct thread_table *table, struct entry *entry,
+		       const struct decoded_event *event)
 {
-	const struct raw_wait *raw = &decoded_event->wait.raw;
-	uint64_t end_ns = decoded_event->header.time_ns, woken_ns = end_ns - raw->runnable_ns;
-	uint64_t start_ns = MAX(decoded_event_wait_start_ns(decoded_event), entry->anchor.time_ns);
+	const struct raw_wait *raw = &event->wait.raw;
+	uint64_t end_ns = event->header.time_ns, woken_ns = end_ns - raw->runnable_ns;
+	uint64_t start_ns = MAX(decoded_event_wait_start_ns(event), entry->anchor.time_ns);
 	struct totals at_start = totals_of(raw->totals_ns);
 	struct record record;
 
 	if (start_ns > end_ns) {
-		thread_table->feed->lost[LOSS_INCONSISTENT]++;
+		table->feed->lost[LOSS_INCONSISTENT]++;
 		return;
 	}
 	at_start.ns[STATE_BLOCKED] -= raw->blocked_ns;
@@ -200,168 +198,163 @@ static void enter_wait(struct thread_table *thread_table, struct entry *entry,
 	anchor_advance(&entry->anchor, start_ns, &at_start);
 	record.type = RECORD_WAIT;
 	record.wait = (struct record_wait){ .thread = entry->identity.serial,
-					    .cpu = decoded_event->header.cpu,
+					    .cpu = event->header.cpu,
 					    .start_ns = start_ns,
 					    .blocked_ns = MAX(woken_ns, start_ns) - start_ns,
 					    .runnable_ns = end_ns - MAX(woken_ns, start_ns),
 					    .totals = entry->anchor.totals,
-					    .cause = decoded_event->wait.cause,
-					    .cpu_holder = holder_of(thread_table, raw) };
+					    .cause = event->wait.cause,
+					    .cpu_holder = holder_of(table, raw) };
 	record.wait.cause.queue_reason = queue_reason_of(raw->flags);
 	if (raw->flags & RAW_WOKEN_BY_TIMER)
 		record.wait.waker.kind = WAKER_TIMER;
 	else if (entry->woken_ns == woken_ns)
 		record.wait.waker = entry->waker;
-	feed_put(thread_table->feed, &record);
+	feed_put(table->feed, &record);
 	entry->anchor.time_ns = end_ns;
 	entry->anchor.totals.ns[STATE_BLOCKED] += record.wait.blocked_ns;
 	entry->anchor.totals.ns[STATE_RUNNABLE] += record.wait.runnable_ns;
-	consider_trigger(thread_table, entry, false, start_ns, end_ns,
+	consider_trigger(table, entry, false, start_ns, end_ns,
 			 raw->blocked_ns > raw->runnable_ns ? record.wait.cause.reason
 							    : record.wait.cause.queue_reason);
 }
 
-static void enter_short_wait(struct thread_table *thread_table,
-			     const struct decoded_event *decoded_event)
+static void enter_short_wait(struct thread_table *table, const struct decoded_event *event)
 {
-	const struct raw_wait *raw = &decoded_event->wait.raw;
+	const struct raw_wait *raw = &event->wait.raw;
 	struct record record;
 
 	record.type = RECORD_SHORT_WAIT;
 	record.short_wait =
-		(struct record_short_wait){ .thread = decoded_event->header.task.serial,
-					    .cpu = decoded_event->header.cpu,
-					    .start_ns = decoded_event_wait_start_ns(decoded_event),
+		(struct record_short_wait){ .thread = event->header.task.serial,
+					    .cpu = event->header.cpu,
+					    .start_ns = decoded_event_wait_start_ns(event),
 					    .blocked_ns = raw->blocked_ns,
 					    .runnable_ns = raw->runnable_ns,
 					    .weight_ns = raw->weight_ns,
-					    .cause = decoded_event->wait.cause };
+					    .cause = event->wait.cause };
 	record.short_wait.cause.queue_reason = queue_reason_of(raw->flags);
-	feed_put(thread_table->feed, &record);
+	feed_put(table->feed, &record);
 }
 
-static void take_increases(struct thread_table *thread_table, struct entry *entry,
+static void take_increases(struct thread_table *table, struct entry *entry,
 			   const struct group_values *now, struct record_sample *sample)
 {
 	uint64_t increases[RAW_COUNTER_VALUES] = { 0 };
 
-	for (size_t i = 0; i < 2 + thread_table->counter_count; i++)
+	for (size_t i = 0; i < 2 + table->counter_count; i++)
 		increases[i] = MAX((int64_t)(now->values[i] - entry->group.values[i]), 0);
 	entry->group = *now;
 	sample->enabled_ns = increases[0];
 	sample->running_ns = MIN(increases[1], increases[0]);
-	for (size_t i = 0; i < thread_table->counter_count && sample->running_ns; i++)
+	for (size_t i = 0; i < table->counter_count && sample->running_ns; i++)
 		sample->counters[i] = (unsigned __int128)increases[2 + i] * sample->enabled_ns /
 				      sample->running_ns;
 }
 
-static void enter_sample(struct thread_table *thread_table, struct entry *entry,
-			 const struct decoded_event *decoded_event)
+static void enter_sample(struct thread_table *table, struct entry *entry,
+			 const struct decoded_event *event)
 {
 	struct record record;
 
 	record.type = RECORD_SAMPLE;
 	record.sample = (struct record_sample){ .thread = entry->identity.serial,
-						.cpu = decoded_event->header.cpu,
-						.time_ns = decoded_event->header.time_ns,
-						.weight = decoded_event->sample.period,
-						.stack = decoded_event->sample.stack };
-	if (decoded_event->sample.has_group)
-		take_increases(thread_table, entry, &decoded_event->sample.group, &record.sample);
-	else if (thread_table->counter_count == 1)
-		record.sample.counters[0] = decoded_event->sample.period;
-	feed_put(thread_table->feed, &record);
+						.cpu = event->header.cpu,
+						.time_ns = event->header.time_ns,
+						.weight = event->sample.period,
+						.stack = event->sample.stack };
+	if (event->sample.has_group)
+		take_increases(table, entry, &event->sample.group, &record.sample);
+	else if (table->counter_count == 1)
+		record.sample.counters[0] = event->sample.period;
+	feed_put(table->feed, &record);
 }
 
-static void enter_span(struct thread_table *thread_table, struct entry *entry,
-		       const struct raw_span *raw)
+static void enter_span(struct thread_table *table, struct entry *entry, const struct raw_span *raw)
 {
 	struct record record = { .type = RECORD_SPAN };
 
 	if (raw->unreturned) {
-		span_notes_no_return(thread_table->span_notes, raw->unreturned);
+		span_notes_no_return(table->span_notes, raw->unreturned);
 		return;
 	}
 	if (raw->is_missed) {
-		span_notes_overlap(thread_table->span_notes, raw->function);
+		span_notes_overlap(table->span_notes, raw->function);
 		return;
 	}
-	span_notes_call(thread_table->span_notes, raw->function);
+	span_notes_call(table->span_notes, raw->function);
 	record.span.thread = entry->identity.serial;
-	record.span.name =
-		feed_string(thread_table->feed, thread_table->options->spans.items[raw->function]);
+	record.span.name = feed_string(table->feed, table->options->spans.items[raw->function]);
 	record.span.depth = raw->depth;
 	record.span.spent = totals_of(raw->spent_ns);
 	record.span.start_ns = raw->header.time_ns - totals_sum(&record.span.spent);
-	feed_put(thread_table->feed, &record);
-	consider_trigger(thread_table, entry, true, record.span.start_ns, raw->header.time_ns,
+	feed_put(table->feed, &record);
+	consider_trigger(table, entry, true, record.span.start_ns, raw->header.time_ns,
 			 REASON_NONE);
 }
 
-static void enter_wake(struct thread_table *thread_table, const struct decoded_event *decoded_event)
+static void enter_wake(struct thread_table *table, const struct decoded_event *event)
 {
-	struct entry *woken =
-		map_get_pointer(&thread_table->by_serial, decoded_event->wake.woken_serial);
+	struct entry *woken = map_get_pointer(&table->by_serial, event->wake.woken_serial);
 
-	if (decoded_event->wake.waker.task.thread)
-		entry_of(thread_table, &decoded_event->header);
+	if (event->wake.waker.task.thread)
+		entry_of(table, &event->header);
 	if (woken) {
-		woken->woken_ns = decoded_event->header.time_ns;
-		woken->waker = decoded_event->wake.waker;
+		woken->woken_ns = event->header.time_ns;
+		woken->waker = event->wake.waker;
 	}
 }
 
-static void enter_own(struct thread_table *thread_table, struct entry *entry,
-		      const struct decoded_event *decoded_event)
+static void enter_own(struct thread_table *table, struct entry *entry,
+		      const struct decoded_event *event)
 {
-	switch (decoded_event->header.kind) {
+	switch (event->header.kind) {
 	case RAW_WAIT:
-		enter_wait(thread_table, entry, decoded_event);
+		enter_wait(table, entry, event);
 		break;
 	case RAW_SHORT_WAIT:
-		enter_short_wait(thread_table, decoded_event);
+		enter_short_wait(table, event);
 		break;
 	case RAW_SAMPLE:
-		enter_sample(thread_table, entry, decoded_event);
+		enter_sample(table, entry, event);
 		break;
 	case RAW_SPAN:
-		enter_span(thread_table, entry, &decoded_event->span);
+		enter_span(table, entry, &event->span);
 		break;
 	case RAW_EXIT:
-		span_notes_exit(thread_table->span_notes, decoded_event->exit);
-		end_thread(thread_table, entry, &decoded_event->exit->last,
-			   decoded_event->exit->died);
+		span_notes_exit(table->span_notes, event->exit);
+		end_thread(table, entry, &event->exit->last, event->exit->died);
 		break;
 	case DECODED_EVENT_RENAME:
-		rename_thread(thread_table, entry, &decoded_event->header);
+		rename_thread(table, entry, &event->header);
 		break;
 	default: /* entry_of() has dealt with births and execs */
 		break;
 	}
 }
 
-void thread_table_enter(struct thread_table *thread_table, struct decoded_event *decoded_event)
+void thread_table_enter(struct thread_table *table, struct decoded_event *event)
 {
-	const struct raw_header *header = &decoded_event->header;
+	const struct raw_header *header = &event->header;
 	struct entry *entry = NULL;
 
-	if (thread_table->start_ns && header->time_ns >= thread_table->start_ns) {
+	if (table->start_ns && header->time_ns >= table->start_ns) {
 		if (header->kind == RAW_WAKE)
-			enter_wake(thread_table, decoded_event);
+			enter_wake(table, event);
 		else if (header->kind == DECODED_EVENT_RENAME)
-			entry = map_get_pointer(&thread_table->by_tid, header->task.tid);
+			entry = map_get_pointer(&table->by_tid, header->task.tid);
 		else
-			entry = entry_of(thread_table, header);
+			entry = entry_of(table, header);
 	}
 	if (entry)
-		enter_own(thread_table, entry, decoded_event);
+		enter_own(table, entry, event);
 	if (header->kind == RAW_EXIT)
-		free(decoded_event->exit);
+		free(event->exit);
 }
 
-bool thread_table_has(const struct thread_table *thread_table, uint32_t serial)
+bool thread_table_has(const struct thread_table *table, uint32_t serial)
 {
-	return map_get(&thread_table->by_serial, serial);
+	return map_get(&table->by_serial, serial);
 }
 
 static struct record_progress progress_of(const struct thread_status *status, uint64_t cut_ns)
@@ -401,7 +394,7 @@ static struct totals totals_at(const struct record_progress *progress, uint64_t 
 	return totals;
 }
 
-static void enter_open_call(struct thread_table *thread_table, struct entry *entry,
+static void enter_open_call(struct thread_table *table, struct entry *entry,
 			    const struct raw_call *call, struct totals now)
 {
 	struct totals at_start = totals_of(call->totals_ns);
@@ -410,36 +403,34 @@ static void enter_open_call(struct thread_table *thread_table, struct entry *ent
 	/* It was read while the next call was being noted, or is from an earlier stay. */
 	if (entry->identity.entered_ns + totals_sum(&at_start) != call->start_ns)
 		return;
-	span_notes_call(thread_table->span_notes, call->function);
+	span_notes_call(table->span_notes, call->function);
 	record.span.thread = entry->identity.serial;
-	record.span.name =
-		feed_string(thread_table->feed, thread_table->options->spans.items[call->function]);
+	record.span.name = feed_string(table->feed, table->options->spans.items[call->function]);
 	record.span.start_ns = call->start_ns;
 	for (int state = 0; state < STATE_COUNT; state++)
 		record.span.spent.ns[state] =
 			MAX(now.ns[state], at_start.ns[state]) - at_start.ns[state];
-	feed_put(thread_table->feed, &record);
-	consider_trigger(thread_table, entry, true, call->start_ns,
+	feed_put(table->feed, &record);
+	consider_trigger(table, entry, true, call->start_ns,
 			 call->start_ns + totals_sum(&record.span.spent), REASON_NONE);
 }
 
-void thread_table_enter_status(struct thread_table *thread_table,
-			       const struct thread_status *status, uint64_t cut_ns)
+void thread_table_enter_status(struct thread_table *table, const struct thread_status *status,
+			       uint64_t cut_ns)
 {
-	struct entry *entry = entry_of(thread_table, &status->header);
+	struct entry *entry = entry_of(table, &status->header);
 	struct record record = { .type = RECORD_PROGRESS, .progress = progress_of(status, cut_ns) };
 	struct record_progress *progress = &record.progress;
 
 	if (!entry)
 		return;
 	entry->missed_checkpoints = 0;
-	if (cut_ns == thread_table->start_ns)
+	if (cut_ns == table->start_ns)
 		entry->tallied = status->account;
 	if (status->open_call.start_ns && status->open_call.start_ns < cut_ns)
-		enter_open_call(thread_table, entry, &status->open_call,
-				totals_at(progress, cut_ns));
+		enter_open_call(table, entry, &status->open_call, totals_at(progress, cut_ns));
 	if (progress->state != STATE_ON_CPU)
-		consider_trigger(thread_table, entry, false, progress->time_ns, cut_ns,
+		consider_trigger(table, entry, false, progress->time_ns, cut_ns,
 				 progress->state == STATE_BLOCKED ? progress->cause.reason
 								  : progress->cause.queue_reason);
 
@@ -455,26 +446,26 @@ void thread_table_enter_status(struct thread_table *thread_table,
 	entry->reported_ns = progress->time_ns;
 	entry->reported_state = progress->state;
 	entry->reported_owner = progress->lock_owner;
-	feed_put(thread_table->feed, &record);
+	feed_put(table->feed, &record);
 }
 
-void thread_table_close_missing(struct thread_table *thread_table)
+void thread_table_close_missing(struct thread_table *table)
 {
 	/* The iterator misses a thread for the moment between losing its id and its last switch. */
 	enum {
 		MISSED_MOST = 3
 	};
 
-	map_sweep(sweep, &thread_table->by_serial) {
+	map_sweep(sweep, &table->by_serial) {
 		struct entry *entry = sweep.entry.pointer;
 
 		if (entry->missed_checkpoints++ >= MISSED_MOST)
-			end_thread(thread_table, entry, NULL, true);
+			end_thread(table, entry, NULL, true);
 	}
 }
 
-void thread_table_migrate(struct thread_table *thread_table, const struct migration *migration)
+void thread_table_migrate(struct thread_table *table, const struct migration *migration)
 {
-	map_for_each(slot, &thread_table->by_serial)
+	map_for_each(slot, &table->by_serial)
 		migrate_waker(migration, &((struct entry *)slot->pointer)->waker);
 }

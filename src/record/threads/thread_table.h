@@ -33,19 +33,19 @@ struct thread_status {
 
 typedef VEC(struct thread_status) thread_status_vec;
 
-void thread_table_deinit(struct thread_table *thread_table);
+void thread_table_deinit(struct thread_table *table);
 
 /* Takes what the event owns. */
-void thread_table_enter(struct thread_table *thread_table, struct decoded_event *decoded_event);
+void thread_table_enter(struct thread_table *table, struct decoded_event *event);
 
-bool thread_table_has(const struct thread_table *thread_table, uint32_t serial);
+bool thread_table_has(const struct thread_table *table, uint32_t serial);
 
-void thread_table_enter_status(struct thread_table *thread_table,
-			       const struct thread_status *status, uint64_t cut_ns);
+void thread_table_enter_status(struct thread_table *table, const struct thread_status *status,
+			       uint64_t cut_ns);
 /* After all statuses of a checkpoint: ends the threads whose exit was lost. */
-void thread_table_close_missing(struct thread_table *thread_table);
+void thread_table_close_missing(struct thread_table *table);
 
-void thread_table_migrate(struct thread_table *thread_table, const struct migration *migration);
+void thread_table_migrate(struct thread_table *table, const struct migration *migration);
 
 /* Whether its open wait has a blocked part. */
 static inline bool account_was_blocked(const struct raw_account *account)

@@ -39,30 +39,30 @@ static void describe_wait(struct script_event *event, const struct recording *re
 }
 
 struct script_event script_event_of(const struct recording *recording,
-				    const struct timeline_event *timeline_event)
+				    const struct timeline_event *source)
 {
-	const struct thread *thread = &recording->threads.items[timeline_event->thread];
+	const struct thread *thread = &recording->threads.items[source->thread];
 	struct script_event event = {
-		.time_ns = timeline_event->time_ns,
+		.time_ns = source->time_ns,
 		.thread = thread,
 		.info = &recording->sources.items[thread->source].info,
 		.comm = thread->comm,
-		.host = recording_host_of(recording, timeline_event->thread),
+		.host = recording_host_of(recording, source->thread),
 	};
 
-	switch (timeline_event->kind) {
+	switch (source->kind) {
 	case TIMELINE_EVENT_SPAN:
-		event.span = timeline_event->span;
-		event.duration_ns = totals_sum(&timeline_event->span->spent);
+		event.span = source->span;
+		event.duration_ns = totals_sum(&source->span->spent);
 		break;
 	case TIMELINE_EVENT_BLOCKED:
-		describe_wait(&event, recording, timeline_event->wait, STATE_BLOCKED);
+		describe_wait(&event, recording, source->wait, STATE_BLOCKED);
 		break;
 	case TIMELINE_EVENT_RUNNABLE:
-		describe_wait(&event, recording, timeline_event->wait, STATE_RUNNABLE);
+		describe_wait(&event, recording, source->wait, STATE_RUNNABLE);
 		break;
 	case TIMELINE_EVENT_SAMPLE:
-		describe_sample(&event, timeline_event->sample);
+		describe_sample(&event, source->sample);
 		break;
 	}
 	return event;

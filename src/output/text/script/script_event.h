@@ -26,7 +26,7 @@ struct script_event {
 };
 
 struct script_event script_event_of(const struct recording *recording,
-				    const struct timeline_event *timeline_event);
+				    const struct timeline_event *source);
 
 /* Whether the event has a value for recording.counters[place]. */
 bool script_event_counts(const struct script_event *event, const struct recording *recording,

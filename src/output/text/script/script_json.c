@@ -137,11 +137,10 @@ static void put_event(struct writer *writer, const struct script_event *event)
 void script_write_json(FILE *out, struct event_merge *event_merge, struct labels *labels)
 {
 	struct writer writer = { .json = { .out = out, .lazy = true }, .labels = labels };
-	struct timeline_event timeline_event;
+	struct timeline_event source;
 
-	while (!ferror_unlocked(out) && event_merge_next(event_merge, &timeline_event)) {
-		const struct script_event event =
-			script_event_of(labels->recording, &timeline_event);
+	while (!ferror_unlocked(out) && event_merge_next(event_merge, &source)) {
+		const struct script_event event = script_event_of(labels->recording, &source);
 
 		put_event(&writer, &event);
 	}

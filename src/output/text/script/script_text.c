@@ -6,7 +6,7 @@
 
 struct writer {
 	FILE *out;
-	struct write_buffer write_buffer;
+	struct write_buffer buffer;
 	struct labels *labels;
 	const struct script_options *options;
 	struct text_cache stacks, waker_stacks, threads, causes, words;
@@ -14,7 +14,7 @@ struct writer {
 
 static inline __attribute__((always_inline)) void put(struct writer *writer, const char *text)
 {
-	write_buffer_text(&writer->write_buffer, writer->out, text);
+	write_buffer_text(&writer->buffer, writer->out, text);
 }
 
 static inline void put_piece(struct writer *writer, struct text_cache *cache, uint64_t key,
@@ -22,12 +22,12 @@ static inline void put_piece(struct writer *writer, struct text_cache *cache, ui
 {
 	const struct piece *piece = text_cache_get(cache, key, write, writer->labels);
 
-	write_buffer_bytes(&writer->write_buffer, writer->out, piece->bytes, piece->size);
+	write_buffer_bytes(&writer->buffer, writer->out, piece->bytes, piece->size);
 }
 
 static inline void put_number(struct writer *writer, uint64_t value, size_t width, char padding)
 {
-	write_buffer_number(&writer->write_buffer, writer->out, value, width, padding);
+	write_buffer_number(&writer->buffer, writer->out, value, width, padding);
 }
 
 static inline __attribute__((always_inline)) void put_count(struct writer *writer, const char *key,
@@ -248,15 +248,14 @@ void script_write_text(FILE *out, struct event_merge *event_merge, struct labels
 		       const struct script_options *options)
 {
 	struct writer writer = { .out = out, .labels = labels, .options = options };
-	struct timeline_event timeline_event;
+	struct timeline_event source;
 
-	while (!ferror_unlocked(out) && event_merge_next(event_merge, &timeline_event)) {
-		const struct script_event event =
-			script_event_of(labels->recording, &timeline_event);
+	while (!ferror_unlocked(out) && event_merge_next(event_merge, &source)) {
+		const struct script_event event = script_event_of(labels->recording, &source);
 
 		put_event(&writer, &event);
 	}
-	write_buffer_flush(&writer.write_buffer, out);
+	write_buffer_flush(&writer.buffer, out);
 	text_cache_deinit(&writer.stacks);
 	text_cache_deinit(&writer.waker_stacks);
 	text_cache_deinit(&writer.threads);
