@@ -13,7 +13,7 @@
 #include "record/preface.h"
 #include "record/privileges.h"
 #include "record/target/task_status.h"
-#include "record/threads/thread_snapshot.h"
+#include "record/thread_snapshot.h"
 
 enum {
 	TICK_MS = 100,

@@ -2,7 +2,7 @@
  * and remembered while it lasts. */
 #pragma once
 
-#include "record/decode/intake.h"
+#include "record/intake.h"
 
 /* Starts zeroed, but for the first. */
 struct open_waits {

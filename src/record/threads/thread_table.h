@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/map.h"
+#include "probe/span_notes.h"
 #include "record/decode/decoded_event.h"
-#include "record/span_notes.h"
 #include "record/threads/anchor.h"
 #include "record/threads/trigger.h"
 

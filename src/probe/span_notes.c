@@ -1,4 +1,4 @@
-#include "record/span_notes.h"
+#include "probe/span_notes.h"
 
 enum fact {
 	FACT_CALLED = 1 << 0,

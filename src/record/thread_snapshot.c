@@ -1,4 +1,4 @@
-#include "record/threads/thread_snapshot.h"
+#include "record/thread_snapshot.h"
 
 #include <errno.h>
 #include <unistd.h>

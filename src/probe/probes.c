@@ -1,4 +1,4 @@
-#include "record/probes.h"
+#include "probe/probes.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>

@@ -2,9 +2,9 @@
  * knew them, and passes it to the thread table, or holds it if it lies past the next checkpoint. */
 #pragma once
 
+#include "probe/probes.h"
 #include "record/decode/last_stacks.h"
 #include "record/decode/resolver.h"
-#include "record/probes.h"
 #include "record/threads/thread_table.h"
 
 /* Starts zeroed, but for the pointers. */

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "probe/probe_site.h"
+#include "probe/span_notes.h"
 #include "record/bpf/programs.h"
 #include "record/decode/processes.h"
-#include "record/span_notes.h"
 
 struct span_site {
 	struct probe_site site;

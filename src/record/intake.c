@@ -1,4 +1,4 @@
-#include "record/decode/intake.h"
+#include "record/intake.h"
 
 #include "record/perf/sideband.h"
 
