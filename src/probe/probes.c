@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "records.h"
+
 /* Each probe holds two descriptors, and takes the kernel tens of milliseconds to remove. */
 enum {
 	PROBED_PROCESSES_MOST = 256
@@ -24,25 +26,37 @@ static void *remove_probes(void *pointer)
 	return NULL;
 }
 
+/* The cookie is an enum raw_probe. */
+static struct error *attach(const struct bpf_program *hook, uint32_t pid, const char *path,
+			    uint64_t file_offset, uint64_t cookie, link_vec *links)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie,
+		    .retprobe = cookie & RAW_PROBE_AFTER_RETURN);
+	struct bpf_link *link =
+		bpf_program__attach_uprobe_opts(hook, (pid_t)pid, path, file_offset, &options);
+
+	if (!link)
+		return error_os(errno, "cannot place a probe in process %u%s", pid,
+				errno == ESRCH ? ", whose main thread has ended" : "");
+	vec_push(links, link);
+	return NULL;
+}
+
 /* The exits first, so that no call is seen to begin and never to end. */
 static struct error *probe_function(struct probes *probes, const struct span_site *span,
 				    uint32_t pid, link_vec *links)
 {
 	const struct probe_site *site = &span->site;
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", site->fd);
-	struct probe entry = { site->file_offset,
-			       span->function | (site->exits.loops_to_entry ? RAW_PROBE_LOOPS : 0),
-			       .is_exit = false };
 
 	for (size_t i = 0; i < site->exits.count; i++) {
 		const struct function_exit *exit = &site->exits.items[i];
-		struct probe probe = { exit->file_offset,
-				       span->function | (exit->onward ? RAW_PROBE_AFTER_RETURN : 0),
-				       .is_exit = true };
 
-		TRY(programs_probe(probes->programs, pid, path, probe, vec_add(links)));
+		TRY(attach(probes->on_exit, pid, path, exit->file_offset,
+			   span->function | (exit->onward ? RAW_PROBE_AFTER_RETURN : 0), links));
 	}
-	return programs_probe(probes->programs, pid, path, entry, vec_add(links));
+	return attach(probes->on_entry, pid, path, site->file_offset,
+		      span->function | (site->exits.loops_to_entry ? RAW_PROBE_LOOPS : 0), links);
 }
 
 static struct error *probe_process(struct probes *probes, uint32_t pid)
@@ -87,30 +101,20 @@ static void take_sites(struct probes *probes, struct probe_sites *found, uint32_
 	}
 }
 
-static bool is_recorded(const struct target *target, const struct target_member *member)
-{
-	return target->records_command || member->pid != (uint32_t)target->launch.pid;
-}
-
 /* One process that has the function is enough. One that could not bear the probes forbids them,
  * since all processes get the same. */
-static struct error *find_function(struct probes *probes, const char *name, uint32_t function,
-				   const struct target *target, struct processes *processes)
+static struct error *find_function(struct probes *probes, uint32_t function,
+				   const probe_target_vec *targets)
 {
+	const char *name = probes->notes->names[function];
 	struct error *absence = NULL;
 	bool is_found = false;
 
-	vec_for_each(member, &target->members) {
-		if (!is_recorded(target, member))
-			continue;
-
+	vec_for_each(target, targets) {
 		CLEANUP(probe_sites_deinit) struct probe_sites found = { 0 };
 		struct error *error =
-			target->records_command
-				? probe_sites_in_program(target->launch.path, name, &found)
-				: probe_sites_in_space(
-					  processes_attach(processes, member->pid)->space, name,
-					  &found);
+			target->program ? probe_sites_in_program(target->program, name, &found)
+					: probe_sites_in_space(target->space, name, &found);
 
 		if (error && found.is_defined) {
 			error_destroy(absence);
@@ -143,25 +147,23 @@ static void probe_if_possible(struct probes *probes, uint32_t pid)
 			xasprintf("some processes have no spans: %s", error->message);
 
 		probes->warned_of_failure = true;
-		feed_note(probes->feed, text);
+		probes->notes->put(probes->notes->context, text);
 	}
 	error_destroy(error);
 }
 
-struct error *probes_init(struct probes *probes, const struct recorder_options *options,
-			  const struct target *target, struct programs *programs,
-			  struct processes *processes, struct span_notes *notes)
+struct error *probes_init(struct probes *probes, const probe_target_vec *targets,
+			  const struct bpf_program *on_entry, const struct bpf_program *on_exit,
+			  struct span_notes *notes)
 {
-	probes->notes = notes;
-	probes->programs = programs;
-	probes->feed = processes->feed;
-	for (size_t i = 0; i < options->spans.count; i++)
-		TRY(find_function(probes, options->spans.items[i], i, target, processes));
-	vec_for_each(member, &target->members) {
-		if (probes->sites.count && is_recorded(target, member) && member->awaited)
-			TRY(probe_process(probes, member->pid));
-		else if (is_recorded(target, member))
-			probe_if_possible(probes, member->pid);
+	*probes = (struct probes){ .on_entry = on_entry, .on_exit = on_exit, .notes = notes };
+	for (size_t i = 0; i < notes->count; i++)
+		TRY(find_function(probes, i, targets));
+	vec_for_each(target, targets) {
+		if (probes->sites.count && target->required)
+			TRY(probe_process(probes, target->pid));
+		else
+			probe_if_possible(probes, target->pid);
 	}
 	return NULL;
 }
@@ -180,19 +182,20 @@ void probes_follow_fork(struct probes *probes, uint32_t pid)
 {
 	if (probes->sites.count && !probes->warned_of_forks) {
 		probes->warned_of_forks = true;
-		feed_note(probes->feed, "a new process gets its probes up to 0.1 s after its fork, "
-					"so its first calls are missing from the spans");
+		probes->notes->put(probes->notes->context,
+				   "a new process gets its probes up to 0.1 s after its fork, "
+				   "so its first calls are missing from the spans");
 	}
 	probe_if_possible(probes, pid);
 }
 
-void probes_tidy(struct probes *probes, const struct processes *processes)
+void probes_tidy(struct probes *probes, const struct map *living)
 {
 	link_vec *links = xcalloc(1, sizeof(*links));
 	pthread_t remover;
 
 	map_sweep(sweep, &probes->probed) {
-		if (map_get(&processes->by_pid, sweep.entry.key))
+		if (map_get(living, sweep.entry.key))
 			continue;
 
 		AUTO_FREE link_vec *own = sweep.entry.pointer;

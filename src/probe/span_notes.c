@@ -1,5 +1,13 @@
 #include "probe/span_notes.h"
 
+#include <linux/types.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+#include "records.h"
+
 enum fact {
 	FACT_CALLED = 1 << 0,
 	FACT_OMISSION = 1 << 1,
@@ -7,6 +15,14 @@ enum fact {
 	FACT_OVERLAP = 1 << 3,
 	FACT_NO_RETURN = 1 << 4
 };
+
+void span_notes_init(struct span_notes *notes, const char *const *names, size_t count,
+		     void (*put)(void *context, const char *text), void *context)
+{
+	*notes = (struct span_notes){
+		.names = names, .count = count, .put = put, .context = context
+	};
+}
 
 void span_notes_deinit(struct span_notes *notes)
 {
@@ -24,14 +40,9 @@ static bool learn(struct span_notes *notes, uint32_t function, enum fact fact)
 	return true;
 }
 
-static const char *name_of(const struct span_notes *notes, uint32_t function)
-{
-	return notes->options->spans.items[function];
-}
-
 static void put_note(struct span_notes *notes, char *owned_text)
 {
-	feed_note(notes->feed, owned_text);
+	notes->put(notes->context, owned_text);
 	free(owned_text);
 }
 
@@ -40,7 +51,7 @@ static void note_missing(struct span_notes *notes, uint32_t function, enum fact 
 {
 	if (learn(notes, function, fact))
 		put_note(notes, xasprintf("calls of %s may be missing from the spans: %s",
-					  name_of(notes, function), reason));
+					  notes->names[function], reason));
 }
 
 void span_notes_omission(struct span_notes *notes, uint32_t function, const char *reason)
@@ -50,7 +61,7 @@ void span_notes_omission(struct span_notes *notes, uint32_t function, const char
 
 void span_notes_same_code(struct span_notes *notes, uint32_t function, uint32_t counted_as)
 {
-	const char *name = name_of(notes, function), *other = name_of(notes, counted_as);
+	const char *name = notes->names[function], *other = notes->names[counted_as];
 
 	if (function != counted_as && learn(notes, function, FACT_SAME_CODE) && strcmp(name, other))
 		put_note(notes, xasprintf("%s shares code with %s, under which those calls count",
@@ -70,30 +81,30 @@ void span_notes_overlap(struct span_notes *notes, uint32_t function)
 
 void span_notes_no_return(struct span_notes *notes, uint64_t functions)
 {
-	for (uint32_t function = 0; function < notes->options->spans.count; function++)
+	for (uint32_t function = 0; function < notes->count; function++)
 		if (functions & raw_function_bit(function))
 			note_missing(notes, function, FACT_NO_RETURN,
 				     "some were not seen to return, as after an exception, "
 				     "longjmp, exec or exit");
 }
 
-void span_notes_exit(struct span_notes *notes, const struct raw_exit *exit)
+void span_notes_leader_exit(struct span_notes *notes)
 {
-	span_notes_no_return(notes, exit->unreturned);
-	if (!exit->leaves_others || notes->noted_leaderless)
+	if (notes->noted_leaderless)
 		return;
 	notes->noted_leaderless = true;
-	feed_note(notes->feed, "the main thread of a process has ended, and its probes with it, so "
-			       "later calls of that process are missing from the spans");
+	notes->put(notes->context,
+		   "the main thread of a process has ended, and its probes with it, so "
+		   "later calls of that process are missing from the spans");
 }
 
 void span_notes_finish(struct span_notes *notes)
 {
-	for (uint32_t function = 0; function < notes->options->spans.count; function++)
+	for (uint32_t function = 0; function < notes->count; function++)
 		if (!(map_get(&notes->facts, function) &
 		      (FACT_CALLED | FACT_SAME_CODE | FACT_NO_RETURN)))
 			put_note(notes,
 				 xasprintf("no call of %s was seen. One that began before the "
 					   "recording, or that the compiler inlined, would not be",
-					   name_of(notes, function)));
+					   notes->names[function]));
 }

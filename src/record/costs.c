@@ -44,6 +44,15 @@ static struct cost_readings read_costs(struct costs *costs)
 	return now;
 }
 
+void costs_init(struct costs *costs, struct feed *feed, struct programs *programs,
+		struct channels *channels, bool measure_self)
+{
+	*costs = (struct costs){ .feed = feed,
+				 .programs = programs,
+				 .channels = channels,
+				 .measure_self = measure_self };
+}
+
 void costs_start(struct costs *costs)
 {
 	costs->last = read_costs(costs);

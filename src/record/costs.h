@@ -10,7 +10,6 @@ struct cost_readings {
 	struct record_overhead overhead;
 };
 
-/* Starts zeroed, but for the first four. */
 struct costs {
 	struct feed *feed;
 	struct programs *programs;
@@ -21,6 +20,8 @@ struct costs {
 	uint64_t lost[LOSS_COUNT]; /* since the start */
 };
 
+void costs_init(struct costs *costs, struct feed *feed, struct programs *programs,
+		struct channels *channels, bool measure_self);
 /* Leaves the cost of arming out. */
 void costs_start(struct costs *costs);
 

@@ -26,7 +26,7 @@ static void decode_sample(struct intake *intake, const struct raw_event *event,
 	decoded->sample.period = event->sample.period;
 	decoded->sample.stack = resolver_stack(intake->resolver, event, stack);
 	decoded->sample.has_group = group;
-	for (size_t i = 0; group && i < 2 + intake->threads->counter_count; i++)
+	for (size_t i = 0; group && i < 2 + intake->counter_count; i++)
 		decoded->sample.group.values[i] =
 			group->values[i] + event->sample.counter_offsets[i];
 }
@@ -39,7 +39,7 @@ static void on_event(void *context, const struct raw_header *header,
 	const struct raw_identity *task = &header->task;
 	struct decoded_event decoded;
 
-	decoded_event.header = *header;
+	decoded.header = *header;
 	processes_set_time(intake->processes, header->time_ns);
 	switch (header->kind) {
 	case RAW_WAIT:
@@ -66,7 +66,7 @@ static void on_event(void *context, const struct raw_header *header,
 		break;
 	case RAW_EXEC:
 		processes_of(intake->processes, task);
-		span_notes_no_return(intake->threads->span_notes,
+		span_notes_no_return(intake->span_notes,
 				     ((const struct raw_birth *)header)->unreturned);
 		break;
 	case RAW_BIRTH:
@@ -88,9 +88,8 @@ static void decode_rename(struct intake *intake, const struct sideband *sideband
 	struct decoded_event decoded = { .header = { .time_ns = time_ns,
 						     .kind = DECODED_EVENT_RENAME } };
 
-	decoded_event.header.task.tid = sideband->tid;
-	strncpy(decoded_event.header.task.comm, sideband->name,
-		sizeof(decoded_event.header.task.comm) - 1);
+	decoded.header.task.tid = sideband->tid;
+	strncpy(decoded.header.task.comm, sideband->name, sizeof(decoded.header.task.comm) - 1);
 	pass_on(intake, &decoded);
 }
 
@@ -108,7 +107,7 @@ static void on_sideband(void *context, const struct perf_event_header *record, u
 			int cpu)
 {
 	struct intake *intake = context;
-	struct feed *feed = intake->threads->feed;
+	struct feed *feed = intake->feed;
 	struct sideband sideband = sideband_parse(record);
 
 	processes_set_time(intake->processes, time_ns);

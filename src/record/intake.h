@@ -7,15 +7,18 @@
 #include "record/decode/resolver.h"
 #include "record/threads/thread_table.h"
 
-/* Starts zeroed, but for the pointers. */
+/* The recorder fills in all before last_stacks. */
 struct intake {
+	struct feed *feed;
 	struct channels *channels;
 	struct programs *programs;
 	struct processes *processes;
 	struct resolver *resolver;
 	struct kernel_symbols *kernel;
 	struct probes *probes;
+	struct span_notes *span_notes;
 	struct thread_table *threads;
+	size_t counter_count;
 	struct last_stacks last_stacks;
 	uint64_t cut_ns;
 	VEC(struct decoded_event) held;

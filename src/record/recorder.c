@@ -34,6 +34,7 @@ struct recorder {
 	struct kernel_symbols *kernel;
 	struct feed feed;
 	struct processes processes;
+	struct resolver *resolver;
 	struct span_notes span_notes;
 	struct probes probes;
 	struct trigger trigger;
@@ -74,7 +75,7 @@ void recorder_destroy(struct recorder *recorder)
 	channels_destroy(recorder->channels);
 	programs_destroy(recorder->programs);
 	thread_snapshot_deinit(&recorder->snapshot);
-	resolver_destroy(recorder->intake.resolver);
+	resolver_destroy(recorder->resolver);
 	intake_deinit(&recorder->intake);
 	thread_table_deinit(&recorder->threads);
 	span_notes_deinit(&recorder->span_notes);
@@ -117,34 +118,69 @@ static struct error *load(struct recorder *recorder)
 	return channels_connect(recorder->channels, recorder->programs);
 }
 
+static void put_note(void *feed, const char *text)
+{
+	feed_note(feed, text);
+}
+
 static void assemble(struct recorder *recorder)
 {
 	const struct recorder_options *options = recorder->options;
 	struct feed *feed = &recorder->feed;
+	size_t counter_count = preface_counter_count(options, recorder->sampling);
 
 	processes_init(&recorder->processes, feed, programs_rules(recorder->programs));
-	recorder->trigger = (struct trigger){ &options->trigger, .on_spans = options->spans.count };
-	recorder->span_notes = (struct span_notes){ feed, .options = options };
-	recorder->threads =
-		(struct thread_table){ feed, &recorder->trigger, options, &recorder->span_notes,
-				       .counter_count =
-					       preface_counter_count(options, recorder->sampling) };
+	recorder->resolver =
+		resolver_create(&recorder->processes, recorder->kernel, options->max_frames);
+	trigger_init(&recorder->trigger, &options->trigger, options->spans.count);
+	span_notes_init(&recorder->span_notes, options->spans.items, options->spans.count, put_note,
+			feed);
+	thread_table_init(&recorder->threads, feed, &recorder->trigger, &recorder->span_notes,
+			  counter_count);
 	recorder->intake = (struct intake){
+		.feed = feed,
 		.channels = recorder->channels,
 		.programs = recorder->programs,
 		.processes = &recorder->processes,
-		.resolver = resolver_create(&recorder->processes, recorder->kernel,
-					    options->max_frames),
+		.resolver = recorder->resolver,
 		.kernel = recorder->kernel,
 		.probes = &recorder->probes,
+		.span_notes = &recorder->span_notes,
 		.threads = &recorder->threads,
+		.counter_count = counter_count,
 	};
 	thread_snapshot_init(&recorder->snapshot, &recorder->intake);
-	recorder->costs = (struct costs){ feed, recorder->programs, recorder->channels,
-					  .measure_self = !options->no_overhead };
-	recorder->governor.feed = feed;
-	recorder->governor.programs = recorder->programs;
-	governor_start(&recorder->governor, options, sampling_event_count(recorder->sampling));
+	costs_init(&recorder->costs, feed, recorder->programs, recorder->channels,
+		   !options->no_overhead);
+	governor_start(&recorder->governor, feed, recorder->programs, options,
+		       sampling_event_count(recorder->sampling));
+}
+
+static struct error *place_probes(struct recorder *recorder)
+{
+	const struct target *target = &recorder->target;
+	probe_target_vec targets = { 0 };
+
+	if (!recorder->options->spans.count)
+		return NULL;
+	vec_for_each(member, &target->members) {
+		struct probe_target probed = { .pid = member->pid, .required = member->awaited };
+
+		if (target->records_command)
+			probed.program = target->launch.path;
+		else if (member->pid != (uint32_t)target->launch.pid)
+			probed.space = processes_attach(&recorder->processes, member->pid)->space;
+		else
+			continue;
+		vec_push(&targets, probed);
+	}
+
+	struct error *error = probes_init(
+		&recorder->probes, &targets, programs_span_hook(recorder->programs, false),
+		programs_span_hook(recorder->programs, true), &recorder->span_notes);
+
+	vec_deinit(&targets);
+	return error;
 }
 
 /* Sets the next checkpoint's instant, at `wanted_ns` or as soon after as every CPU is sure to see
@@ -221,7 +257,7 @@ static struct error *renew_catalog(struct recorder *recorder, bool ends_file)
 	intake_migrate(&recorder->intake, &migration);
 	thread_table_migrate(&recorder->threads, &migration);
 	open_waits_migrate(&recorder->snapshot.open_waits, &migration);
-	resolver_forget(recorder->intake.resolver);
+	resolver_forget(recorder->resolver);
 	processes_migrate(&recorder->processes, &migration);
 	recorder->kept_catalog_bytes = catalog_memory_bytes(feed->catalog);
 
@@ -249,7 +285,7 @@ static struct error *write_checkpoint(struct recorder *recorder, bool is_last)
 	}
 	last_stacks_tidy(&recorder->intake.last_stacks);
 	processes_tidy(&recorder->processes);
-	probes_tidy(&recorder->probes, &recorder->processes);
+	probes_tidy(&recorder->probes, &recorder->processes.by_pid);
 	if (cut_ns != recorder->start_ns)
 		costs_settle(&recorder->costs, &record.checkpoint);
 	record.checkpoint.time_ns = recorder->checkpoint_ns = cut_ns;
@@ -366,8 +402,7 @@ struct error *recorder_start(struct recorder *recorder, const struct consumer *c
 	if (kernel_symbols_hidden(recorder->kernel))
 		feed_note(&recorder->feed, "kernel addresses were hidden, so kernel frames have no "
 					   "names and wakers are unknown; see `offcpu check`");
-	TRY(probes_init(&recorder->probes, recorder->options, &recorder->target, recorder->programs,
-			&recorder->processes, &recorder->span_notes));
+	TRY(place_probes(recorder));
 	TRY(programs_attach(recorder->programs, recorder->kernel));
 	vec_for_each(member, &recorder->target.members)
 		if (member->pid_fd >= 0)
@@ -403,7 +438,7 @@ static bool has_threads_left(struct recorder *recorder)
 
 	if (!target->records_command || recorder->options->target.until_exit)
 		return false;
-	map_for_each(slot, &recorder->thread_table.by_tid) {
+	map_for_each(slot, &recorder->threads.by_tid) {
 		if (!task_status_read(slot->key, &status) || task_status_has_exited(&status, false))
 			continue;
 		if (!recorder->told_of_daemon)
@@ -415,7 +450,7 @@ static bool has_threads_left(struct recorder *recorder)
 	}
 	/* Only last switches are still to come. */
 	recorder->next_tick_ns = clock_ns(CLOCK_MONOTONIC) + NS_PER_MS;
-	return recorder->thread_table.by_tid.count;
+	return recorder->threads.by_tid.count;
 }
 
 struct error *recorder_step(struct recorder *recorder, bool *over)

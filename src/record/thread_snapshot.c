@@ -9,7 +9,11 @@
 
 void thread_snapshot_init(struct thread_snapshot *snapshot, struct intake *intake)
 {
-	*snapshot = (struct thread_snapshot){ intake, .open_waits.intake = intake };
+	*snapshot = (struct thread_snapshot){ .intake = intake,
+					      .programs = intake->programs,
+					      .processes = intake->processes,
+					      .threads = intake->threads };
+	open_waits_init(&snapshot->open_waits, intake->feed, intake->processes, intake->resolver);
 }
 
 void thread_snapshot_deinit(struct thread_snapshot *snapshot)
@@ -62,7 +66,7 @@ static void read_statuses(struct thread_snapshot *snapshot)
 		const struct raw_identity *task = &event->header.task;
 
 		if (!event->header.kernel_thread)
-			processes_keep(snapshot->intake->processes, task);
+			processes_keep(snapshot->processes, task);
 		if (!add_status(snapshot, &event->header, &raw->account) ||
 		    !event->status.open_call.start_ns)
 			continue;
@@ -87,7 +91,7 @@ static void await_events_in_flight(struct thread_snapshot *snapshot)
 		ATTEMPTS = 1000,
 		PAUSE_US = 100
 	};
-	struct programs *programs = snapshot->intake->programs;
+	struct programs *programs = snapshot->programs;
 
 	for (int cpu = 0, attempt = 0; cpu < programs_cpu_count(programs) && attempt < ATTEMPTS;
 	     attempt++) {
@@ -126,7 +130,7 @@ static void learn_from_later_events(struct thread_snapshot *snapshot)
 
 struct error *thread_snapshot_take(struct thread_snapshot *snapshot)
 {
-	struct programs *programs = snapshot->intake->programs;
+	struct programs *programs = snapshot->programs;
 	struct open_waits *waits = &snapshot->open_waits;
 
 	snapshot->statuses.count = 0;
@@ -150,7 +154,7 @@ struct error *thread_snapshot_take(struct thread_snapshot *snapshot)
 
 static bool has_everyone(const struct thread_snapshot *snapshot)
 {
-	const struct thread_table *threads = snapshot->intake->threads;
+	const struct thread_table *threads = snapshot->threads;
 	size_t found = 0;
 
 	vec_for_each(status, &snapshot->statuses)

@@ -1,10 +1,14 @@
 /* A checkpoint's view of all threads: their accounts at its instant, and their open waits. */
 #pragma once
 
+#include "record/intake.h"
 #include "record/threads/open_waits.h"
 
 struct thread_snapshot {
 	struct intake *intake;
+	struct programs *programs;
+	struct processes *processes;
+	const struct thread_table *threads;
 	byte_vec buffer;
 	thread_status_vec statuses;
 	struct open_waits open_waits;

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -12,7 +13,7 @@
 #include "record/bpf/attach_points.h"
 #include "record/bpf/features.h"
 #include "record/bpf/kernel_types.h"
-#include "record/decode/reason.h"
+#include "record/bpf/syscalls.h"
 #include "record/kernel_file.h"
 
 #include "offcpu.skel.h"
@@ -73,7 +74,7 @@ static void set_options(struct raw_options *raw, const struct recorder_options *
 	_Static_assert(sizeof(raw->cpus) == sizeof(options->target.cpus.bits), "one set of CPUs");
 	memcpy(raw->cpus, options->target.cpus.bits, sizeof(raw->cpus));
 	for (int number = 0; number < RAW_SYSCALLS; number++)
-		raw->subjects[number] = syscall_subject(number);
+		raw->subjects[number] = syscall_class_of(number).subject;
 }
 
 static struct error *choose_programs(struct programs *programs, const struct kernel_btf *btf,
@@ -307,20 +308,10 @@ struct error *programs_filter_samples(struct programs *programs, int cpu, const 
 	return NULL;
 }
 
-struct error *programs_probe(struct programs *programs, uint32_t pid, const char *path,
-			     struct probe probe, struct bpf_link **link)
+const struct bpf_program *programs_span_hook(const struct programs *programs, bool is_exit)
 {
-	const struct offcpu_bpf *skeleton = programs->skeleton;
-	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe.cookie,
-		    .retprobe = probe.cookie & RAW_PROBE_AFTER_RETURN);
-
-	*link = bpf_program__attach_uprobe_opts(probe.is_exit ? skeleton->progs.offcpu_exit
-							      : skeleton->progs.offcpu_enter,
-						(pid_t)pid, path, probe.file_offset, &options);
-	if (*link)
-		return NULL;
-	return error_os(errno, "cannot place a probe in process %u%s", pid,
-			errno == ESRCH ? ", whose main thread has ended" : "");
+	return is_exit ? programs->skeleton->progs.offcpu_exit
+		       : programs->skeleton->progs.offcpu_enter;
 }
 
 void programs_forget_target(struct programs *programs, uint32_t id)

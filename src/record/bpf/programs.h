@@ -9,7 +9,7 @@
 #include "stacks/symbols/kernel_symbols.h"
 
 struct programs;
-struct bpf_link;
+struct bpf_program;
 
 typedef VEC(uint8_t) byte_vec;
 
@@ -34,14 +34,9 @@ MUST_CHECK struct error *programs_use_rings(struct programs *programs, int cpu, 
 /* fds[0] is the leader of a group of `count`. */
 MUST_CHECK struct error *programs_filter_samples(struct programs *programs, int cpu, const int *fds,
 						 size_t count);
-struct probe {
-	uint64_t file_offset;
-	uint64_t cookie; /* enum raw_probe */
-	bool is_exit;
-};
 
-MUST_CHECK struct error *programs_probe(struct programs *programs, uint32_t pid, const char *path,
-					struct probe probe, struct bpf_link **link);
+/* The programs for a function's entry and for its exits. Loaded only with --span. */
+const struct bpf_program *programs_span_hook(const struct programs *programs, bool is_exit);
 
 /* Loading does it too. The iterator adopts those listed. */
 MUST_CHECK struct error *programs_list_targets(struct programs *programs,

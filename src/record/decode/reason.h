@@ -4,8 +4,6 @@
 #include "record/bpf/raw.h"
 #include "record/decode/kernel_frames.h"
 
-enum raw_subject syscall_subject(int64_t number);
-
 enum sleep_kind sleep_kind_of(uint32_t kernel_state);
 
 /* The kernel stack shows a wait on another kind of file: the descriptor has been replaced. */

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Starts zeroed, but for the first two. */
+/* Starts zeroed, but for what was asked. */
 struct detail {
 	uint64_t asked_threshold_ns, asked_period_ns;
 	unsigned level;

@@ -17,12 +17,14 @@ static void apply_detail(const struct governor *governor)
 		governor->keeps_all_samples ? 1 : detail_sample_stride(&governor->detail);
 }
 
-void governor_start(struct governor *governor, const struct recorder_options *options,
-		    size_t event_count)
+void governor_start(struct governor *governor, struct feed *feed, struct programs *programs,
+		    const struct recorder_options *options, size_t event_count)
 {
 	uint64_t frequency_hz = options->sampling.frequency_hz ?: SHORT_WAIT_HZ_DEFAULT;
 
-	governor->detail = (struct detail){ options->threshold_ns,
+	governor->feed = feed;
+	governor->programs = programs;
+	governor->detail = (struct detail){ .asked_threshold_ns = options->threshold_ns,
 					    .asked_period_ns = NS_PER_S / frequency_hz };
 	/* What a thread counts after its last sample is never read, so a group needs them all. */
 	governor->keeps_all_samples = event_count > 1;

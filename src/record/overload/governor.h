@@ -15,8 +15,8 @@ struct governor {
 };
 
 /* Gives the loaded programs the detail that was asked for. `priority` is initialised apart. */
-void governor_start(struct governor *governor, const struct recorder_options *options,
-		    size_t event_count);
+void governor_start(struct governor *governor, struct feed *feed, struct programs *programs,
+		    const struct recorder_options *options, size_t event_count);
 
 void governor_before_drain(struct governor *governor, const struct workload_signs *signs);
 void governor_after_drain(struct governor *governor, const struct workload_signs *signs);

@@ -18,6 +18,12 @@ struct open_wait {
 	struct raw_syscall call;
 };
 
+void open_waits_init(struct open_waits *waits, struct feed *feed, struct processes *processes,
+		     struct resolver *resolver)
+{
+	*waits = (struct open_waits){ .feed = feed, .processes = processes, .resolver = resolver };
+}
+
 void open_waits_deinit(struct open_waits *waits)
 {
 	map_for_each(slot, &waits->by_serial)
@@ -65,7 +71,7 @@ static void describe(struct open_waits *waits, const struct raw_status *status,
 {
 	const struct raw_account *account = &status->account;
 	const struct raw_event *event = raw_status_event(status);
-	struct feed *feed = waits->intake->threads->feed;
+	struct feed *feed = waits->feed;
 	bool is_retry = find_wait(waits, &event->header, account);
 	uint64_t failures = feed->lost[LOSS_UNWIND_FAILED];
 
@@ -75,11 +81,14 @@ static void describe(struct open_waits *waits, const struct raw_status *status,
 
 	struct open_wait *wait = wait_of(waits, event->header.task.serial);
 
-	*wait = (struct open_wait){ account->since_ns,      waits->round,
-				    .unconfirmed = true,    .put_off = put_off,
-				    .is_amended = is_retry, .call = event->syscall };
+	*wait = (struct open_wait){ .since_ns = account->since_ns,
+				    .round = waits->round,
+				    .unconfirmed = true,
+				    .put_off = put_off,
+				    .is_amended = is_retry,
+				    .call = event->syscall };
 	waits->any_unconfirmed = true;
-	wait->cause = resolver_cause(waits->intake->resolver, event, stack,
+	wait->cause = resolver_cause(waits->resolver, event, stack,
 				     account_was_blocked(account) ? account->kernel_state : 0);
 	wait->may_be_mutex = wait->cause.reason == REASON_FUTEX && wait->cause.object &&
 			     may_await_mutex(feed->catalog, wait->cause.stack);
@@ -90,7 +99,7 @@ static void describe(struct open_waits *waits, const struct raw_status *status,
 static void take_stack(void *context, const struct excerpt *excerpt)
 {
 	struct open_waits *waits = context;
-	struct processes *processes = waits->intake->processes;
+	struct processes *processes = waits->processes;
 	struct stack_bytes stack = { excerpt_is_whole(excerpt) ? excerpt->bytes + excerpt->size
 							       : NULL };
 	bool put_off = excerpt->errnum == EBUSY ||
@@ -98,7 +107,7 @@ static void take_stack(void *context, const struct excerpt *excerpt)
 
 	if (excerpt->errnum == EACCES && !waits->warned) {
 		waits->warned = true;
-		feed_note(waits->intake->threads->feed,
+		feed_note(waits->feed,
 			  "waits that have not ended lack their user stacks: reading another "
 			  "process takes CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
 	}
@@ -208,7 +217,7 @@ static bool is_truncated(const struct catalog *catalog, stack_id stack)
 void open_waits_confirm(struct open_waits *waits, thread_status_vec *statuses,
 			const byte_vec *rechecks)
 {
-	struct feed *feed = waits->intake->threads->feed;
+	struct feed *feed = waits->feed;
 	struct map since_ns = { 0 };
 
 	for (size_t offset = 0; offset < rechecks->count; offset += sizeof(struct raw_recheck)) {

@@ -2,11 +2,13 @@
  * and remembered while it lasts. */
 #pragma once
 
-#include "record/intake.h"
+#include "record/decode/resolver.h"
+#include "record/threads/thread_table.h"
 
-/* Starts zeroed, but for the first. */
 struct open_waits {
-	struct intake *intake;
+	struct feed *feed;
+	struct processes *processes;
+	struct resolver *resolver;
 	struct map by_serial;
 	uint64_t round;
 	bool any_unconfirmed;
@@ -14,6 +16,8 @@ struct open_waits {
 	bool warned;
 };
 
+void open_waits_init(struct open_waits *waits, struct feed *feed, struct processes *processes,
+		     struct resolver *resolver);
 void open_waits_deinit(struct open_waits *waits);
 
 /* A checkpoint calls these in this order. `listing` is what the iterator wrote. */

@@ -25,6 +25,15 @@ struct entry {
 	uint32_t missed_checkpoints;
 };
 
+void thread_table_init(struct thread_table *table, struct feed *feed, struct trigger *trigger,
+		       struct span_notes *span_notes, size_t counter_count)
+{
+	*table = (struct thread_table){ .feed = feed,
+					.trigger = trigger,
+					.span_notes = span_notes,
+					.counter_count = counter_count };
+}
+
 void thread_table_deinit(struct thread_table *table)
 {
 	map_for_each(slot, &table->by_serial)
@@ -284,7 +293,7 @@ static void enter_span(struct thread_table *table, struct entry *entry, const st
 	}
 	span_notes_call(table->span_notes, raw->function);
 	record.span.thread = entry->identity.serial;
-	record.span.name = feed_string(table->feed, table->options->spans.items[raw->function]);
+	record.span.name = feed_string(table->feed, table->span_notes->names[raw->function]);
 	record.span.depth = raw->depth;
 	record.span.spent = totals_of(raw->spent_ns);
 	record.span.start_ns = raw->header.time_ns - totals_sum(&record.span.spent);
@@ -322,7 +331,9 @@ static void enter_own(struct thread_table *table, struct entry *entry,
 		enter_span(table, entry, &event->span);
 		break;
 	case RAW_EXIT:
-		span_notes_exit(table->span_notes, event->exit);
+		span_notes_no_return(table->span_notes, event->exit->unreturned);
+		if (event->exit->leaves_others)
+			span_notes_leader_exit(table->span_notes);
 		end_thread(table, entry, &event->exit->last, event->exit->died);
 		break;
 	case DECODED_EVENT_RENAME:
@@ -405,7 +416,7 @@ static void enter_open_call(struct thread_table *table, struct entry *entry,
 		return;
 	span_notes_call(table->span_notes, call->function);
 	record.span.thread = entry->identity.serial;
-	record.span.name = feed_string(table->feed, table->options->spans.items[call->function]);
+	record.span.name = feed_string(table->feed, table->span_notes->names[call->function]);
 	record.span.start_ns = call->start_ns;
 	for (int state = 0; state < STATE_COUNT; state++)
 		record.span.spent.ns[state] =

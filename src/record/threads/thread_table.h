@@ -1,5 +1,4 @@
-/* Each thread's account, as the recording tells it: turns decoded events and statuses into records.
- */
+/* Each thread's account as the recording tells it: turns events and statuses into records. */
 #pragma once
 
 #include "base/map.h"
@@ -8,11 +7,9 @@
 #include "record/threads/anchor.h"
 #include "record/threads/trigger.h"
 
-/* Starts zeroed, but for the first five. */
 struct thread_table {
 	struct feed *feed;
 	struct trigger *trigger;
-	const struct recorder_options *options;
 	struct span_notes *span_notes;
 	size_t counter_count;
 	uint64_t start_ns;
@@ -33,6 +30,8 @@ struct thread_status {
 
 typedef VEC(struct thread_status) thread_status_vec;
 
+void thread_table_init(struct thread_table *table, struct feed *feed, struct trigger *trigger,
+		       struct span_notes *span_notes, size_t counter_count);
 void thread_table_deinit(struct thread_table *table);
 
 /* Takes what the event owns. */

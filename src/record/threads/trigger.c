@@ -12,6 +12,11 @@ static bool selects_thread(const struct trigger_options *options, const char *co
 	return !options->comms.count;
 }
 
+void trigger_init(struct trigger *trigger, const struct trigger_options *options, bool on_spans)
+{
+	*trigger = (struct trigger){ .options = options, .on_spans = on_spans };
+}
+
 void trigger_consider(struct trigger *trigger, const struct trigger_candidate *candidate,
 		      uint64_t *last_fired_ns)
 {

@@ -18,6 +18,8 @@ struct trigger_candidate {
 	const char *comm; /* at most 16 bytes */
 };
 
+void trigger_init(struct trigger *trigger, const struct trigger_options *options, bool on_spans);
+
 /* *last_fired_ns is the thread's own, so that one long wait fires once. */
 void trigger_consider(struct trigger *trigger, const struct trigger_candidate *candidate,
 		      uint64_t *last_fired_ns);
