@@ -50,12 +50,12 @@ static void wakers_are_told_by_their_context(void **state)
 		{ "try_to_wake_up bio_endio handle_irq_event do_syscall_64", WAKER_IRQ, "block" },
 		{ "try_to_wake_up blk_done_softirq handle_softirqs el1_interrupt el0_svc",
 		  WAKER_SOFTIRQ, "block" },
-		{ "try_to_wake_up process_blame net_rx_action __do_softirq __dev_queue_xmit "
+		{ "try_to_wake_up process_backlog net_rx_action __do_softirq __dev_queue_xmit "
 		  "do_syscall_64",
 		  WAKER_THREAD, "loopback" },
 		/* A send that an interrupt landed on, or that ran a real device's softirq, is not
 		   to blame. */
-		{ "try_to_wake_up process_blame net_rx_action __do_softirq common_interrupt "
+		{ "try_to_wake_up process_backlog net_rx_action __do_softirq common_interrupt "
 		  "__dev_queue_xmit do_syscall_64",
 		  WAKER_SOFTIRQ, "network" },
 		{ "try_to_wake_up net_rx_action __do_softirq __dev_queue_xmit do_syscall_64",
@@ -111,6 +111,12 @@ static void the_stack_overrules_the_call_only_where_it_is_sure(void **state)
 	assert_int_equal(reason_for(SYS_write, S_IFREG, "jbd2_log_wait_commit ext4_sync_file",
 				    SLEEP_UNINTERRUPTIBLE),
 			 REASON_DISK_SYNC);
+	assert_int_equal(reason_for(SYS_write, S_IFIFO, "schedule_rtlock rt_spin_lock pipe_write",
+				    SLEEP_UNINTERRUPTIBLE),
+			 REASON_KERNEL_LOCK);
+	assert_int_equal(reason_for(SYS_futex, 0, "rt_mutex_slowlock_block futex_lock_pi",
+				    SLEEP_INTERRUPTIBLE),
+			 REASON_FUTEX);
 	assert_int_equal(reason_for(SYS_read, S_IFREG, "devkmsg_read", SLEEP_INTERRUPTIBLE),
 			 REASON_OTHER);
 	assert_int_equal(reason_for(SYS_read, S_IFCHR, "n_tty_read", SLEEP_INTERRUPTIBLE),

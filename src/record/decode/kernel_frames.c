@@ -14,7 +14,7 @@ static const struct {
 	{ { .role = ROLE_OUR_PROGRAM }, "bpf_prog_*_offcpu_*" },
 	{ { .role = ROLE_HOOK }, "bpf_trace_run* __bpf_trace_* __traceiter_* __probestub_*" },
 	{ { .role = ROLE_SCHEDULER },
-	  "schedule schedule_timeout* __schedule finish_task_switch __switch_to" },
+	  "schedule schedule_timeout* __schedule finish_task_switch __switch_to schedule_rtlock" },
 	{ { .role = ROLE_TIMER },
 	  "hrtimer_wakeup __hrtimer_run_queues __run_hrtimer hrtimer_interrupt call_timer_fn "
 	  "process_timeout run_timer_softirq hrtimer_run_softirq" },
@@ -29,7 +29,7 @@ static const struct {
 	  "asm_exc_* "
 	  "*exit_to_user_mode* arch_do_signal* do_notify_resume el0_svc* el0t_*_sync*" },
 	{ { .role = ROLE_NETWORK }, "net_rx_action net_tx_action __napi_poll" },
-	{ { .role = ROLE_BLAME }, "process_blame" },
+	{ { .role = ROLE_LOOPBACK }, "process_backlog" },
 	{ { .role = ROLE_SEND }, "__dev_queue_xmit ip_finish_output2 ip6_finish_output2" },
 	{ { .role = ROLE_BLOCK },
 	  "blk_done_softirq blk_complete_reqs blk_update_request blk_mq_end_request* bio_endio" },
@@ -39,6 +39,11 @@ static const struct {
 	{ { .reason = REASON_KERNEL_LOCK, .decisive = true },
 	  "__mutex_lock* mutex_lock* rwsem_down_* down_read* down_write* __down __down_* "
 	  "percpu_rwsem_wait __lock_sock" },
+	/* PREEMPT_RT's. Not rt_mutex_slowlock_block, where a futex with priority inheritance waits.
+	 */
+	{ { .reason = REASON_KERNEL_LOCK, .decisive = true },
+	  "rt_spin_lock rt_read_lock rt_write_lock rtlock_slowlock* rt_mutex_slowlock "
+	  "rt_mutex_lock* __rt_mutex_slowlock* rwbase_* __rwbase_*" },
 	{ { .reason = REASON_PAGE_FAULT, .decisive = true },
 	  "handle_mm_fault do_user_addr_fault do_page_fault exc_page_fault handle_userfault" },
 	{ { .reason = REASON_DISK_SYNC, .decisive = true },
@@ -146,17 +151,17 @@ static bool runs_inside_a_send(const struct kernel_trait *outer, size_t count)
 
 struct wake_context kernel_frames_waker(const struct kernel_trait *frames, size_t count)
 {
-	bool by_timer = false, from_blame = false;
+	bool by_timer = false, from_loopback = false;
 	const char *source = NULL;
 
 	for (size_t i = 0; i < count; i++) {
 		enum kernel_role role = frames[i].role;
 
 		by_timer |= role == ROLE_TIMER;
-		from_blame |= role == ROLE_BLAME;
+		from_loopback |= role == ROLE_LOOPBACK;
 		if (role == ROLE_NETWORK || role == ROLE_BLOCK)
 			source = role == ROLE_NETWORK ? "network" : "block";
-		if (role == ROLE_SOFTIRQ && from_blame &&
+		if (role == ROLE_SOFTIRQ && from_loopback &&
 		    runs_inside_a_send(frames + i + 1, count - i - 1))
 			return (struct wake_context){ WAKER_THREAD, "loopback", count };
 		if (role == ROLE_SOFTIRQ || role == ROLE_IRQ) {

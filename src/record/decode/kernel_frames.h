@@ -15,7 +15,7 @@ enum kernel_role {
 	ROLE_IRQ,
 	ROLE_TASK, /* proves that the code runs on behalf of the current task */
 	ROLE_NETWORK,
-	ROLE_BLAME, /* receives what was sent on this machine */
+	ROLE_LOOPBACK, /* receives what was sent on this machine */
 	ROLE_SEND,
 	ROLE_BLOCK,
 };
