@@ -47,5 +47,5 @@ def machines(tmp_path_factory):
 def guest(request, machines, tmp_path):
     running = machines(request.param)
     yield Guest(running, tmp_path)
-    log = running.run("dmesg -c").stdout
-    assert not [line for line in log.splitlines() if "BUG:" in line or "WARNING:" in line], log
+    if log := running.take_warnings():
+        pytest.fail(f"the kernel warned:\n{log}")

@@ -48,12 +48,12 @@ class Archive:
         self.options = [f"-o{name}={value}" for name, value in settings.items()]
         output_of("apt-get", *self.options, "update", "--error-on=any")
 
-    def first_dependency(self, package: str) -> str:
+    def dependencies(self, package: str) -> list[str]:
         listing = output_of("apt-cache", *self.options, "depends", package)
-        found = re.search(r"^\s*Depends: (\S+)", listing, re.MULTILINE)
+        found = re.findall(r"^\s*Depends: (\S+)", listing, re.MULTILINE)
         if not found:
             raise MatrixError(f"Debian's {package} names no other package")
-        return found[1]
+        return found
 
     def unpack(self, package: str, root: Path) -> None:
         output_of("apt-get", *self.options, "download", package, cwd=self.downloads)

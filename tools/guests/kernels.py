@@ -15,6 +15,7 @@ class Kernel:
     release: str
     metapackage: str
     security: bool = True  # whether the release still gets updates
+    parameters: str = ""
 
     @property
     def folder(self) -> Path:
@@ -22,7 +23,7 @@ class Kernel:
 
     @property
     def image(self) -> Path:
-        return next(self.folder.glob("boot/vmlinuz-*"))
+        return next(path for path in self.folder.rglob("vmlinuz*") if not path.is_symlink())
 
     def fetch(self) -> None:
         if self.folder.exists():
@@ -31,7 +32,14 @@ class Kernel:
         with debian.scratch_beside(self.folder) as name:
             scratch = Path(name)
             archive = debian.Archive(scratch, self.release, self.architecture, self.security)
-            archive.unpack(archive.first_dependency(self.metapackage), scratch / "root")
+            needed = archive.dependencies(self.metapackage)
+            image = next(name for name in needed if name.startswith("linux-image-"))
+            # Newer releases keep the kernel and its modules in packages of their own.
+            parts = ("linux-binary-", "linux-modules-")
+            for package in [p for p in archive.dependencies(image) if p.startswith(parts)] or [
+                image
+            ]:
+                archive.unpack(package, scratch / "root")
             (scratch / "root").rename(self.folder)
 
     def modules(self, *wanted: str) -> dict[str, bytes]:
@@ -64,6 +72,15 @@ KERNELS = {
         Kernel("6.1-amd64", "amd64", "bookworm", "linux-image-cloud-amd64"),
         Kernel("6.12-amd64", "amd64", "bookworm", "linux-image-6.12-cloud-amd64"),
         Kernel("6.1-arm64", "arm64", "bookworm", "linux-image-cloud-arm64"),
+        Kernel("6.1-rt-amd64", "amd64", "bookworm", "linux-image-rt-amd64"),
+        Kernel(
+            "7-preempt-amd64",
+            "amd64",
+            "trixie-backports",
+            "linux-image-cloud-amd64",
+            security=False,
+            parameters="preempt=full",
+        ),
         # Too old: offcpu has to refuse it.
         Kernel("5.10-amd64", "amd64", "bullseye", "linux-image-cloud-amd64", security=False),
     )

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import select
 import subprocess
 import time
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from guests import MatrixError, initramfs, userland
 from guests.kernels import Kernel
@@ -21,6 +23,8 @@ EMULATORS = {
     "amd64": ("qemu-system-x86_64 -machine q35 -cpu qemu64", "ttyS0"),
     "arm64": ("qemu-system-aarch64 -machine virt -cpu cortex-a57", "ttyAMA0"),
 }
+# Lockdep, KASAN, stalls and oopses all print one of these.
+WARNING = re.compile(r"BUG:|WARNING:|Oops|Call [Tt]race:|INFO: (task|rcu)")
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,13 @@ class Answer:
 
 
 class Machine:
-    def __init__(self, kernel: Kernel, qemu: "subprocess.Popen[bytes]"):
+    def __init__(self, kernel: Kernel, qemu: "subprocess.Popen[bytes]", log: TextIO | None):
         assert qemu.stdin and qemu.stdout
         self.kernel = kernel
         self._qemu, self._input, self._output = qemu, qemu.stdin, qemu.stdout.fileno()
         self._unread = bytearray()
         self._console: list[str] = []
+        self._log = log
         self._answer("boot")
 
     def run(self, script: str, status: int | None = 0) -> Answer:
@@ -56,6 +61,11 @@ class Machine:
             )
         return answer
 
+    def take_warnings(self) -> str:
+        """The kernel's log since the last call if it has a warning, and otherwise nothing."""
+        log = self.run("dmesg -c").stdout
+        return log if WARNING.search(log) else ""
+
     def _answer(self, script: str) -> Answer:
         deadline = time.monotonic() + TIMEOUT_S
         while (line := self._read_line(deadline)) is not None:
@@ -64,6 +74,8 @@ class Machine:
                 errors = base64.b64decode(stderr).decode(errors="replace")
                 return Answer(int(status), base64.b64decode(stdout), errors)
             self._console.append(line)
+            if self._log and line:
+                print(line, file=self._log, flush=True)
         self._qemu.kill()
         console = "\n".join(filter(None, self._console))
         raise MatrixError(f"{self.kernel.name} did not finish:\n{script}\nIts console:\n{console}")
@@ -82,7 +94,7 @@ def qemu_command(kernel: Kernel, files: Path) -> list[str]:
     emulator, console = EMULATORS[kernel.architecture]
     # Defences against side channels, self-tests and the HPET clock only slow an emulator down.
     speed = "mitigations=off cryptomgr.notests tsc=reliable"
-    parameters = f"console={console} loglevel=1 panic=-1 {speed}"
+    parameters = f"console={console} loglevel=1 panic=-1 {speed} {kernel.parameters}"
     # Before 8.1, QEMU's CPU threads can run stale code while an x86 kernel patches its own, as it
     # does to place a probe.
     accelerator = "tcg,thread=single" if kernel.architecture == "amd64" else "tcg"
@@ -96,7 +108,8 @@ def qemu_command(kernel: Kernel, files: Path) -> list[str]:
 
 
 @contextmanager
-def boot(kernel: Kernel, scratch: Path) -> Iterator[Machine]:
+def boot(kernel: Kernel, scratch: Path, log: TextIO | None = None) -> Iterator[Machine]:
+    """`log` gets the console."""
     kernel.fetch()
     files = scratch / "initramfs"
     initramfs.write(files, kernel, userland.prepare(kernel.architecture))
@@ -107,7 +120,7 @@ def boot(kernel: Kernel, scratch: Path) -> Iterator[Machine]:
         stderr=subprocess.STDOUT,
     ) as qemu:
         try:
-            yield Machine(kernel, qemu)
+            yield Machine(kernel, qemu, log)
         finally:
             qemu.kill()
             files.unlink()
