@@ -32,7 +32,7 @@ def record_row_lock(path):
     """One session waits for a row while the other sleeps in its transaction."""
     with servers.postgres() as server:
         server.sql("create table accounts as select 1 as id, 100 as balance")
-        with Recorder(path, "-p", server.pid, "--children") as recorder:
+        with Recorder(path, "-p", server.pid) as recorder:
             with session(server) as holder, session(server) as waiter:
                 update = "update accounts set balance = balance - 1 where id = 1;"
                 holder_pid = int(holder(f"begin; {update} select pg_backend_pid();"))

@@ -191,7 +191,7 @@ for _ in range(150):
 
 def test_children_born_while_the_recorder_starts_are_not_missed(tmp_path):
     with Target("/usr/bin/python3", "-c", KEEPS_FORKING + "sys.stdin.read()") as target:
-        with Recorder(tmp_path / "data", "-p", target.pid, "--children") as recorder:
+        with Recorder(tmp_path / "data", "-p", target.pid) as recorder:
             born = {int(target.process.stdout.readline()) for _ in range(150)}
             report = recorder.stop().report()
     assert {thread["pid"] for thread in report["threads"]} == born | {target.pid}

@@ -78,8 +78,8 @@ def test_a_stall_that_never_ends_triggers(tmp_path, options, cause, stalled_ns):
 
 def test_a_name_longer_than_the_kernel_keeps_triggers(tmp_path):
     program = shutil.copy(shutil.which("sleep"), tmp_path / "connection-handler")
-    options = ["--trigger", "100ms", "--trigger-comm", "connection-handler", "-d", "20"]
-    recording = record(tmp_path / "r.data", program, "600", options=options)
+    options = ["--trigger", "100ms", "--trigger-comm", "connection-handler"]
+    recording = record(tmp_path / "r.data", program, "0.3", options=options)
     assert "triggered: connection-hand (" in recording.stderr
 
 

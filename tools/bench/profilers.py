@@ -99,8 +99,8 @@ class Offcpu(Profiler):
         self.migrated_before = migrated_pages()
 
     def arm(self, target: Target) -> None:
-        options = [*self.options, *(["--children"] if target.busy != [target.root] else [])]
-        recorder = self.start(OFFCPU, "record", "-p", target.root, "-o", self.recording, *options)
+        options = ["-p", target.root, "-o", self.recording, *self.options]
+        recorder = self.start(OFFCPU, "record", *options)
         recorder.wait_for(lambda: "\nRecording" in "\n" + recorder.stderr.read_text())
 
     def evidence(self, expected: Expected) -> Evidence:
