@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "stacks/symbols/archive.h"
 #include "store/reader.h"
+#include "store/safe_path.h"
 #include "store/sink.h"
 
 enum {
@@ -235,7 +236,7 @@ static void print_unnamed_module(const struct job *job, module_id id, uint64_t c
 static void print_summary(const struct job *job)
 {
 	VEC(struct map_entry) modules = { 0 };
-	AUTO_FREE char *output = text_printable(job->output);
+	AUTO_FREE char *output = text_printable(sink_path(job->sink));
 
 	printf("Wrote %s. Addresses newly named: %s; given lines: %s; still unnamed: %s\n", output,
 	       format_count(job->newly_named).text, format_count(job->newly_placed).text,
@@ -256,8 +257,7 @@ static struct error *check_paths(const struct job *job)
 
 	if (!job->output)
 		return error_usage("say where to write the new recording, with -o FILE");
-	if (stat(job->input, &input) == 0 && stat(job->output, &output) == 0 &&
-	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+	if (!stat(job->input, &input) && !stat(job->output, &output) && same_file(&input, &output))
 		return error_usage("%s is the recording being read. Choose another -o",
 				   job->output);
 	return NULL;
@@ -266,16 +266,20 @@ static struct error *check_paths(const struct job *job)
 static struct error *run(int argc, char **argv, int *exit_status)
 {
 	CLEANUP(job_deinit)
-	struct job job = { .input = "offcpu.data",
-			   .archive = archive_create(),
-			   .catalog = catalog_create() };
+	struct job job = { .archive = archive_create(), .catalog = catalog_create() };
+	int first;
 
 	(void)exit_status;
-	TRY(command_parse(&symbolize_command, argc, argv, take_option, &job, NULL));
+	TRY(command_parse(&symbolize_command, argc, argv, take_option, &job, &first));
+	if (argc - first + (job.input != NULL) > 1)
+		return error_usage("name one recording at a time");
+	job.input = job.input ?: argv[first] ?: "offcpu.data";
 	TRY(check_paths(&job));
 	TRY(reader_open(job.input, job.catalog, &job.reader));
-	TRY(sink_create(&(struct sink_options){ .path = job.output }, job.catalog, &job.sink));
+	TRY(sink_create(&(struct sink_options){ .path = job.output, .all_or_nothing = true },
+			job.catalog, &job.sink));
 	TRY(copy_records(&job));
+	TRY(sink_commit(job.sink));
 	if (reader_damage(job.reader))
 		notice("%s is incomplete (%s), and so is %s", job.input, reader_damage(job.reader),
 		       job.output);
@@ -286,7 +290,7 @@ static struct error *run(int argc, char **argv, int *exit_status)
 const struct command symbolize_command = {
 	.name = "symbolize",
 	.summary = "Name a recording's frames again, from debug files found by build id",
-	.usage = "-o FILE [options]",
+	.usage = "-o FILE [options] [FILE]",
 	.examples = "  offcpu symbolize -o named.data\n"
 		    "  offcpu symbolize -i stall.data -o named.data --debug-dir build/\n",
 	.options = { options },
