@@ -8,6 +8,7 @@ enum {
 	RAW_RETURNS_MAX = 64, /* the kernel nests no more uretprobes */
 	RAW_OBJECT_MAX = 1024,
 	RAW_HISTOGRAM_BUCKETS = 26,
+	RAW_BURST_PARTS = 4,
 	RAW_COUNTERS_MAX = 8,
 	RAW_COUNTER_VALUES = RAW_COUNTERS_MAX + 2, /* time enabled, time running, the counters */
 	RAW_CODE_BYTES = 32,
@@ -73,6 +74,7 @@ struct raw_account {
 	__u16 kernel_state; /* at switch-out */
 	__u8 state;
 	__u8 flags;
+	__u64 burst_ns[RAW_BURST_PARTS]; /* see burst.h */
 	__u32 histogram[RAW_HISTOGRAM_BUCKETS];
 	__u64 lost_weight[3];
 };
@@ -192,6 +194,7 @@ struct raw_wake {
 
 struct raw_sample {
 	__u64 period;
+	__u64 burst_part; /* from 1; 0 for none */
 	/* Plus the CPU's values at the overflow, these are the thread's own. */
 	__u64 counter_offsets[RAW_COUNTER_VALUES];
 };
@@ -283,6 +286,8 @@ struct raw_control {
 	__u64 short_wait_period_ns;
 	__u64 hrtimer_wakeup; /* the function's address */
 	__u64 cgroup_id;      /* changes when the cgroup is removed and made again */
+	__u64 clock_period_ns; /* 0 if the samples show their own period */
+	__u32 times_bursts;
 	__u32 sample_stride;  /* one on-CPU sample in this many is kept */
 	__u32 emitting;
 	__u32 launched_pid;

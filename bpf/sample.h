@@ -2,6 +2,7 @@
  * target's. */
 #pragma once
 
+#include "burst.h"
 #include "counters.h"
 #include "emit.h"
 #include "timing.h"
@@ -22,10 +23,15 @@ static __always_inline bool on_sample(struct bpf_perf_event_data *ctx)
 		return false;
 
 	struct raw_event *event = &scratch->event;
+	/* Read apart, since the verifier forbids a load that may be from the context or a map. */
+	__u64 period = ctx->sample_period;
 
+	barrier_var(period);
+	period = control.clock_period_ns ?: period;
 	fill_header(&event->header, task, thread, bpf_ktime_get_ns(), RAW_SAMPLE);
 	event_begin(scratch, RAW_IN_SAMPLE);
-	event->sample.period = ctx->sample_period * stride;
+	event->sample.period = period * stride;
+	event->sample.burst_part = burst_part_at(&thread->account, event->header.time_ns);
 	if (options.counter_count) {
 		counters_arrive(thread);
 		__builtin_memcpy(event->sample.counter_offsets, thread->counter_offsets,

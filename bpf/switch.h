@@ -2,6 +2,7 @@
  * it is taken after the wait, in the resumed task, once the wait is known to be worth it. */
 #pragma once
 
+#include "burst.h"
 #include "counters.h"
 #include "emit.h"
 #include "lifecycle.h"
@@ -54,6 +55,7 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	now_ns = not_before(now_ns, account->since_ns);
 	respect_cut(thread, now_ns);
 	account->totals_ns[RAW_ON_CPU] += now_ns - account->since_ns;
+	burst_end(account, now_ns - account->since_ns);
 	account->switches++;
 	account->kernel_state = kernel_state;
 	/* A pending signal keeps a task runnable, and older kernels still report its state. */

@@ -24,6 +24,7 @@ static void decode_sample(struct intake *intake, const struct raw_event *event,
 			  struct decoded_event *decoded)
 {
 	decoded->sample.period = event->sample.period;
+	decoded->sample.burst_part = event->sample.burst_part;
 	decoded->sample.stack = resolver_stack(intake->resolver, event, stack);
 	decoded->sample.has_group = group;
 	for (size_t i = 0; group && i < 2 + intake->counter_count; i++)

@@ -88,6 +88,9 @@ enum {
 	COUNTERS_MAX = 8,
 	/* Bucket 0 counts waits under 2^10 ns, bucket i those under 2^(10+i), the last the rest. */
 	HISTOGRAM_BUCKETS = 26,
+	/* A burst is the running from the end of a sleep to the next switch. Its parts end after
+	 * 2^14, 2^16, 2^18 and 2^20 ns. */
+	BURST_PARTS = 4,
 };
 
 /* Numbers a thread for a whole recording, rotated files included, whatever becomes of its tid.
@@ -172,6 +175,7 @@ struct tally {
 	 * share of the time between timeline waits has no stack. */
 	uint64_t lost_weight[STATE_COUNT];
 	uint32_t histogram[HISTOGRAM_BUCKETS]; /* of all waits that ended, short or long */
+	uint64_t burst_ns[BURST_PARTS]; /* 0 unless a clock samples all of the running */
 };
 
 /* A thread as the next CHECKPOINT found it.
@@ -231,6 +235,7 @@ struct record_sample {
 	/* This thread's increases since its previous sample, scaled by enabled_ns / running_ns. */
 	uint64_t counters[COUNTERS_MAX];
 	uint64_t enabled_ns, running_ns;
+	uint8_t burst_part; /* from 1; 0 for none */
 };
 
 /* One finished call of a --span function. As an OPEN_SPAN: the outermost call that the thread is

@@ -68,7 +68,8 @@ static const char *name_change(uint64_t value)
 	ENUM(record, cause.sleep_kind, SLEEP_KIND_COUNT, name_sleep_kind), FLAG(record, cause.timed)
 #define TALLY(record) \
 	U64(record, tally.switches), COUNTS(record, tally.lost_weight, UINT64_MAX, name_state), \
-	ARRAY(record, tally.histogram, FIELD_NUMBER, UINT32_MAX)
+	ARRAY(record, tally.histogram, FIELD_NUMBER, UINT32_MAX), \
+	ARRAY(record, tally.burst_ns, FIELD_NUMBER, TIME_LIMIT_NS)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static const struct field info_fields[] = {
@@ -123,6 +124,7 @@ static const struct field sample_fields[] = {
 	U32(sample, thread), U32(sample, cpu), INSTANT(sample, time_ns), NS(sample, weight),
 	STACK(sample, stack), U64(sample, enabled_ns), U64(sample, running_ns),
 	ARRAY(sample, counters, FIELD_NUMBER, UINT64_MAX),
+	SCALAR(sample, burst_part, FIELD_NUMBER, BURST_PARTS),
 };
 
 static const struct field span_fields[] = {

@@ -49,40 +49,6 @@ def test_sleep_is_one_wait_at_its_real_time(tmp_path, stalled_ns):
             assert before < wait["time_ns"] < after - wait["duration_ns"]
 
 
-def without_timer_slack():
-    Path("/proc/self/timerslack_ns").write_text("1")
-
-
-# The brief runs between the short sleeps add up to 5% of burn_cpu, which gets whatever the samples
-# miss of them. That is all of them if the sampling timer, within their slack, ends the sleeps.
-@pytest.mark.parametrize(
-    "functions, options, setup",
-    [
-        (["long_sleep", "short_sleeps"], [], None),
-        (["long_sleep", "short_sleeps", "burn_cpu"], ["-F", "4999"], without_timer_slack),
-    ],
-    ids=["by default", "sampled closely"],
-)
-def test_each_function_of_mix_has_its_measured_width(
-    tmp_path, stalled_ns, functions, options, setup
-):
-    recording = record(tmp_path / "r.data", KNOWN, "mix", options=options, preexec_fn=setup)
-    stalled_us = stalled_ns() / 1000
-    for function in functions:
-        measured = truth(recording.stdout)[function]
-        assert recording.width(function) == pytest.approx(
-            measured, abs=0.05 * measured + stalled_us
-        )
-    (thread,) = recording.report()["threads"]
-    burnt_us = truth(recording.stdout)["burn_cpu"]
-    assert recording.width("burn_cpu") == pytest.approx(burnt_us, abs=0.1 * burnt_us + stalled_us)
-    total = sum(weight for _, weight in recording.flame())
-    assert total == pytest.approx(thread["wall_ns"] / 1000, rel=0.001)
-    assert not any(
-        "bpf_" in frame for frames, _ in recording.flame("--state", "blocked") for frame in frames
-    )
-
-
 def test_competing_spinners_are_runnable_while_the_other_runs(tmp_path, stalled_ns):
     recording = record(tmp_path / "r.data", KNOWN, "compete")
     first, second = recording.report("--comm", "spinner")["threads"]

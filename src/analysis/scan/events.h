@@ -43,6 +43,7 @@ struct sample {
 	stack_id stack; /* never 0 */
 	string_id object;
 	uint8_t state, reason, sleep_kind;
+	uint8_t burst_part; /* as recorded */
 	bool other_name;
 	bool made_up;             /* MARKER_LOST or MARKER_UNSAMPLED: no event happened then */
 	const uint64_t *counters; /* COUNTERS_MAX, in the order of recording.counters; or NULL */

@@ -1,5 +1,6 @@
 #include "analysis/scan/ledger.h"
 
+#include "analysis/scan/bursts.h"
 #include "analysis/scan/interval.h"
 
 /* Far above any real weight, and low enough that sums cannot overflow. */
@@ -22,6 +23,7 @@ struct account {
 	thread_index thread;
 	uint32_t cpu;
 	struct share shares[STATE_COUNT];
+	struct bursts bursts;
 	uint64_t stretches_ns, stretches_inside_ns;
 	struct counts tallied, waits, waits_inside;
 };
@@ -94,15 +96,22 @@ void ledger_add_stretch(struct ledger *ledger, const struct stretch *inside, uin
 	}
 }
 
+void ledger_add_running(struct ledger *ledger, thread_index thread, uint64_t running_ns)
+{
+	account_of(ledger, thread)->bursts.running_ns += running_ns;
+}
+
 void ledger_add_sample(struct ledger *ledger, const struct sample *sample, bool inside)
 {
-	struct share *share = &account_of(ledger, sample->thread)->shares[sample->state];
+	struct account *account = account_of(ledger, sample->thread);
+	struct share *share = &account->shares[sample->state];
 	uint64_t weight = MAX(1, MIN(sample->weight_ns, WEIGHT_MAX));
 
 	share->received_weight += weight;
+	if (sample->state == STATE_ON_CPU)
+		bursts_add_sample(&account->bursts, sample->burst_part, weight);
 	if (!inside)
 		return;
-	share->inside_weight += weight;
 
 	struct held_sample held = { .sample = *sample };
 
@@ -121,6 +130,7 @@ void ledger_add_tally(struct ledger *ledger, thread_index thread, const struct t
 	struct account *account = account_of(ledger, thread);
 
 	account->tallied.switches += tally->switches;
+	bursts_add_tally(&account->bursts, tally);
 	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
 		account->tallied.histogram[i] += tally->histogram[i];
 	for (int state = 0; state < STATE_COUNT; state++)
@@ -190,6 +200,9 @@ static void settle_share(const struct ledger *ledger, struct account *account, e
 		proportion(share->time_ns, lost_weight, lost_weight + share->received_weight);
 
 	share->sampled_ns = share->inside_weight ? share->time_ns - lost_ns : 0;
+	if (state == STATE_ON_CPU && account->bursts.unsampled_ns)
+		share->sampled_ns -= proportion(share->sampled_ns, account->bursts.unsampled_ns,
+						account->bursts.running_ns);
 
 	const struct {
 		stack_id stack;
@@ -226,9 +239,25 @@ static uint64_t give(struct share *share, uint64_t weight)
 	return share->given_ns - before_ns;
 }
 
+static void weigh_samples(struct ledger *ledger)
+{
+	vec_for_each(account, &ledger->accounts)
+		bursts_calibrate(&account->bursts);
+	vec_for_each(held, &ledger->samples) {
+		struct sample *sample = &held->sample;
+		struct account *account = account_of(ledger, sample->thread);
+
+		if (sample->state == STATE_ON_CPU)
+			sample->weight_ns = bursts_weigh(&account->bursts, sample->burst_part,
+							 sample->weight_ns);
+		account->shares[sample->state].inside_weight += sample->weight_ns;
+	}
+}
+
 void ledger_settle(struct ledger *ledger, bool run_is_inside, sample_handler *handler,
 		   void *context)
 {
+	weigh_samples(ledger);
 	vec_for_each(account, &ledger->accounts) {
 		settle_counts(account, run_is_inside, ledger->recording);
 		for (int state = 0; state < STATE_COUNT; state++)

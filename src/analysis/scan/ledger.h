@@ -14,6 +14,8 @@ void ledger_destroy(struct ledger *ledger);
 /* `inside` is the part, perhaps empty, of a stretch of whole_ns that lies inside the range. */
 void ledger_add_stretch(struct ledger *ledger, const struct stretch *inside, uint64_t whole_ns,
 			uint32_t cpu);
+/* The on-CPU time of a stretch, inside the range or not. */
+void ledger_add_running(struct ledger *ledger, thread_index thread, uint64_t running_ns);
 /* weight_ns is still the recorder's weight. A sample outside the range only bears on the share
  * that was lost. */
 void ledger_add_sample(struct ledger *ledger, const struct sample *sample, bool inside);

@@ -152,6 +152,8 @@ void scan_emitter_mixed(struct scan_emitter *scan_emitter, struct track *track, 
 
 		inside = totals_since(&until_end, &before);
 	}
+	if (spent->ns[STATE_ON_CPU])
+		ledger_add_running(scan_emitter->ledger, track->index, spent->ns[STATE_ON_CPU]);
 	emit_stretch(scan_emitter, track, start_ns, whole_ns, &inside);
 }
 
@@ -297,7 +299,7 @@ void scan_emitter_sample(struct scan_emitter *scan_emitter, struct track *track,
 					    .other_name = track->other_name,
 					    .cpu = record->cpu,
 					    .stack = record->stack,
-					    .state = STATE_ON_CPU,
+					    .state = STATE_ON_CPU, .burst_part = record->burst_part,
 					    .counters = window->counter_count ? counters : NULL },
 			  inside);
 }

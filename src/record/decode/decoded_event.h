@@ -25,6 +25,7 @@ struct decoded_event {
 		struct {
 			uint64_t period;
 			stack_id stack;
+			uint8_t burst_part;
 			bool has_group;
 			struct group_values group; /* the thread's own, since it was found */
 		} sample;

@@ -163,8 +163,19 @@ static uint64_t switch_sampling(struct channels *channels, bool on)
 	return clock_ns(CLOCK_MONOTONIC) - began_ns;
 }
 
+void channels_vary_sampling(struct channels *channels)
+{
+	uint64_t period_ns = sampling_vary_rate(channels->sampling, clock_ns(CLOCK_MONOTONIC));
+
+	if (period_ns)
+		programs_control(channels->programs)->clock_period_ns = period_ns;
+}
+
 uint64_t channels_start_sampling(struct channels *channels)
 {
+	programs_control(channels->programs)->times_bursts =
+		sampling_counts_all_time(channels->sampling);
+	channels_vary_sampling(channels);
 	return switch_sampling(channels, true);
 }
 

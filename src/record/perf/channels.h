@@ -34,6 +34,8 @@ MUST_CHECK struct error *channels_connect(struct channels *channels, struct prog
 /* Both return the time from the first CPU to the last. */
 uint64_t channels_start_sampling(struct channels *channels);
 uint64_t channels_stop_sampling(struct channels *channels);
+/* See sampling_vary_rate(). */
+void channels_vary_sampling(struct channels *channels);
 
 /* Right after a drain: opens the CPUs that have come online, and closes those that have gone. */
 MUST_CHECK struct error *channels_follow_hotplug(struct channels *channels);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -10,8 +11,9 @@
 #include "record/perf/event_open.h"
 
 enum {
-	/* Not a round number, so that samples do not fall in step with periodic work. */
 	DEFAULT_FREQUENCY_HZ = 999,
+	/* A change interrupts each CPU once, and drops what it had counted towards a sample. */
+	SAMPLES_BETWEEN_CHANGES = 90,
 	/* The kernel would lengthen a shorter one, and still report the period that was asked. */
 	CLOCK_PERIOD_MIN_NS = 10000,
 };
@@ -34,6 +36,8 @@ struct sampling {
 	bool was_tried;  /* whether the group has been seen to get counters, or not to */
 	bool is_default; /* no -e, and no CPU has been opened yet */
 	uint64_t frequency_hz, period;
+	uint64_t limit_hz;
+	uint64_t next_change_ns, sequence; /* of the rate */
 	char *pmu_directory;
 	bool quiet;
 	pmu_vec pmus;
@@ -187,7 +191,7 @@ static struct error *find_pmu(struct sampling *sampling, struct event_request *r
 
 static void obey_frequency_limit(struct sampling *sampling)
 {
-	uint64_t limit_hz = sampling_frequency_limit_hz();
+	uint64_t limit_hz = sampling->limit_hz = sampling_frequency_limit_hz();
 
 	if (sampling->frequency_hz <= limit_hz)
 		return;
@@ -317,6 +321,39 @@ void sampling_disable_cpu(struct sampling *sampling, int cpu)
 	switch_leader(sampling, cpu, PERF_EVENT_IOC_DISABLE);
 }
 
+/* From three quarters to five quarters of the frequency. Steps of the golden ratio cover that
+ * range evenly from the first few on, where chance might pick the same bad rate twice. */
+static double next_rate_hz(struct sampling *sampling, uint64_t now_ns)
+{
+	const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+	double lowest_hz = 0.75 * (double)sampling->frequency_hz;
+	double highest_hz = MIN(1.25 * (double)sampling->frequency_hz, (double)sampling->limit_hz);
+
+	sampling->sequence = (sampling->sequence ?: now_ns * golden_ratio) + golden_ratio;
+	return lowest_hz + (highest_hz - lowest_hz) * ((double)sampling->sequence / 0x1p64);
+}
+
+uint64_t sampling_vary_rate(struct sampling *sampling, uint64_t now_ns)
+{
+	bool is_clock = sampling_counts_time(sampling);
+
+	/* Any other software event would take a sample at once, as if a whole period had passed. */
+	if (!sampling->frequency_hz || now_ns < sampling->next_change_ns ||
+	    !(is_clock || event_needs_pmu(&sampling->group.events[0].event)))
+		return 0;
+	sampling->next_change_ns =
+		now_ns + SAMPLES_BETWEEN_CHANGES * NS_PER_S / sampling->frequency_hz;
+
+	double rate_hz = next_rate_hz(sampling, now_ns);
+	/* The kernel turned a clock's frequency into a period when it was opened. */
+	uint64_t value = (uint64_t)(is_clock ? NS_PER_S / rate_hz : rate_hz + 0.5);
+
+	vec_for_each(opened, &sampling->by_cpu)
+		if (opened->count)
+			ioctl(opened->fds[0], PERF_EVENT_IOC_PERIOD, &value);
+	return is_clock ? value : 0;
+}
+
 size_t sampling_event_count(const struct sampling *sampling)
 {
 	return sampling->group.count;
@@ -330,6 +367,13 @@ const char *sampling_event_name(const struct sampling *sampling, size_t index)
 bool sampling_counts_time(const struct sampling *sampling)
 {
 	return event_is_clock(&sampling->group.events[0].event);
+}
+
+bool sampling_counts_all_time(const struct sampling *sampling)
+{
+	const struct event_spec *leader = &sampling->group.events[0];
+
+	return sampling_counts_time(sampling) && leader->modifiers.user == leader->modifiers.kernel;
 }
 
 const struct opened_event *sampling_opened(const struct sampling *sampling, size_t index)

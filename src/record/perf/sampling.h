@@ -38,10 +38,16 @@ void sampling_close_cpu(struct sampling *sampling, int cpu);
 void sampling_enable_cpu(struct sampling *sampling, int cpu);
 void sampling_disable_cpu(struct sampling *sampling, int cpu);
 
+/* Call this often. From time to time it changes the rate around -F, since a steady one can fall in
+ * step with periodic work. Returns a clock's new period, which the kernel's samples will not show,
+ * or else 0. */
+uint64_t sampling_vary_rate(struct sampling *sampling, uint64_t now_ns);
+
 size_t sampling_event_count(const struct sampling *sampling); /* with the leader */
-/* These three are settled once a CPU is open. */
+/* These four are settled once a CPU is open. */
 const char *sampling_event_name(const struct sampling *sampling, size_t index);
 bool sampling_counts_time(const struct sampling *sampling);
+bool sampling_counts_all_time(const struct sampling *sampling); /* without :u or :k */
 
 struct opened_event {
 	const char *name, *pmu, *cpus;

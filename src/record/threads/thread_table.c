@@ -5,6 +5,7 @@
 _Static_assert((int)RAW_ON_CPU == STATE_ON_CPU && (int)RAW_RUNNABLE == STATE_RUNNABLE &&
 		       (int)RAW_BLOCKED == STATE_BLOCKED &&
 		       (int)RAW_HISTOGRAM_BUCKETS == HISTOGRAM_BUCKETS &&
+		       (int)RAW_BURST_PARTS == BURST_PARTS &&
 		       (int)RAW_COUNTERS_MAX == COUNTERS_MAX,
 	       "the kernel side counts as the recording does");
 
@@ -77,6 +78,8 @@ static struct tally take_tally(struct entry *entry, const struct raw_account *ac
 	for (int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
 		tally.histogram[bucket] =
 			account->histogram[bucket] - entry->tallied.histogram[bucket];
+	for (int part = 0; part < BURST_PARTS; part++)
+		tally.burst_ns[part] = account->burst_ns[part] - entry->tallied.burst_ns[part];
 	entry->tallied = *account;
 	return tally;
 }
@@ -270,7 +273,7 @@ static void enter_sample(struct thread_table *table, struct entry *entry,
 	record.sample = (struct record_sample){ .thread = entry->identity.serial,
 						.cpu = event->header.cpu,
 						.time_ns = event->header.time_ns,
-						.weight = event->sample.period,
+						.weight = event->sample.period, .burst_part = event->sample.burst_part,
 						.stack = event->sample.stack };
 	if (event->sample.has_group)
 		take_increases(table, entry, &event->sample.group, &record.sample);
