@@ -284,11 +284,11 @@ struct raw_control {
 	__u64 cut_ns;
 	__u64 threshold_ns;
 	__u64 short_wait_period_ns;
-	__u64 hrtimer_wakeup; /* the function's address */
-	__u64 cgroup_id;      /* changes when the cgroup is removed and made again */
+	__u64 hrtimer_wakeup;  /* the function's address */
+	__u64 cgroup_id;       /* changes when the cgroup is removed and made again */
 	__u64 clock_period_ns; /* 0 if the samples show their own period */
 	__u32 times_bursts;
-	__u32 sample_stride;  /* one on-CPU sample in this many is kept */
+	__u32 sample_stride; /* one on-CPU sample in this many is kept */
 	__u32 emitting;
 	__u32 launched_pid;
 	__u32 rechecking;       /* the iterator writes raw_recheck records */

@@ -175,7 +175,7 @@ struct tally {
 	 * share of the time between timeline waits has no stack. */
 	uint64_t lost_weight[STATE_COUNT];
 	uint32_t histogram[HISTOGRAM_BUCKETS]; /* of all waits that ended, short or long */
-	uint64_t burst_ns[BURST_PARTS]; /* 0 unless a clock samples all of the running */
+	uint64_t burst_ns[BURST_PARTS];        /* 0 unless a clock samples all of the running */
 };
 
 /* A thread as the next CHECKPOINT found it.

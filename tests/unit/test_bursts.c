@@ -68,8 +68,8 @@ TEST(parts_with_too_few_or_too_many_samples_get_their_own_time)
 
 TEST(the_time_of_a_part_without_samples_goes_to_no_function)
 {
-	TIMELINE timeline = scan_scene((struct scene){ { 60 * MS, 40 * MS }, { 0, 5 } },
-				       (struct filter){ 0 });
+	TIMELINE timeline =
+		scan_scene((struct scene){ { 60 * MS, 40 * MS }, { 0, 5 } }, (struct filter){ 0 });
 
 	assert_width(&timeline, "[no stack: not sampled]", 60 * MS);
 	assert_width(&timeline, "b", 40 * MS);
@@ -78,14 +78,14 @@ TEST(the_time_of_a_part_without_samples_goes_to_no_function)
 
 TEST(a_part_that_is_due_few_samples_is_pooled_with_the_next)
 {
-	TIMELINE timeline = scan_scene((struct scene){ { 2 * MS, 98 * MS }, { 1, 49 } },
-				       (struct filter){ 0 });
+	TIMELINE timeline =
+		scan_scene((struct scene){ { 2 * MS, 98 * MS }, { 1, 49 } }, (struct filter){ 0 });
 
 	assert_width(&timeline, "a", 2 * MS);
 	assert_width(&timeline, "b", 98 * MS);
 
-	TIMELINE unlucky = scan_scene((struct scene){ { 2 * MS, 98 * MS }, { 0, 50 } },
-				      (struct filter){ 0 });
+	TIMELINE unlucky =
+		scan_scene((struct scene){ { 2 * MS, 98 * MS }, { 0, 50 } }, (struct filter){ 0 });
 
 	assert_width(&unlucky, "b", 100 * MS);
 }

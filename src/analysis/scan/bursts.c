@@ -51,9 +51,9 @@ void bursts_calibrate(struct bursts *bursts)
 			bursts->unsampled_ns += pool_ns;
 		for (; first <= i; first++)
 			if (pool_weight)
-				bursts->factors[first] =
-					(double)pool_ns / (double)bursts->running_ns /
-					((double)pool_weight / (double)all_weight);
+				bursts->factors[first] = (double)pool_ns /
+							 (double)bursts->running_ns /
+							 ((double)pool_weight / (double)all_weight);
 		pool_ns = pool_weight = 0;
 	}
 }

@@ -299,7 +299,8 @@ void scan_emitter_sample(struct scan_emitter *scan_emitter, struct track *track,
 					    .other_name = track->other_name,
 					    .cpu = record->cpu,
 					    .stack = record->stack,
-					    .state = STATE_ON_CPU, .burst_part = record->burst_part,
+					    .state = STATE_ON_CPU,
+					    .burst_part = record->burst_part,
 					    .counters = window->counter_count ? counters : NULL },
 			  inside);
 }

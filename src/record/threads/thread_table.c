@@ -5,8 +5,7 @@
 _Static_assert((int)RAW_ON_CPU == STATE_ON_CPU && (int)RAW_RUNNABLE == STATE_RUNNABLE &&
 		       (int)RAW_BLOCKED == STATE_BLOCKED &&
 		       (int)RAW_HISTOGRAM_BUCKETS == HISTOGRAM_BUCKETS &&
-		       (int)RAW_BURST_PARTS == BURST_PARTS &&
-		       (int)RAW_COUNTERS_MAX == COUNTERS_MAX,
+		       (int)RAW_BURST_PARTS == BURST_PARTS && (int)RAW_COUNTERS_MAX == COUNTERS_MAX,
 	       "the kernel side counts as the recording does");
 
 struct entry {
@@ -273,7 +272,8 @@ static void enter_sample(struct thread_table *table, struct entry *entry,
 	record.sample = (struct record_sample){ .thread = entry->identity.serial,
 						.cpu = event->header.cpu,
 						.time_ns = event->header.time_ns,
-						.weight = event->sample.period, .burst_part = event->sample.burst_part,
+						.weight = event->sample.period,
+						.burst_part = event->sample.burst_part,
 						.stack = event->sample.stack };
 	if (event->sample.has_group)
 		take_increases(table, entry, &event->sample.group, &record.sample);
