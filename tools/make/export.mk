@@ -8,5 +8,5 @@ $(BUILD)/generated/%.pb-c.h $(BUILD)/generated/%.pb-c.c: src/output/export/%.pro
 
 workloads: $(BUILD)/export_recordings
 $(BUILD)/export_recordings: tests/e2e/export_recordings.c tests/unit/synthetic.c \
-		$(filter $(BUILD)/src/base/% $(BUILD)/src/store/%,$(OBJECTS))
+		$(filter $(BUILD)/src/base/% $(BUILD)/src/runtime/% $(BUILD)/src/store/%,$(OBJECTS))
 	$(CC) $(ALL_CPPFLAGS) -Itests/unit $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)

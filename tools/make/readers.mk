@@ -1,6 +1,6 @@
 # The recordings of the readers' tests, and their benchmark: `make bench-readers ARGS=--help`.
 
-STORE_OBJECTS = $(filter $(BUILD)/src/base/% $(BUILD)/src/store/%,$(OBJECTS))
+STORE_OBJECTS = $(filter $(BUILD)/src/base/% $(BUILD)/src/runtime/% $(BUILD)/src/store/%,$(OBJECTS))
 
 workloads: $(BUILD)/reader_recordings $(BUILD)/many_waits
 

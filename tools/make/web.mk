@@ -33,7 +33,7 @@ GENERATED += $(patsubst %,$(WEB_BUILD)/%.h,svg_script svg_style page_script page
 
 workloads: $(BUILD)/picture_recordings
 $(BUILD)/picture_recordings: tests/e2e/picture_recordings.c tests/unit/synthetic.c \
-		$(filter $(BUILD)/src/base/% $(BUILD)/src/store/%,$(OBJECTS))
+		$(filter $(BUILD)/src/base/% $(BUILD)/src/runtime/% $(BUILD)/src/store/%,$(OBJECTS))
 	$(CC) $(ALL_CPPFLAGS) -Itests/unit $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 .PHONY: bench-page
