@@ -451,7 +451,7 @@ int main(void)
 		cmocka_unit_test(the_time_filter_cuts_waits_and_counts_only_those_inside),
 		cmocka_unit_test(a_range_outside_the_recording_is_an_error),
 		cmocka_unit_test(the_runnable_part_alone_starts_at_the_wake_up),
-		cmocka_unit_test(a_thread_matches_by_its_last_name_from_its_birth),
+		cmocka_unit_test(a_thread_matches_by_the_name_that_it_had_at_the_time),
 		cmocka_unit_test(another_host_is_aligned_by_its_wall_clock),
 		cmocka_unit_test(counters_of_several_files_go_by_name),
 		cmocka_unit_test(a_live_scan_hands_out_an_open_wait_piece_by_piece),

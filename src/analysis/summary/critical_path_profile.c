@@ -32,6 +32,22 @@ static bool is_left_out(const struct builder *builder, const struct path_segment
 		(builder->left_out && sample_is_idle(builder->left_out, sample)));
 }
 
+/* Of the selected thread's own running. Without a sample, only its stretch can tell. */
+static bool has_other_name(const struct builder *builder, const struct path_segment *segment)
+{
+	const struct lane *lane = graph_lane(builder->graph, segment->thread);
+
+	if (!builder->filter->comms.count || segment->link != NO_LINK || segment->wait)
+		return false;
+	if (segment->stack)
+		return !filter_has_comm(builder->filter, builder->graph->recording->catalog,
+					segment->comm);
+
+	size_t stretch = lane_stretch_at(lane, segment->start_ns);
+
+	return stretch < lane->stretches.count && lane->stretches.items[stretch].other_name;
+}
+
 /* Shares out one state's time among the samples of that state inside the segment. */
 static void add_sampled(const struct builder *builder, const struct path_segment *segment,
 			enum state state)
@@ -58,8 +74,7 @@ static void add_sampled(const struct builder *builder, const struct path_segment
 		left_ns -= share.weight_ns;
 		left_weight -= sample->weight_ns;
 	}
-	if (segment->link == NO_LINK &&
-	    !filter_has_comm(builder->filter, builder->graph->recording->catalog, segment->comm))
+	if (has_other_name(builder, segment))
 		return;
 	add(builder, &(struct sample){ .weight_ns = left_ns,
 				       .thread = segment->thread,
@@ -76,6 +91,8 @@ static void add_segment(const struct builder *builder, const struct path_segment
 			add_sampled(builder, segment, state);
 			continue;
 		}
+		if (has_other_name(builder, segment))
+			continue;
 		add(builder, &(struct sample){ .weight_ns = segment->spent.ns[state],
 					       .thread = segment->thread,
 					       .comm = segment->comm,
