@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from guests import systemd
 from guests.kernels import Kernel
 from guests.userland import Userland
 
@@ -25,10 +26,12 @@ def fill(root: Path, kernel: Kernel, userland: Userland) -> None:
         (root / "modules" / f"{order:02}-{name}.ko").write_bytes(code)
 
 
-def write(archive: Path, kernel: Kernel, userland: Userland) -> None:
+def write(archive: Path, kernel: Kernel, userland: Userland, with_systemd: bool) -> None:
     with tempfile.TemporaryDirectory() as name, archive.open("wb") as output:
         root = Path(name)
         fill(root, kernel, userland)
+        if with_systemd:
+            systemd.add(root)
         listing = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
         subprocess.run(
             ["cpio", "--create", "--format=newc", "--owner=0:0", "--quiet"],

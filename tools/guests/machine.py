@@ -108,11 +108,13 @@ def qemu_command(kernel: Kernel, files: Path) -> list[str]:
 
 
 @contextmanager
-def boot(kernel: Kernel, scratch: Path, log: TextIO | None = None) -> Iterator[Machine]:
+def boot(
+    kernel: Kernel, scratch: Path, log: TextIO | None = None, with_systemd: bool = False
+) -> Iterator[Machine]:
     """`log` gets the console."""
     kernel.fetch()
     files = scratch / "initramfs"
-    initramfs.write(files, kernel, userland.prepare(kernel.architecture))
+    initramfs.write(files, kernel, userland.prepare(kernel.architecture), with_systemd)
     with subprocess.Popen(
         qemu_command(kernel, files),
         stdin=subprocess.PIPE,
