@@ -166,6 +166,9 @@ static struct error *add_trigger_filters(struct trigger_options *trigger, int id
 		if (!reasons)
 			return unknown_reason(word);
 		trigger->reasons |= reasons;
+		/* Most futexes are no locks. */
+		if (strcasecmp(word, "lock") != 0)
+			trigger->even_idle |= reasons;
 	}
 	return NULL;
 }

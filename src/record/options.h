@@ -37,7 +37,8 @@ struct ring_options {
 struct trigger_options {
 	uint64_t after_ns; /* 0 for no trigger */
 	VEC(char *) comms;
-	uint64_t reasons; /* bits by enum reason; none for all */
+	uint64_t reasons;   /* bits by enum reason; none for all */
+	uint64_t even_idle; /* those of them that count even if the thread only has no work */
 };
 
 /* Start from recorder_options_default(). */

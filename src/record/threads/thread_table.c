@@ -21,7 +21,7 @@ struct entry {
 	thread_id reported_owner;
 	struct raw_account tallied;
 	struct group_values group;
-	uint64_t triggered_ns;
+	struct trigger_thread trigger;
 	uint32_t missed_checkpoints;
 };
 
@@ -106,6 +106,8 @@ static void end_thread(struct thread_table *table, struct entry *entry,
 	record.thread_end.totals = entry->anchor.totals;
 	record.thread_end.exited = exited;
 	feed_put(table->feed, &record);
+	trigger_end_thread(table->trigger, &entry->trigger, entry->identity.tid,
+			   entry->identity.comm);
 	forget_tid(table, entry);
 	map_remove(&table->by_serial, entry->identity.serial);
 	free(entry);
@@ -170,17 +172,28 @@ static enum reason queue_reason_of(unsigned flags)
 	return flags & RAW_PREEMPTED ? REASON_PREEMPTED : REASON_RUN_QUEUE;
 }
 
-static void consider_trigger(struct thread_table *table, struct entry *entry, bool is_span,
-			     uint64_t start_ns, uint64_t end_ns, enum reason reason)
+static void consider_trigger(struct thread_table *table, struct entry *entry,
+			     struct trigger_candidate candidate)
 {
-	struct trigger_candidate candidate = { .is_span = is_span,
-					       .start_ns = start_ns,
-					       .duration_ns = end_ns - start_ns,
-					       .reason = reason,
-					       .tid = entry->identity.tid,
-					       .comm = entry->identity.comm };
+	if (!table->trigger->options->after_ns)
+		return;
 
-	trigger_consider(table->trigger, &candidate, &entry->triggered_ns);
+	struct entry *leader = map_get_pointer(&table->by_tid, entry->identity.pid);
+
+	if (leader && leader != entry)
+		leader->trigger.leads_others = true;
+	candidate.is_main = leader == entry;
+	candidate.tid = entry->identity.tid;
+	candidate.comm = entry->identity.comm;
+	trigger_consider(table->trigger, &entry->trigger, table->feed->catalog, &candidate);
+}
+
+static void consider_span(struct thread_table *table, struct entry *entry,
+			  const struct record_span *span)
+{
+	consider_trigger(table, entry,
+			 (struct trigger_candidate){ .start_ns = span->start_ns,
+						     .duration_ns = totals_sum(&span->spent) });
 }
 
 static struct task holder_of(struct thread_table *table, const struct raw_wait *raw)
@@ -225,12 +238,18 @@ static void enter_wait(struct thread_table *table, struct entry *entry,
 	entry->anchor.time_ns = end_ns;
 	entry->anchor.totals.ns[STATE_BLOCKED] += record.wait.blocked_ns;
 	entry->anchor.totals.ns[STATE_RUNNABLE] += record.wait.runnable_ns;
-	consider_trigger(table, entry, false, start_ns, end_ns,
-			 raw->blocked_ns > raw->runnable_ns ? record.wait.cause.reason
-							    : record.wait.cause.queue_reason);
+	consider_trigger(
+		table, entry,
+		(struct trigger_candidate){ .start_ns = start_ns,
+					    .duration_ns = end_ns - start_ns,
+					    .cause = &record.wait.cause,
+					    .is_blocked = raw->blocked_ns > raw->runnable_ns,
+					    .is_over = true,
+					    .timed_out = record.wait.waker.kind == WAKER_TIMER });
 }
 
-static void enter_short_wait(struct thread_table *table, const struct decoded_event *event)
+static void enter_short_wait(struct thread_table *table, struct entry *entry,
+			     const struct decoded_event *event)
 {
 	const struct raw_wait *raw = &event->wait.raw;
 	struct record record;
@@ -246,6 +265,12 @@ static void enter_short_wait(struct thread_table *table, const struct decoded_ev
 					    .cause = event->wait.cause };
 	record.short_wait.cause.queue_reason = queue_reason_of(raw->flags);
 	feed_put(table->feed, &record);
+	/* Without a start it cannot fire, but it shows where a busy thread waits for work. */
+	consider_trigger(table, entry,
+			 (struct trigger_candidate){ .duration_ns = raw->weight_ns,
+						     .cause = &record.short_wait.cause,
+						     .is_blocked = raw->blocked_ns,
+						     .is_over = true });
 }
 
 static void take_increases(struct thread_table *table, struct entry *entry,
@@ -301,8 +326,7 @@ static void enter_span(struct thread_table *table, struct entry *entry, const st
 	record.span.spent = totals_of(raw->spent_ns);
 	record.span.start_ns = raw->header.time_ns - totals_sum(&record.span.spent);
 	feed_put(table->feed, &record);
-	consider_trigger(table, entry, true, record.span.start_ns, raw->header.time_ns,
-			 REASON_NONE);
+	consider_span(table, entry, &record.span);
 }
 
 static void enter_wake(struct thread_table *table, const struct decoded_event *event)
@@ -325,7 +349,7 @@ static void enter_own(struct thread_table *table, struct entry *entry,
 		enter_wait(table, entry, event);
 		break;
 	case RAW_SHORT_WAIT:
-		enter_short_wait(table, event);
+		enter_short_wait(table, entry, event);
 		break;
 	case RAW_SAMPLE:
 		enter_sample(table, entry, event);
@@ -398,6 +422,12 @@ static struct record_progress progress_of(const struct thread_status *status, ui
 	return progress;
 }
 
+static bool is_mostly_blocked(const struct record_progress *progress, uint64_t cut_ns)
+{
+	return progress->state == STATE_BLOCKED ||
+	       progress->runnable_from_ns - progress->time_ns > cut_ns - progress->runnable_from_ns;
+}
+
 static struct totals totals_at(const struct record_progress *progress, uint64_t cut_ns)
 {
 	uint64_t woken_ns = progress->state == STATE_RUNNABLE ? progress->runnable_from_ns : cut_ns;
@@ -425,8 +455,7 @@ static void enter_open_call(struct thread_table *table, struct entry *entry,
 		record.span.spent.ns[state] =
 			MAX(now.ns[state], at_start.ns[state]) - at_start.ns[state];
 	feed_put(table->feed, &record);
-	consider_trigger(table, entry, true, call->start_ns,
-			 call->start_ns + totals_sum(&record.span.spent), REASON_NONE);
+	consider_span(table, entry, &record.span);
 }
 
 void thread_table_enter_status(struct thread_table *table, const struct thread_status *status,
@@ -444,9 +473,12 @@ void thread_table_enter_status(struct thread_table *table, const struct thread_s
 	if (status->open_call.start_ns && status->open_call.start_ns < cut_ns)
 		enter_open_call(table, entry, &status->open_call, totals_at(progress, cut_ns));
 	if (progress->state != STATE_ON_CPU)
-		consider_trigger(table, entry, false, progress->time_ns, cut_ns,
-				 progress->state == STATE_BLOCKED ? progress->cause.reason
-								  : progress->cause.queue_reason);
+		consider_trigger(table, entry,
+				 (struct trigger_candidate){
+					 .start_ns = progress->time_ns,
+					 .duration_ns = cut_ns - progress->time_ns,
+					 .cause = &progress->cause,
+					 .is_blocked = is_mostly_blocked(progress, cut_ns) });
 
 	progress->time_ns = MAX(progress->time_ns, entry->anchor.time_ns);
 	if (progress->time_ns == entry->reported_ns && progress->state == entry->reported_state &&

@@ -17,27 +17,102 @@ void trigger_init(struct trigger *trigger, const struct trigger_options *options
 	*trigger = (struct trigger){ .options = options, .on_spans = on_spans };
 }
 
-void trigger_consider(struct trigger *trigger, const struct trigger_candidate *candidate,
-		      uint64_t *last_fired_ns)
+/* REASON_NONE is a span. */
+static void fire(struct trigger *trigger, struct trigger_thread *thread,
+		 const struct trigger_candidate *candidate, enum reason reason)
 {
-	const struct trigger_options *options = trigger->options;
-
-	if (!options->after_ns || candidate->duration_ns < options->after_ns ||
-	    candidate->is_span != trigger->on_spans || candidate->start_ns < trigger->armed_ns ||
-	    candidate->start_ns <= *last_fired_ns)
-		return;
-	if (!candidate->is_span && options->reasons && !(options->reasons >> candidate->reason & 1))
-		return;
-
 	AUTO_FREE char *comm = xstrndup(candidate->comm, 15);
 
-	if (!selects_thread(options, comm))
+	if (!selects_thread(trigger->options, comm))
 		return;
-	*last_fired_ns = candidate->start_ns;
+	thread->last_fired_ns = candidate->start_ns;
 	if (!trigger->fired)
 		trigger->fired =
 			xasprintf("triggered: %s (thread %u) spent %s in one %s%s", comm,
 				  candidate->tid, format_duration(candidate->duration_ns).text,
-				  candidate->is_span ? "span" : "wait: ",
-				  candidate->is_span ? "" : reason_name(candidate->reason));
+				  reason ? "wait: " : "span", reason ? reason_name(reason) : "");
+}
+
+static void decide(struct trigger *trigger, struct trigger_thread *thread, uint32_t tid,
+		   const char *comm, bool fires)
+{
+	struct trigger_candidate wait = { .start_ns = thread->undecided.start_ns,
+					  .duration_ns = thread->undecided.site.blocked_ns,
+					  .tid = tid,
+					  .comm = comm };
+
+	if (wait.start_ns && fires)
+		fire(trigger, thread, &wait, thread->undecided.site.reason);
+	thread->undecided.start_ns = 0;
+}
+
+static bool is_long_and_new(const struct trigger *trigger, const struct trigger_thread *thread,
+			    const struct trigger_candidate *candidate)
+{
+	return candidate->duration_ns >= trigger->options->after_ns &&
+	       candidate->start_ns >= trigger->armed_ns &&
+	       candidate->start_ns > thread->last_fired_ns;
+}
+
+/* Learns from the wait too. */
+static bool is_held_up(struct trigger *trigger, struct trigger_thread *thread,
+		       const struct catalog *catalog, const struct trigger_candidate *wait,
+		       bool could_fire)
+{
+	struct habit_site site;
+	enum wait_kind kind = wait_kind_of(catalog, wait->cause, wait->duration_ns, &site);
+
+	if (kind == WAIT_HOLDS_UP)
+		return true;
+	if (wait->is_over || could_fire)
+		decide(trigger, thread, wait->tid, wait->comm,
+		       site_is_apart(&thread->undecided.site, &site));
+
+	bool is_first = kind == WAIT_MAY_BE_IDLE && !wait_habits_include(&thread->habits, &site);
+	/* Whoever names a thread that only sleeps can mean nothing else. */
+	bool is_meant = is_first && site.reason == REASON_SLEEP && trigger->options->comms.count &&
+			wait->is_main && !thread->leads_others;
+	bool held_up = is_meant ||
+		       (kind == WAIT_MAY_BE_IDLE && wait_habits_exclude(&thread->habits, &site));
+
+	if (!wait->is_over)
+		return held_up;
+	if (could_fire && is_first && !held_up) {
+		thread->undecided.site = site;
+		thread->undecided.start_ns = wait->start_ns;
+		thread->undecided.timed_out = wait->timed_out;
+	}
+	wait_habits_add(&thread->habits, &site);
+	return held_up;
+}
+
+void trigger_consider(struct trigger *trigger, struct trigger_thread *thread,
+		      const struct catalog *catalog, const struct trigger_candidate *candidate)
+{
+	const struct trigger_options *options = trigger->options;
+	const struct cause *cause = candidate->cause;
+
+	if (!options->after_ns || trigger->on_spans != !cause)
+		return;
+
+	bool fires = is_long_and_new(trigger, thread, candidate);
+	enum reason reason = REASON_NONE;
+
+	if (cause) {
+		reason = candidate->is_blocked ? cause->reason : cause->queue_reason;
+		fires &= !options->reasons || options->reasons >> reason & 1;
+		if (candidate->is_blocked && !(options->even_idle >> reason & 1))
+			fires &= is_held_up(trigger, thread, catalog, candidate, fires);
+	}
+	if (fires)
+		fire(trigger, thread, candidate, reason);
+}
+
+/* A sleep that is not repeated is no timer, unless a main thread passes the time with it. */
+void trigger_end_thread(struct trigger *trigger, struct trigger_thread *thread, uint32_t tid,
+			const char *comm)
+{
+	decide(trigger, thread, tid, comm,
+	       thread->undecided.site.reason == REASON_SLEEP && thread->undecided.timed_out &&
+		       !thread->leads_others);
 }

@@ -1,7 +1,9 @@
-/* --trigger: notices a wait or a span that began during the recording and has lasted too long. */
+/* --trigger: notices a wait or a span that began during the recording and has lasted too long.
+ * A thread that only has no work does not count. */
 #pragma once
 
 #include "record/options.h"
+#include "record/threads/wait_habits.h"
 
 struct trigger {
 	const struct trigger_options *options;
@@ -11,15 +13,33 @@ struct trigger {
 };
 
 struct trigger_candidate {
-	bool is_span;
 	uint64_t start_ns, duration_ns;
-	enum reason reason;
 	uint32_t tid;
 	const char *comm; /* at most 16 bytes */
+	/* The rest is for a wait. */
+	const struct cause *cause; /* NULL for a span */
+	bool is_blocked;           /* else it is mostly for a CPU */
+	bool is_over, timed_out;
+	bool is_main; /* the thread */
+};
+
+/* What the trigger knows of one thread. A zeroed one is of a new thread. */
+struct trigger_thread {
+	struct wait_habits habits;
+	uint64_t last_fired_ns; /* so that one long wait fires once */
+	bool leads_others;      /* the main thread of a process that has more */
+	/* A long wait at a new place, until the thread shows whether it rests there. Its start is 0
+	 * if there is none. */
+	struct {
+		struct habit_site site;
+		uint64_t start_ns;
+		bool timed_out;
+	} undecided;
 };
 
 void trigger_init(struct trigger *trigger, const struct trigger_options *options, bool on_spans);
 
-/* *last_fired_ns is the thread's own, so that one long wait fires once. */
-void trigger_consider(struct trigger *trigger, const struct trigger_candidate *candidate,
-		      uint64_t *last_fired_ns);
+void trigger_consider(struct trigger *trigger, struct trigger_thread *thread,
+		      const struct catalog *catalog, const struct trigger_candidate *candidate);
+void trigger_end_thread(struct trigger *trigger, struct trigger_thread *thread, uint32_t tid,
+			const char *comm);
