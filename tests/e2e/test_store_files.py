@@ -1,7 +1,10 @@
 """The files that `offcpu record` leaves: after faults, under sudo, in a series and in flight."""
 
+import fcntl
 import os
+import re
 import shlex
+import shutil
 import signal
 import stat
 import subprocess
@@ -123,6 +126,89 @@ def test_a_full_disk_leaves_a_recording_and_the_target(crowd, tmp_path):
     assert len(os.listdir(f"/proc/{crowd}/task")) == 21
 
 
+def test_a_series_outlives_a_full_disk_and_says_what_it_missed(crowd, tmp_path):
+    (tmp_path / "disk").mkdir()
+    script = f"""
+        await() {{ until grep -q "$1" log; do kill -0 $recorder || exit 9; sleep 0.05; done; }}
+        mount -t tmpfs -o size=8m none disk || exit 9
+        {shlex.quote(str(OFFCPU))} record -p {crowd} --rotate 200ms -o disk/out 2>log &
+        recorder=$!
+        until [ -e disk/out.000001 ]; do kill -0 $recorder || exit 9; sleep 0.05; done
+        cat /dev/zero >disk/filler
+        await "no space left"; rm disk/filler; await "written again"
+        kill $recorder; wait $recorder && cp -r disk copy"""
+    command = ["unshare", "--mount", "sh", "-c", script]
+    subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=TIMEOUT_S, check=True)
+    paths = sorted((tmp_path / "copy").iterdir())
+    parts = [Recording(path).report() for path in paths]
+    assert all(part["complete"] for part in parts) and paths[0].name == "out.000001"
+    (missed,) = re.findall(r"  (.*) more was missed", (tmp_path / "log").read_text())
+    (note,) = [note for part in parts for note in part["notes"] if "not recorded" in note]
+    assert note.startswith(f"{missed} before this file") and "no space left" in note
+    assert f"{missed} between the files was not recorded" in offcpu("report", *paths).stderr
+
+
+@pytest.mark.parametrize("mode", [[], ["--flight", "9s"], ["--rotate", "1h"]], ids=str)
+def test_the_file_that_is_named_exists_though_the_working_folder_was_removed(crowd, tmp_path, mode):
+    folder = tmp_path / "folder"
+    folder.mkdir()
+    with Recorder("out", "-p", crowd, *mode, cwd=folder) as recorder:
+        shutil.rmtree(folder)
+        stderr = recorder.stop().stderr
+    (path,) = folder.iterdir()
+    assert re.search(rf"^Recorded .* {path} ", stderr, re.MULTILINE)
+    assert Recording(path).report()["complete"]
+
+
+def test_a_truncated_file_is_not_called_recorded(crowd, tmp_path):
+    with Recorder(tmp_path / "out", "-p", crowd) as recorder:
+        os.truncate(recorder.path, 0)
+        stderr = recorder.wait(status=1).stderr
+    assert "truncated" in stderr and "Recorded" not in stderr
+
+
+def test_a_target_that_ends_while_the_recorder_arms_replaces_nothing(tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with subprocess.Popen(["sleep", "600"]) as target:
+        command = [OFFCPU, "record", "-p", str(target.pid), "-o", pipe]
+        recorder = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        # It has found the target once it has a second thread, and then waits for the pipe's reader.
+        wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) > 1)
+        target.kill()
+    assert pipe.read_bytes() == b""
+    assert "ended before the recording began" in recorder.communicate()[1]
+    assert recorder.returncode == 1
+
+
+def test_a_plain_recording_ends_at_the_size_limit_and_the_command_does_not(tmp_path):
+    command = ["sh", "-c", f"{workload('crowd')} 50 500; echo finished"]
+    recording = record(tmp_path / "out", *command, options=["--max-size", "16 KiB"])
+    report = recording.report()
+    assert report["complete"] and any("reached 16.0 KiB" in note for note in report["notes"])
+    assert recording.stdout.endswith("finished\n")
+
+
+@pytest.mark.parametrize(
+    "words, stream",
+    [(["record", "-o", "/dev/stdout"], "stdout"), (["record"], "stderr"), (["top"], "stdout")],
+    ids=["output", "messages", "top"],
+)
+def test_sigterm_ends_a_recorder_whose_reader_has_stalled(crowd, tmp_path, words, stream):
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    command = [OFFCPU, *words, "-p", str(crowd)]
+    with subprocess.Popen(command, cwd=tmp_path, **{stream: writer}) as recorder:
+        try:
+            wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) > 1)
+            recorder.terminate()
+            assert recorder.wait(timeout=TIMEOUT_S) == 1
+        finally:
+            recorder.kill()
+            os.close(reader)
+            os.close(writer)
+
+
 def test_a_pipe_takes_a_recording_and_one_without_a_reader_is_refused(tmp_path):
     pipe, copy = tmp_path / "pipe", tmp_path / "copy"
     os.mkfifo(pipe)
@@ -163,13 +249,14 @@ def test_a_series_has_no_gap_and_merges_into_one_recording(crowd, tmp_path, stal
             assert thread[state] == pytest.approx(sum(p[state] for p in pieces), abs=slack_ns)
 
 
-def test_keep_leaves_the_last_files_and_those_of_others(crowd, tmp_path):
+def test_keep_leaves_the_last_files_of_all_runs_and_those_of_others(crowd, tmp_path):
     others = ["out", "out.000007", "out.notes"]
     for name in others:
         (tmp_path / name).write_text("not ours")
-    with Recorder(tmp_path / "out", "-p", crowd, "--rotate", "200ms", "--keep", 2) as recorder:
-        wait_until(lambda: any(name > "out.000010" for name in set(names(tmp_path)) - {*others}))
-        recorder.stop()
+    for last in ["out.000010", "out.000015"]:
+        with Recorder(tmp_path / "out", "-p", crowd, "--rotate", "200ms", "--keep", 2) as recorder:
+            wait_until(lambda: any(name > last for name in set(names(tmp_path)) - {*others}))
+            recorder.stop()
     ours = [name for name in names(tmp_path) if name not in others]
     assert len(ours) == 2 and int(ours[1][-6:]) == int(ours[0][-6:]) + 1 > 10
     assert all((tmp_path / name).read_text() == "not ours" for name in others)
