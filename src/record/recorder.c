@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/stop_signals.h"
 #include "base/units.h"
 #include "record/bpf/kernel_names.h"
 #include "record/costs.h"
@@ -350,11 +351,13 @@ static void forget_gone_targets(struct recorder *recorder)
 }
 
 /* An empty recording would take the place of an earlier one. */
-static struct error *check_target_lives(struct recorder *recorder)
+static struct error *check_worth_starting(struct recorder *recorder)
 {
 	const struct target *target = &recorder->target;
 	bool any_lives = false;
 
+	if (stop_was_asked())
+		return error_new("stopped before the recording began");
 	forget_gone_targets(recorder);
 	if (target->records_command || target->everything)
 		return NULL;
@@ -380,7 +383,7 @@ static struct error *open_window(struct recorder *recorder)
 	costs_start(&recorder->costs);
 	sleep_past_cut(recorder);
 	/* Before anything is written, so that a command which cannot start leaves no trace. */
-	TRY(check_target_lives(recorder));
+	TRY(check_worth_starting(recorder));
 	if (recorder->target.launch.pid)
 		TRY(launch_release(&recorder->target.launch));
 	preface_put(&recorder->feed, info, recorder->options, recorder->sampling,

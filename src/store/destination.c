@@ -378,7 +378,8 @@ struct error *destination_take_path(struct destination *destination)
 			return NULL;
 		TRY(check_replaceable(destination, &found));
 		/* Moving that aside would destroy PATH.old, which is the one that we found. */
-		if (found.st_mode && !same_file(&found, &destination->earlier))
+		if (found.st_mode && !(same_file(&found, &destination->earlier) &&
+				       found.st_size == destination->earlier.st_size))
 			return give_way(destination);
 		if (renameat(destination->folder, destination->name, destination->folder,
 			     old_name) &&
@@ -397,25 +398,33 @@ static bool leads_to(const char *path, int fd)
 }
 
 /* The file or its folder may have been renamed or removed since it got its name. */
+static bool find_present_name(struct destination *destination)
+{
+	if (leads_to(destination->named_path, destination->fd))
+		return true;
+
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", destination->fd);
+	AUTO_FREE char *present = realpath(link, NULL);
+
+	if (!leads_to(present, destination->fd))
+		return false;
+	free(destination->named_path);
+	destination->named_path = TAKE(present);
+	return true;
+}
+
 static struct error *confirm_name(struct destination *destination)
 {
-	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", destination->fd);
 	bool is_taken;
 
 	TRY(check_unchanged(destination));
-	if (leads_to(destination->named_path, destination->fd))
+	if (find_present_name(destination))
 		return NULL;
-
-	AUTO_FREE char *present = realpath(link, NULL);
-
-	if (leads_to(present, destination->fd)) {
-		free(destination->named_path);
-		destination->named_path = TAKE(present);
-		return NULL;
-	}
 	TRY(write_again(destination));
 	TRY(rename_hidden(destination, destination->name, &is_taken));
-	return is_taken ? give_way(destination) : NULL;
+	if (is_taken)
+		TRY(give_way(destination));
+	return find_present_name(destination) ? NULL : cannot_write(destination, ENOENT);
 }
 
 static struct error *close_file(struct destination *destination)

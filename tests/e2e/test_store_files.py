@@ -9,6 +9,7 @@ import signal
 import stat
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -46,6 +47,10 @@ def assert_adds_up(report, thread_count=21):
     assert len(report["threads"]) == thread_count
     for thread in report["threads"]:
         assert sum(thread[state] for state in STATES) == thread["wall_ns"] == report["duration_ns"]
+
+
+def waits_in(process):
+    return Path(f"/proc/{process.pid}/stack").read_text()
 
 
 def names(folder):
@@ -167,18 +172,24 @@ def test_a_truncated_file_is_not_called_recorded(crowd, tmp_path):
     assert "truncated" in stderr and "Recorded" not in stderr
 
 
-def test_a_target_that_ends_while_the_recorder_arms_replaces_nothing(tmp_path):
+@pytest.mark.parametrize("ended", ["target", "recorder"])
+def test_nothing_is_written_if_it_is_over_while_the_recorder_arms(tmp_path, ended):
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)
     with subprocess.Popen(["sleep", "600"]) as target:
         command = [OFFCPU, "record", "-p", str(target.pid), "-o", pipe]
         recorder = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        # It has found the target once it has a second thread, and then waits for the pipe's reader.
-        wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) > 1)
+        # It has found the target by the time that it waits for the pipe's reader.
+        wait_until(lambda: "nanosleep" in waits_in(recorder))
+        if ended == "target":
+            target.kill()
+            target.wait()
+        else:
+            recorder.terminate()
+        written = pipe.read_bytes()
         target.kill()
-    assert pipe.read_bytes() == b""
-    assert "ended before the recording began" in recorder.communicate()[1]
-    assert recorder.returncode == 1
+    assert "before the recording began" in recorder.communicate()[1]
+    assert (recorder.returncode, written) == (1, b"")
 
 
 def test_a_plain_recording_ends_at_the_size_limit_and_the_command_does_not(tmp_path):
@@ -200,7 +211,7 @@ def test_sigterm_ends_a_recorder_whose_reader_has_stalled(crowd, tmp_path, words
     command = [OFFCPU, *words, "-p", str(crowd)]
     with subprocess.Popen(command, cwd=tmp_path, **{stream: writer}) as recorder:
         try:
-            wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) > 1)
+            wait_until(lambda: re.search("pipe_write|sys_p?poll", waits_in(recorder)))
             recorder.terminate()
             assert recorder.wait(timeout=TIMEOUT_S) == 1
         finally:
