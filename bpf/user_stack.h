@@ -64,6 +64,11 @@ static __always_inline enum step step_out(struct scratch *scratch)
 	at->wanted = cfa + rule.return_offset;
 	if (rule.return_offset && !read_window(scratch, at->wanted, &at->link))
 		return STEP_NEEDS_WINDOW;
+	/* musl's _start clears the link register and jumps, so it has no frame. */
+	if (!SP_GAIN_AT_RETURN && rule.return_offset && !code_address(at->link)) {
+		at->whole = true;
+		return STEP_LAST;
+	}
 	if (rule.fp_offset)
 		at->fp_saved_at = cfa + rule.fp_offset;
 	at->sp = cfa;

@@ -38,6 +38,7 @@ NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
         ["-Wl,--build-id=none", "-Wl,-z,noseparate-code"],
         [*NO_TABLES, "-g"],  # .debug_frame
         [*NO_TABLES, "-fno-omit-frame-pointer"],
+        NO_TABLES,
     ],
     ids=" ".join,
 )
@@ -45,12 +46,6 @@ def test_each_way_to_build(tmp_path, flags):
     program = compile_c(tmp_path / "shapes", "shapes.c", *flags)
     recording = record(tmp_path / "data", program, "interrupted")
     assert_whole(waits(recording), 2, "interrupted", "raise", "handler", *CHAIN)
-
-
-def test_code_with_neither_tables_nor_frame_pointers_is_marked(tmp_path):
-    program = compile_c(tmp_path / "shapes", "shapes.c", *NO_TABLES)
-    stacks = waits(record(tmp_path / "data", program, "chain"))
-    assert [frames[:3] for frames in stacks] == 2 * [[TRUNCATED, "nap", "nanosleep"]]
 
 
 @pytest.mark.parametrize(

@@ -342,6 +342,7 @@ static enum go_frame_kind kind_of(const struct go_table *table, const struct fun
 		{ "runtime.systemstack", GO_FRAME_SWITCHES },
 		{ "runtime.asmcgocall", GO_FRAME_SWITCHES },
 		{ "runtime.cgocallback", GO_FRAME_CALLBACK },
+		{ "crosscall2", GO_FRAME_FOREIGN },
 		{ "runtime.clone", GO_FRAME_CLONE },
 		{ "runtime.asyncPreempt", GO_FRAME_INJECTED },
 		{ "runtime.sigpanic", GO_FRAME_INJECTED },

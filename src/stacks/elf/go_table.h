@@ -32,6 +32,7 @@ enum go_frame_kind {
 	GO_FRAME_GROWS,     /* the same, for a function that has yet to build its frame */
 	GO_FRAME_CALLBACK,  /* makes a call on the goroutine's stack */
 	GO_FRAME_MOVES_SP,  /* so its size cannot be trusted */
+	GO_FRAME_FOREIGN,   /* laid out as C does */
 	GO_FRAME_CLONE,
 	GO_FRAME_INJECTED, /* by a signal handler, between two instructions of its "caller" */
 };

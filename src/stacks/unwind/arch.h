@@ -30,6 +30,10 @@ enum {
 #error "offcpu runs on x86-64 and arm64"
 #endif
 
+enum {
+	STACK_ALIGNMENT = 16
+};
+
 /* The instructions around a pc. Either side may be short or empty. */
 struct code {
 	struct bytes bytes;
@@ -40,10 +44,14 @@ struct code {
 /* Without the signature that pointer authentication puts in its upper bits. */
 uint64_t arch_plain_address(uint64_t address);
 bool arch_follows_call(struct code code);
+/* Of the call before the pc, if it is direct. The index may lie outside the code. */
+bool arch_call_target(struct code code, size_t *target);
+/* Where the C library's clone() returns in both threads, and where it calls the new one's code. */
+bool arch_clone_step(struct code code, struct step *step);
 
 /* Stubs that nothing calls, yet are returned to: from a signal handler, from a coroutine. */
 bool arch_trampoline_step(struct code code, struct step *step);
-/* Prologues, epilogues and other short sequences whose frame is evident. */
+/* For generated code: prologues, epilogues and other short sequences whose frame is evident. */
 bool arch_evident_step(struct code code, struct step *step);
 /* The code is a whole PLT section. */
 void arch_plt_step(struct code code, bool has_header, struct step *step);

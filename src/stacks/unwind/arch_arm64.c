@@ -10,6 +10,8 @@
 #define RET 0xd65f03c0U
 #define BTI_C 0xd503245fU
 #define PACIASP 0xd503233fU
+#define CBZ_X0_OVER_ONE 0xb4000040U
+#define POP_X1_X0 0xa8c103e1U
 #define PUSH_X16_X30 0xa9bf7bf0U
 
 static uint32_t instruction(struct code code, ptrdiff_t distance)
@@ -47,6 +49,14 @@ bool arch_follows_call(struct code code)
 	return is_call(instruction(code, -1));
 }
 
+bool arch_call_target(struct code code, size_t *target)
+{
+	uint32_t word = instruction(code, -1);
+
+	*target = code.pc - 4 + 4L * ((int32_t)(word << 6) >> 6);
+	return (word & 0xfc000000) == 0x94000000;
+}
+
 bool arch_trampoline_step(struct code code, struct step *step)
 {
 	bool found = false;
@@ -76,15 +86,39 @@ static bool is_in_clone_tail(struct code code)
 	return false;
 }
 
+/* musl's is "svc; cbz x0, child; ret", and then the new thread's, up to its own svc. */
+bool arch_clone_step(struct code code, struct step *step)
+{
+	enum {
+		CHILD_START = 3,
+		CHILD_INSTRUCTIONS_MOST = 6
+	};
+	ptrdiff_t back = 1;
+
+	if (!code.returns && is_in_clone_tail(code)) {
+		step_begin(step, STEP_AFTER_CLONE, REGISTER_SP, 0);
+		return true;
+	}
+	while (back < CHILD_START + CHILD_INSTRUCTIONS_MOST && instruction(code, -back) != SVC_0)
+		back++;
+	if (instruction(code, -back) != SVC_0 || instruction(code, 1 - back) != CBZ_X0_OVER_ONE ||
+	    instruction(code, 2 - back) != RET)
+		return false;
+	/* Other system calls end alike, but only this one goes on to call what its stack holds. */
+	if (instruction(code, CHILD_START - back) != POP_X1_X0 &&
+	    instruction(code, CHILD_START + 1 - back) != POP_X1_X0)
+		return false;
+	step_begin(step, back < CHILD_START ? STEP_AFTER_CLONE : STEP_OUTERMOST, REGISTER_SP, 0);
+	return true;
+}
+
 bool arch_evident_step(struct code code, struct step *step)
 {
 	uint32_t next = instruction(code, 0), previous = instruction(code, -1);
 
 	if (code.returns)
 		return false;
-	if (is_in_clone_tail(code))
-		step_begin(step, STEP_AFTER_CLONE, REGISTER_SP, 0);
-	else if (next == RET || next == BTI_C || next == PACIASP || pushes_frame_record(next))
+	if (next == RET || next == BTI_C || next == PACIASP || pushes_frame_record(next))
 		step_begin(step, STEP_EXACT, REGISTER_SP, 0);
 	else if (pushes_frame_record(previous))
 		step_begin(step, STEP_EXACT, REGISTER_SP, 8L * (128 - (previous >> 15 & 127)));

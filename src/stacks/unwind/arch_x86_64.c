@@ -12,9 +12,6 @@
 #define MOV_RBX_TO_RSP "\x48\x89\xdc"
 #define SUB_8_FROM_RSP "\x48\x83\xec\x08"
 #define ADD_8_TO_RSP "\x48\x83\xc4\x08"
-#define LOAD_RAX "\x48\x8b\x05"
-#define CMP_BYTE "\x80\x3d"
-#define CMP_WORD "\x48\x83\x3d"
 #define CALL_RCX "\xff\xd1"
 #define CALL_RELATIVE "\xe8"
 #define PUSH_IMMEDIATE "\x68"
@@ -23,6 +20,9 @@
 #define JMP_R12 "\x41\xff\xe4"
 #define RET "\xc3"
 #define SYSCALL "\x0f\x05"
+#define TEST_EAX "\x85\xc0"
+#define CLEAR_EBP "\x31\xed"
+#define JNZ_SHORT "\x75"
 #define TEST_RAX "\x48\x85\xc0"
 #define JZ_OVER_RET "\x74\x01" RET
 #define RT_SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00" SYSCALL
@@ -45,6 +45,12 @@ bool arch_follows_call(struct code code)
 		    (bytes_number(code.bytes, code.pc - length + 1, 1) & 0x38) == 0x10)
 			return true;
 	return false;
+}
+
+bool arch_call_target(struct code code, size_t *target)
+{
+	*target = code.pc + (int32_t)bytes_number(code.bytes, code.pc - 4, 4);
+	return AT(code, -5, CALL_RELATIVE);
 }
 
 /* With this many words pushed on top of the return address. */
@@ -101,47 +107,39 @@ static bool is_in_clone_tail(struct code code)
 	return false;
 }
 
+/* musl's is "syscall; test %eax, %eax; jnz parent; xor %ebp, %ebp", and then the new thread's. */
+bool arch_clone_step(struct code code, struct step *step)
+{
+	enum {
+		CHILD_START = 6,
+		CHILD_BYTES_MOST = 32
+	};
+	bool is_in_both = !code.returns && is_in_clone_tail(code);
+
+	for (size_t back = 2; !is_in_both && back < CHILD_START + CHILD_BYTES_MOST; back++) {
+		if (!AT(code, -back, SYSCALL TEST_EAX JNZ_SHORT) ||
+		    !AT(code, CHILD_START - back, CLEAR_EBP))
+			continue;
+		is_in_both = back < CHILD_START;
+		if (!is_in_both &&
+		    back - CHILD_START <
+			    bytes_number(code.bytes, code.pc - back + CHILD_START - 1, 1)) {
+			*step = (struct step){ .kind = STEP_OUTERMOST };
+			return true;
+		}
+	}
+	if (is_in_both) {
+		step_over_words(step, 0);
+		step->kind = STEP_AFTER_CLONE;
+	}
+	return is_in_both;
+}
+
 static bool is_at_function_start(struct code code)
 {
 	return AT(code, 0, PUSH_RBP MOV_RSP_TO_RBP) ||
 	       AT(code, 0, PUSH_RBP MOV_RSP_TO_RBP_REVERSED) ||
 	       AT(code, 0, SUB_8_FROM_RSP CALL_RCX);
-}
-
-/* _init and _fini, which every module has. */
-static bool init_section_step(struct code code, struct step *step)
-{
-	enum {
-		INIT_EPILOGUE = 18
-	};
-
-	if (AT(code, 0, SUB_8_FROM_RSP ADD_8_TO_RSP RET))
-		return step_over_words(step, 0);
-	for (size_t back = 0; back <= INIT_EPILOGUE; back++)
-		if (AT(code, -back, SUB_8_FROM_RSP LOAD_RAX) &&
-		    AT(code, INIT_EPILOGUE - back, ADD_8_TO_RSP RET))
-			return step_over_words(step, back > 0);
-	return false;
-}
-
-/* GCC's start files put two leaf functions before __do_global_dtors_aux, which begins with
- * "cmpb $0, completed(%rip); jne done; push %rbp". */
-static bool start_file_step(struct code code, struct step *step)
-{
-	enum {
-		LEAVES_SIZE = 0x74,
-		PUSH_OFFSET = 9
-	};
-
-	for (ptrdiff_t ahead = -PUSH_OFFSET; ahead <= LEAVES_SIZE; ahead++)
-		if (AT(code, ahead, CMP_BYTE) && AT(code, ahead + 6, "\x00\x75") &&
-		    (AT(code, ahead + PUSH_OFFSET, PUSH_RBP CMP_WORD) ||
-		     AT(code, ahead + PUSH_OFFSET, PUSH_RBP MOV_RSP_TO_RBP CALL_RELATIVE)))
-			return step_over_words(step, 0);
-	if (AT(code, -1, PUSH_RBP CMP_WORD) ||
-	    (AT(code, -9, PUSH_RBP CMP_WORD) && AT(code, 0, MOV_RSP_TO_RBP)))
-		return step_over_pushed_fp(step);
-	return false;
 }
 
 bool arch_evident_step(struct code code, struct step *step)
@@ -152,11 +150,6 @@ bool arch_evident_step(struct code code, struct step *step)
 		return step_over_words(step, 1);
 	if (code.returns)
 		return false;
-	if (is_in_clone_tail(code)) {
-		step_over_words(step, 0);
-		step->kind = STEP_AFTER_CLONE;
-		return true;
-	}
 	if (AT(code, 0, RET) || AT(code, 0, ENDBR64) || AT(code, -4, ENDBR64 JMP_RELATIVE) ||
 	    AT(code, -4, ENDBR64 JMP_SHORT) || is_at_function_start(code))
 		return step_over_words(step, 0);
@@ -165,7 +158,7 @@ bool arch_evident_step(struct code code, struct step *step)
 	if (AT(code, -1, PUSH_RBP MOV_RSP_TO_RBP) ||
 	    AT(code, -1, PUSH_RBP MOV_RSP_TO_RBP_REVERSED) || AT(code, 0, POP_RBP RET))
 		return step_over_pushed_fp(step);
-	return init_section_step(code, step) || start_file_step(code, step);
+	return false;
 }
 
 void arch_plt_step(struct code code, bool has_header, struct step *step)

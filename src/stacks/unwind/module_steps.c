@@ -2,7 +2,9 @@
 
 #include "stacks/elf/go_table.h"
 #include "stacks/elf/plt.h"
+#include "stacks/elf/symbol_table.h"
 #include "stacks/unwind/cfi.h"
+#include "stacks/unwind/inferred_step.h"
 
 struct code module_code(const struct module_file *module, uint64_t pc, bool returns)
 {
@@ -39,8 +41,10 @@ static bool is_in_entry_code(struct module_file *module, uint64_t address)
 }
 
 /* Go's linker makes CFI too, but only its own table knows where stacks begin and switch. */
-static bool go_step(struct module_file *module, uint64_t address, bool returns, struct step *step)
+static bool go_step(struct module_file *module, uint64_t address, struct code code,
+		    struct step *step)
 {
+	bool returns = code.returns;
 	const struct go_table *table = module_go_table(module);
 	struct go_frame frame;
 
@@ -64,9 +68,18 @@ static bool go_step(struct module_file *module, uint64_t address, bool returns, 
 		step->kind = STEP_GO_CALLBACK;
 		break;
 	case GO_FRAME_MOVES_SP:
-		*step = (struct step){ .kind = STEP_UNKNOWN };
-		if (frame.size)
+		/* For the vDSO's callers. Unlike the register that their code uses, this makes a
+		 * rule. */
+		if (returns && frame.size && !ARCH_HAS_LINK_REGISTER) {
 			arch_frame_pointer_step(step);
+			step->kind = STEP_EXACT;
+			break;
+		}
+		__attribute__((fallthrough));
+	case GO_FRAME_FOREIGN:
+		if (!infer_step_from_return(code, (struct function_bounds){ .end = SIZE_MAX },
+					    step))
+			*step = (struct step){ .kind = STEP_UNKNOWN };
 		break;
 	case GO_FRAME_CLONE:
 		step->kind = returns ? STEP_OUTERMOST : STEP_AFTER_CLONE;
@@ -76,6 +89,22 @@ static bool go_step(struct module_file *module, uint64_t address, bool returns, 
 		step->interrupts = frame.kind == GO_FRAME_INJECTED;
 	}
 	return true;
+}
+
+static struct function_bounds bounds_at(const struct symbol_table *functions, uint64_t address,
+					uint64_t code_address)
+{
+	struct symbol symbol;
+
+	if (!symbol_table_find(functions, address, &symbol))
+		return (struct function_bounds){ 0 };
+
+	AUTO_FREE char *name = symbol.name;
+	size_t start = symbol.address - code_address;
+
+	if (!symbol.size || symbol.address < code_address)
+		return (struct function_bounds){ 0 };
+	return (struct function_bounds){ start, start + symbol.size, !strstr(name, ".cold") };
 }
 
 void module_step(struct module_file *module, const struct root *root, uint64_t pc, bool returns,
@@ -89,7 +118,7 @@ void module_step(struct module_file *module, const struct root *root, uint64_t p
 
 	struct code code = module_code(module, pc, returns);
 
-	if (arch_trampoline_step(code, step) || go_step(module, address, returns, step) ||
+	if (arch_trampoline_step(code, step) || go_step(module, address, code, step) ||
 	    cfi_step(module_eh_frame(module), address, step))
 		return;
 	if (!returns && plt_step(module->file, pc, step))
@@ -98,8 +127,13 @@ void module_step(struct module_file *module, const struct root *root, uint64_t p
 		step->kind = STEP_OUTERMOST;
 		return;
 	}
-	if (arch_evident_step(code, step) ||
+	if (arch_clone_step(code, step) ||
 	    cfi_step(module_debug_frame(module, root), address, step))
 		return;
-	arch_frame_pointer_step(step);
+	/* V8's built-in code is part of its file, but has the frames of generated code. */
+	if (module->runtime != RUNTIME_V8)
+		infer_step(code, bounds_at(module_functions(module, root), address, pc - code.pc),
+			   step);
+	else if (!arch_evident_step(code, step))
+		arch_frame_pointer_step(step);
 }

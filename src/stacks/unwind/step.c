@@ -29,7 +29,8 @@ struct unwind_rule step_simplify(const struct step *step)
 		return complex;
 	if (step->kind == STEP_OUTERMOST)
 		return (struct unwind_rule){ .kind = UNWIND_RULE_OUTERMOST };
-	if ((step->kind != STEP_EXACT && step->kind != STEP_FRAME_POINTER) ||
+	if ((step->kind != STEP_EXACT && step->kind != STEP_INFERRED &&
+	     step->kind != STEP_FRAME_POINTER) ||
 	    cfa->kind != VALUE_IS_REGISTER || !fits_rule(cfa->offset) ||
 	    (cfa->base != REGISTER_SP && cfa->base != REGISTER_FP))
 		return complex;

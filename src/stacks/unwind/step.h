@@ -9,6 +9,7 @@ enum step_kind {
 	STEP_UNKNOWN, /* the stack ends here, cut short */
 	STEP_OUTERMOST,
 	STEP_EXACT,
+	STEP_INFERRED,      /* from the machine code: what it finds is checked */
 	STEP_FRAME_POINTER, /* a guess: what it finds is checked, and other registers are lost */
 	STEP_AFTER_CLONE,   /* outermost in the child, exact in the parent */
 	/* Exact, once sp is on the stack where the frame was built; see go_stacks.h. */

@@ -19,7 +19,7 @@ struct walk {
 	size_t returns_used, stack_changes;
 	struct go_stacks go;
 	const struct region *region, *callee_region;
-	struct step jit_step, leaf_step;
+	struct step jit_step;
 };
 
 static uint64_t pc_of(const struct walk *walk)
@@ -80,23 +80,6 @@ static const struct step *jit_step(struct walk *walk)
 	return step;
 }
 
-/* arm64's vDSO has no CFI, and its leaf functions push no frame record. It calls nothing outside
- * itself, so a link register that points outside is the return address. */
-static bool is_vdso_leaf(const struct walk *walk)
-{
-	const struct frame_state *state = &walk->state;
-	uint64_t link, recorded_link = 0;
-
-	if (!ARCH_HAS_LINK_REGISTER || walk->returns ||
-	    walk->region->module != walk->space->spaces->registry.vdso ||
-	    !frame_state_get(state, REGISTER_RETURN, &link))
-		return false;
-	link = arch_plain_address(link);
-	stack_copy_read(state->copy, state->registers[REGISTER_FP] + 8, &recorded_link);
-	return (link < walk->region->start || link >= walk->region->end) &&
-	       link != arch_plain_address(recorded_link);
-}
-
 static const struct step *find_step(struct walk *walk)
 {
 	static const struct step unknown = { .kind = STEP_UNKNOWN };
@@ -106,15 +89,8 @@ static const struct step *find_step(struct walk *walk)
 		return &unknown;
 	if (!region->module)
 		return jit_step(walk);
-
-	const struct step *step =
-		step_cache_get(walk->space->spaces->steps, region->module, walk->space->root,
-			       pc_of(walk) - region->bias, walk->returns);
-
-	if (step->kind != STEP_FRAME_POINTER || !is_vdso_leaf(walk))
-		return step;
-	step_begin(&walk->leaf_step, STEP_EXACT, REGISTER_SP, 0);
-	return &walk->leaf_step;
+	return step_cache_get(walk->space->spaces->steps, region->module, walk->space->root,
+			      pc_of(walk) - region->bias, walk->returns);
 }
 
 static inline bool evaluate(const struct frame_state *state, const struct value_rule *rule,
@@ -208,7 +184,7 @@ static void settle_pc(struct walk *walk)
 		walk->region = space_region(walk->space, pc);
 }
 
-/* A register that is no frame pointer may well point at some address of code. */
+/* A wrong guess may well find some address of code. */
 static bool guess_is_plausible(const struct walk *walk)
 {
 	struct module_file *module = walk->region->module;
@@ -237,7 +213,7 @@ static bool leads_outward(struct walk *walk, const struct step *step, uint64_t s
 	return ++walk->stack_changes <= STACK_CHANGES_MOST;
 }
 
-static bool move_to_caller(struct walk *walk, const struct step *step)
+static bool move_to_caller(struct walk *walk, const struct step *step, bool *whole)
 {
 	uint64_t sp = walk->state.registers[REGISTER_SP], pc = pc_of(walk);
 	bool was_calling = walk->returns;
@@ -245,11 +221,14 @@ static bool move_to_caller(struct walk *walk, const struct step *step)
 	if (step->kind == STEP_UNKNOWN || !restore_registers(walk, step))
 		return false;
 	walk->returns = !step->interrupts;
-	walk->sp_is_vague = ARCH_HAS_LINK_REGISTER &&
-			    (step->kind == STEP_FRAME_POINTER || step == &walk->leaf_step);
+	walk->sp_is_vague = ARCH_HAS_LINK_REGISTER && step->kind == STEP_FRAME_POINTER;
 	settle_pc(walk);
+	/* musl's _start clears the link register and jumps, so it has no frame. */
+	*whole = ARCH_HAS_LINK_REGISTER && !pc_of(walk) && !walk->state.registers[REGISTER_FP] &&
+		 step->kind != STEP_FRAME_POINTER;
 	return leads_outward(walk, step, sp, !was_calling && pc_of(walk) != pc) && walk->region &&
-	       (step->kind != STEP_FRAME_POINTER || guess_is_plausible(walk));
+	       ((step->kind != STEP_FRAME_POINTER && step->kind != STEP_INFERRED) ||
+		guess_is_plausible(walk));
 }
 
 static bool cross_go_stacks(struct walk *walk, const struct step *step, bool *whole)
@@ -260,7 +239,7 @@ static bool cross_go_stacks(struct walk *walk, const struct step *step, bool *wh
 	if (++walk->stack_changes > STACK_CHANGES_MOST)
 		return false;
 	if (move != GO_MOVE_TO_CALLER)
-		return move == GO_MOVE_TO_FRAME && move_to_caller(walk, step);
+		return move == GO_MOVE_TO_FRAME && move_to_caller(walk, step, whole);
 	walk->returns = false;
 	settle_pc(walk);
 	return walk->region;
@@ -293,7 +272,7 @@ size_t space_unwind(struct space *space, const struct stack_copy *copy,
 		frames[count++].rule = step->rule;
 		*whole = is_outermost(&walk, step);
 		if (*whole || !(step_crosses_go_stacks(step) ? cross_go_stacks(&walk, step, whole)
-							     : move_to_caller(&walk, step)))
+							     : move_to_caller(&walk, step, whole)))
 			break;
 	}
 	return count;

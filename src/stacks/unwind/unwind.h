@@ -1,4 +1,4 @@
-/* Walks a copy of a user stack by .eh_frame, else .debug_frame, else frame pointers. */
+/* Walks a copy of a user stack by unwind tables, else the machine code, else frame pointers. */
 #pragma once
 
 #include "stacks/process/space.h"
