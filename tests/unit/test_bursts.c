@@ -14,7 +14,7 @@ static void put_with_bursts(void *context, const struct record *original)
 	if (record.type == RECORD_THREAD_END)
 		memcpy(record.thread_end.tally.burst_ns, tallying->burst_ns,
 		       sizeof(record.thread_end.tally.burst_ns));
-	assert_ok(sink_put(tallying->sink, &record));
+	assert_null(sink_put(tallying->sink, &record));
 }
 
 struct scene {
@@ -38,7 +38,7 @@ static struct timeline scan_scene(struct scene scene, struct filter filter)
 			synthetic_run(s, thread, MS, names[part])->burst_part = part + 1;
 	synthetic_run(s, thread, 200 * MS - synthetic_now(s, thread), NULL);
 	synthetic_exit(s, thread);
-	assert_ok(sink_create(synthetic_sink_options(s), synthetic_catalog(s), &tallying.sink));
+	assert_null(sink_create(synthetic_sink_options(s), synthetic_catalog(s), &tallying.sink));
 	synthetic_play(s, 500 * MS, put_with_bursts, &tallying);
 	sink_destroy(tallying.sink);
 
