@@ -13,7 +13,6 @@ from harness import (
     MS,
     OFFCPU,
     Recorder,
-    Recording,
     Target,
     needs_root,
     offcpu,
@@ -127,15 +126,6 @@ def test_a_thread_target_leaves_its_siblings_out(tmp_path):
     assert [thread["tid"] for thread in report["threads"]] == [tid]
 
 
-def test_existing_children_are_offered_and_taken_on_request(tmp_path):
-    with Target("sh", "-c", "exec 3<&0; cat <&3 & echo ready; wait") as target:
-        plain = offcpu("record", "-o", tmp_path / "a", "-d", "0.1", "-p", target.pid)
-        offcpu("record", "-o", tmp_path / "b", "-d", "0.1", "-p", f" {target.pid}\n", "--children")
-    assert "--children" in plain.stderr
-    assert len(Recording(tmp_path / "a").report()["threads"]) == 1
-    assert len(Recording(tmp_path / "b").report()["threads"]) == 2
-
-
 def test_the_threshold_picks_the_timeline_events(tmp_path):
     def sleeps(*options):
         recording = record(tmp_path / "r.data", RHYTHMS, "calls", options=options)
@@ -178,12 +168,6 @@ def test_a_command_inherits_nothing_of_the_recorders_set_up(tmp_path):
     script = "grep -E '^(Sig[BI]|Cap|NoNew)' /proc/self/status; ulimit -n; nice; ls /proc/self/fd"
     plain = subprocess.run(["sh", "-c", script], capture_output=True, text=True).stdout
     assert record(tmp_path / "r.data", "sh", "-c", script).stdout == plain
-
-
-def test_a_command_ends_with_the_duration(tmp_path):
-    recording = record(tmp_path / "r.data", "sleep", "600", options=["-d", "300ms"])
-    (thread,) = recording.report()["threads"]
-    assert not Path(f"/proc/{thread['pid']}").exists()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -13,7 +13,7 @@ static void check_lane(const struct timeline *timeline, thread_index index)
 	const struct recording *recording = &timeline->recording;
 	bool has_gaps = recording->recorded_ns != recording->end_ns - recording->start_ns;
 	struct totals waited = { 0 }, stretched = { 0 }, sampled = { 0 };
-	uint64_t now_ns = thread->first_ns;
+	uint64_t now_ns = thread->first_ns, other_names_ns = totals_sum(&thread->other_names);
 
 	for (size_t w = 0, s = 0; w < lane->waits.count || s < lane->stretches.count;) {
 		bool is_wait = s == lane->stretches.count ||
@@ -29,7 +29,10 @@ static void check_lane(const struct timeline *timeline, thread_index index)
 		} else {
 			spent = lane->stretches.items[s++].totals;
 		}
-		assert_true(has_gaps ? start_ns >= now_ns : start_ns == now_ns);
+		assert_true(start_ns >= now_ns);
+		/* Time under other names is all that may be missing. */
+		if (!has_gaps)
+			other_names_ns -= start_ns - now_ns;
 		assert_int_not_equal(totals_sum(&spent), 0);
 		now_ns = start_ns + totals_sum(&spent);
 		assert_in_range(start_ns, recording->start_ns, recording->end_ns);
@@ -37,7 +40,7 @@ static void check_lane(const struct timeline *timeline, thread_index index)
 		for (int state = 0; state < STATE_COUNT; state++)
 			(is_wait ? &waited : &stretched)->ns[state] += spent.ns[state];
 	}
-	assert_int_equal(now_ns, thread->last_ns);
+	assert_int_equal(now_ns + other_names_ns, thread->last_ns);
 	vec_for_each(sample, &lane->samples) {
 		assert_int_not_equal(sample->stack, 0);
 		assert_in_range(sample->time_ns, recording->start_ns, recording->end_ns);
