@@ -7,6 +7,7 @@
 
 enum {
 	OPTION_JSON = OPTION_LONG_ONLY,
+	OPTION_IGNORE_KERNEL_BUGS,
 	NAME_WIDTH = 18,
 	VERDICT_WIDTH = 9,
 	DETAIL_WIDTH = 100 - NAME_WIDTH - VERDICT_WIDTH - 2,
@@ -78,10 +79,16 @@ static void print_json(const check_vec *checks, const struct utsname *system)
 	json_end_object(&json);
 }
 
-static struct error *handle_option(void *wants_json, int id,
-				   const char *value __attribute__((unused)))
+struct request {
+	bool wants_json, ignore_kernel_bugs;
+};
+
+static struct error *handle_option(void *context, int id, const char *value __attribute__((unused)))
 {
-	*(bool *)wants_json = id == OPTION_JSON;
+	struct request *request = context;
+
+	request->wants_json |= id == OPTION_JSON;
+	request->ignore_kernel_bugs |= id == OPTION_IGNORE_KERNEL_BUGS;
 	return NULL;
 }
 
@@ -91,12 +98,12 @@ static struct error *run(int argc, char **argv, int *exit_status)
 {
 	CLEANUP(checkup_deinit) check_vec checks = { 0 };
 	struct utsname system = { 0 };
-	bool wants_json = false;
+	struct request request = { 0 };
 
-	TRY(command_parse(&check_command, argc, argv, handle_option, &wants_json, NULL));
+	TRY(command_parse(&check_command, argc, argv, handle_option, &request, NULL));
 	uname(&system);
-	checkup_run(&checks);
-	if (wants_json)
+	checkup_run(&checks, request.ignore_kernel_bugs);
+	if (request.wants_json)
 		print_json(&checks, &system);
 	else
 		print_text(&checks, &system);
@@ -106,13 +113,15 @@ static struct error *run(int argc, char **argv, int *exit_status)
 
 static const struct option_spec options[] = {
 	{ "json", OPTION_JSON, NULL, "Print one JSON object" },
+	{ "ignore-kernel-bugs", OPTION_IGNORE_KERNEL_BUGS, NULL,
+	  "Try a recording even where this kernel version may hang or crash" },
 	{ 0 },
 };
 
 const struct command check_command = {
 	.name = "check",
 	.summary = "Show what this kernel and user allow, and how to fix what is missing",
-	.usage = "[--json]",
+	.usage = "[--json] [--ignore-kernel-bugs]",
 	.examples = "  sudo offcpu check\n",
 	.options = { options },
 	.run = run,

@@ -17,6 +17,7 @@ enum {
 	OPTION_STACK_SIZE,
 	OPTION_MAX_FRAMES,
 	OPTION_NO_OVERHEAD,
+	OPTION_IGNORE_KERNEL_BUGS,
 	OPTION_COMMAND_LINES,
 	OPTION_SPAN,
 	OPTION_FLIGHT,
@@ -48,6 +49,8 @@ const struct option_spec record_option_specs[] = {
 	{ "stack-size", OPTION_STACK_SIZE, "SIZE", "The most of a stack to copy (default 1M)" },
 	{ "max-frames", OPTION_MAX_FRAMES, "N", "The most user frames in a stack (default 2048)" },
 	{ "no-overhead", OPTION_NO_OVERHEAD, NULL, "Do not measure the profiler's own cost" },
+	{ "ignore-kernel-bugs", OPTION_IGNORE_KERNEL_BUGS, NULL,
+	  "Run even where this kernel version may hang or crash" },
 	{ "command-lines", OPTION_COMMAND_LINES, NULL,
 	  "Store whole command lines, with any secrets in them" },
 	{ "span", OPTION_SPAN, "FUNCTION", "Time each call of this function; may be repeated" },
@@ -224,6 +227,9 @@ static struct error *take_option(void *context, int id, const char *value)
 	case OPTION_MAX_FRAMES:
 		TRY(parse_integer(value, 1, STACK_DEPTH_LIMIT / 4, &number));
 		options->max_frames = number;
+		return NULL;
+	case OPTION_IGNORE_KERNEL_BUGS:
+		options->ignore_kernel_bugs = true;
 		return NULL;
 	case OPTION_NO_OVERHEAD:
 		options->no_overhead = true;

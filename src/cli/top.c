@@ -21,6 +21,7 @@ enum {
 	OPTION_FILTER,
 	OPTION_PLAIN,
 	OPTION_STACKS,
+	OPTION_IGNORE_KERNEL_BUGS,
 };
 
 static const struct option_spec top_option_specs[] = {
@@ -33,6 +34,8 @@ static const struct option_spec top_option_specs[] = {
 	{ "threshold", OPTION_THRESHOLD, "TIME", "Waits this long get their wakers (default 1ms)" },
 	{ "plain", OPTION_PLAIN, NULL, "Print snapshots, even on a terminal" },
 	{ "stacks", OPTION_STACKS, NULL, "Print snapshots with each thread's stacks and wakers" },
+	{ "ignore-kernel-bugs", OPTION_IGNORE_KERNEL_BUGS, NULL,
+	  "Run even where this kernel version may hang or crash" },
 	{ 0 },
 };
 
@@ -94,6 +97,9 @@ static struct error *take_option(void *context, int id, const char *value)
 		return NULL;
 	case OPTION_THRESHOLD:
 		return parse_duration(value, 0, &top->options.threshold_ns);
+	case OPTION_IGNORE_KERNEL_BUGS:
+		top->options.ignore_kernel_bugs = true;
+		return NULL;
 	case OPTION_STACKS:
 	case OPTION_PLAIN:
 		top->stacks |= id == OPTION_STACKS;

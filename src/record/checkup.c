@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "record/bpf/features.h"
 #include "record/bpf/kernel_btf.h"
+#include "record/bpf/kernel_bugs.h"
 #include "record/capabilities.h"
 #include "record/kernel_file.h"
 #include "record/perf/event_open.h"
@@ -22,6 +23,7 @@
 struct survey {
 	struct kernel_btf *btf; /* NULL without */
 	int cpu;                /* one that is online */
+	bool ignore_kernel_bugs;
 	bool has_failure;
 	bool perf_works;
 	bool addresses_visible;
@@ -50,7 +52,24 @@ static struct check check_kernel(struct survey *survey)
 	if (!survey->btf)
 		return RESULT(UNTESTED, "needs BTF");
 	return required(features_test_kernel(survey->btf),
-			"task storage, task iterators, bpf_loop, sched_switch with prev_state");
+			"task iterators, bpf_loop, sched_switch with prev_state");
+}
+
+static struct check check_kernel_bugs(struct survey *survey)
+{
+	if (!survey->btf)
+		return RESULT(UNTESTED, "needs BTF");
+
+	struct error *error = kernel_bugs_test(survey->btf, false);
+	bool stops_recording = error && !survey->ignore_kernel_bugs;
+
+	error = error ?: kernel_bugs_test(survey->btf, true);
+
+	struct check check = required(error, "none is known that a recording could set off");
+
+	if (check.verdict == VERDICT_FAILED && !stops_recording)
+		check.verdict = VERDICT_LIMITED;
+	return check;
 }
 
 static struct check check_bpf(struct survey *survey __attribute__((unused)))
@@ -223,7 +242,8 @@ static struct check check_recording(struct survey *survey)
 {
 	if (survey->has_failure)
 		return RESULT(UNTESTED, "needs what failed above");
-	return required(trial_record(), "a short trial with the default settings succeeded");
+	return required(trial_record(survey->ignore_kernel_bugs),
+			"a short trial with the default settings succeeded");
 }
 
 /* The compiler may have renamed the function, as to finish_task_switch.isra.0. */
@@ -245,7 +265,7 @@ static void survey_kernel_symbols(struct survey *survey)
 	fclose(symbols);
 }
 
-void checkup_run(check_vec *checks)
+void checkup_run(check_vec *checks, bool ignore_kernel_bugs)
 {
 	static const struct {
 		const char *name;
@@ -253,6 +273,7 @@ void checkup_run(check_vec *checks)
 	} steps[] = {
 		{ "BTF", check_btf },
 		{ "kernel features", check_kernel },
+		{ "kernel bugs", check_kernel_bugs },
 		{ "BPF", check_bpf },
 		{ "perf events", check_perf_events },
 		{ "stacks of waits", check_resume_hook },
@@ -264,7 +285,9 @@ void checkup_run(check_vec *checks)
 		{ "recording", check_recording },
 	};
 	libbpf_print_fn_t previous_logger = libbpf_set_print(NULL);
-	struct survey survey = { .btf = kernel_btf_open(KERNEL_BTF_PATH), .cpu = sched_getcpu() };
+	struct survey survey = { .btf = kernel_btf_open(KERNEL_BTF_PATH),
+				 .cpu = sched_getcpu(),
+				 .ignore_kernel_bugs = ignore_kernel_bugs };
 
 	survey_kernel_symbols(&survey);
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {

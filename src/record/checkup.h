@@ -1,6 +1,8 @@
 /* Tries everything that a recording may need, on this kernel and as this user. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/vec.h"
 
 enum verdict {
@@ -19,5 +21,5 @@ struct check {
 
 typedef VEC(struct check) check_vec;
 
-void checkup_run(check_vec *checks);
+void checkup_run(check_vec *checks, bool ignore_kernel_bugs);
 void checkup_deinit(check_vec *checks);

@@ -14,13 +14,14 @@ static struct error *discard(void *context __attribute__((unused)),
 	return NULL;
 }
 
-static struct error *record_process(pid_t pid)
+static struct error *record_process(pid_t pid, bool ignore_kernel_bugs)
 {
 	CLEANUP(recorder_options_deinit)
 	struct recorder_options options = recorder_options_default();
 	struct recorder *recorder = NULL;
 
 	options.command_line = "offcpu check";
+	options.ignore_kernel_bugs = ignore_kernel_bugs;
 	options.sampling.quiet = true;
 	vec_push(&options.target.pids, pid);
 
@@ -34,7 +35,7 @@ static struct error *record_process(pid_t pid)
 	return error;
 }
 
-struct error *trial_record(void)
+struct error *trial_record(bool ignore_kernel_bugs)
 {
 	pid_t parent = getpid(), child = fork();
 
@@ -47,7 +48,7 @@ struct error *trial_record(void)
 		_exit(0);
 	}
 
-	struct error *error = record_process(child);
+	struct error *error = record_process(child, ignore_kernel_bugs);
 
 	kill(child, SIGKILL);
 	waitpid(child, NULL, 0);

@@ -185,18 +185,20 @@ static void a_cpu_that_comes_online_finds_its_pmu(void **state)
 		      "cycles cpu_atom 7 0 0xa00000000 0\n");
 }
 
-static void the_default_is_as_precise_as_each_pmu_allows(void **state)
+static void only_a_modifier_asks_for_precision(void **state)
 {
 	(void)state;
 	model = (struct model){ .fixture = "intel_hybrid", .most_precise = { [4] = 3, [10] = 1 } };
-	assert_null(open_on(NULL, "3-4"));
-	expect_opened("cycles cpu_core 3 0 0x400000000 3\n"
-		      "cycles cpu_atom 4 0 0xa00000000 1\n");
+	assert_null(open_on("cycles:P", "3-4"));
+	expect_opened("cycles:P cpu_core 3 0 0x400000000 3\n"
+		      "cycles:P cpu_atom 4 0 0xa00000000 1\n");
 	assert_true(sampling_opened(sampling, 1)->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+	assert_true(sampling_opened(sampling, 1)->attr.exclude_callchain_user);
 	assert_false(sampling_counts_time(sampling));
 
-	model = (struct model){ .fixture = "uniform" };
+	model = (struct model){ .fixture = "uniform", .most_precise = { [4] = 3 } };
 	assert_null(open_on(NULL, "0"));
+	assert_int_equal(sampling_opened(sampling, 0)->attr.precise_ip, 0);
 	assert_int_equal(sampling_opened(sampling, 0)->attr.sample_type, PERF_SAMPLE_IDENTIFIER);
 }
 
@@ -264,7 +266,7 @@ int main(void)
 		cmocka_unit_test(each_kind_of_core_gets_its_own_group),
 		cmocka_unit_test(old_arm_drivers_choose_by_cpu),
 		cmocka_unit_test(a_cpu_that_comes_online_finds_its_pmu),
-		cmocka_unit_test(the_default_is_as_precise_as_each_pmu_allows),
+		cmocka_unit_test(only_a_modifier_asks_for_precision),
 		cmocka_unit_test(only_the_default_falls_back),
 		cmocka_unit_test(refusals_are_explained_and_leave_nothing_open),
 		cmocka_unit_test(rates_are_checked),

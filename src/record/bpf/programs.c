@@ -12,6 +12,7 @@
 
 #include "record/bpf/attach_points.h"
 #include "record/bpf/features.h"
+#include "record/bpf/kernel_bugs.h"
 #include "record/bpf/kernel_types.h"
 #include "record/bpf/syscalls.h"
 #include "record/kernel_file.h"
@@ -78,11 +79,14 @@ static void set_options(struct raw_options *raw, const struct recorder_options *
 }
 
 static struct error *choose_programs(struct programs *programs, const struct kernel_btf *btf,
-				     bool spans)
+				     const struct recorder_options *options)
 {
 	struct offcpu_bpf *skeleton = programs->skeleton;
+	bool spans = options->spans.count;
 
 	TRY(features_require(btf));
+	if (!options->ignore_kernel_bugs)
+		TRY(error_wrap(kernel_bugs_test(btf, spans), "cannot record"));
 	TRY(kernel_types_write(btf, bpf_object__btf(skeleton->obj), programs->types_fd));
 
 	bool has_exit_hook = features_has_exit_tracepoint(btf);
@@ -161,7 +165,7 @@ struct error *programs_open(const struct recorder_options *options, const struct
 		return bpf_failure(errno, "open the BPF programs");
 
 	struct kernel_btf *btf = kernel_btf_open(KERNEL_BTF_PATH);
-	struct error *error = choose_programs(programs, btf, options->spans.count);
+	struct error *error = choose_programs(programs, btf, options);
 
 	if (!error)
 		size_thread_maps(skeleton, btf, target, options->spans.count);

@@ -12,6 +12,8 @@
 static void set_precision(struct perf_event_attr *attr, unsigned precise)
 {
 	attr->precise_ip = precise;
+	/* The kernel would walk the user stack of every task, which can crash an older arm64. */
+	attr->exclude_callchain_user = precise > 0;
 	/* The registers of a precise sample cannot be unwound, so the kernel lets a BPF program
 	 * ask for its stack only if the event takes a callchain itself. */
 	if (precise)

@@ -51,10 +51,8 @@ static struct error *choose_events(struct sampling *sampling,
 	struct event_group *group = &sampling->group;
 
 	sampling->is_default = !options->events.count;
-	if (sampling->is_default) {
+	if (sampling->is_default)
 		TRY(event_group_parse(group, "cycles"));
-		group->events[0].modifiers.most_precise = true;
-	}
 	vec_for_each(text, &options->events)
 		TRY(event_group_parse(group, *text));
 	return NULL;
@@ -254,15 +252,7 @@ static struct error *open_default(struct sampling *sampling, int cpu)
 {
 	struct error *error = open_group(sampling, cpu);
 
-	if (!error) {
-		unsigned precise = sampling_opened(sampling, 0)->attr.precise_ip;
-
-		if (precise < PRECISE_MAX && !sampling->quiet)
-			notice("sampling cycles with precise_ip=%u, the most that this CPU offers",
-			       precise);
-		return NULL;
-	}
-	if (error->errnum != ENOENT)
+	if (!error || error->errnum != ENOENT)
 		return error;
 	error_destroy(error);
 	sampling->group = (struct event_group){ 0 };

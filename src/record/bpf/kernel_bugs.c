@@ -1,0 +1,110 @@
+#include "record/bpf/kernel_bugs.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/utsname.h>
+
+#include "base/memory.h"
+#include "record/bpf/kernel_btf.h"
+#include "record/kernel_file.h"
+
+/* Unlike KERNEL_VERSION(), it has room for a stable release past 255. */
+#define LINUX(major, minor, stable) ((uint64_t)(major) << 32 | (uint64_t)(minor) << 16 | (stable))
+#define PARTS(version)                                                                             \
+	(unsigned)((version) >> 32), (unsigned)((version) >> 16 & 0xffff),                         \
+		(unsigned)((version)&0xffff)
+
+struct bug {
+	const char *harm;
+	uint64_t since;
+	uint64_t fixed[2]; /* in a long-term series; and from then on in all */
+};
+
+/* Reading user memory takes the vmalloc lock, which the interrupted code may hold. Reading onto
+ * the stack is no way out, as an interrupt's stack is vmalloc memory too. Fixed by d319f344561d. */
+static const struct bug usercopy_lockup = {
+	"can lock up when BPF reads a stack from an interrupt",
+	LINUX(5, 19, 0),
+	{ LINUX(6, 1, 36), LINUX(6, 3, 10) },
+};
+
+/* bpf_perf_event_output() counts on not being preempted, and uprobes can be. Fixed by
+ * f2c67a3e60d1. */
+static const struct bug preempted_output = {
+	"can crash when a probe of --span is preempted",
+	LINUX(6, 0, 0),
+	{ LINUX(6, 1, 45), LINUX(6, 4, 10) },
+};
+
+/* 0 if the text does not begin with one. */
+static uint64_t parse_version(const char *text)
+{
+	uint64_t parts[3] = { 0 };
+	size_t count = 0;
+
+	for (char *end; count < ARRAY_SIZE(parts) && *text >= '0' && *text <= '9'; text = end + 1) {
+		parts[count++] = strtoul(text, &end, 10) & 0xffff;
+		if (*end != '.')
+			break;
+	}
+	return count < 2 ? 0 : LINUX(parts[0], parts[1], parts[2]);
+}
+
+/* The highest release of the same series that the text names, or `version` itself. */
+static uint64_t raise_to_stated(uint64_t version, const char *text)
+{
+	for (; text && (text = strpbrk(text, " :")); text++) {
+		uint64_t stated = parse_version(text + 1);
+
+		if (stated >> 16 == version >> 16)
+			version = MAX(version, stated);
+	}
+	return version;
+}
+
+/* Debian, Ubuntu and their offspring keep the release at X.Y.0, and name the true one elsewhere. */
+static uint64_t upstream_version(const struct kernel_identity *kernel)
+{
+	return raise_to_stated(raise_to_stated(parse_version(kernel->release), kernel->version),
+			       kernel->signature);
+}
+
+static struct error *test(const struct bug *bug, uint64_t version)
+{
+	bool has_long_term_fix = version >> 16 == bug->fixed[0] >> 16 && version >= bug->fixed[0];
+
+	if (version < bug->since || version >= bug->fixed[1] || has_long_term_fix)
+		return NULL;
+	return error_new(
+		"Linux %u.%u.%u %s; boot %u.%u.%u or later, or give --ignore-kernel-bugs if "
+		"this kernel has the fix",
+		PARTS(version), bug->harm, PARTS(bug->fixed[version > bug->fixed[0]]));
+}
+
+struct error *kernel_bugs_find(const struct kernel_identity *kernel, bool probes)
+{
+	uint64_t version = upstream_version(kernel);
+
+	if (kernel->has_hardened_usercopy)
+		TRY(test(&usercopy_lockup, version));
+	/* PREEMPT_DYNAMIC counts, since it can be turned on at any time. */
+	if (probes && strstr(kernel->version, "PREEMPT"))
+		TRY(test(&preempted_output, version));
+	return NULL;
+}
+
+struct error *kernel_bugs_test(const struct kernel_btf *btf, bool probes)
+{
+	AUTO_FREE char *signature = NULL;
+	struct utsname system = { 0 };
+
+	uname(&system);
+	error_destroy(kernel_file_read_line("/proc/version_signature", &signature));
+
+	struct kernel_identity kernel = { system.release, system.version, signature,
+					  .has_hardened_usercopy = kernel_btf_find(
+						  btf, BTF_KIND_FUNC, "__check_object_size") };
+
+	return kernel_bugs_find(&kernel, probes);
+}

@@ -1,0 +1,89 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "record/bpf/kernel_bugs.h"
+
+#define DYNAMIC "#1 SMP PREEMPT_DYNAMIC "
+
+static void expect(struct kernel_identity kernel, bool probes, const char *words)
+{
+	struct error *error = kernel_bugs_find(&kernel, probes);
+
+	if (words ? !error || !strstr(error->message, words) : error != NULL)
+		fail_msg("%s: %s", kernel.release, error ? error->message : "accepted");
+	error_destroy(error);
+}
+
+static void each_series_is_refused_up_to_its_fix(void **state)
+{
+	static const struct {
+		const char *release, *recording, *spans;
+	} cases[] = {
+		{ "5.18.19", NULL, NULL },
+		{ "5.19.0", "boot 6.1.36 or later", "lock up" },
+		{ "6.1.35", "boot 6.1.36 or later", "lock up" },
+		{ "6.1.36", NULL, "boot 6.1.45 or later" },
+		{ "6.1.44-flatcar", NULL, "boot 6.1.45 or later" },
+		{ "6.1.45", NULL, NULL },
+		{ "6.1.300", NULL, NULL },
+		{ "6.2-rc1", "boot 6.3.10 or later", "lock up" },
+		{ "6.3.9-200.fc38.x86_64", "boot 6.3.10 or later", "lock up" },
+		{ "6.3.10", NULL, "boot 6.4.10 or later" },
+		{ "6.4.9", NULL, "boot 6.4.10 or later" },
+		{ "6.4.10", NULL, NULL },
+		{ "7.3.0", NULL, NULL },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct kernel_identity kernel = { cases[i].release, DYNAMIC, NULL, true };
+
+		expect(kernel, false, cases[i].recording);
+		expect(kernel, true, cases[i].spans);
+	}
+}
+
+static void a_bug_needs_its_configuration(void **state)
+{
+	(void)state;
+	expect((struct kernel_identity){ "6.1.20", DYNAMIC, NULL, false }, false, NULL);
+	expect((struct kernel_identity){ "6.1.20", "#1 SMP", NULL, false }, true, NULL);
+	expect((struct kernel_identity){ "6.1.20", "#1 SMP PREEMPT_RT", NULL, false }, true,
+	       "--span");
+}
+
+static void a_distribution_is_judged_by_its_true_version(void **state)
+{
+	struct kernel_identity debian = { "6.1.0-9-amd64", DYNAMIC "Debian 6.1.27-1 (2023-05-08)",
+					  NULL, true };
+	struct kernel_identity ubuntu = { "6.2.0-20-generic", "#20-Ubuntu SMP PREEMPT_DYNAMIC",
+					  "Ubuntu 6.2.0-20.20-generic 6.2.6", true };
+
+	(void)state;
+	expect(debian, false, "Linux 6.1.27 can lock up");
+	debian.version = DYNAMIC "Debian 6.1.52-1 (2023-09-07)";
+	expect(debian, true, NULL);
+	debian.version = "#1 SMP PREEMPT Raspbian 1:6.1.63-1+rpt1 (2023-11-24)";
+	expect(debian, true, NULL);
+	debian.version = DYNAMIC "built on 22.04.1";
+	expect(debian, false, "Linux 6.1.0 can lock up");
+	expect(ubuntu, false, "Linux 6.2.6 can lock up");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_series_is_refused_up_to_its_fix),
+		cmocka_unit_test(a_bug_needs_its_configuration),
+		cmocka_unit_test(a_distribution_is_judged_by_its_true_version),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
