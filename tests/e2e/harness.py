@@ -191,6 +191,7 @@ def options_of(command):
     """The options that a command's help lists, short and long."""
     listing = offcpu(command, "--help").stdout.split("\noptions:\n")[1].split("\n\n")[0]
     pairs = re.findall(r"^  (?:(-\w), |    )(--[\w-]+)", listing, re.MULTILINE)
+    assert pairs
     return {option for pair in pairs for option in pair if option}
 
 

@@ -59,7 +59,7 @@ def mentions(frames, *parts):
 
 
 def assert_whole(stacks, count, *through):
-    assert len(stacks) == count, stacks
+    assert len(stacks) == count > 0, stacks
     for frames in stacks:
         assert frames[0] == "_start" and holds(frames, "main", *through), frames
 

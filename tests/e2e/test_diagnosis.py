@@ -85,8 +85,13 @@ def test_idle_threads_rank_last_and_stay_in_the_totals(chain):
 
 def test_a_lock_has_the_time_that_its_waiter_measured(chain):
     (lock,) = [lock for lock in chain.report()["locks"] if "cache_lock" in lock["object"]]
+    # On a loaded machine the waiter also queues for a CPU before it has blocked.
+    events = chain.script("--comm", "request", "--state", "runnable")
+    preempted_ns = sum(e["duration_ns"] for e in events if e["reason"] == "preempted")
+    measured_ns = truth(chain.stdout)["read_cache"] * US
 
-    assert 0.5 < lock["total_ns"] / (truth(chain.stdout)["read_cache"] * US) <= 1.01
+    assert 0.98 * measured_ns - min(preempted_ns, 0.1 * measured_ns) < lock["total_ns"]
+    assert lock["total_ns"] <= 1.01 * measured_ns
     assert lock["waiters"] == 1 and lock["p50_ns"] <= lock["p99_ns"] <= lock["max_ns"]
     assert "refresh_cache" in lock["released_by"][0]["stack"]
 
@@ -143,13 +148,22 @@ def test_the_slow_calls_differ_by_the_cache_miss(tmp_path):
 
     assert span["count"] == truth(recording.stdout)["handle_request"]
     assert span["p50_ns"] >= 5 * MS and span["p99_ns"] >= 45 * MS
+    assert length_of(recording.why(*options)) == span["max_ns"]
+
     # The slowest are three, and a call that the machine held up is rightly among them.
-    missed = 3 - truth(recording.stdout)["held_up"]
+    calls = [event for event in recording.script("--spans") if "span" in event]
+    slowest = sorted(calls, key=lambda call: call["duration_ns"])[-3:]
+    misses = [call for call in calls[25::50] if call in slowest]
+    start_ns, missed_ns = recording.report()["start_ns"], 0
+    assert misses
+    for call in misses:
+        from_ns = call["time_ns"] - start_ns
+        path = recording.why(*options, "--time", f"{from_ns}ns,{from_ns + call['duration_ns']}ns")
+        assert length_of(path) == call["duration_ns"]
+        assert time_in(path, "cache_miss") >= 35 * MS
+        missed_ns += time_in(path, "cache_miss")
     missing = [s for s in span["stacks"] if "cache_miss" in s["stack"] and not s["typical_ns"]]
-    assert sum(s["slowest_ns"] for s in missing) >= 35 * MS * missed / 3
-    path = recording.why(*options)
-    assert length_of(path) == span["max_ns"]
-    assert time_in(path, "cache_miss") >= 35 * MS or missed < 3
+    assert sum(s["slowest_ns"] for s in missing) == pytest.approx(missed_ns / 3, rel=0.05)
 
 
 def test_a_deadlock_from_before_the_recording_is_found(tmp_path):

@@ -200,4 +200,5 @@ def test_perfetto_follows_the_trace_event_format(until, flows, alpha, tmp_path):
     def ids(phase):
         return [event["id"] for event in events if event["ph"] == phase]
 
-    assert ids("s") == ids("f") and len(set(ids("s"))) == flows and ids("b") == ids("e")
+    assert ids("s") == ids("f") and len(set(ids("s"))) == flows
+    assert ids("b") == ids("e") != []

@@ -35,6 +35,7 @@ def steps_of_page(page):
     steps = Counter()
     for tid, state, ns in page.path_steps():
         steps[tid, state] += ns
+    assert steps
     return steps
 
 
@@ -249,7 +250,7 @@ def test_thinning_says_so_and_keeps_every_total(page, sketch, tmp_path):
     page.open(crowd, tmp_path / "thin.html", "--detail", 300)
     assert "The shortest 7,700 of 8,000 waits" in page.text("#thinned")
     assert page.totals() == reported_totals(crowd)
-    assert page.texts(".frame title") == whole
+    assert page.texts(".frame title") == whole != []
     assert (tmp_path / "thin.html").stat().st_size < (tmp_path / "whole.html").stat().st_size / 2
     page.press("/", "level_0", Keys.ENTER)
     assert page.text("#search-result").startswith("300 waits")

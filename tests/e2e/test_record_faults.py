@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import MS, OFFCPU, Recorder, Target, needs_root, offcpu, workload
+from harness import MS, OFFCPU, Recorder, Recording, Target, needs_root, offcpu, workload
 
 RHYTHMS = workload("rhythms")
 BPFTOOL = shutil.which("bpftool") or "/usr/sbin/bpftool"
@@ -126,7 +126,11 @@ def test_a_low_descriptor_limit(tmp_path, most):
 
     offcpu("record", "--", "true", cwd=tmp_path, preexec_fn=limit(4096))
     done = offcpu("record", "--", "true", cwd=tmp_path, preexec_fn=limit(most), status=None)
-    assert done.returncode == 0 or "open files" in only_error(done.stderr)
+    # How many are enough depends on the number of CPUs, but 8 never are.
+    if done.returncode or most == 8:
+        assert done.returncode == 1 and "open files" in only_error(done.stderr)
+    else:
+        assert Recording(tmp_path / "offcpu.data").report()["complete"]
 
 
 def programs_of(pid):

@@ -29,7 +29,7 @@ def test_wakeups_follow_their_setting_and_lose_nothing(tmp_path, stalled_ns):
         return report["overhead"]["wakeups"]
 
     every = wakeups("--wakeup-events", "1")
-    assert every > 50 - stalled_ns() / (5 * MS)
+    assert every > 50 - stalled_ns(most_ns=100 * MS) / (5 * MS)
     # The mappings of other programs on the machine may wake it too.
     assert wakeups("--wakeup-events", "0") < 5
     assert wakeups() < 5

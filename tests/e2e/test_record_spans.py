@@ -95,7 +95,9 @@ def test_a_call_that_longjmp_left_does_not_trigger(tmp_path):
     options = ["--span", "descend", "--trigger", "400ms"]
     recording = record(tmp_path / "r.data", RHYTHMS, "abandon", options=options)
     assert "triggered" not in recording.stderr
-    assert not any(span["unfinished"] for span in recording.report()["spans"])
+    report = recording.report()
+    assert report["spans"] == [] and report["duration_ns"] >= 1200 * MS
+    assert any("calls of descend" in note for note in report["notes"])
 
 
 def test_each_trigger_writes_a_file_when_told_to_keep_running(tmp_path):

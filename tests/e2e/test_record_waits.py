@@ -103,4 +103,4 @@ def test_a_waker_outside_the_target_is_named_but_not_read(tmp_path):
         )
     (wait,) = [event for event in recording.script() if event.get("reason") == "pipe"]
     assert (wait["waker"]["tid"], wait["waker"]["comm"]) == (outsider.pid, "sh")
-    assert all(frame.endswith("_[k]") for frame in wait["waker"]["stack"])
+    assert {frame.endswith("_[k]") for frame in wait["waker"]["stack"]} == {True}

@@ -47,7 +47,7 @@ def test_cold_cases_of_a_switch_end_their_calls(tmp_path, flags):
     program = build(tmp_path, *flags.split())
     recording = record(tmp_path / "data", program, "calls", options=["--span", "dispatch"])
 
-    assert counts_of(recording) == truth(recording.stdout)
+    assert counts_of(recording) == truth(recording.stdout) != {}
     assert not recording.report()["notes"]
 
 

@@ -82,7 +82,7 @@ def test_the_earlier_file_is_kept_and_a_failed_start_leaves_it_alone(tmp_path):
     unstartable.write_text("#!/nowhere/sh\n")
     unstartable.chmod(0o700)
     for target in [["--", tmp_path / "missing"], ["--", unstartable], ["-p", 2**22 + 1]]:
-        assert offcpu("record", "-o", out, *target, status=None).returncode != 0
+        assert offcpu("record", "-o", out, *target, status=1).stderr
         assert (out.read_bytes(), old.read_bytes()) == (second, first)
     assert names(tmp_path) == ["out", "out.old", "unstartable"]
 

@@ -94,6 +94,7 @@ static void views_add_up_to_what_a_scan_of_the_file_says(void **state)
 			expected_ns +=
 				thread->tid * (thread->totals.ns[0] + 3 * thread->totals.ns[1] +
 					       7 * thread->totals.ns[2]);
+		assert_int_not_equal(expected_ns, 0);
 		assert_int_equal(seen_ns, expected_ns);
 		recording_deinit(&recording);
 		synthetic_destroy(written);

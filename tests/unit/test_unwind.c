@@ -137,7 +137,7 @@ static void the_simple_rules_find_the_same_frames(void **state)
 
 	uint64_t sp = copy.registers[REGISTER_SP], fp = copy.registers[REGISTER_FP];
 
-	assert_true(whole);
+	assert_true(whole && count > 3);
 	for (size_t i = 0; i + 1 < count; i++) {
 		struct unwind_rule rule = frames[i].rule;
 

@@ -209,8 +209,7 @@ static void chain(void)
 	wait(NULL);
 }
 
-/* tail: 4 of 200 calls are slow, in cache_miss. Far more time goes to usual_wait. Truth: the
- * calls, and how many others the machine held up until they were as slow. */
+/* tail: 4 of 200 calls are slow, in cache_miss. Far more time goes to usual_wait. Truth: calls. */
 
 FRAME static void cache_miss(void)
 {
@@ -231,14 +230,9 @@ FRAME static void handle_request(int number)
 
 static void tail(void)
 {
-	int slow = 0;
-
-	for (int i = 0; i < 200; i++) {
-		long start = now_us();
+	for (int i = 0; i < 200; i++)
 		handle_request(i);
-		slow += now_us() - start >= 45000;
-	}
-	printf("handle_request 200\nheld_up %d\n", slow - 4);
+	puts("handle_request 200");
 }
 
 /* faults: one function causes the page faults, another burns CPU. Truth: faults. */
