@@ -193,7 +193,7 @@ static struct error *run(int argc, char **argv, int *exit_status)
 const struct command flame_command = {
 	.name = "flame",
 	.summary = "Make a flame graph of wall time: folded stacks, SVG or HTML",
-	.usage = "[options]",
+	.usage = "[options] [FILE...]",
 	.examples = "  offcpu flame -o flame.svg\n"
 		    "  offcpu flame -o timeline.html\n"
 		    "  offcpu flame --no-idle --state blocked --wakers\n"

@@ -44,7 +44,7 @@ static const struct option_spec options[] = {
 const struct command report_command = {
 	.name = "report",
 	.summary = "Show where the time went, and which waits matter",
-	.usage = "[-i FILE] [options]",
+	.usage = "[options] [FILE...]",
 	.examples = "  offcpu report\n"
 		    "  offcpu report --comm worker --stacks\n"
 		    "  offcpu report --time 03:12:07,03:12:09\n"

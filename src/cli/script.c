@@ -105,7 +105,7 @@ static struct error *run(int argc, char **argv, int *exit_status)
 const struct command script_command = {
 	.name = "script",
 	.summary = "Print every sample and wait, in time order",
-	.usage = "[options]",
+	.usage = "[options] [FILE...]",
 	.examples = "  offcpu script\n"
 		    "  offcpu script -G --state blocked --time 03:12:07,03:12:09\n"
 		    "  offcpu script --json --comm postgres | jq 'select(.duration_ns > 1e8)'\n",

@@ -80,7 +80,7 @@ static const struct option_spec options[] = {
 const struct command why_command = {
 	.name = "why",
 	.summary = "Explain a wait, a time range or a slow call by following its wakers",
-	.usage = "[-i FILE] [options]",
+	.usage = "[options] [FILE...]",
 	.examples = "  offcpu why --comm request\n"
 		    "  offcpu why --no-idle\n"
 		    "  offcpu why --tid 4242 --time 03:12:07,03:12:09\n"
