@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/findings/findings.h"
-#include "output/html/html.h"
 #include "output/html/html_lanes.h"
+#include "output/html/html_options.h"
 
 /* Its members point to each other, so it must not move. */
 struct html_data {
