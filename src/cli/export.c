@@ -8,30 +8,17 @@
 #include "output/out_file.h"
 
 #define BROWSER_EVENTS 500000
-#define FORMAT_NAMES "pprof, perfetto, firefox, speedscope or perf"
+#define FORMAT_NAMES EACH_EXPORT(EXPORT_LISTED)
 
 enum {
 	OPTION_EMBED_NAMES = OPTION_LONG_ONLY
 };
 
-struct format {
-	const char *name;
-	struct error *(*write)(struct export_job *job);
-	bool binary, compressed;
-	const char *other_names[2]; /* what people may know it as; only for suggestions */
-};
-
-static const struct format formats[] = {
-	{ "pprof", export_pprof, .binary = true, .compressed = true, { "proto", "pb.gz" } },
-	{ "perfetto", export_perfetto, .other_names = { "chrome", "trace" } },
-	{ "firefox", export_firefox, .other_names = { "gecko" } },
-	{ "speedscope", export_speedscope, .binary = false },
-	{ "perf", export_perf, .binary = true, .other_names = { "perf.data" } },
-};
+static const struct export_format formats[] = { EACH_EXPORT(EXPORT_FORMAT) };
 
 struct export_options {
 	struct input input;
-	const struct format *format;
+	const struct export_format *format;
 	const char *path;
 	bool embed_names;
 };
@@ -44,12 +31,12 @@ static const struct option_spec export_options[] = {
 	{ 0 },
 };
 
-static const struct format *nearest_format(const char *name)
+static const struct export_format *nearest_format(const char *name)
 {
-	const struct format *nearest = NULL;
+	const struct export_format *nearest = NULL;
 	size_t least = 3;
 
-	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats);
+	for (const struct export_format *format = formats; format < formats + ARRAY_SIZE(formats);
 	     format++) {
 		size_t distance = text_distance(name, format->name);
 
@@ -66,7 +53,7 @@ static const struct format *nearest_format(const char *name)
 	return nearest;
 }
 
-static struct error *parse_format(const char *text, const struct format **format)
+static struct error *parse_format(const char *text, const struct export_format **format)
 {
 	AUTO_FREE char *copy = xstrdup(text);
 	const char *name = text_trim(copy);
@@ -103,7 +90,7 @@ static struct error *check_options(const struct export_options *options)
 {
 	if (!options->format)
 		return error_usage("choose a format with -f: " FORMAT_NAMES);
-	if (options->embed_names && options->format->write != export_perf)
+	if (options->embed_names && !options->format->may_omit_names)
 		return error_usage(
 			"--embed-names is for -f perf; the others always hold the names");
 	return input_check_output(&options->input, options->path);
@@ -141,7 +128,7 @@ static struct error *write_export(const struct export_options *options, struct e
 }
 
 /* The JSON formats are read by web pages, and take up to a kilobyte for each event. */
-static void warn_if_large(const struct format *format, const struct timeline *timeline)
+static void warn_if_large(const struct export_format *format, const struct timeline *timeline)
 {
 	uint64_t events = 0;
 
@@ -188,8 +175,7 @@ static struct error *run_export(int argc, char **argv, int *exit_status)
 
 const struct command export_command = {
 	.name = "export",
-	.summary =
-		"Convert a recording for pprof, Perfetto, the Firefox Profiler, speedscope or perf",
+	.summary = "Convert a recording for " FORMAT_NAMES,
 	.usage = "-f FORMAT [-o FILE] [-i FILE]... [filters]",
 	.examples = "  offcpu export -f pprof -o wall.pb.gz && go tool pprof -top wall.pb.gz\n"
 		    "  offcpu export -f perfetto --time 2,3 -o trace.json\n"

@@ -139,9 +139,7 @@ static void firefox_pieces_grow_with_the_recording(void **state)
 /* Here for the sanitizers, which the end-to-end tests run without. */
 static void each_format_holds_the_names(void **state)
 {
-	static struct error *(*const formats[])(struct export_job *) = {
-		export_pprof, export_perfetto, export_firefox, export_speedscope, export_perf,
-	};
+	static const struct export_format formats[] = { EACH_EXPORT(EXPORT_FORMAT) };
 	struct synthetic *s = synthetic_create();
 	thread_id thread = synthetic_thread(s, 1, 1, "\xff", 0);
 	struct input input = { 0 };
@@ -164,7 +162,7 @@ static void each_format_holds_the_names(void **state)
 		struct export_job job = { &input, .out = open_memstream(&bytes, &size) };
 
 		job.labels.recording = &job.timeline.recording;
-		assert_null(formats[i](&job));
+		assert_null(formats[i].write(&job));
 		fclose(job.out);
 		assert_non_null(memmem(bytes, size, "compute", strlen("compute")));
 		assert_non_null(memmem(bytes, size, "take_lock", strlen("take_lock")));

@@ -16,9 +16,30 @@ struct export_job {
 	struct labels labels; /* of that recording */
 };
 
-/* Nothing is written unless the input could be read. Write errors stay in `out`. */
-MUST_CHECK struct error *export_pprof(struct export_job *job); /* before compression */
-MUST_CHECK struct error *export_perfetto(struct export_job *job);
-MUST_CHECK struct error *export_firefox(struct export_job *job);
-MUST_CHECK struct error *export_speedscope(struct export_job *job);
-MUST_CHECK struct error *export_perf(struct export_job *job);
+struct export_format {
+	const char *name;
+	/* Nothing is written unless the input could be read. Write errors stay in `out`. */
+	struct error *(*write)(struct export_job *job);
+	bool binary;
+	bool compressed;            /* always, by the caller */
+	bool may_omit_names;        /* unless job.embed_names */
+	const char *other_names[2]; /* what people may know it as; only for suggestions */
+};
+
+/* To add one, define export_NAME() and give it a row: the words before it in a list of all, its
+ * name, and the rest of its struct export_format. */
+/* clang-format off */
+#define EACH_EXPORT(X) \
+	X("", pprof, .binary = true, .compressed = true, .other_names = { "proto", "pb.gz" }) \
+	X(", ", perfetto, .other_names = { "chrome", "trace" }) \
+	X(", ", firefox, .other_names = { "gecko" }) \
+	X(", ", speedscope) \
+	X(" or ", perf, .binary = true, .may_omit_names = true, .other_names = { "perf.data" })
+/* clang-format on */
+
+#define EXPORT_LISTED(lead, id, ...) lead #id
+#define EXPORT_FORMAT(lead, id, ...) { .name = #id, .write = export_##id, __VA_ARGS__ },
+#define EXPORT_DECLARATION(lead, id, ...)                                                          \
+	MUST_CHECK struct error *export_##id(struct export_job *job);
+
+EACH_EXPORT(EXPORT_DECLARATION)
