@@ -66,3 +66,16 @@ def test_an_include_against_the_flow_is_found(tmp_path, monkeypatch):
         "src/analysis/scan/scan.c:2: analysis must not include from output",
         "src/analysis/scan/scan.c:3: analysis must not include from bpf",
     ]
+
+
+@pytest.mark.parametrize("lacking", ["CLANG=no-such-clang", "LDLIBS=-lno-such-library"])
+def test_make_names_the_command_that_installs_what_it_lacks(tmp_path, lacking):
+    done = subprocess.run(
+        ["make", "-j2", f"BUILD={tmp_path}", lacking],
+        cwd=ROOT,
+        env={**os.environ, "MAKEFLAGS": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode and "tools/setup.sh build" in done.stderr
+    assert "no-such" in done.stderr and not list(tmp_path.rglob("*.o"))

@@ -1,4 +1,4 @@
-# The two commands of the README, `make demo` and `make test`. Both install what is missing first.
+# The commands of the README. `make demo` and `make test` install what is missing first.
 
 # Debian's, which sees the python3-* packages whatever else is on PATH.
 PYTHON ?= /usr/bin/python3
@@ -6,7 +6,10 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 SUBMAKE = $(MAKE) --no-print-directory --jobs $$(nproc)
 STAGES ?= all lint unit fuzz matrix e2e
 
-.PHONY: demo test e2e
+# What `make check` takes of the end-to-end tests: one recording of each kind, and each reader.
+QUICK_E2E := $(patsubst %,tests/e2e/test_%.py,command_line record_waits readers_recorded format)
+
+.PHONY: demo test check e2e e2e-quick
 demo:
 	@tools/setup.sh build
 	@$(SUBMAKE) --silent all $(BUILD)/workloads/known
@@ -20,8 +23,14 @@ test:
 	@tools/setup.sh build package lint test
 	@MAKE="$(MAKE)" tools/stages.sh $(STAGES)
 
+# For use while working. It installs nothing.
+check:
+	@MAKE="$(MAKE)" tools/stages.sh all lint-layers unit e2e-quick
+
 # Recording needs root. Only pytest gets it, and it leaves no files of root's in the tree.
 # The tests send signals that nohup or a background job would leave ignored.
-e2e: all workloads static deb $(BUILD)/empty_hooks
+e2e: static deb $(BUILD)/empty_hooks
+e2e-quick: E2E_FILES = $(QUICK_E2E)
+e2e e2e-quick: all workloads
 	$(AS_ROOT) env --default-signal PATH="$$PATH" HOME="$$HOME" MAKEFLAGS= \
-		OFFCPU_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
+		OFFCPU_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest $(PYTEST_FLAGS) $(E2E_FILES)
