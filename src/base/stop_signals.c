@@ -30,11 +30,17 @@ static struct {
 	int signal_fd, forward_fd;
 	clockid_t main_clock;
 	_Atomic uint64_t asked_ns;
-} watch;
+	_Atomic int exit_status; /* -1 until the work is done */
+} watch = { .exit_status = -1 };
 
 bool stop_was_asked(void)
 {
 	return watch.asked_ns;
+}
+
+void stop_set_finished(int exit_status)
+{
+	watch.exit_status = exit_status;
 }
 
 static uint64_t ms_since(uint64_t time_ns)
@@ -94,6 +100,8 @@ static void *watch_over(void *unused)
 	while (!forward_signal(-1))
 		;
 	await_being_stuck();
+	if (watch.exit_status >= 0)
+		_exit(watch.exit_status);
 	/* Stderr may be what it is stuck on. */
 	if (poll(&room, 1, 0) <= 0)
 		_exit(1);

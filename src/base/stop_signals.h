@@ -11,3 +11,5 @@
  * to stop. Call it once, from the main thread, before any other exists. */
 MUST_CHECK struct error *stop_signals_catch(int other, int *fd);
 bool stop_was_asked(void);
+/* The work is done. If tidying up then gets stuck, the watchdog exits quietly with this status. */
+void stop_set_finished(int exit_status);

@@ -154,6 +154,7 @@ static struct error *run_record(int argc, char **argv, int *exit_status)
 	struct recorder_progress progress = recorder_progress(session.recorder);
 
 	record_status_summarize(&progress, session.sink, &session.request.sink);
+	stop_set_finished(*exit_status);
 	if (session.ended_by_itself) {
 		sink_destroy(TAKE(session.sink));
 		*exit_status = recorder_await_command(TAKE(session.recorder), session.signal_fd);
