@@ -6,7 +6,7 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wmissing-prototypes
 ALL_CPPFLAGS = -D_GNU_SOURCE -Isrc -Ibpf -I$(BUILD)/generated $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
-LIBS = -lbpf -ldw -lelf -ldeflate -liberty -lprotobuf-c -lncursesw -ltinfo -llzma -lz -lm $(LDLIBS)
+LIBS = -lbpf -ldw -lelf -ldeflate -liberty -lseccomp -lprotobuf-c -lncursesw -ltinfo -llzma -lz -lm $(LDLIBS)
 
 SOURCES := $(sort $(shell find src -name "*.c"))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct map_entry {
 	uint64_t key;
@@ -57,6 +58,11 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 }
 
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
+
+static inline uint64_t hash_string(const char *text)
+{
+	return hash_bytes(0, text, strlen(text));
+}
 
 /* Lookups are inline, since a reader makes several for each event. */
 

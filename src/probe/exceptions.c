@@ -25,9 +25,9 @@ static bool is_mangled(const char *name)
 	return name[0] == '_' && (name[1] == 'Z' || (name[1] == 'R' && name[2] == 'N'));
 }
 
-bool module_uses_exceptions(struct module_file *module, const struct root *root)
+bool module_uses_exceptions(struct module_file *module)
 {
-	const struct symbol_table *symbols = module_functions(module, root);
+	const struct symbol_table *symbols = module_functions(module);
 
 	for (size_t i = 0; i < NEEDED_LIMIT; i++) {
 		struct bytes needed = elf_file_dynamic_string(module->file, DT_NEEDED, i);
@@ -46,9 +46,9 @@ bool module_uses_exceptions(struct module_file *module, const struct root *root)
 	return false;
 }
 
-bool module_refers_to(struct module_file *module, const struct root *root, const char *function)
+bool module_refers_to(struct module_file *module, const char *function)
 {
-	const struct symbol_table *symbols = module_functions(module, root);
+	const struct symbol_table *symbols = module_functions(module);
 	struct bytes names = elf_file_section_bytes(module->file, ".dynstr");
 
 	if (names.size)
@@ -216,11 +216,10 @@ static void scan_function(struct search *search, uint64_t address)
 		give_reason(search, "there may be a call through a pointer in", name);
 }
 
-char *exception_path(struct module_file *module, const struct root *root, uint64_t address,
-		     bool cancels)
+char *exception_path(struct module_file *module, uint64_t address, bool cancels)
 {
 	struct search search = { .file = module->file,
-				 .symbols = module_functions(module, root),
+				 .symbols = module_functions(module),
 				 .cancels = cancels };
 
 	if (!follow(&search, address))

@@ -196,10 +196,9 @@ static bool survey_all(struct survey *survey)
 	return survey->exits.count || !survey->has_switch;
 }
 
-struct function_exits function_exits_find(struct module_file *module, const struct root *root,
-					  const struct symbol *function)
+struct function_exits function_exits_find(struct module_file *module, const struct symbol *function)
 {
-	struct survey survey = { module, module_functions(module, root), .function = function };
+	struct survey survey = { module, module_functions(module), .function = function };
 
 	if (!survey_all(&survey)) {
 		survey.exits.count = 0;

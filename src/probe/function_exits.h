@@ -26,5 +26,5 @@ struct function_exits {
 };
 
 /* Where the code cannot be followed with certainty, the one exit is a return probe at the entry. */
-struct function_exits function_exits_find(struct module_file *module, const struct root *root,
+struct function_exits function_exits_find(struct module_file *module,
 					  const struct symbol *function);

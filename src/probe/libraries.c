@@ -1,9 +1,9 @@
 #include "probe/libraries.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
-#include "stacks/elf/elf_file.h"
-#include "stacks/process/root.h"
+#include "stacks/unwind/arch.h"
 
 #define DEFAULT_FOLDERS "/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/lib"
 
@@ -13,39 +13,32 @@ enum {
 };
 
 struct loader {
-	path_vec *paths;
+	struct parser *parser;
+	binary_vec *binaries;
 	char *cache;
 	size_t cache_size;
 	char *program_rpath;
 };
 
-void path_vec_deinit(path_vec *paths)
-{
-	vec_for_each(path, paths)
-		free(*path);
-	vec_deinit(paths);
-}
-
-static struct elf_file *open_native(const char *path)
-{
-	AUTO_CLOSE int fd = root_open(NULL, path);
-	AUTO_CLOSE_ELF struct elf_file *file = elf_file_open(fd);
-
-	return file && elf_file_is_native(file) ? TAKE(file) : NULL;
-}
-
 static bool add_path(struct loader *loader, const char *path)
 {
-	AUTO_CLOSE_ELF struct elf_file *file = open_native(path);
-	AUTO_FREE char *real = file ? realpath(path, NULL) : NULL;
+	AUTO_FREE char *real = realpath(path, NULL);
 
 	if (!real)
 		return false;
-	vec_for_each(known, loader->paths)
-		if (strcmp(*known, real) == 0)
+	vec_for_each(known, loader->binaries)
+		if (strcmp((*known)->path, real) == 0)
 			return true;
-	vec_push(loader->paths, TAKE(real));
-	return true;
+
+	struct binary *binary = binary_create(loader->parser, real, root_find(NULL, real), "");
+	bool is_native = binary->header.e_machine == ARCH_MACHINE &&
+			 binary->header.e_ident[EI_CLASS] == ELFCLASS64;
+
+	if (is_native)
+		vec_push(loader->binaries, binary);
+	else
+		binary_destroy(binary);
+	return is_native;
 }
 
 static bool add_from_folders(struct loader *loader, const char *folders, const char *name)
@@ -78,11 +71,29 @@ static bool add_from_cache(struct loader *loader, const char *name)
 	return false;
 }
 
+static void dynamic_job(struct module_file *module, struct bytes request, struct message *reply)
+{
+	AUTO_FREE char *text = bytes_string(
+		elf_file_dynamic_string(module->file, (int64_t)bytes_number(request, 0, 8),
+					bytes_number(request, 8, 8)),
+		0);
+
+	message_add_string(reply, text);
+}
+
+static char *dynamic_string(struct binary *binary, int64_t tag, size_t index)
+{
+	uint64_t request[] = { tag, index };
+
+	return bytes_string(binary_ask(binary, NULL, dynamic_job, BYTES_OF(request)), 0);
+}
+
 /* The folders of DT_RPATH or DT_RUNPATH, with $ORIGIN filled in. */
-static char *search_path_of(const struct elf_file *file, int64_t tag, const char *path)
+static char *search_path_of(struct binary *binary, int64_t tag)
 {
 	static const char *const spellings[] = { "$ORIGIN", "${ORIGIN}" };
-	char *folders = bytes_string(elf_file_dynamic_string(file, tag, 0), 0);
+	const char *path = binary->path;
+	char *folders = dynamic_string(binary, tag, 0);
 	int origin_length = (int)(basename(path) - path);
 
 	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
@@ -114,20 +125,15 @@ static void add_library(struct loader *loader, const char *name, const char *rpa
 		add_from_folders(loader, DEFAULT_FOLDERS, name);
 }
 
-static void add_needed(struct loader *loader, const char *path)
+static void add_needed(struct loader *loader, struct binary *binary)
 {
-	AUTO_CLOSE_ELF struct elf_file *file = open_native(path);
-
-	if (!file)
-		return;
-
-	AUTO_FREE char *rpath = search_path_of(file, DT_RPATH, path);
-	AUTO_FREE char *runpath = search_path_of(file, DT_RUNPATH, path);
+	AUTO_FREE char *rpath = search_path_of(binary, DT_RPATH);
+	AUTO_FREE char *runpath = search_path_of(binary, DT_RUNPATH);
 
 	if (!loader->program_rpath)
 		loader->program_rpath = xstrdup(rpath);
 	for (size_t i = 0; i < LIBRARY_LIMIT; i++) {
-		AUTO_FREE char *name = bytes_string(elf_file_dynamic_string(file, DT_NEEDED, i), 0);
+		AUTO_FREE char *name = dynamic_string(binary, DT_NEEDED, i);
 
 		if (!*name)
 			break;
@@ -146,19 +152,20 @@ static void add_preloaded(struct loader *loader)
 			add_library(loader, name, "", "");
 }
 
-void libraries_of_program(const char *program, path_vec *paths)
+void libraries_of_program(struct parser *parser, const char *program, binary_vec *binaries)
 {
-	struct loader loader = { .paths = paths,
+	struct loader loader = { .parser = parser,
+				 .binaries = binaries,
 				 .cache = xreallocarray(NULL, CACHE_SIZE_LIMIT, 1) };
-	AUTO_CLOSE int cache_fd = root_open(NULL, "/etc/ld.so.cache");
+	AUTO_CLOSE int cache_fd = open("/etc/ld.so.cache", O_RDONLY | O_CLOEXEC);
 	ssize_t size = cache_fd < 0 ? 0 : read(cache_fd, loader.cache, CACHE_SIZE_LIMIT);
 
 	loader.cache_size = size < 0 ? 0 : size;
 	if (strchr(program, '/') ? add_path(&loader, program)
 				 : add_from_folders(&loader, getenv("PATH"), program))
 		add_preloaded(&loader);
-	for (size_t i = 0; i < paths->count && i < LIBRARY_LIMIT; i++)
-		add_needed(&loader, paths->items[i]);
+	for (size_t i = 0; i < binaries->count && i < LIBRARY_LIMIT; i++)
+		add_needed(&loader, binaries->items[i]);
 	free(loader.cache);
 	free(loader.program_rpath);
 }

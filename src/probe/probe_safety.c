@@ -54,24 +54,22 @@ struct error *probe_check_entry(const struct module_file *module, const struct s
 static const struct module_file *any_with_exceptions(const struct program_code *code)
 {
 	vec_for_each(other, &code->modules)
-		if (module_uses_exceptions(*other, code->root))
+		if (module_uses_exceptions(*other))
 			return *other;
 	return NULL;
 }
 
 /* With `call`. Plain C registers its clean-ups instead, and those run whatever the stack holds. */
-static bool unwinds_threads(const struct program_code *code, struct module_file *module,
-			    const char *call)
+static bool unwinds_threads(struct module_file *module, const char *call)
 {
-	return !module_is_language_runtime(module) && module_refers_to(module, code->root, call) &&
-	       (module_refers_to(module, code->root, "__gcc_personality_v0") ||
-		module_uses_exceptions(module, code->root));
+	return !module_is_language_runtime(module) && module_refers_to(module, call) &&
+	       (module_refers_to(module, "__gcc_personality_v0") || module_uses_exceptions(module));
 }
 
 static const struct module_file *any_that_cancels(const struct program_code *code)
 {
 	vec_for_each(other, &code->modules)
-		if (unwinds_threads(code, *other, "pthread_cancel"))
+		if (unwinds_threads(*other, "pthread_cancel"))
 			return *other;
 	return NULL;
 }
@@ -79,13 +77,13 @@ static const struct module_file *any_that_cancels(const struct program_code *cod
 /* C programs often load a C++ library, but then C++ is not on both sides of their own calls. */
 static bool may_be_crossed(const struct program_code *code, struct module_file *module)
 {
-	if (module_uses_exceptions(module, code->root))
+	if (module_uses_exceptions(module))
 		return true;
 	if (module_is_c_library(module))
 		return false;
-	return module_refers_to(module, code->root, "swapcontext") ||
-	       unwinds_threads(code, module, "pthread_cancel") ||
-	       unwinds_threads(code, module, "pthread_exit") ||
+	return module_refers_to(module, "swapcontext") ||
+	       unwinds_threads(module, "pthread_cancel") ||
+	       unwinds_threads(module, "pthread_exit") ||
 	       (module_is_library(module) && (any_with_exceptions(code) || any_that_cancels(code)));
 }
 
@@ -98,9 +96,8 @@ static char *find_hazard(const struct program_code *code, struct module_file *mo
 	if (canceller && module_is_c_library(module))
 		return xasprintf("%s cancels threads", canceller->name);
 	if (may_be_crossed(code, module))
-		return exception_path(
-			module, code->root, onward,
-			canceller || module_refers_to(module, code->root, "pthread_cancel"));
+		return exception_path(module, onward,
+				      canceller || module_refers_to(module, "pthread_cancel"));
 
 	AUTO_FREE char *name = demangle(function->name);
 	const struct module_file *thrower =
@@ -111,8 +108,7 @@ static char *find_hazard(const struct program_code *code, struct module_file *mo
 }
 
 /* Follows a chain of tail calls, all of which see the same return address. */
-static char *find_reader_of_return_address(const struct program_code *code,
-					   struct module_file *module,
+static char *find_reader_of_return_address(struct module_file *module,
 					   const struct function_exit *exit, size_t *budget)
 {
 	struct plt_target import;
@@ -125,16 +121,16 @@ static char *find_reader_of_return_address(const struct program_code *code,
 		return name && depends_on_return_address(name) ? TAKE(name) : NULL;
 	}
 	if (!exit->target || !*budget ||
-	    !symbol_table_find(module_functions(module, code->root), exit->target, &next))
+	    !symbol_table_find(module_functions(module), exit->target, &next))
 		return NULL;
 	--*budget;
 
 	AUTO_FREE char *name = next.name;
-	struct function_exits exits = function_exits_find(module, code->root, &next);
+	struct function_exits exits = function_exits_find(module, &next);
 	char *reader = depends_on_return_address(name) ? TAKE(name) : NULL;
 
 	for (size_t i = 0; i < exits.count && !reader; i++)
-		reader = find_reader_of_return_address(code, module, &exits.items[i], budget);
+		reader = find_reader_of_return_address(module, &exits.items[i], budget);
 	return reader;
 }
 
@@ -147,7 +143,7 @@ struct error *probe_check_exits(const struct program_code *code, struct module_f
 			continue;
 
 		size_t budget = TAIL_CALLS_FOLLOWED_MOST;
-		AUTO_FREE char *reader = find_reader_of_return_address(code, module, exit, &budget);
+		AUTO_FREE char *reader = find_reader_of_return_address(module, exit, &budget);
 		AUTO_FREE char *hazard = find_hazard(code, module, function, exit->onward);
 
 		if (reader)

@@ -8,7 +8,6 @@
 /* The code of one process. */
 struct program_code {
 	VEC(struct module_file *) modules;
-	struct root *root;
 };
 
 /* The errors give only the reason. */

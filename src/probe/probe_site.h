@@ -7,7 +7,7 @@
 #include "stacks/process/space.h"
 
 struct probe_site {
-	int fd; /* the file, open, so that /proc/self/fd names it whatever became of its path */
+	int fd; /* O_PATH, so that /proc/self/fd names it whatever became of its path */
 	uint64_t file_offset;
 	struct function_exits exits;
 };

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "base/units.h"
+#include "stacks/helper/helper.h"
 
 static const char *const program_names[RAW_PROGRAMS] = {
 	[RAW_PROGRAM_SWITCH] = "switch", [RAW_PROGRAM_WAKING] = "waking",
@@ -22,6 +23,7 @@ static struct cost_readings read_costs(struct costs *costs)
 	const struct raw_cpu *cpus = programs_read_cpus(costs->programs);
 	struct cost_readings now = { 0 };
 	struct rusage usage = { 0 };
+	struct helper_usage helpers = helpers_usage();
 
 	memcpy(now.lost, costs->feed->lost, sizeof(now.lost));
 	now.lost[LOSS_PROGRAM_SKIPPED] += programs_skipped_runs(costs->programs);
@@ -36,11 +38,12 @@ static struct cost_readings read_costs(struct costs *costs)
 			now.lost[loss_of_raw[loss]] += cpu->lost[loss];
 	}
 	getrusage(RUSAGE_SELF, &usage);
-	now.overhead =
-		(struct record_overhead){ .wakeups = costs->wakeups,
-					  .ring_bytes = channels_bytes_read(costs->channels),
-					  .recorder_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID),
-					  .peak_memory_bytes = usage.ru_maxrss * 1024 };
+	now.overhead = (struct record_overhead){
+		.wakeups = costs->wakeups,
+		.ring_bytes = channels_bytes_read(costs->channels),
+		.recorder_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + helpers.cpu_ns,
+		.peak_memory_bytes = usage.ru_maxrss * 1024 + helpers.peak_memory_bytes
+	};
 	return now;
 }
 

@@ -3,15 +3,13 @@
 #include <linux/capability.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "record/capabilities.h"
 #include "record/perf/event_open.h"
-#include "stacks/process/blocking_call.h"
+#include "stacks/helper/sandbox.h"
 
 #define BIT(capability) (1ULL << (capability))
 
@@ -44,18 +42,6 @@ static uint64_t still_needed(bool places_probes)
 
 void privileges_drop(bool places_probes)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-	uint64_t needed = still_needed(places_probes);
-	bool failed = syscall(SYS_capget, &header, sets);
-
-	blocking_calls_dismiss();
-	for (int word = 0; word < _LINUX_CAPABILITY_U32S_3; word++) {
-		sets[word].effective &= needed >> 32 * word;
-		sets[word].permitted &= needed >> 32 * word;
-		sets[word].inheritable = 0;
-	}
-	/* Root would regain everything by an exec. */
-	if (failed || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || syscall(SYS_capset, &header, sets))
+	if (!sandbox_keep_capabilities(still_needed(places_probes)))
 		notice("cannot drop the capabilities that are no longer needed");
 }

@@ -66,18 +66,29 @@ static void probe(struct module_file *module, uint64_t address, uint64_t file_of
 	struct name_pool pool = { 0 };
 	struct location locations[4];
 	struct step step;
-	size_t count = module_locate(module, NULL, file_offset, &pool, locations, 4);
+	size_t count = module_locate(module, file_offset, &pool, locations, 4);
 
 	assert(count >= 1 && count <= 4 && *locations[count - 1].name &&
 	       !locations[count - 1].inlined);
 	name_pool_deinit(&pool);
-	module_step(module, NULL, address, address & 1, &step);
+	module_step(module, address, address & 1, &step);
 	step_simplify(&step);
+}
+
+static struct elf_file *open_nothing(enum debug_place place, const char *name)
+{
+	(void)place, (void)name;
+	return NULL;
+}
+
+static void ignore_note(const char *text)
+{
+	(void)text;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const struct debug_search search = { .inflated_size_limit = 64 << 20 };
+	static const struct debug_search search = { open_nothing, ignore_note, 64 << 20 };
 
 	if (!original)
 		load_original();
@@ -87,7 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!file)
 		return 0;
 
-	struct module_file *module = module_create("/nonexistent/program", "", file, &search);
+	struct module_file *module = module_create("/nonexistent/program", file, &search);
 
 	vec_for_each(segment, &original->segments) {
 		for (size_t i = 0; (segment->p_flags & PF_X) && i < PROBE_COUNT; i++) {
@@ -96,9 +107,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			probe(module, segment->p_vaddr + offset, segment->p_offset + offset);
 		}
 	}
-	module_variables(module, NULL);
-	module_uses_exceptions(module, NULL);
-	free(exception_path(module, NULL, original->header.e_entry, false));
+	module_variables(module);
+	module_uses_exceptions(module);
+	free(exception_path(module, original->header.e_entry, false));
 	module_destroy(module);
 	return 0;
 }

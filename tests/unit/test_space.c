@@ -9,11 +9,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "stacks/elf/elf_file.h"
+#include "base/units.h"
 #include "stacks/symbols/symbolize.h"
 
 enum {
@@ -68,6 +69,7 @@ struct library {
 static struct library install(const char *name, const char *function)
 {
 	void *address = dlsym(dlopen(name, RTLD_NOW), function);
+	struct stat status;
 	Dl_info info;
 
 	assert_true(dladdr(address, &info));
@@ -76,20 +78,19 @@ static struct library install(const char *name, const char *function)
 	AUTO_CLOSE int to = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600);
 
 	assert_true(sendfile(to, from, NULL, 1 << 30) > 0);
+	assert_int_equal(fstat(to, &status), 0);
 
-	AUTO_CLOSE_ELF struct elf_file *file = elf_file_open(to);
 	struct library library = {
 		.mapping = { .start = BASE,
 			     .size = 4 << 20,
 			     .path = path,
-			     .build_id_size = file->build_id_bytes.size,
-			     .device_major = major(file->status.st_dev),
-			     .device_minor = minor(file->status.st_dev),
-			     .inode = file->status.st_ino },
+			     .device_major = major(status.st_dev),
+			     .device_minor = minor(status.st_dev),
+			     .inode = status.st_ino,
+			     .time_ns = clock_ns(CLOCK_MONOTONIC) },
 		.function = BASE + (char *)address - (char *)info.dli_fbase,
 	};
 
-	memcpy(library.mapping.build_id, file->build_id_bytes.data, file->build_id_bytes.size);
 	return library;
 }
 
@@ -122,6 +123,7 @@ static void another_file_at_the_path_is_not_believed(void **state)
 	struct library zlib = install("libz.so.1", "deflate");
 
 	(void)state;
+	usleep(20000); /* a file's times move by ticks */
 	install("liblzma.so.5", "lzma_code");
 	space_map(space, &zlib.mapping);
 	for (uint64_t offset = 0; offset < 0x8000; offset += 0x100)
@@ -137,9 +139,9 @@ static void a_file_truncated_or_overwritten_under_us_is_survived(void **state)
 	install("liblzma.so.5", "lzma_code");
 	assert_unnamed(zlib.function);
 	install("libz.so.1", "deflate");
-	assert_string_equal(name_at(space, zlib.function), "deflate");
+	assert_string_equal(name_at(space, zlib.function + 1), "deflate");
 	assert_int_equal(truncate(path, 0), 0);
-	assert_unnamed(zlib.function);
+	assert_unnamed(zlib.function + 2);
 }
 
 static void a_fifo_in_its_place_is_not_opened(void **state)
@@ -156,16 +158,13 @@ static void a_fifo_in_its_place_is_not_opened(void **state)
 static void only_other_code_counts_as_replacing(void **state)
 {
 	struct library zlib = install("libz.so.1", "deflate");
-	struct mapping by_inode = zlib.mapping;
 
 	(void)state;
-	by_inode.build_id_size = 0;
 	space_map(space, &zlib.mapping);
 
 	uint64_t version = space_version(space);
 
 	space_map(space, &zlib.mapping);
-	space_map(space, &by_inode);
 	assert_int_equal(space_version(space), version);
 	assert_int_equal(mapped_count, 1);
 	assert_int_equal(replaced_count, 0);

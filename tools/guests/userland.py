@@ -21,6 +21,7 @@ ARM64_PACKAGES = [
     "liblzma-dev",
     "libncurses-dev",
     "libprotobuf-c-dev",
+    "libseccomp-dev",
     "util-linux",
 ]
 

@@ -171,9 +171,11 @@ void processes_fork(struct processes *processes, uint32_t parent_pid, uint32_t p
 void processes_map(struct processes *processes, uint32_t pid, const struct mapping *mapping)
 {
 	const struct process *process = map_get_pointer(&processes->by_pid, pid);
+	struct mapping timed = *mapping;
 
+	timed.time_ns = processes->unwind_cache.now_ns;
 	if (process)
-		space_map(process->space, mapping);
+		space_map(process->space, &timed);
 }
 
 void processes_exec(struct processes *processes, uint32_t pid)

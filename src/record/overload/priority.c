@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "stacks/process/blocking_call.h"
+#include "stacks/helper/helper.h"
 
 enum {
 	HIGH_NICENESS = -15,
@@ -58,6 +58,5 @@ void priority_set(struct priority *priority, enum priority_level level)
 	/* A container may forbid real time, and then the niceness has to do. */
 	sched_setscheduler(0, real_time ? SCHED_RR : SCHED_OTHER,
 			   &(struct sched_param){ .sched_priority = real_time });
-	/* A thread takes its priority from the one that starts it. */
-	blocking_calls_dismiss();
+	helpers_follow_priority();
 }

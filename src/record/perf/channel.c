@@ -55,7 +55,7 @@ static struct perf_event_attr sideband_event(size_t size)
 	struct perf_event_attr attr = software_event(PERF_COUNT_SW_DUMMY, size / 4);
 
 	attr.sample_type = PERF_SAMPLE_TIME;
-	attr.sample_id_all = attr.mmap = attr.mmap2 = attr.build_id = true;
+	attr.sample_id_all = attr.mmap = attr.mmap2 = true;
 	attr.comm = attr.comm_exec = attr.ksymbol = true;
 	return attr;
 }

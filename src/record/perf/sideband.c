@@ -1,20 +1,12 @@
 #include "record/perf/sideband.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 struct mmap2_body {
 	uint32_t pid, tid;
 	uint64_t start, size, file_offset;
-	union {
-		struct {
-			uint32_t major, minor;
-			uint64_t inode, generation;
-		};
-		struct {
-			uint8_t build_id_size, reserved[3], build_id[20];
-		};
-	};
+	uint32_t major, minor;
+	uint64_t inode, generation;
 	uint32_t protection, flags;
 };
 
@@ -50,14 +42,9 @@ static struct sideband parse_mapping(const struct perf_event_header *record)
 	mapping->start = body->start;
 	mapping->size = body->size;
 	mapping->file_offset = body->file_offset;
-	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		mapping->build_id_size = MIN(body->build_id_size, sizeof(mapping->build_id));
-		memcpy(mapping->build_id, body->build_id, mapping->build_id_size);
-	} else {
-		mapping->device_major = body->major;
-		mapping->device_minor = body->minor;
-		mapping->inode = body->inode;
-	}
+	mapping->device_major = body->major;
+	mapping->device_minor = body->minor;
+	mapping->inode = body->inode;
 	return sideband;
 }
 

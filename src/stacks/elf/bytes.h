@@ -12,6 +12,8 @@ struct bytes {
 	size_t size;
 };
 
+#define BYTES_OF(value) ((struct bytes){ (const uint8_t *)&(value), sizeof(value) })
+
 /* Empty past the end. */
 static inline struct bytes bytes_from(struct bytes bytes, uint64_t offset)
 {

@@ -4,51 +4,30 @@
 #include <sys/param.h>
 #include <zlib.h>
 
-#include "stacks/elf/debuginfod.h"
-
-#define SYSTEM_FOLDER "/usr/lib/debug"
-
 enum {
-	CHECKSUM_SIZE_LIMIT = 1 << 30,
 	EMBEDDED_SIZE_LIMIT = 64 << 20,
 	LZMA_MEMORY_LIMIT = 128 << 20
 };
 
-static struct elf_file *open_elf(const struct root *root, const char *path)
+struct elf_file *debug_file_at(const struct debug_search *search, enum debug_place place,
+			       const char *name, const char *build_id)
 {
-	AUTO_CLOSE int fd = root_open(root, path);
+	AUTO_CLOSE_ELF struct elf_file *file = *build_id ? search->open(place, name) : NULL;
 
-	return elf_file_open(fd);
+	return file && strcmp(file->build_id, build_id) == 0 ? TAKE(file) : NULL;
 }
 
-struct elf_file *debug_file_at(const struct root *root, const char *path, const char *build_id)
-{
-	AUTO_CLOSE_ELF struct elf_file *file = open_elf(root, path);
-
-	return file && *build_id && strcmp(file->build_id, build_id) == 0 ? TAKE(file) : NULL;
-}
-
-static bool is_build_id(const char *text)
-{
-	size_t length = strspn(text, "0123456789abcdef");
-
-	return length > 2 && length < BUILD_ID_TEXT_SIZE && !text[length];
-}
-
-struct elf_file *debug_file_by_build_id(const struct debug_search *search, const struct root *root,
-					const char *build_id)
+struct elf_file *debug_file_by_build_id(const struct debug_search *search, const char *build_id)
 {
 	if (!is_build_id(build_id))
 		return NULL;
 
-	const char *offered = map_get_pointer(&search->offered, debug_search_key(build_id));
-	struct elf_file *found = offered ? debug_file_at(NULL, offered, build_id) : NULL;
 	AUTO_FREE char *path =
-		xasprintf(SYSTEM_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+		xasprintf(DEBUG_SYSTEM_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
 
-	if (!found && root)
-		found = debug_file_at(root, path, build_id);
-	return found ? found : debug_file_at(NULL, path, build_id);
+	return debug_file_at(search, DEBUG_OFFERED, build_id, build_id)
+		       ?: debug_file_at(search, DEBUG_IN_ROOT, path, build_id)
+		       ?: debug_file_at(search, DEBUG_IN_SYSTEM, path, build_id);
 }
 
 static bool belongs_to(const struct elf_file *candidate, const struct elf_file *file, uint32_t crc)
@@ -58,16 +37,15 @@ static bool belongs_to(const struct elf_file *candidate, const struct elf_file *
 		return false;
 	if (*file->build_id && *candidate->build_id)
 		return strcmp(file->build_id, candidate->build_id) == 0;
-	return candidate->image.size <= CHECKSUM_SIZE_LIMIT &&
-	       crc32_z(0, candidate->image.data, candidate->image.size) == crc;
+	return crc32_z(0, candidate->image.data, candidate->image.size) == crc;
 }
 
-static struct elf_file *follow_link(const struct root *root, const struct elf_file *file,
+static struct elf_file *follow_link(const struct debug_search *search, const struct elf_file *file,
 				    const char *path)
 {
 	static const char *const places[][2] = { { "", "" },
 						 { "", ".debug/" },
-						 { SYSTEM_FOLDER, "" } };
+						 { DEBUG_SYSTEM_FOLDER, "" } };
 	struct bytes link = elf_file_section_bytes(file, ".gnu_debuglink");
 	AUTO_FREE char *name = bytes_string(link, 0);
 	uint32_t crc = bytes_number(link, roundup(strlen(name) + 1, 4), 4);
@@ -76,7 +54,7 @@ static struct elf_file *follow_link(const struct root *root, const struct elf_fi
 	for (size_t i = 0; i < ARRAY_SIZE(places) && *name && !strchr(name, '/'); i++) {
 		AUTO_FREE char *place = xasprintf("%s%.*s%s%s", places[i][0], folder_length, path,
 						  places[i][1], name);
-		AUTO_CLOSE_ELF struct elf_file *candidate = open_elf(root, place);
+		AUTO_CLOSE_ELF struct elf_file *candidate = search->open(DEBUG_IN_ROOT, place);
 
 		if (candidate && belongs_to(candidate, file, crc))
 			return TAKE(candidate);
@@ -84,26 +62,10 @@ static struct elf_file *follow_link(const struct root *root, const struct elf_fi
 	return NULL;
 }
 
-struct elf_file *debug_file_find(const struct debug_search *search, const struct root *root,
-				 const struct elf_file *file, const char *path)
+struct elf_file *debug_file_find(const struct debug_search *search, const struct elf_file *file,
+				 const char *path)
 {
-	struct elf_file *found = debug_file_by_build_id(search, root, file->build_id);
-
-	return found ? found : follow_link(root, file, path);
-}
-
-struct elf_file *debug_file_fetch(const struct debug_search *search, const char *build_id)
-{
-	if (!search->debuginfod || !is_build_id(build_id))
-		return NULL;
-
-	const char *problem = NULL;
-	AUTO_CLOSE int fd = debuginfod_fetch(search->debuginfod, build_id, &problem);
-	AUTO_CLOSE_ELF struct elf_file *file = elf_file_open(fd);
-
-	if (problem && search->note)
-		search->note(search->context, problem);
-	return file && strcmp(file->build_id, build_id) == 0 ? TAKE(file) : NULL;
+	return debug_file_by_build_id(search, file->build_id) ?: follow_link(search, file, path);
 }
 
 struct elf_file *debug_file_embedded(const struct elf_file *file)

@@ -1,11 +1,13 @@
 #include "stacks/elf/debug_sections.h"
 
 #include <libdeflate.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
 enum {
 	SECTION_ALIGNMENT = 16,
+	VIEW_NAME_SIZE = 32,
 	HUGE_PAGE_SIZE = 2 << 20
 };
 
@@ -132,4 +134,51 @@ bool debug_sections_prepare(struct elf_file *file, uint64_t inflated_size_limit)
 		return false;
 	inflate_sections(file);
 	return true;
+}
+
+struct bytes debug_section(const struct elf_file *file, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(file, name, &header);
+
+	if (section && (header.sh_flags & SHF_COMPRESSED))
+		elf_compress(section, 0, 0);
+
+	const Elf_Data *data = elf_getdata(section, NULL);
+
+	return data && data->d_buf ? (struct bytes){ data->d_buf, data->d_size }
+				   : (struct bytes){ 0 };
+}
+
+struct elf_file *debug_sections_view(const struct named_section *sections, size_t count)
+{
+	size_t names = sizeof(Elf64_Ehdr) + (count + 2) * sizeof(Elf64_Shdr), used = 1;
+	size_t size = names + (count + 1) * VIEW_NAME_SIZE;
+	Elf64_Ehdr *image = xcalloc(1, size);
+	Elf64_Shdr *headers = (Elf64_Shdr *)(image + 1);
+
+	*image = (Elf64_Ehdr){ .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
+					    ELFDATA2LSB, EV_CURRENT },
+			       .e_version = EV_CURRENT,
+			       .e_shoff = sizeof(*image),
+			       .e_shentsize = sizeof(*headers),
+			       .e_shnum = count + 2,
+			       .e_shstrndx = count + 1 };
+	/* Each has one byte for now. */
+	for (size_t i = 0; i < count; i++) {
+		headers[i + 1] =
+			(Elf64_Shdr){ .sh_name = used, .sh_type = SHT_PROGBITS, .sh_size = 1 };
+		used += snprintf((char *)image + names + used, VIEW_NAME_SIZE, "%s",
+				 sections[i].name) +
+			1;
+	}
+	headers[count + 1] =
+		(Elf64_Shdr){ .sh_type = SHT_STRTAB, .sh_offset = names, .sh_size = used };
+
+	struct elf_file *view = elf_file_adopt(image, size);
+
+	for (size_t i = 0; i < count; i++)
+		replace_contents(elf_getscn(view->elf, i + 1), (void *)sections[i].contents.data,
+				 sections[i].contents.size);
+	return view;
 }

@@ -9,7 +9,6 @@
 #include "stacks/unwind/arch.h"
 
 enum {
-	SEGMENT_LIMIT = 256,
 	NOTES_SIZE_LIMIT = 64 * 1024,
 	FINGERPRINT_SIZE = 1024,
 	SECTION_NAME_LENGTH_LIMIT = 64
@@ -39,6 +38,13 @@ void build_id_format(struct bytes id, char text[BUILD_ID_TEXT_SIZE])
 		*text++ = digits[id.data[i] & 15];
 	}
 	*text = '\0';
+}
+
+bool is_build_id(const char *text)
+{
+	size_t length = strspn(text, "0123456789abcdef");
+
+	return length > 2 && length < BUILD_ID_TEXT_SIZE && !text[length];
 }
 
 static struct bytes find_build_id(const struct elf_file *file)
@@ -124,23 +130,13 @@ struct elf_file *elf_file_open(int fd)
 	    !is_acceptable((struct bytes){ start, sizeof(start) }))
 		return NULL;
 
-	/* If mapping fails, libelf would rather read all of a huge file into memory. */
-	void *trial = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-
-	if (trial == MAP_FAILED)
-		return NULL;
-	munmap(trial, status.st_size);
-
 	struct elf_file *file = xcalloc(1, sizeof(*file));
 
 	file->status = status;
-	truncation_guard_begin(&file->guard);
 	elf_version(EV_CURRENT);
 	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	if (file->elf) {
-		file->guard.start = elf_rawfile(file->elf, &file->guard.size);
-		file->image =
-			(struct bytes){ (const uint8_t *)file->guard.start, file->guard.size };
+		file->image.data = (const uint8_t *)elf_rawfile(file->elf, &file->image.size);
 		elf_cntl(file->elf, ELF_C_FDDONE);
 	}
 	return read_headers(file);
@@ -165,7 +161,6 @@ void elf_file_close(struct elf_file *file)
 	if (!file)
 		return;
 	elf_end(file->elf);
-	truncation_guard_end(&file->guard);
 	vec_deinit(&file->segments);
 	map_deinit(&file->sections);
 	free(file->owned_image);
@@ -180,10 +175,7 @@ void elf_file_close_pointee(struct elf_file **file)
 
 bool elf_file_intact(const struct elf_file *file)
 {
-	if (!file)
-		return false;
-	return file->owned_image ||
-	       (fingerprint_of(file) == file->fingerprint && !file->guard.truncated);
+	return file && (file->owned_image || fingerprint_of(file) == file->fingerprint);
 }
 
 bool elf_file_is_native(const struct elf_file *file)
@@ -198,17 +190,17 @@ void elf_file_release_pages(const struct elf_file *file)
 		madvise((void *)file->image.data, file->image.size, MADV_DONTNEED);
 }
 
-const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
+const GElf_Phdr *segment_of_type(const segment_vec *segments, uint32_t type)
 {
-	vec_for_each(segment, &file->segments)
+	vec_for_each(segment, segments)
 		if (segment->p_type == type)
 			return segment;
 	return NULL;
 }
 
-const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address)
+const GElf_Phdr *segment_at(const segment_vec *segments, uint64_t address)
 {
-	vec_for_each(segment, &file->segments)
+	vec_for_each(segment, segments)
 		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_memsz)
 			return segment;
 	return NULL;

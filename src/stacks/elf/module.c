@@ -1,7 +1,5 @@
 #include "stacks/elf/module.h"
 
-#include <stdio.h>
-
 #include "stacks/elf/go_table.h"
 #include "stacks/elf/symbol_table.h"
 #include "stacks/symbols/debug_info.h"
@@ -16,22 +14,17 @@ enum part {
 	PART_DEBUG_INFO,
 };
 
-struct module_file *module_create(const char *path, const char *build_id, struct elf_file *file,
+struct module_file *module_create(const char *path, struct elf_file *file,
 				  const struct debug_search *search)
 {
-	static uint64_t last_serial;
 	struct module_file *module = xcalloc(1, sizeof(*module));
 
-	module->serial = ++last_serial;
 	module->path = xstrdup(path);
 	module->name = basename(module->path);
 	module->file = file;
 	module->search = search;
-	module->runtime =
-		file && elf_file_is_go(file) ? RUNTIME_GO : runtime_of_module(module->name);
+	module->runtime = elf_file_is_go(file) ? RUNTIME_GO : runtime_of_module(module->name);
 	module->was_read = true;
-	snprintf(module->build_id, sizeof(module->build_id), "%s",
-		 file ? file->build_id : build_id);
 	return module;
 }
 
@@ -90,49 +83,55 @@ const struct go_table *module_go_table(struct module_file *module)
 	return module->go_table;
 }
 
-static struct elf_file *local_debug_file(struct module_file *module, const struct root *root)
+static bool needs_debug_file(struct module_file *module, enum part part)
 {
-	if (first_need(module, PART_LOCAL_DEBUG_FILE) && !debug_info_is_in(module->file))
+	return first_need(module, part) && !module->skips_debug_info &&
+	       !debug_info_is_in(module->file);
+}
+
+static struct elf_file *local_debug_file(struct module_file *module)
+{
+	if (needs_debug_file(module, PART_LOCAL_DEBUG_FILE))
+		module->debug_file = debug_file_find(module->search, module->file, module->path);
+	return module->debug_file;
+}
+
+static struct elf_file *any_debug_file(struct module_file *module)
+{
+	const char *build_id = module->file->build_id;
+
+	if (!local_debug_file(module) && needs_debug_file(module, PART_REMOTE_DEBUG_FILE))
 		module->debug_file =
-			debug_file_find(module->search, root, module->file, module->path);
+			debug_file_at(module->search, DEBUG_DOWNLOAD, build_id, build_id);
 	return module->debug_file;
 }
 
-static struct elf_file *any_debug_file(struct module_file *module, const struct root *root)
-{
-	if (!local_debug_file(module, root) && first_need(module, PART_REMOTE_DEBUG_FILE) &&
-	    !debug_info_is_in(module->file))
-		module->debug_file = debug_file_fetch(module->search, module->build_id);
-	return module->debug_file;
-}
-
-static struct debug_info *debug_info_of(struct module_file *module, const struct root *root,
-					struct elf_file *debug_file)
+static struct debug_info *debug_info_of(struct module_file *module, struct elf_file *debug_file)
 {
 	struct elf_file *holder = debug_file ? debug_file : module->file;
 
-	if (!elf_file_intact(holder))
+	if (module->skips_debug_info || !elf_file_intact(holder))
 		return NULL;
 	if (first_need(module, PART_DEBUG_INFO))
-		module->debug_info = debug_info_open(holder, module->search, root, module->path);
+		module->debug_info = debug_info_open(holder, module->search, module->path);
 	return module->debug_info;
 }
 
-struct debug_info *module_debug_info(struct module_file *module, const struct root *root)
+struct debug_info *module_debug_info(struct module_file *module)
 {
-	return debug_info_of(module, root, any_debug_file(module, root));
+	return debug_info_of(module, any_debug_file(module));
 }
 
-Dwarf_CFI *module_debug_frame(struct module_file *module, const struct root *root)
+Dwarf_CFI *module_debug_frame(struct module_file *module)
 {
-	struct elf_file *debug_file = local_debug_file(module, root);
+	struct elf_file *debug_file = local_debug_file(module);
 	const struct elf_file *holder = debug_file ? debug_file : module->file;
 	GElf_Shdr header;
 
 	if (!elf_file_intact(holder) || !elf_file_section(holder, ".debug_frame", &header))
 		return NULL;
 
-	struct debug_info *info = debug_info_of(module, root, debug_file);
+	struct debug_info *info = debug_info_of(module, debug_file);
 
 	return info ? debug_info_cfi(info) : NULL;
 }
@@ -144,10 +143,9 @@ const struct cfi_index *module_cfi_index(struct module_file *module)
 	return module->cfi_index;
 }
 
-static struct symbol_table *load_symbols(struct module_file *module, const struct root *root,
-					 enum symbol_kind kind)
+static struct symbol_table *load_symbols(struct module_file *module, enum symbol_kind kind)
 {
-	const struct elf_file *debug_file = any_debug_file(module, root);
+	const struct elf_file *debug_file = any_debug_file(module);
 
 	if (!debug_file && first_need(module, PART_MINI_DEBUG_FILE))
 		module->mini_debug_file = debug_file_embedded(module->file);
@@ -155,16 +153,16 @@ static struct symbol_table *load_symbols(struct module_file *module, const struc
 				   kind);
 }
 
-const struct symbol_table *module_functions(struct module_file *module, const struct root *root)
+const struct symbol_table *module_functions(struct module_file *module)
 {
 	if (!module->functions)
-		module->functions = load_symbols(module, root, SYMBOL_FUNCTION);
+		module->functions = load_symbols(module, SYMBOL_FUNCTION);
 	return module->functions;
 }
 
-const struct symbol_table *module_variables(struct module_file *module, const struct root *root)
+const struct symbol_table *module_variables(struct module_file *module)
 {
 	if (!module->variables)
-		module->variables = load_symbols(module, root, SYMBOL_VARIABLE);
+		module->variables = load_symbols(module, SYMBOL_VARIABLE);
 	return module->variables;
 }

@@ -1,4 +1,4 @@
-/* One file of code, shared by all who map it. What is in it is parsed when first needed. */
+/* One file of code, inside the parser. What is in it is parsed when first needed. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -7,18 +7,13 @@
 #include "stacks/elf/debug_files.h"
 
 struct module_file {
-	uint64_t serial; /* never reused */
 	char *path;
 	const char *name; /* its last part */
-	char build_id[BUILD_ID_TEXT_SIZE];
-	struct elf_file *file; /* NULL if it could not be had */
+	struct elf_file *file;
 	enum runtime runtime;
 	const struct debug_search *search;
-	bool was_read; /* since its pages were last released */
-
-	/* For the registry. */
-	size_t users;
-	uint64_t keys[2], idle_since_ns;
+	bool skips_debug_info; /* its DWARF, and its debug files */
+	bool was_read;         /* since its pages were last released */
 
 	/* Behind the functions below. */
 	unsigned int loaded;
@@ -30,21 +25,21 @@ struct module_file {
 	struct symbol_table *functions, *variables;
 };
 
-/* Takes the file over. Without one, build_id says what it should have been. */
-struct module_file *module_create(const char *path, const char *build_id, struct elf_file *file,
+/* Takes the file over. */
+struct module_file *module_create(const char *path, struct elf_file *file,
 				  const struct debug_search *search);
 void module_destroy(struct module_file *module);
 
-/* Ask this first: nothing below may be used on a file that is missing or was written over. */
+/* Ask this first: nothing below may be used on a file that was written over. */
 bool module_readable(struct module_file *module);
 void module_release_pages(struct module_file *module);
 
-/* Each may be NULL. `root` is where the module's user would look for its debug file. */
+/* Each may be NULL. */
 Dwarf_CFI *module_eh_frame(struct module_file *module);
-Dwarf_CFI *module_debug_frame(struct module_file *module, const struct root *root);
+Dwarf_CFI *module_debug_frame(struct module_file *module);
 const struct go_table *module_go_table(struct module_file *module);
-struct debug_info *module_debug_info(struct module_file *module, const struct root *root);
+struct debug_info *module_debug_info(struct module_file *module);
 
 const struct cfi_index *module_cfi_index(struct module_file *module);
-const struct symbol_table *module_functions(struct module_file *module, const struct root *root);
-const struct symbol_table *module_variables(struct module_file *module, const struct root *root);
+const struct symbol_table *module_functions(struct module_file *module);
+const struct symbol_table *module_variables(struct module_file *module);

@@ -235,6 +235,25 @@ struct symbol symbol_table_get(const struct symbol_table *table, size_t index)
 	return symbol_of(table, &table->entries.items[index]);
 }
 
+bool symbol_table_find_name(const struct symbol_table *table, const char *name,
+			    struct symbol *symbol)
+{
+	size_t length = strlen(name);
+
+	vec_for_each(entry, &table->entries) {
+		struct bytes text = bytes_from(table->sources[entry->source].strings, entry->name);
+
+		if (!bytes_match(text, 0, name, length + 1) &&
+		    !(bytes_match(text, 0, name, length) && BYTES_MATCH(text, length, "@@")))
+			continue;
+		if (entry->outdated)
+			continue;
+		*symbol = symbol_of(table, entry);
+		return true;
+	}
+	return false;
+}
+
 /* Lower is better, in this order: a true size, the nearest start, then the name that a programmer
  * would have written. */
 static unsigned __int128 rank_of(const struct entry *entry, const struct symbol *symbol,

@@ -24,6 +24,9 @@ void symbol_table_destroy(struct symbol_table *table);
 
 /* The symbol that covers the address, under its most public name. */
 bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol *symbol);
+/* The same by the name in the file, without its version. It looks at all of them. */
+bool symbol_table_find_name(const struct symbol_table *table, const char *name,
+			    struct symbol *symbol);
 
 /* For going through all of them, aliases included. */
 size_t symbol_table_count(const struct symbol_table *table);

@@ -5,41 +5,28 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "stacks/process/blocking_call.h"
-#include "stacks/process/proc.h"
+#include "stacks/helper/io.h"
 
 enum {
 	BATCH_BYTES = 256 << 10
 };
 
-struct batch {
-	size_t count;
-	struct excerpt pieces[];
-};
-
-static void batch_destroy(void *pointer)
+/* A piece's share of the reply: a word for errnum, the bits of missing pages, and the bytes. */
+static size_t words_before_bytes(const struct excerpt *piece)
 {
-	struct batch *batch = pointer;
-
-	for (size_t i = 0; i < batch->count; i++)
-		free(batch->pieces[i].missing_pages);
-	free(batch);
+	return 1 + (piece->size / EXCERPT_PAGE + 2) / 64 + 1;
 }
 
-static struct batch *batch_create(const struct excerpts *excerpts)
+static size_t words_of(const struct excerpt *piece)
 {
-	struct batch *batch =
-		xcalloc(1, sizeof(*batch) + excerpts->wanted.count * sizeof(struct excerpt));
+	return words_before_bytes(piece) + howmany(piece->size, sizeof(uint64_t));
+}
 
-	vec_for_each(wanted, &excerpts->wanted) {
-		struct excerpt *piece = &batch->pieces[batch->count++];
-		size_t words = (wanted->size / EXCERPT_PAGE + 2) / 64 + 1;
-
-		*piece = *wanted;
-		piece->missing_pages = xcalloc(1, words * sizeof(uint64_t) + wanted->size);
-		piece->bytes = (uint8_t *)(piece->missing_pages + words);
-	}
-	return batch;
+static void place(struct excerpt *piece, uint64_t *words)
+{
+	piece->errnum = (int)words[0];
+	piece->missing_pages = words + 1;
+	piece->bytes = (uint8_t *)(words + words_before_bytes(piece));
 }
 
 static int read_piece(int fd, struct excerpt *piece)
@@ -61,34 +48,42 @@ static int read_piece(int fd, struct excerpt *piece)
 	return 0;
 }
 
-/* A thread that waits in process_vm_readv() cannot be killed, and would keep us from exiting. */
-static void fetch(void *pointer)
+/* A process that waits in process_vm_readv() cannot be killed. */
+static void fetch_job(struct bytes request, int unused, struct message *reply)
 {
-	struct batch *batch = pointer;
 	AUTO_CLOSE int fd = -1;
 
-	for (struct excerpt *piece = batch->pieces; piece < batch->pieces + batch->count; piece++) {
+	(void)unused;
+	for (struct excerpt piece; BYTES_TAKE(&request, piece);) {
+		uint64_t *words = message_extend(reply, words_of(&piece) * sizeof(uint64_t));
+
+		place(&piece, words);
 		if (fd < 0)
-			fd = open(proc_path(piece->tid, "mem").text, O_RDONLY | O_CLOEXEC);
-		piece->errnum = fd < 0 ? errno : read_piece(fd, piece);
-		if (piece->errnum && fd >= 0)
+			fd = open(proc_path(piece.tid, "mem").text, O_RDONLY);
+		words[0] = fd < 0 ? errno : read_piece(fd, &piece);
+		if (words[0] && fd >= 0)
 			close(TAKE_FD(fd));
 	}
 }
 
 static void fetch_wanted(struct excerpts *excerpts)
 {
-	struct batch *batch = batch_create(excerpts);
-	bool done = blocking_call_run(&(struct blocking_call){ excerpts->wanted.items[0].pid, batch,
-							       fetch, batch_destroy });
+	struct bytes request = { (void *)excerpts->wanted.items,
+				 excerpts->wanted.count * sizeof(struct excerpt) };
+	AUTO_MESSAGE(reply);
+	bool done = io_run(
+		&(struct io_call){ fetch_job, request, -1, .pid = excerpts->wanted.items[0].pid },
+		&reply);
+	uint64_t *words = (uint64_t *)reply.data.items;
 
-	for (size_t i = 0; i < excerpts->wanted.count; i++) {
-		excerpts->wanted.items[i].errnum = EBUSY;
-		excerpts->take(excerpts->context,
-			       done ? &batch->pieces[i] : &excerpts->wanted.items[i]);
+	vec_for_each(piece, &excerpts->wanted) {
+		piece->errnum = EBUSY;
+		if (done) {
+			place(piece, words);
+			words += words_of(piece);
+		}
+		excerpts->take(excerpts->context, piece);
 	}
-	if (done)
-		batch_destroy(batch);
 	excerpts->wanted.count = excerpts->wanted_bytes = 0;
 }
 

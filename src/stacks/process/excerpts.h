@@ -1,5 +1,5 @@
 /* Reads the memory of running processes, without stopping or signalling them. The pieces are
- * fetched in batches, since each batch is a blocking call. */
+ * fetched in batches, since each batch is a call to a helper. */
 #pragma once
 
 #include <stdbool.h>

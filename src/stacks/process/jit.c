@@ -3,9 +3,8 @@
 #include <stdio.h>
 
 #include "base/units.h"
+#include "stacks/helper/io.h"
 #include "stacks/process/perf_map.h"
-#include "stacks/process/proc.h"
-#include "stacks/process/space_private.h"
 
 /* A runtime needs a moment to create its map. */
 #define START_UP_NS NS_PER_S
@@ -23,13 +22,16 @@ struct shared_map {
 };
 
 struct jit {
-	struct space *space;
+	struct proc *proc;
+	struct notes *notes;
 	enum runtime runtime;
 	struct proc_identity identity;
-	bool identified, map_comes_at_exit, advised;
+	bool has_code, identified, map_comes_at_exit, advised;
 	struct shared_map *own, *inherited;
 	uint64_t version, created_unix_ns, read_ns;
 };
+
+static uint64_t last_version;
 
 static void release_map(struct shared_map *map)
 {
@@ -41,26 +43,28 @@ static void release_map(struct shared_map *map)
 
 static void identify(struct jit *jit)
 {
-	jit->identified |= proc_read_identity(jit->space->proc_id, &jit->identity);
+	jit->identified |= proc_read_identity(jit->proc->id, &jit->identity);
 }
 
-struct jit *jit_create(struct space *space)
+struct jit *jit_create(struct proc *proc, struct notes *notes)
 {
 	struct jit *jit = xcalloc(1, sizeof(*jit));
 
-	jit->space = space;
-	jit->version = ++space->spaces->last_serial;
+	jit->proc = proc;
+	jit->notes = notes;
+	jit->version = ++last_version;
 	jit->created_unix_ns = clock_ns(CLOCK_REALTIME);
 	identify(jit);
-	roots_update(&space->spaces->registry.roots, space->proc_id, &space->root);
+	proc_update_root(jit->proc);
 	return jit;
 }
 
-struct jit *jit_fork(const struct jit *parent, struct space *child)
+struct jit *jit_fork(const struct jit *parent, struct proc *child)
 {
-	struct jit *jit = jit_create(child);
+	struct jit *jit = jit_create(child, parent->notes);
 
 	jit->runtime = parent->runtime;
+	jit->has_code = parent->has_code;
 	jit->advised = true; /* what there is to say is said of the parent */
 	jit->inherited = parent->own ? parent->own : parent->inherited;
 	if (jit->inherited)
@@ -79,7 +83,7 @@ void jit_destroy(struct jit *jit)
 
 static bool was_started_with(const struct jit *jit, const char *option)
 {
-	uint32_t proc_id = jit->space->proc_id;
+	uint32_t proc_id = jit->proc->id;
 
 	return proc_file_contains(proc_id, "cmdline", option) ||
 	       proc_file_contains(proc_id, "environ", option);
@@ -97,7 +101,7 @@ void jit_set_runtime(struct jit *jit, enum runtime runtime)
 	jit->map_comes_at_exit =
 		info->map_at_exit.option && was_started_with(jit, info->map_at_exit.option);
 	if (info->frame_pointers.option && !was_started_with(jit, info->frame_pointers.option))
-		spaces_note(jit->space->spaces, info->frame_pointers.advice);
+		notes_give(jit->notes, info->frame_pointers.advice);
 }
 
 enum runtime jit_runtime(const struct jit *jit)
@@ -110,7 +114,7 @@ static const char *objection_to(struct jit *jit, int fd)
 {
 	struct stat status;
 
-	if (fstat(fd, &status))
+	if (!io_status(fd, "", &status))
 		return "cannot be read";
 	if (status.st_uid && status.st_uid != jit->identity.uid)
 		identify(jit); /* it may have changed its user since */
@@ -127,29 +131,28 @@ static const char *objection_to(struct jit *jit, int fd)
 
 static uint32_t inner_pid_of(const struct jit *jit)
 {
-	if (jit->space->inner_pid)
-		return jit->space->inner_pid;
-	return jit->identity.inner_pid ? jit->identity.inner_pid : jit->space->pid;
+	if (jit->proc->inner_pid)
+		return jit->proc->inner_pid;
+	return jit->identity.inner_pid ? jit->identity.inner_pid : jit->proc->pid;
 }
 
 static void note_about_map(const struct jit *jit, const char *path, const char *problem)
 {
 	AUTO_FREE char *text = xasprintf("%s %s, so JIT frames lack its names", path, problem);
 
-	spaces_note(jit->space->spaces, text);
+	notes_give(jit->notes, text);
 }
 
 static void read_map(struct jit *jit)
 {
-	struct space *space = jit->space;
 	char path[32];
 
 	jit->read_ns = clock_ns(CLOCK_MONOTONIC);
-	if (!root_is_open(space->root))
-		roots_update(&space->spaces->registry.roots, space->proc_id, &space->root);
+	if (!root_is_open(jit->proc->root))
+		proc_update_root(jit->proc);
 	snprintf(path, sizeof(path), "/tmp/perf-%u.map", inner_pid_of(jit));
 
-	AUTO_CLOSE int fd = root_open_unless_link(space->root, path);
+	AUTO_CLOSE int fd = root_find_unless_link(jit->proc->root, path);
 
 	if (fd < 0)
 		return;
@@ -165,7 +168,7 @@ static void read_map(struct jit *jit)
 		*jit->own = (struct shared_map){ 1, perf_map_create() };
 	}
 	if (perf_map_update(jit->own->names, fd))
-		jit->version = ++space->spaces->last_serial;
+		jit->version = ++last_version;
 	if (perf_map_overflowed(jit->own->names))
 		note_about_map(jit, path, "is past the limit of 4 GiB, or 128 MiB of live names");
 }
@@ -177,20 +180,20 @@ static void advise(struct jit *jit)
 	if (jit->own || jit->advised)
 		return;
 	jit->advised = true;
-	spaces_note(jit->space->spaces,
-		    jit->map_comes_at_exit ? info->map_at_exit.advice : info->missing_map_advice);
+	notes_give(jit->notes,
+		   jit->map_comes_at_exit ? info->map_at_exit.advice : info->missing_map_advice);
 }
 
-static bool has_jit_code(const struct jit *jit)
+void jit_set_has_code(struct jit *jit)
 {
-	return jit->space->layout && jit->space->layout->has_jit;
+	jit->has_code = true;
 }
 
 void jit_refresh(struct jit *jit)
 {
 	uint64_t started_ns = jit->identified ? jit->identity.start_unix_ns : jit->created_unix_ns;
 
-	if (has_jit_code(jit))
+	if (jit->has_code)
 		read_map(jit);
 	if (!jit->map_comes_at_exit && clock_ns(CLOCK_REALTIME) > started_ns + START_UP_NS)
 		advise(jit);
@@ -198,7 +201,7 @@ void jit_refresh(struct jit *jit)
 
 void jit_finish(struct jit *jit)
 {
-	if (!jit->own && has_jit_code(jit))
+	if (!jit->own && jit->has_code)
 		read_map(jit);
 	advise(jit);
 }

@@ -1,19 +1,22 @@
 /* Follows the perf map of one process, and says what to do when there is none. */
 #pragma once
 
+#include "base/notes.h"
 #include "runtime/runtime.h"
-#include "stacks/process/space.h"
+#include "stacks/process/proc.h"
 
 struct jit;
 
-/* Call it early: it learns what it needs from /proc. */
-struct jit *jit_create(struct space *space);
+/* Call it early: it learns what it needs from /proc. Both are borrowed. */
+struct jit *jit_create(struct proc *proc, struct notes *notes);
 /* A forked child has its parent's code, but names further code in a map of its own. */
-struct jit *jit_fork(const struct jit *parent, struct space *child);
+struct jit *jit_fork(const struct jit *parent, struct proc *child);
 void jit_destroy(struct jit *jit);
 
 void jit_set_runtime(struct jit *jit, enum runtime runtime);
 enum runtime jit_runtime(const struct jit *jit);
+/* The process has generated code, so its map is worth looking for. */
+void jit_set_has_code(struct jit *jit);
 void jit_refresh(struct jit *jit);
 /* The process or the recording is ending, so a map that is missing now stays so. */
 void jit_finish(struct jit *jit);

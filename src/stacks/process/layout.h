@@ -1,13 +1,13 @@
 /* The executable regions of a process. Forked processes share theirs until one of them changes. */
 #pragma once
 
-#include "stacks/elf/module.h"
+#include "stacks/process/binary.h"
 
 struct region {
 	uint64_t start, end;
-	struct module_file *module; /* NULL for JIT code */
-	uint64_t file_base;         /* an address less this is an offset in the file */
-	uint64_t bias;              /* an address less this is the module's own */
+	struct binary *module; /* NULL for JIT code */
+	uint64_t file_base;    /* an address less this is an offset in the file */
+	uint64_t bias;         /* an address less this is the module's own */
 };
 
 /* NULL is the empty layout. Each region counts as a user of its module. */

@@ -2,11 +2,9 @@
 
 #include <ctype.h>
 #include <sys/param.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/map.h"
-#include "stacks/elf/bytes.h"
+#include "stacks/helper/io.h"
 #include "stacks/process/jit_names.h"
 
 enum {
@@ -109,7 +107,7 @@ static uint64_t witness_of(int fd, uint64_t consumed)
 	char first[WITNESS_SIZE] = { 0 }, last[WITNESS_SIZE] = { 0 };
 	size_t size = MIN(consumed, WITNESS_SIZE);
 
-	if (pread(fd, first, size, 0) < 0 || pread(fd, last, size, (off_t)(consumed - size)) < 0)
+	if (io_read(fd, first, size, 0) < 0 || io_read(fd, last, size, consumed - size) < 0)
 		return 0;
 	return hash_bytes(hash_bytes(0, first, size), last, size);
 }
@@ -128,8 +126,8 @@ static void read_new_lines(struct perf_map *map, int fd, bool at_rest)
 	uint64_t limit = map->consumed + READ_PER_UPDATE_LIMIT;
 
 	map->progress = READ_ALL;
-	for (ssize_t size; (size = pread(fd, chunk, CHUNK_SIZE, (off_t)map->consumed)) > 0;) {
-		if (map->consumed >= limit) {
+	for (ssize_t size; (size = io_read(fd, chunk, CHUNK_SIZE, map->consumed));) {
+		if (size < 0 || map->consumed >= limit) {
 			map->progress = READ_PART;
 			return;
 		}
@@ -152,7 +150,7 @@ bool perf_map_update(struct perf_map *map, int fd)
 {
 	struct stat status;
 
-	if (fstat(fd, &status))
+	if (!io_status(fd, "", &status))
 		return false;
 	if ((uint64_t)status.st_size > FILE_SIZE_LIMIT) {
 		bool had_names = map->names.added_count;

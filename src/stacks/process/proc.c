@@ -3,16 +3,13 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/units.h"
-#include "base/vec.h"
-#include "stacks/process/blocking_call.h"
-#include "stacks/process/root.h"
+#include "stacks/helper/io.h"
 
 enum {
 	SMALL_FILE_SIZE = 8192,
@@ -20,14 +17,6 @@ enum {
 	MAPS_SIZE_LIMIT = 256 << 20,
 	STAT_FIELDS_BEFORE_START = 20 /* counted from the end of the name */
 };
-
-struct proc_path proc_path(uint32_t proc_id, const char *name)
-{
-	struct proc_path path;
-
-	snprintf(path.text, sizeof(path.text), "/proc/%u/%s", proc_id, name);
-	return path;
-}
 
 static size_t read_text(const char *path, char *text, size_t capacity)
 {
@@ -39,73 +28,52 @@ static size_t read_text(const char *path, char *text, size_t capacity)
 	return size;
 }
 
-/* A file whose opening or reading takes the lock on the process's memory map. */
-struct locked_file {
-	uint32_t proc_id;
-	struct proc_path path;
-	size_t limit; /* 0 to open it only */
-	int fd;
-	VEC(char) text; /* with a NUL after it */
-	/* The caller, and a blocking call that was left behind. */
-	atomic_int users;
-	atomic_bool fetched;
-};
-
-void locked_file_release(void *pointer)
+static void read_job(struct bytes request, int unused, struct message *reply)
 {
-	struct locked_file *file = pointer;
+	uint64_t limit = bytes_number(request, 0, 8);
+	AUTO_CLOSE int fd = open((const char *)request.data + 8, O_RDONLY);
+	char chunk[SMALL_FILE_SIZE];
 
-	if (!file || --file->users)
-		return;
-	close_pointee(&file->fd);
-	vec_deinit(&file->text);
-	free(file);
+	(void)unused;
+	for (ssize_t size;
+	     reply->data.count < limit && (size = read(fd, chunk, sizeof(chunk))) > 0;)
+		message_add(reply, chunk, size);
 }
 
-static void fetch_locked_file(void *pointer)
+/* A file whose reading takes the lock on the process's memory map; a NUL follows the text. With a
+ * serial, a reading that was held up goes on and serves a later call, since the lock may never be
+ * free for long. */
+static bool read_locked(uint32_t proc_id, const char *name, uint64_t limit, uint64_t serial,
+			struct message *text)
 {
-	struct locked_file *file = pointer;
-	ssize_t size = 0;
+	AUTO_MESSAGE(request);
 
-	file->fd = root_open(NULL, file->path.text);
-	if (!file->limit)
-		return;
-	do {
-		file->text.count += size;
-		vec_reserve(&file->text, file->text.count + SMALL_FILE_SIZE + 1);
-	} while (file->text.count < file->limit &&
-		 (size = read(file->fd, file->text.items + file->text.count, SMALL_FILE_SIZE)) > 0);
-	file->text.items[file->text.count] = '\0';
-	file->fetched = true;
-}
-
-/* Returns whether *fetching is there yet. Release it either way. */
-static bool locked_file_fetch(uint32_t proc_id, const char *name, size_t limit,
-			      struct locked_file **fetching)
-{
-	struct locked_file *file = *fetching = xcalloc(1, sizeof(*file));
-
-	*file = (struct locked_file){ proc_id, proc_path(proc_id, name), limit, .fd = -1,
-				      .users = 2 };
-	if (!blocking_call_run(&(struct blocking_call){ proc_id, file, fetch_locked_file,
-							locked_file_release }))
+	MESSAGE_ADD(&request, limit);
+	message_add_string(&request, proc_path(proc_id, name).text);
+	if (!io_run(&(struct io_call){ read_job, message_bytes(&request), -1, proc_id, serial,
+				       .may_be_late = serial },
+		    text))
 		return false;
-	file->users--;
+	message_extend(text, 1);
+	text->data.count--;
 	return true;
 }
 
-int proc_open_mapped(uint32_t proc_id, const struct mapping *mapping)
+static void find_job(struct bytes request, int unused, struct message *reply)
 {
-	char name[48];
+	(void)unused;
+	reply->fd = open((const char *)request.data, O_PATH);
+}
 
-	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
-		 mapping->start + mapping->size);
+int proc_find_mapped(uint32_t proc_id, const struct mapping *mapping)
+{
+	AUTO_FREE char *name = xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+					 mapping->start + mapping->size);
+	struct proc_path path = proc_path(proc_id, name);
+	AUTO_MESSAGE(reply);
 
-	struct locked_file *file;
-	int fd = locked_file_fetch(proc_id, name, 0, &file) ? TAKE_FD(file->fd) : -1;
-
-	locked_file_release(file);
-	return fd;
+	io_run(&(struct io_call){ find_job, BYTES_OF(path), -1, .pid = proc_id }, &reply);
+	return TAKE_FD(reply.fd);
 }
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
@@ -126,44 +94,29 @@ static bool parse_executable_mapping(char *line, struct mapping *mapping)
 	return true;
 }
 
-static enum proc_answer visit_maps(struct locked_file *maps, mapping_visitor *visit, void *context)
+static enum proc_answer read_maps(struct proc *proc, uint32_t proc_id, mapping_visitor *visit,
+				  void *context)
 {
-	enum proc_answer answer = maps->text.count ? PROC_READ : PROC_GONE;
+	AUTO_MESSAGE(maps);
 
-	for (char *rest = maps->text.items, *line; (line = strsep(&rest, "\n"));) {
+	if (!read_locked(proc_id, "maps", MAPS_SIZE_LIMIT, proc->serial, &maps))
+		return PROC_STUCK;
+	if (!maps.data.count)
+		return PROC_GONE;
+	proc->id = proc_id;
+	for (char *rest = (char *)maps.data.items, *line; (line = strsep(&rest, "\n"));) {
 		struct mapping mapping;
 
 		if (parse_executable_mapping(line, &mapping))
-			visit(context, maps->proc_id, &mapping);
+			visit(context, &mapping);
 	}
-	locked_file_release(maps);
-	return answer;
+	return PROC_READ;
 }
 
-static enum proc_answer read_maps(uint32_t proc_id, struct locked_file **late,
-				  mapping_visitor *visit, void *context)
+enum proc_answer proc_each_mapping(struct proc *proc, mapping_visitor *visit, void *context)
 {
-	struct locked_file *maps;
-
-	if (locked_file_fetch(proc_id, "maps", MAPS_SIZE_LIMIT, &maps))
-		return visit_maps(maps, visit, context);
-	*late = maps;
-	return PROC_STUCK;
-}
-
-enum proc_answer proc_each_mapping(uint32_t pid, struct locked_file **late, mapping_visitor *visit,
-				   void *context)
-{
-	if (*late && (*late)->users > 1)
-		return PROC_STUCK;
-	if (*late && (*late)->fetched && (*late)->text.count) {
-		visit_maps(*late, visit, context);
-		*late = NULL;
-		return PROC_READ;
-	}
-	locked_file_release(TAKE(*late));
-
-	enum proc_answer answer = read_maps(pid, late, visit, context);
+	uint32_t pid = proc->pid;
+	enum proc_answer answer = read_maps(proc, pid, visit, context);
 	DIR *threads = answer == PROC_GONE ? opendir(proc_path(pid, "task").text) : NULL;
 
 	if (!threads)
@@ -172,7 +125,7 @@ enum proc_answer proc_each_mapping(uint32_t pid, struct locked_file **late, mapp
 		uint32_t thread = strtoul(entry->d_name, NULL, 10);
 
 		if (thread && thread != pid)
-			answer = read_maps(thread, late, visit, context);
+			answer = read_maps(proc, thread, visit, context);
 	}
 	closedir(threads);
 	return answer;
@@ -224,29 +177,24 @@ bool proc_read_identity(uint32_t proc_id, struct proc_identity *identity)
 
 char *proc_read_command_line(uint32_t proc_id)
 {
-	struct locked_file *file;
-	char *line = NULL;
+	AUTO_MESSAGE(file);
 
-	if (locked_file_fetch(proc_id, "cmdline", ARGUMENTS_SIZE_LIMIT, &file)) {
-		char *text = (char *)file->text.items;
-		size_t length = file->text.count;
+	read_locked(proc_id, "cmdline", ARGUMENTS_SIZE_LIMIT, 0, &file);
 
-		while (length && !text[length - 1])
-			length--;
-		for (size_t i = 0; i < length; i++)
-			text[i] = text[i] ?: ' ';
-		line = length ? xstrndup(text, length) : NULL;
-	}
-	locked_file_release(file);
-	return line;
+	char *text = (char *)file.data.items;
+	size_t length = file.data.count;
+
+	while (length && !text[length - 1])
+		length--;
+	for (size_t i = 0; i < length; i++)
+		text[i] = text[i] ?: ' ';
+	return length ? xstrndup(text, length) : NULL;
 }
 
 bool proc_file_contains(uint32_t proc_id, const char *name, const char *text)
 {
-	struct locked_file *file;
-	bool found = locked_file_fetch(proc_id, name, ARGUMENTS_SIZE_LIMIT, &file) &&
-		     memmem(file->text.items, file->text.count, text, strlen(text));
+	AUTO_MESSAGE(file);
 
-	locked_file_release(file);
-	return found;
+	return read_locked(proc_id, name, ARGUMENTS_SIZE_LIMIT, 0, &file) &&
+	       memmem(file.data.items, file.data.count, text, strlen(text));
 }

@@ -3,13 +3,31 @@
 
 #include <sys/types.h>
 
-#include "stacks/process/space.h"
+#include "stacks/process/root.h"
 
-struct proc_path {
-	char text[80];
+/* The way to a process's files. */
+struct proc {
+	uint32_t pid;
+	uint32_t id;        /* the pid, unless the leader has exited */
+	uint32_t inner_pid; /* 0 unless the recorder said */
+	uint64_t serial;    /* another after each exec; never 0 */
+	struct roots *roots;
+	struct root *root;
 };
 
-struct proc_path proc_path(uint32_t proc_id, const char *name);
+static inline void proc_update_root(struct proc *proc)
+{
+	roots_update(proc->roots, proc->id, &proc->root);
+}
+
+/* Executable memory. */
+struct mapping {
+	uint64_t start, size, file_offset;
+	const char *path; /* as the kernel gives it: also "[vdso]", "//anon", "... (deleted)" */
+	uint32_t device_major, device_minor;
+	uint64_t inode;
+	uint64_t time_ns; /* when it was made, if that is known */
+};
 
 enum proc_answer {
 	PROC_READ,
@@ -17,21 +35,13 @@ enum proc_answer {
 	PROC_STUCK /* holding the lock on its memory map */
 };
 
-/* `proc_id` is the thread that showed it, which is not the leader if that has exited. */
-typedef void mapping_visitor(void *context, uint32_t proc_id, const struct mapping *mapping);
+typedef void mapping_visitor(void *context, const struct mapping *mapping);
 
-/* A reading that the process has held up. It goes on, since the lock may never be free for long. */
-struct locked_file;
-
-/* Accepts NULL. */
-void locked_file_release(void *pointer);
-
-/* Visits the executable mappings. With PROC_STUCK it leaves a reading in *late, for the next call.
- * *late is still set while the mappings of such a reading are visited. */
-enum proc_answer proc_each_mapping(uint32_t pid, struct locked_file **late, mapping_visitor *visit,
-				   void *context);
-/* The very file that is mapped there, or -1. */
-int proc_open_mapped(uint32_t proc_id, const struct mapping *mapping);
+/* Visits the executable mappings, and sets proc->id. After PROC_STUCK, the next call may give them
+ * as they were some time before. */
+enum proc_answer proc_each_mapping(struct proc *proc, mapping_visitor *visit, void *context);
+/* An O_PATH descriptor of the very file that is mapped there, or -1. */
+int proc_find_mapped(uint32_t proc_id, const struct mapping *mapping);
 
 struct proc_identity {
 	uint32_t inner_pid;

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -11,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
-#include "stacks/process/proc.h"
+#include "stacks/helper/io.h"
 
 enum {
 	OPEN_ROOTS_LIMIT = 64,
@@ -109,7 +108,7 @@ void roots_update(struct roots *roots, uint32_t proc_id, struct root **root)
 	struct stat folder, namespace;
 
 	if (stat(proc_path(proc_id, "ns/mnt").text, &namespace) ||
-	    stat(proc_path(proc_id, "root").text, &folder))
+	    !io_status(AT_FDCWD, proc_path(proc_id, "root").text, &folder))
 		return;
 
 	uint64_t key =
@@ -144,43 +143,41 @@ static int walk_inside(int root_fd, const char *path)
 	return fd;
 }
 
-static int find_inside(const struct root *root, const char *path, int flags)
+static void find_job(struct bytes request, int root_fd, struct message *reply)
 {
-	struct open_how how = { .flags = flags | O_PATH | O_CLOEXEC,
+	const char *path = (const char *)request.data + sizeof(int);
+	struct open_how how = { .flags = bytes_number(request, 0, sizeof(int)) | O_PATH,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 
-	if (!root)
-		return open(path, (int)how.flags);
-	if (root->fd < 0)
-		return -1;
-
-	int fd = (int)syscall(SYS_openat2, root->fd, path, &how, sizeof(how));
-
+	reply->fd = root_fd < 0 ? open(path, (int)how.flags)
+				: (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 	/* EAGAIN: something was renamed or mounted meanwhile. */
-	if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
-		return walk_inside(root->fd, path);
-	return fd;
+	if (root_fd >= 0 && reply->fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
+		reply->fd = walk_inside(root_fd, path);
 }
 
-/* Looks before it opens, since merely opening a device or a FIFO has effects. */
-static int open_regular(const struct root *root, const char *path, int flags)
+static int find_regular(const struct root *root, const char *path, int flags)
 {
-	AUTO_CLOSE int found = find_inside(root, path, flags);
+	AUTO_MESSAGE(request);
+	AUTO_MESSAGE(reply);
 	struct stat status;
-	char link[40];
 
-	if (found < 0 || fstat(found, &status) || !S_ISREG(status.st_mode))
+	if (root && root->fd < 0)
 		return -1;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", found);
-	return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	MESSAGE_ADD(&request, flags);
+	message_add_string(&request, path);
+	io_run(&(struct io_call){ find_job, message_bytes(&request), root ? root->fd : -1,
+				  .subject = hash_mix(hash_string(path), root ? root->key : 0) },
+	       &reply);
+	return io_status(reply.fd, "", &status) && S_ISREG(status.st_mode) ? TAKE_FD(reply.fd) : -1;
 }
 
-int root_open(const struct root *root, const char *path)
+int root_find(const struct root *root, const char *path)
 {
-	return open_regular(root, path, 0);
+	return find_regular(root, path, 0);
 }
 
-int root_open_unless_link(const struct root *root, const char *path)
+int root_find_unless_link(const struct root *root, const char *path)
 {
-	return open_regular(root, path, O_NOFOLLOW);
+	return find_regular(root, path, O_NOFOLLOW);
 }

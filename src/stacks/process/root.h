@@ -22,7 +22,7 @@ bool root_is_open(const struct root *root);
 struct root *root_share(struct root *root);
 void root_release(struct roots *roots, struct root *root);
 
-/* These open only a regular file, for reading, and give -1 otherwise: never a FIFO or a device.
+/* These give an O_PATH descriptor of a regular file, for the functions of io.h, and -1 otherwise.
  * No link or ".." leads out of the root. NULL is our own root. */
-int root_open(const struct root *root, const char *path);
-int root_open_unless_link(const struct root *root, const char *path);
+int root_find(const struct root *root, const char *path);
+int root_find_unless_link(const struct root *root, const char *path);

@@ -1,31 +1,13 @@
 #include "stacks/process/space.h"
 
-#include "base/units.h"
-#include "stacks/elf/debuginfod.h"
-#include "stacks/process/proc.h"
+#include <errno.h>
+
+#include "stacks/process/excerpts.h"
 #include "stacks/process/space_private.h"
 
-/* While the recorder waits or inflates, its rings fill up. */
-#define DOWNLOAD_BUDGET_NS (3 * NS_PER_S)
-#define INFLATED_SIZE_LIMIT (128ULL << 20)
-
 enum {
-	NOTE_LIMIT = 64,
 	NO_IDENTITY = 2 /* those of files are odd, and that of generated code is 0 */
 };
-
-void spaces_note(struct spaces *spaces, const char *text)
-{
-	if (!text || !spaces->listener.note || spaces->notes_given.count >= NOTE_LIMIT)
-		return;
-
-	uint64_t key = hash_bytes(0, text, strlen(text));
-
-	if (map_get(&spaces->notes_given, key))
-		return;
-	map_put(&spaces->notes_given, key, true);
-	spaces->listener.note(spaces->listener.context, text);
-}
 
 void spaces_note_stuck(struct spaces *spaces, uint32_t pid)
 {
@@ -34,12 +16,7 @@ void spaces_note_stuck(struct spaces *spaces, uint32_t pid)
 		"held the lock on its memory map; some of its user stacks are cut short",
 		pid);
 
-	spaces_note(spaces, text);
-}
-
-static void note_from_search(void *spaces, const char *text)
-{
-	spaces_note(spaces, text);
+	notes_give(&spaces->notes, text);
 }
 
 struct spaces *spaces_create(const struct spaces_listener *listener)
@@ -48,22 +25,17 @@ struct spaces *spaces_create(const struct spaces_listener *listener)
 
 	if (listener)
 		spaces->listener = *listener;
-	spaces->steps = step_cache_create();
-	spaces->registry.search = (struct debug_search){
-		.debuginfod = debuginfod_create(DOWNLOAD_BUDGET_NS),
-		.inflated_size_limit = INFLATED_SIZE_LIMIT,
-		.note = note_from_search,
-		.context = spaces,
-	};
+	spaces->notes =
+		(struct notes){ spaces->listener.note, .context = spaces->listener.context };
+	registry_init(&spaces->registry, &spaces->notes);
 	return spaces;
 }
 
 static void destroy_space(struct space *space)
 {
 	jit_destroy(space->jit);
-	locked_file_release(space->late_maps);
 	layout_release(space->layout);
-	root_release(&space->spaces->registry.roots, space->root);
+	root_release(space->proc.roots, space->proc.root);
 	free(space);
 }
 
@@ -74,10 +46,9 @@ void spaces_destroy(struct spaces *spaces)
 	map_for_each(entry, &spaces->by_pid)
 		destroy_space(entry->pointer);
 	map_deinit(&spaces->by_pid);
-	map_deinit(&spaces->notes_given);
+	map_deinit(&spaces->notes.given);
 	name_pool_deinit(&spaces->names);
-	step_cache_destroy(spaces->steps);
-	debuginfod_destroy(spaces->registry.search.debuginfod);
+	roots_deinit(&spaces->roots);
 	registry_deinit(&spaces->registry);
 	free(spaces);
 }
@@ -93,13 +64,13 @@ void spaces_remove(struct spaces *spaces, struct space *space)
 		return;
 	if (space->jit)
 		jit_finish(space->jit);
-	map_remove(&spaces->by_pid, space->pid);
+	map_remove(&spaces->by_pid, space->proc.pid);
 	destroy_space(space);
 }
 
 void space_set_inner_pid(struct space *space, uint32_t inner_pid)
 {
-	space->inner_pid = inner_pid;
+	space->proc.inner_pid = inner_pid;
 }
 
 struct space *spaces_fork(struct spaces *spaces, const struct space *parent, uint32_t pid)
@@ -107,13 +78,15 @@ struct space *spaces_fork(struct spaces *spaces, const struct space *parent, uin
 	struct space *space = xcalloc(1, sizeof(*space));
 
 	space->spaces = spaces;
-	space->pid = space->proc_id = pid;
+	space->proc = (struct proc){
+		.pid = pid, .id = pid, .serial = ++spaces->last_serial, .roots = &spaces->roots
+	};
 	if (parent) {
 		space->layout = layout_share(parent->layout);
 		space->is_unread = parent->is_unread;
-		space->root = root_share(parent->root);
+		space->proc.root = root_share(parent->proc.root);
 		if (parent->jit)
-			space->jit = jit_fork(parent->jit, space);
+			space->jit = jit_fork(parent->jit, &space->proc);
 	}
 	spaces_remove(spaces, spaces_find(spaces, pid));
 	map_put_pointer(&spaces->by_pid, pid, space);
@@ -123,20 +96,20 @@ struct space *spaces_fork(struct spaces *spaces, const struct space *parent, uin
 void space_exec(struct space *space)
 {
 	jit_destroy(TAKE(space->jit));
-	locked_file_release(TAKE(space->late_maps));
 	layout_release(TAKE(space->layout));
-	space->proc_id = space->pid;
-	roots_update(&space->spaces->registry.roots, space->proc_id, &space->root);
+	space->proc.id = space->proc.pid;
+	space->proc.serial = ++space->spaces->last_serial;
+	proc_update_root(&space->proc);
 }
 
 /* With lld a page of the file can belong to two segments, so only the executable one counts. */
-static uint64_t bias_of(const struct module_file *module, const struct mapping *mapping)
+static uint64_t bias_of(const struct binary *module, const struct mapping *mapping)
 {
 	uint64_t file_base = mapping->start - mapping->file_offset;
 
-	if (!module || !module->file)
+	if (!module)
 		return file_base;
-	vec_for_each(segment, &module->file->segments)
+	vec_for_each(segment, &module->segments)
 		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
 		    segment->p_offset < mapping->file_offset + mapping->size &&
 		    segment->p_offset + segment->p_filesz > mapping->file_offset)
@@ -144,39 +117,40 @@ static uint64_t bias_of(const struct module_file *module, const struct mapping *
 	return file_base;
 }
 
-static void watch_runtime(struct space *space, const struct module_file *module)
+static void watch_runtime(struct space *space, const struct binary *module)
 {
 	bool writes_map = module && runtime_info(module->runtime)->missing_map_advice;
 
 	if (!space->jit && (!module || writes_map))
-		space->jit = jit_create(space);
+		space->jit = jit_create(&space->proc, &space->spaces->notes);
+	if (!module)
+		jit_set_has_code(space->jit);
 	if (writes_map)
 		jit_set_runtime(space->jit, module->runtime);
 	if (module)
-		spaces_note(space->spaces, runtime_info(module->runtime)->blind_spot);
+		notes_give(&space->spaces->notes, runtime_info(module->runtime)->blind_spot);
 }
 
-/* /proc gives no build id, so a file that was opened in time may since have become unreachable. */
+/* A file that was opened in time may since have become unreachable. */
 static bool is_known_better(const struct space *space, const struct region *region)
 {
 	const struct region *known = space_region(space, region->start);
 
-	return region->module && !region->module->file && !*region->module->build_id && known &&
-	       known->module && known->file_base == region->file_base &&
+	return region->module && !region->module->is_elf && known && known->module &&
+	       known->file_base == region->file_base &&
 	       strcmp(known->module->path, region->module->path) == 0;
 }
 
 static void add_mapping(struct space *space, const struct mapping *mapping, bool from_proc)
 {
 	const struct spaces_listener *listener = &space->spaces->listener;
-	struct mapper mapper = { space->proc_id, &space->root };
 	struct region region = { .start = mapping->start,
 				 .end = mapping->start + mapping->size,
 				 .file_base = mapping->start - mapping->file_offset };
 
 	if (region.end <= region.start)
 		return;
-	region.module = registry_get(&space->spaces->registry, &mapper, mapping);
+	region.module = registry_get(&space->spaces->registry, &space->proc, mapping);
 	region.bias = bias_of(region.module, mapping);
 	if (from_proc && is_known_better(space, &region))
 		return;
@@ -187,9 +161,10 @@ static void add_mapping(struct space *space, const struct mapping *mapping, bool
 		return;
 	watch_runtime(space, region.module);
 	if (change == LAYOUT_REPLACED && listener->replaced)
-		listener->replaced(listener->context, space->pid, mapping->start, mapping->size);
+		listener->replaced(listener->context, space->proc.pid, mapping->start,
+				   mapping->size);
 	if (listener->mapped)
-		listener->mapped(listener->context, space->pid, mapping,
+		listener->mapped(listener->context, space->proc.pid, mapping,
 				 region.module ? region.module->build_id : "");
 }
 
@@ -198,13 +173,12 @@ void space_map(struct space *space, const struct mapping *mapping)
 	add_mapping(space, mapping, false);
 }
 
-static void add_from_proc(void *context, uint32_t proc_id, const struct mapping *mapping)
+static void add_from_proc(void *context, const struct mapping *mapping)
 {
 	struct space *space = context;
 
-	space->proc_id = proc_id;
 	/* What the kernel has announced meanwhile is newer. */
-	if (!space->late_maps ||
+	if (!space->is_unread ||
 	    !space_has_other_code(space, &(struct code_range){ mapping->start,
 							       mapping->start + mapping->size,
 							       NO_IDENTITY }))
@@ -218,11 +192,11 @@ struct space *spaces_attach(struct spaces *spaces, uint32_t pid)
 	if (!space)
 		space = spaces_fork(spaces, NULL, pid);
 
-	enum proc_answer answer = proc_each_mapping(pid, &space->late_maps, add_from_proc, space);
+	enum proc_answer answer = proc_each_mapping(&space->proc, add_from_proc, space);
 
 	space->is_unread = answer == PROC_STUCK;
 	if (answer == PROC_READ)
-		roots_update(&spaces->registry.roots, space->proc_id, &space->root);
+		proc_update_root(&space->proc);
 	if (answer == PROC_STUCK)
 		spaces_note_stuck(spaces, pid);
 	return space;
@@ -231,6 +205,57 @@ struct space *spaces_attach(struct spaces *spaces, uint32_t pid)
 bool space_is_unread(const struct space *space)
 {
 	return space->is_unread;
+}
+
+struct copy {
+	void *bytes;
+	int errnum;
+};
+
+static void keep_copy(void *context, const struct excerpt *excerpt)
+{
+	struct copy *copy = context;
+	size_t pages = (excerpt->address % EXCERPT_PAGE + excerpt->size) / EXCERPT_PAGE;
+
+	copy->errnum = excerpt->errnum;
+	if (excerpt->errnum)
+		return;
+	memcpy(copy->bytes, excerpt->bytes, excerpt->size);
+	for (size_t word = 0; word <= pages / 64; word++)
+		if (excerpt->missing_pages[word])
+			copy->errnum = EFAULT;
+}
+
+int space_read(const struct space *space, uint64_t address, void *bytes, size_t size)
+{
+	struct copy copy = { .bytes = bytes };
+	struct excerpts excerpts = { keep_copy, .context = &copy };
+
+	excerpts_ask(&excerpts,
+		     (struct excerpt){ space->proc.pid, space->proc.id, address, .size = size });
+	excerpts_finish(&excerpts);
+	return copy.errnum;
+}
+
+bool space_read_code(const struct space *space, uint64_t start, bool may_be_cached, uint8_t *bytes)
+{
+	uint64_t key = hash_mix(hash_mix(space->layout->hash, space->proc.pid), start) | 1;
+	__auto_type entry =
+		&space->spaces->live_code[key / 2 % ARRAY_SIZE(space->spaces->live_code)];
+
+	if (may_be_cached && entry->key == key)
+		return memcpy(bytes, entry->bytes, SPACE_CODE_BYTES);
+
+	int errnum = space_read(space, start, bytes, SPACE_CODE_BYTES);
+
+	/* Code may end with its mapping, and the zeros in place of the rest match nothing. */
+	if (errnum && (errnum != EFAULT || space_read(space, start, bytes, 1)))
+		return false;
+	if (may_be_cached) {
+		entry->key = key;
+		memcpy(entry->bytes, bytes, SPACE_CODE_BYTES);
+	}
+	return true;
 }
 
 static uint64_t identity_of(const struct region *region)

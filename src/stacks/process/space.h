@@ -7,20 +7,11 @@
 #include <stdint.h>
 
 #include "runtime/traits.h"
+#include "stacks/process/proc.h"
 
 /* All spaces, and the modules that they share. */
 struct spaces;
 struct space;
-
-/* Executable memory. Either the build id or the inode identifies the file. */
-struct mapping {
-	uint64_t start, size, file_offset;
-	const char *path; /* as the kernel gives it: also "[vdso]", "//anon", "... (deleted)" */
-	uint8_t build_id[20];
-	uint8_t build_id_size;
-	uint32_t device_major, device_minor;
-	uint64_t inode;
-};
 
 struct spaces_listener {
 	void *context;
@@ -52,6 +43,10 @@ void space_exec(struct space *space);
 void space_set_inner_pid(struct space *space, uint32_t inner_pid);
 /* Opens the file at once, while it is still there; parsing waits until it is needed. */
 void space_map(struct space *space, const struct mapping *mapping);
+/* Reads the process's memory, in one call to the helper: for many pieces that are known beforehand,
+ * see excerpts.h. Gives 0, EFAULT if a page is missing (the others are read), EBUSY if the process
+ * is stuck, or another errno. */
+int space_read(const struct space *space, uint64_t address, void *bytes, size_t size);
 
 /* A mapped file's code. The same identity at the same addresses is the same code. */
 struct code_range {

@@ -3,31 +3,34 @@
 
 #include "stacks/process/jit.h"
 #include "stacks/process/layout.h"
-#include "stacks/process/live_code.h"
 #include "stacks/process/registry.h"
-#include "stacks/symbols/module_names.h"
-#include "stacks/unwind/step_cache.h"
+#include "stacks/process/space.h"
+#include "stacks/symbols/location.h"
+
+enum {
+	SPACE_CODE_BYTES = 32
+};
 
 struct spaces {
 	struct spaces_listener listener;
 	struct map by_pid;
 	struct registry registry;
-	struct step_cache *steps;
-	struct live_code_cache live_code;
+	struct roots roots;
 	struct name_pool names;
-	struct map notes_given;
+	struct notes notes;
 	uint64_t last_serial;
+	/* The bytes around return addresses stay as they are, and are asked for again and again. */
+	struct {
+		uint64_t key;
+		uint8_t bytes[SPACE_CODE_BYTES];
+	} live_code[1024];
 };
 
 struct space {
 	struct spaces *spaces;
-	uint32_t pid;
-	uint32_t inner_pid; /* 0 unless the recorder said */
-	uint32_t proc_id;   /* the pid, unless the leader has exited */
+	struct proc proc;
 	bool is_unread;
-	struct locked_file *late_maps;
 	struct layout *layout;
-	struct root *root;
 	struct jit *jit; /* NULL unless it has generated code or a runtime that could */
 	struct {
 		uint64_t start, time_ns;
@@ -39,5 +42,5 @@ static inline const struct region *space_region(const struct space *space, uint6
 	return layout_find(space->layout, address);
 }
 
-/* Passes each text on once. Accepts NULL. */
-void spaces_note(struct spaces *spaces, const char *text);
+/* Fills SPACE_CODE_BYTES from the process's memory, and says whether it could. */
+bool space_read_code(const struct space *space, uint64_t start, bool may_be_cached, uint8_t *bytes);

@@ -4,17 +4,16 @@
 #include <fts.h>
 #include <unistd.h>
 
-#include "stacks/elf/debuginfod.h"
+#include "base/units.h"
+#include "stacks/process/binary.h"
 #include "stacks/symbols/debug_info.h"
-#include "stacks/symbols/module_names.h"
 
-#define INFLATED_SIZE_LIMIT (4ULL << 30)
-
+/* The maps are by a hash of the build id. */
 struct archive {
-	struct debug_search search;
-	struct map offered_worth; /* debug_search_key() -> enum worth */
-	struct map modules;       /* debug_search_key() -> struct module_file */
-	struct map notes_given;
+	struct parser *parser;
+	struct map offered, offered_worth; /* paths; enum worth */
+	struct map binaries;
+	struct notes notes;
 	struct name_pool names;
 };
 
@@ -26,22 +25,21 @@ enum worth {
 
 static void give_note(void *context, const char *text)
 {
-	struct archive *archive = context;
-	uint64_t key = hash_bytes(0, text, strlen(text));
-
-	if (!map_get(&archive->notes_given, key))
-		notice("%s", text);
-	map_put(&archive->notes_given, key, true);
+	(void)context;
+	notice("%s", text);
 }
 
 struct archive *archive_create(void)
 {
 	struct archive *archive = xcalloc(1, sizeof(*archive));
 
-	archive->search = (struct debug_search){ .debuginfod = debuginfod_create(0),
-						 .inflated_size_limit = INFLATED_SIZE_LIMIT,
-						 .note = give_note,
-						 .context = archive };
+	archive->notes.give = give_note;
+	archive->parser = parser_create(&(struct parser_options){ .memory_bytes = 16ULL << 30,
+								  .inflated_bytes = 4ULL << 30,
+								  .file_ns = 120 * NS_PER_S,
+								  .is_patient = true,
+								  .offered = &archive->offered,
+								  .notes = &archive->notes });
 	return archive;
 }
 
@@ -49,44 +47,47 @@ void archive_destroy(struct archive *archive)
 {
 	if (!archive)
 		return;
-	map_for_each(entry, &archive->modules)
-		module_destroy(entry->pointer);
-	map_for_each(entry, &archive->search.offered)
+	map_for_each(entry, &archive->binaries)
+		binary_destroy(entry->pointer);
+	map_for_each(entry, &archive->offered)
 		free(entry->pointer);
-	map_deinit(&archive->modules);
-	map_deinit(&archive->search.offered);
+	parser_destroy(archive->parser);
+	map_deinit(&archive->binaries);
+	map_deinit(&archive->offered);
 	map_deinit(&archive->offered_worth);
-	map_deinit(&archive->notes_given);
+	map_deinit(&archive->notes.given);
 	name_pool_deinit(&archive->names);
-	debuginfod_destroy(archive->search.debuginfod);
 	free(archive);
 }
 
-static enum worth worth_of(const struct elf_file *file)
+static void worth_job(struct module_file *module, struct bytes request, struct message *reply)
 {
 	GElf_Shdr header;
+	uint8_t worth =
+		elf_file_section(module->file, ".symtab", &header) ? WORTH_SYMBOLS : WORTH_STRIPPED;
 
-	if (debug_info_is_in(file))
-		return WORTH_DEBUG_INFO;
-	return elf_file_section(file, ".symtab", &header) ? WORTH_SYMBOLS : WORTH_STRIPPED;
+	(void)request;
+	if (debug_info_is_in(module->file))
+		worth = WORTH_DEBUG_INFO;
+	MESSAGE_ADD(reply, worth);
 }
 
 static bool offer_file(struct archive *archive, const char *path)
 {
-	AUTO_CLOSE int fd = root_open(NULL, path);
-	AUTO_CLOSE_ELF struct elf_file *file = elf_file_open(fd);
+	struct binary *binary = binary_create(archive->parser, path, root_find(NULL, path), "");
+	uint64_t worth =
+		bytes_number(binary_ask(binary, NULL, worth_job, (struct bytes){ 0 }), 0, 1);
+	uint64_t key = hash_string(binary->build_id);
+	bool has_build_id = *binary->build_id;
 
-	if (!file || !*file->build_id)
-		return false;
-
-	uint64_t key = debug_search_key(file->build_id);
-
-	if (worth_of(file) > map_get(&archive->offered_worth, key)) {
-		map_put(&archive->offered_worth, key, worth_of(file));
-		free(map_get_pointer(&archive->search.offered, key));
-		map_put_pointer(&archive->search.offered, key, xstrdup(path));
+	if (has_build_id && worth > map_get(&archive->offered_worth, key)) {
+		map_put(&archive->offered_worth, key, worth);
+		free(map_get_pointer(&archive->offered, key));
+		map_put_pointer(&archive->offered, key, xstrdup(path));
 	}
-	return true;
+	binary_destroy(binary);
+	parser_tidy_up(archive->parser);
+	return has_build_id;
 }
 
 struct error *archive_add(struct archive *archive, const char *path)
@@ -111,34 +112,17 @@ struct error *archive_add(struct archive *archive, const char *path)
 	return NULL;
 }
 
-static struct module_file *find_module(struct archive *archive, const char *path,
-				       const char *build_id)
-{
-	uint64_t key = debug_search_key(build_id);
-	struct module_file *module = map_get_pointer(&archive->modules, key);
-
-	if (module)
-		return module;
-
-	/* With the binary itself, the module goes on to look for its debug file. */
-	struct elf_file *file = debug_file_at(NULL, path, build_id);
-
-	if (!file)
-		file = debug_file_by_build_id(&archive->search, NULL, build_id);
-	if (!file)
-		file = debug_file_fetch(&archive->search, build_id);
-	module = module_create(path, build_id, file, &archive->search);
-	map_put_pointer(&archive->modules, key, module);
-	return module;
-}
-
 size_t archive_locate(struct archive *archive, const char *path, const char *build_id,
 		      uint64_t file_offset, struct location *locations, size_t capacity)
 {
-	struct module_file *module = find_module(archive, path, build_id);
+	struct binary *binary = map_get_pointer(&archive->binaries, hash_string(build_id));
 
+	if (!binary) {
+		binary = binary_create(archive->parser, path, -1, build_id);
+		map_put_pointer(&archive->binaries, hash_string(build_id), binary);
+	}
 	name_pool_clear(&archive->names);
-	if (!module->file)
+	if (!binary->is_elf)
 		return 0;
-	return module_locate(module, NULL, file_offset, &archive->names, locations, capacity);
+	return binary_locate(binary, NULL, file_offset, &archive->names, locations, capacity);
 }

@@ -6,12 +6,10 @@
 #include "base/map.h"
 #include "base/units.h"
 #include "stacks/elf/debug_sections.h"
+#include "stacks/symbols/split_dwarf.h"
 
 enum {
 	NESTING_LIMIT = 128,
-	RANGES_LIMIT = 1 << 22,
-	/* For one address. Entries can share a list of ranges, so its size is no bound. */
-	RANGE_READS_LIMIT = 2 * RANGES_LIMIT,
 	OVERLAP_LIMIT = 8
 };
 
@@ -28,6 +26,12 @@ struct range_place {
 	Dwarf_Addr base;
 };
 
+struct unit {
+	struct split_unit split; /* zeroed unless the functions are described there */
+	Dwarf_Addr base;         /* of ranges, where libdw cannot know it */
+	range_vec functions;
+};
+
 /* libdw's own look-up needs .debug_aranges, which clang and Go leave out, and walks a whole unit
  * for each address. So units, and then each unit's functions, are indexed on first use. */
 struct debug_info {
@@ -36,14 +40,14 @@ struct debug_info {
 	struct elf_file *shared_file; /* what dwz moved out of several debug files */
 	Dwarf *shared_dwarf;
 	bool only_cfi;
-	size_t range_reads;
+	struct split_files split_files;
 	enum {
 		UNITS_UNKNOWN,
 		UNITS_LISTED, /* by .debug_aranges */
 		UNITS_ALL
 	} units_known;
 	range_vec units;
-	struct map functions; /* a unit's offset -> range_vec */
+	struct map indexed; /* a unit's offset -> struct unit */
 };
 
 bool debug_info_is_in(const struct elf_file *file)
@@ -65,14 +69,13 @@ static Dwarf *begin_dwarf(struct elf_file *file, const struct debug_search *sear
 		"left out. `offcpu symbolize` allows more than `offcpu record`",
 		module_path, format_size(search->inflated_size_limit).text);
 
-	if (search->note)
-		search->note(search->context, text);
+	search->note(text);
 	return NULL;
 }
 
-/* Left to itself, libdw would open whatever path the file names, in our root, FIFO or not. */
+/* libdw would open it by itself, which the parser cannot. */
 static bool attach_shared_file(struct debug_info *info, const struct debug_search *search,
-			       const struct root *root, const char *module_path)
+			       const char *module_path)
 {
 	const char *path;
 	const void *id;
@@ -86,26 +89,20 @@ static bool attach_shared_file(struct debug_info *info, const struct debug_searc
 	int folder_length = *path == '/' ? 0 : (int)(basename(module_path) - module_path);
 	AUTO_FREE char *place = xasprintf("%.*s%s", folder_length, module_path, path);
 
-	info->shared_file = debug_file_by_build_id(search, root, build_id);
-	if (!info->shared_file)
-		info->shared_file = debug_file_at(root, place, build_id);
-	if (!info->shared_file &&
-	    strncmp(path, "/usr/lib/debug/", strlen("/usr/lib/debug/")) == 0 && !strstr(path, ".."))
-		info->shared_file = debug_file_at(NULL, path, build_id);
-	if (!info->shared_file)
-		info->shared_file = debug_file_fetch(search, build_id);
-	if (!info->shared_file ||
-	    elf_file_section_bytes(info->shared_file, ".gnu_debugaltlink").size)
-		return false;
-	info->shared_dwarf = begin_dwarf(info->shared_file, search, module_path);
-	if (!info->shared_dwarf || dwelf_dwarf_gnu_debugaltlink(info->shared_dwarf, &path, &id) > 0)
+	info->shared_file = debug_file_by_build_id(search, build_id)
+				    ?: debug_file_at(search, DEBUG_IN_ROOT, place, build_id)
+				    ?: debug_file_at(search, DEBUG_IN_SYSTEM, place, build_id)
+				    ?: debug_file_at(search, DEBUG_DOWNLOAD, build_id, build_id);
+	if (info->shared_file)
+		info->shared_dwarf = begin_dwarf(info->shared_file, search, module_path);
+	if (!info->shared_dwarf)
 		return false;
 	dwarf_setalt(info->dwarf, info->shared_dwarf);
 	return true;
 }
 
 struct debug_info *debug_info_open(struct elf_file *file, const struct debug_search *search,
-				   const struct root *root, const char *module_path)
+				   const char *module_path)
 {
 	Dwarf *dwarf = begin_dwarf(file, search, module_path);
 
@@ -116,7 +113,8 @@ struct debug_info *debug_info_open(struct elf_file *file, const struct debug_sea
 
 	info->file = file;
 	info->dwarf = dwarf;
-	info->only_cfi = !attach_shared_file(info, search, root, module_path);
+	info->split_files = (struct split_files){ search, module_path, .skeletons = file };
+	info->only_cfi = !attach_shared_file(info, search, module_path);
 	return info;
 }
 
@@ -124,11 +122,14 @@ void debug_info_destroy(struct debug_info *info)
 {
 	if (!info)
 		return;
-	map_for_each(entry, &info->functions) {
-		vec_deinit((range_vec *)entry->pointer);
-		free(entry->pointer);
+	map_for_each(entry, &info->indexed) {
+		AUTO_FREE struct unit *unit = entry->pointer;
+
+		vec_deinit(&unit->functions);
+		split_unit_deinit(&unit->split);
 	}
-	map_deinit(&info->functions);
+	map_deinit(&info->indexed);
+	elf_file_close(info->split_files.package);
 	vec_deinit(&info->units);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->shared_dwarf);
@@ -148,30 +149,31 @@ static void add_range(const struct debug_info *info, range_vec *ranges, struct r
 		vec_push(ranges, range);
 }
 
-static bool next_range(struct debug_info *info, Dwarf_Die *entry, struct range_place *place,
+static bool next_range(Dwarf_Die *entry, Dwarf_Addr unit_base, struct range_place *place,
 		       struct range *range)
 {
-	if (info->range_reads > RANGE_READS_LIMIT)
-		return false;
 	place->next = dwarf_ranges(entry, place->next, &place->base, &range->start, &range->end);
-	info->range_reads += place->next > 0;
+	if (unit_base && !place->base && dwarf_hasattr(entry, DW_AT_ranges)) {
+		range->start += unit_base;
+		range->end += unit_base;
+	}
 	return place->next > 0;
 }
 
-static void add_ranges(struct debug_info *info, range_vec *ranges, Dwarf_Die *entry)
+static void add_ranges(struct debug_info *info, range_vec *ranges, Dwarf_Die *entry,
+		       Dwarf_Addr unit_base)
 {
 	struct range range = { .entry = dwarf_dieoffset(entry) };
-	struct range_place place = { 0 };
 
-	while (ranges->count < RANGES_LIMIT && next_range(info, entry, &place, &range))
+	for (struct range_place place = { 0 }; next_range(entry, unit_base, &place, &range);)
 		add_range(info, ranges, range);
 }
 
-static bool entry_covers(struct debug_info *info, Dwarf_Die *entry, uint64_t address)
+static bool entry_covers(Dwarf_Die *entry, Dwarf_Addr unit_base, uint64_t address)
 {
 	struct range_place place = { 0 };
 
-	for (struct range range; next_range(info, entry, &place, &range);)
+	for (struct range range; next_range(entry, unit_base, &place, &range);)
 		if (address >= range.start && address < range.end)
 			return true;
 	return false;
@@ -185,14 +187,13 @@ static int compare_ranges(const void *a, const void *b)
 					   : COMPARE(right->entry, left->entry);
 }
 
-static bool find_entry(const struct debug_info *info, const range_vec *ranges, uint64_t address,
-		       Dwarf_Die *entry)
+static bool find_entry(Dwarf *dwarf, const range_vec *ranges, uint64_t address, Dwarf_Die *entry)
 {
 	size_t after = FIRST_WHERE(range, ranges, range->start > address);
 
 	for (size_t back = 1; back <= after && back <= OVERLAP_LIMIT; back++)
 		if (address < ranges->items[after - back].end)
-			return dwarf_offdie(info->dwarf, ranges->items[after - back].entry, entry);
+			return dwarf_offdie(dwarf, ranges->items[after - back].entry, entry);
 	return false;
 }
 
@@ -203,7 +204,7 @@ static void index_listed_units(struct debug_info *info)
 
 	if (dwarf_getaranges(info->dwarf, &list, &count) != 0)
 		return;
-	for (size_t i = 0; i < count && i < RANGES_LIMIT; i++) {
+	for (size_t i = 0; i < count; i++) {
 		Dwarf_Addr start;
 		Dwarf_Word size;
 		Dwarf_Off entry;
@@ -221,17 +222,16 @@ static void index_all_units(struct debug_info *info)
 	uint8_t type;
 
 	info->units.count = 0;
-	/* Asking for the sub-entry would make libdw open the .dwo files that units name. */
 	while (dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &entry, NULL) == 0)
 		if (type == DW_UT_compile || type == DW_UT_skeleton)
-			add_ranges(info, &info->units, &entry);
+			add_ranges(info, &info->units, &entry, 0);
 	vec_sort(&info->units, compare_ranges);
 }
 
 /* Reading the head of every unit takes long, so it waits for an address that is not listed. */
 static bool find_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit)
 {
-	while (!find_entry(info, &info->units, address, unit)) {
+	while (!find_entry(info->dwarf, &info->units, address, unit)) {
 		if (info->units_known == UNITS_ALL)
 			return false;
 		if (++info->units_known == UNITS_LISTED)
@@ -250,10 +250,10 @@ static bool may_hold_functions(int tag)
 	       tag == DW_TAG_lexical_block;
 }
 
-static void index_functions(struct debug_info *info, Dwarf_Die *unit, range_vec *functions)
+static void index_functions(struct debug_info *info, Dwarf_Die *top, struct unit *unit)
 {
 	Dwarf_Die path[NESTING_LIMIT];
-	size_t depth = dwarf_child(unit, &path[0]) == 0;
+	size_t depth = dwarf_child(top, &path[0]) == 0;
 	const char *last = NULL;
 
 	/* Entries come in the order of the file, unless damaged links would have us go in circles.
@@ -264,7 +264,7 @@ static void index_functions(struct debug_info *info, Dwarf_Die *unit, range_vec 
 
 		last = entry->addr;
 		if (tag == DW_TAG_subprogram)
-			add_ranges(info, functions, entry);
+			add_ranges(info, &unit->functions, entry, unit->base);
 		if (may_hold_functions(tag) && depth < NESTING_LIMIT &&
 		    dwarf_child(entry, &path[depth]) == 0) {
 			depth++;
@@ -273,19 +273,23 @@ static void index_functions(struct debug_info *info, Dwarf_Die *unit, range_vec 
 		while (depth && dwarf_siblingof(&path[depth - 1], &path[depth - 1]) != 0)
 			depth--;
 	}
-	vec_sort(functions, compare_ranges);
+	vec_sort(&unit->functions, compare_ranges);
 }
 
-static const range_vec *functions_of(struct debug_info *info, Dwarf_Die *unit)
+static const struct unit *indexed_unit(struct debug_info *info, Dwarf_Die *top)
 {
-	range_vec *functions = map_get_pointer(&info->functions, dwarf_dieoffset(unit));
+	struct unit *unit = map_get_pointer(&info->indexed, dwarf_dieoffset(top));
 
-	if (!functions) {
-		functions = xcalloc(1, sizeof(*functions));
-		index_functions(info, unit, functions);
-		map_put_pointer(&info->functions, dwarf_dieoffset(unit), functions);
-	}
-	return functions;
+	if (unit)
+		return unit;
+	unit = xcalloc(1, sizeof(*unit));
+	map_put_pointer(&info->indexed, dwarf_dieoffset(top), unit);
+	if (split_unit_open(&info->split_files, top, &unit->split))
+		dwarf_lowpc(top, &unit->base);
+	else
+		split_unit_deinit(&unit->split);
+	index_functions(info, unit->split.dwarf ? &unit->split.entry : top, unit);
+	return unit;
 }
 
 static const char *string_of(Dwarf_Die *entry, unsigned int name)
@@ -333,7 +337,7 @@ static bool is_own_piece(Dwarf_Die *inlined, const struct source_frame *caller)
 	       line == caller->line;
 }
 
-static bool enter_scope_at(struct debug_info *info, Dwarf_Die *scope, uint64_t address)
+static bool enter_scope_at(Dwarf_Die *scope, Dwarf_Addr unit_base, uint64_t address)
 {
 	Dwarf_Die child;
 
@@ -342,7 +346,7 @@ static bool enter_scope_at(struct debug_info *info, Dwarf_Die *scope, uint64_t a
 
 		if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
 		     tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
-		    entry_covers(info, &child, address)) {
+		    entry_covers(&child, unit_base, address)) {
 			*scope = child;
 			return true;
 		}
@@ -351,14 +355,14 @@ static bool enter_scope_at(struct debug_info *info, Dwarf_Die *scope, uint64_t a
 }
 
 /* Fills `frames` from its end backwards, and returns the index of the innermost. */
-static size_t descend(struct debug_info *info, Dwarf_Die *unit, Dwarf_Die scope, uint64_t address,
+static size_t descend(Dwarf_Die *unit, Dwarf_Addr unit_base, Dwarf_Die scope, uint64_t address,
 		      struct source_frame frames[INLINE_DEPTH_LIMIT])
 {
 	size_t at = INLINE_DEPTH_LIMIT - 1;
 
 	frames[at].function = function_name(&scope);
-	for (int depth = 0; at && depth < NESTING_LIMIT && enter_scope_at(info, &scope, address);
-	     depth++) {
+	for (int depth = 0;
+	     at && depth < NESTING_LIMIT && enter_scope_at(&scope, unit_base, address); depth++) {
 		if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
 			continue;
 		read_call_site(unit, &scope, &frames[at]);
@@ -374,23 +378,20 @@ size_t debug_info_locate(struct debug_info *info, uint64_t address,
 			 struct source_frame frames[INLINE_DEPTH_LIMIT])
 {
 	size_t innermost = INLINE_DEPTH_LIMIT - 1;
-	Dwarf_Die unit, function;
+	Dwarf_Die top, function;
 	int number;
 
-	if (info->only_cfi || (info->shared_file && !elf_file_intact(info->shared_file)))
+	if (info->only_cfi || (info->shared_file && !elf_file_intact(info->shared_file)) ||
+	    !find_unit(info, address, &top))
 		return 0;
-	info->range_reads = 0;
+
+	const struct unit *unit = indexed_unit(info, &top);
+
 	frames[innermost] = (struct source_frame){ 0 };
+	if (find_entry(unit->split.dwarf ?: info->dwarf, &unit->functions, address, &function))
+		innermost = descend(&top, unit->base, function, address, frames);
 
-	bool described = find_unit(info, address, &unit);
-
-	if (described && find_entry(info, functions_of(info, &unit), address, &function))
-		innermost = descend(info, &unit, function, address, frames);
-	info->only_cfi = info->range_reads > RANGE_READS_LIMIT;
-	if (!described || info->only_cfi)
-		return 0;
-
-	Dwarf_Line *line = dwarf_getsrc_die(&unit, address);
+	Dwarf_Line *line = dwarf_getsrc_die(&top, address);
 
 	if (line && dwarf_lineno(line, &number) == 0) {
 		frames[innermost].file = dwarf_linesrc(line, NULL, NULL);

@@ -11,7 +11,7 @@ bool debug_info_is_in(const struct elf_file *file);
 
 /* NULL if the file has none that can be used. The file is borrowed. */
 struct debug_info *debug_info_open(struct elf_file *file, const struct debug_search *search,
-				   const struct root *root, const char *module_path);
+				   const char *module_path);
 void debug_info_destroy(struct debug_info *info);
 
 /* From .debug_frame, or NULL. */

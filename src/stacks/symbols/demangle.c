@@ -1,113 +1,46 @@
 #include "stacks/symbols/demangle.h"
 
 #include <setjmp.h>
+#include <sys/param.h>
 
-#include "base/map.h"
-#include "base/units.h"
 #include "stacks/elf/bytes.h"
-#include "stacks/symbols/time_limit.h"
 
 /* demangle.h needs nothing from libiberty.h, whose names clash with those of base. */
 #define LIBIBERTY_H
 #include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
 
-#define BASE_62_DIGITS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-
-/* A real symbol takes microseconds. */
-#define CPU_LIMIT_NS (50 * NS_PER_MS)
-
-enum {
-	FEW_BACK_REFERENCES = 16
-};
-
 typedef int demangler(const char *symbol, int options, demangle_callbackref append, void *output);
 
-struct job {
-	demangler *function;
-	const char *symbol;
-	int options;
-	char text[NAME_LENGTH_LIMIT + 1];
-	size_t length; /* 0 if it failed */
+struct output {
+	char text[NAME_LENGTH_LIMIT];
+	size_t length;
 	jmp_buf full;
 };
 
 /* Back references let a short symbol expand without end, so a full buffer ends the work. */
 static void append(const char *piece, size_t length, void *context)
 {
-	struct job *job = context;
-	size_t room = NAME_LENGTH_LIMIT - job->length;
+	struct output *output = context;
 
-	if (!length)
-		return;
-	memcpy(job->text + job->length, piece, length < room ? length : room);
-	job->length += length < room ? length : room;
-	if (length > room)
-		longjmp(job->full, 1);
-}
-
-static void do_job(void *context)
-{
-	struct job *job = context;
-
-	if (setjmp(job->full) == 0) {
-		if (!job->function(job->symbol, job->options, append, job))
-			job->length = 0;
-	}
-}
-
-/* Each ends in an underscore. */
-static bool may_have_many_back_references(const char *symbol)
-{
-	size_t count = 0;
-
-	for (; *symbol; symbol++)
-		count += *symbol == '_';
-	return count > FEW_BACK_REFERENCES;
-}
-
-/* libiberty also follows them without printing, as when it looks for a parameter pack. A symbol is
- * asked for once for each address in its function, so those that were given up are remembered. */
-static bool do_job_in_time(struct job *job)
-{
-	static __thread uint64_t given_up[64];
-	uint64_t key = hash_bytes(job->options, job->symbol, strlen(job->symbol));
-	uint64_t *slot = &given_up[key % ARRAY_SIZE(given_up)];
-
-	if (*slot != key && time_limit_run(CPU_LIMIT_NS, do_job, job))
-		return true;
-	*slot = key;
-	return false;
+	length = MIN(length, NAME_LENGTH_LIMIT - output->length);
+	if (length)
+		memcpy(output->text + output->length, piece, length);
+	output->length += length;
+	if (output->length == NAME_LENGTH_LIMIT)
+		longjmp(output->full, 1);
 }
 
 static char *run(demangler *function, const char *symbol, int options)
 {
-	struct job job;
+	struct output output;
 
-	job.function = function;
-	job.symbol = symbol;
-	job.options = options;
-	job.length = 0;
-	/* The one for Rust prints whatever it follows, and allocates, so it is not to be cut off.
-	 */
-	if (function == rust_demangle_callback || !may_have_many_back_references(symbol))
-		do_job(&job);
-	else if (!do_job_in_time(&job))
-		return NULL;
-	return job.length ? xstrndup(job.text, job.length) : NULL;
-}
-
-/* libiberty counts through a Rust binder's lifetimes even where it prints nothing, so billions of
- * them would hang it. No real binder has thousands. */
-static bool may_have_huge_binder(const char *symbol)
-{
-	for (const char *at = symbol + 1; (at = strchr(at, 'G')); at++) {
-		size_t digits = strspn(at + 1, BASE_62_DIGITS);
-
-		if ((at[-1] == 'F' || at[-1] == 'D') && digits > 2 && at[1 + digits] == '_')
-			return true;
-	}
-	return false;
+	output.length = 0;
+	if (setjmp(output.full))
+		return xstrndup(output.text, NAME_LENGTH_LIMIT);
+	return function(symbol, options, append, &output) && output.length
+		       ? xstrndup(output.text, output.length)
+		       : NULL;
 }
 
 /* The dot before the first of these words to be a suffix. In Rust's older mangling, ".." is "::".
@@ -167,7 +100,7 @@ static char *demangle_with(const char *symbol, int options)
 	if (plain[0] != '_')
 		return TAKE(plain);
 	/* Rust first: its older mangling is valid C++ too. */
-	if (plain[1] == 'Z' || (plain[1] == 'R' && !may_have_huge_binder(plain)))
+	if (plain[1] == 'Z' || plain[1] == 'R')
 		name = run(rust_demangle_callback, plain, 0);
 	if (!name && plain[1] == 'Z')
 		name = demangle_cpp(plain, options);

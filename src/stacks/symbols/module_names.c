@@ -10,30 +10,11 @@
 #include "stacks/symbols/demangle.h"
 #include "stacks/unwind/cfi_extents.h"
 
-const char *name_pool_keep(struct name_pool *pool, char *string)
-{
-	vec_push(&pool->strings, string);
-	return string;
-}
-
-void name_pool_clear(struct name_pool *pool)
-{
-	vec_for_each(string, &pool->strings)
-		free(*string);
-	pool->strings.count = 0;
-}
-
-void name_pool_deinit(struct name_pool *pool)
-{
-	name_pool_clear(pool);
-	vec_deinit(&pool->strings);
-}
-
-static char *symbol_name(struct module_file *module, const struct root *root, uint64_t address)
+static char *symbol_name(struct module_file *module, uint64_t address)
 {
 	struct symbol symbol;
 
-	if (!symbol_table_find(module_functions(module, root), address, &symbol))
+	if (!symbol_table_find(module_functions(module), address, &symbol))
 		return NULL;
 
 	AUTO_FREE char *mangled = symbol.name;
@@ -41,7 +22,7 @@ static char *symbol_name(struct module_file *module, const struct root *root, ui
 	return demangle(mangled);
 }
 
-static char *plt_name(struct module_file *module, const struct root *root, uint64_t address)
+static char *plt_name(struct module_file *module, uint64_t address)
 {
 	struct plt_target target;
 
@@ -49,8 +30,7 @@ static char *plt_name(struct module_file *module, const struct root *root, uint6
 		return NULL;
 
 	AUTO_FREE char *mangled = target.symbol;
-	AUTO_FREE char *name =
-		mangled ? demangle(mangled) : symbol_name(module, root, target.resolver);
+	AUTO_FREE char *name = mangled ? demangle(mangled) : symbol_name(module, target.resolver);
 
 	return name && *name ? xasprintf("%s@plt", name) : NULL;
 }
@@ -88,15 +68,14 @@ static void take_source(struct location *location, const struct source_frame *fr
 }
 
 /* Completes *real, and returns how many inlined functions it put in `inlined`. */
-static size_t locate_address(struct module_file *module, const struct root *root, uint64_t address,
-			     struct name_pool *pool, struct location *real,
-			     struct location *inlined, size_t capacity)
+static size_t locate_address(struct module_file *module, uint64_t address, struct name_pool *pool,
+			     struct location *real, struct location *inlined, size_t capacity)
 {
-	real->name = name_pool_keep(pool, plt_name(module, root, address));
+	real->name = name_pool_keep(pool, plt_name(module, address));
 	if (real->name)
 		return 0;
 
-	struct debug_info *info = module_debug_info(module, root);
+	struct debug_info *info = module_debug_info(module);
 	struct source_frame frames[INLINE_DEPTH_LIMIT];
 	size_t depth = info ? debug_info_locate(info, address, frames) : 0, count = 0;
 
@@ -109,7 +88,7 @@ static size_t locate_address(struct module_file *module, const struct root *root
 		inlined[count].inlined = true;
 		take_source(&inlined[count++], &frames[i], pool);
 	}
-	real->name = name_pool_keep(pool, symbol_name(module, root, address));
+	real->name = name_pool_keep(pool, symbol_name(module, address));
 	if (!real->name && depth && frames[depth - 1].function)
 		real->name = name_pool_keep(pool, demangle(frames[depth - 1].function));
 	if (depth)
@@ -126,22 +105,19 @@ static uint64_t offset_in_function(struct module_file *module, uint64_t address,
 	return offset <= file_offset ? offset : 0;
 }
 
-size_t module_locate(struct module_file *module, const struct root *root, uint64_t file_offset,
-		     struct name_pool *pool, struct location *locations, size_t capacity)
+size_t module_locate(struct module_file *module, uint64_t file_offset, struct name_pool *pool,
+		     struct location *locations, size_t capacity)
 {
-	struct location real = { .module_path = module->path,
-				 .build_id = *module->build_id ? module->build_id : NULL,
-				 .offset = file_offset };
+	struct location real = { 0 };
 	uint64_t address, function_offset = file_offset;
 	size_t count = 0;
-	bool is_code = module_readable(module) &&
-		       elf_file_code_address(module->file, file_offset, &address);
+	bool is_code = elf_file_code_address(module->file, file_offset, &address);
 
 	if (is_code) {
 		count = locate_in_go(module, address, pool, &real, locations, capacity);
 		if (count)
 			return count;
-		count = locate_address(module, root, address, pool, &real, locations, capacity - 1);
+		count = locate_address(module, address, pool, &real, locations, capacity - 1);
 	}
 	real.unnamed = !real.name || !*real.name;
 	if (real.unnamed) {

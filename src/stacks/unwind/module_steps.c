@@ -107,13 +107,12 @@ static struct function_bounds bounds_at(const struct symbol_table *functions, ui
 	return (struct function_bounds){ start, start + symbol.size, !strstr(name, ".cold") };
 }
 
-void module_step(struct module_file *module, const struct root *root, uint64_t pc, bool returns,
-		 struct step *step)
+void module_step(struct module_file *module, uint64_t pc, bool returns, struct step *step)
 {
 	uint64_t address = pc - returns;
 
 	*step = (struct step){ .kind = STEP_UNKNOWN };
-	if (!module_readable(module) || !elf_file_is_native(module->file))
+	if (!elf_file_is_native(module->file))
 		return;
 
 	struct code code = module_code(module, pc, returns);
@@ -127,13 +126,11 @@ void module_step(struct module_file *module, const struct root *root, uint64_t p
 		step->kind = STEP_OUTERMOST;
 		return;
 	}
-	if (arch_clone_step(code, step) ||
-	    cfi_step(module_debug_frame(module, root), address, step))
+	if (arch_clone_step(code, step) || cfi_step(module_debug_frame(module), address, step))
 		return;
 	/* V8's built-in code is part of its file, but has the frames of generated code. */
 	if (module->runtime != RUNTIME_V8)
-		infer_step(code, bounds_at(module_functions(module, root), address, pc - code.pc),
-			   step);
+		infer_step(code, bounds_at(module_functions(module), address, pc - code.pc), step);
 	else if (!arch_evident_step(code, step))
 		arch_frame_pointer_step(step);
 }

@@ -4,7 +4,6 @@
 #include "stacks/elf/module.h"
 #include "stacks/unwind/arch.h"
 
-/* `returns`: pc is a return address. `root` is where to look for a debug file. */
-void module_step(struct module_file *module, const struct root *root, uint64_t pc, bool returns,
-		 struct step *step);
+/* `returns`: pc is a return address. */
+void module_step(struct module_file *module, uint64_t pc, bool returns, struct step *step);
 struct code module_code(const struct module_file *module, uint64_t pc, bool returns);

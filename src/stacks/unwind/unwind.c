@@ -3,13 +3,16 @@
 #include <sys/param.h>
 
 #include "stacks/process/space_private.h"
+#include "stacks/unwind/arch.h"
+#include "stacks/unwind/binary_steps.h"
 #include "stacks/unwind/go_stacks.h"
-#include "stacks/unwind/module_steps.h"
 
 /* More would be a loop in damaged memory. */
 enum {
 	STACK_CHANGES_MOST = 64
 };
+
+_Static_assert((int)UNWIND_CODE_BYTES == SPACE_CODE_BYTES, "one buffer serves both");
 
 struct walk {
 	struct space *space;
@@ -19,7 +22,7 @@ struct walk {
 	size_t returns_used, stack_changes;
 	struct go_stacks go;
 	const struct region *region, *callee_region;
-	struct step jit_step;
+	struct step file_step, jit_step;
 };
 
 static uint64_t pc_of(const struct walk *walk)
@@ -31,13 +34,12 @@ static struct code code_at_pc(const struct walk *walk, uint8_t *buffer)
 {
 	const struct stack_copy *copy = walk->state.copy;
 	uint64_t pc = pc_of(walk), before = MIN(pc - walk->region->start, UNWIND_CODE_BYTES / 2);
-	struct live_code_cache *cache = walk->returns ? &walk->space->spaces->live_code : NULL;
 
 	if (copy->code && pc == copy->pc)
 		return (struct code){ { copy->code, UNWIND_CODE_BYTES },
 				      UNWIND_CODE_BYTES / 2,
 				      walk->returns };
-	if (live_code_read(walk->space, cache, pc - before, buffer))
+	if (space_read_code(walk->space, pc - before, walk->returns, buffer))
 		return (struct code){ { buffer, UNWIND_CODE_BYTES }, before, walk->returns };
 	return (struct code){ .returns = walk->returns };
 }
@@ -89,8 +91,9 @@ static const struct step *find_step(struct walk *walk)
 		return &unknown;
 	if (!region->module)
 		return jit_step(walk);
-	return step_cache_get(walk->space->spaces->steps, region->module, walk->space->root,
-			      pc_of(walk) - region->bias, walk->returns);
+	binary_step(region->module, walk->space->proc.root, pc_of(walk) - region->bias,
+		    walk->returns, &walk->file_step);
+	return &walk->file_step;
 }
 
 static inline bool evaluate(const struct frame_state *state, const struct value_rule *rule,
@@ -187,15 +190,11 @@ static void settle_pc(struct walk *walk)
 /* A wrong guess may well find some address of code. */
 static bool guess_is_plausible(const struct walk *walk)
 {
-	struct module_file *module = walk->region->module;
-	struct step unused;
+	struct binary *module = walk->region->module;
 
-	if (!module || !module->file || module->runtime != RUNTIME_NONE)
+	if (!module || module->runtime != RUNTIME_NONE)
 		return true; /* runtimes make up return addresses of their own */
-
-	struct code code = module_code(module, pc_of(walk) - walk->region->bias, true);
-
-	return arch_follows_call(code) || arch_trampoline_step(code, &unused);
+	return binary_may_return_to(module, pc_of(walk) - walk->region->bias);
 }
 
 /* A caller's frame lies higher, and only a frame that made no call can be empty. But a signal, or a
