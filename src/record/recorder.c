@@ -1,4 +1,5 @@
 #include "record/recorder.h"
+#include "stacks/helper/io.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -15,6 +16,7 @@
 #include "record/privileges.h"
 #include "record/target/task_status.h"
 #include "record/thread_snapshot.h"
+#include "stacks/helper/io.h"
 
 enum {
 	TICK_MS = 100,
@@ -45,7 +47,7 @@ struct recorder {
 	struct costs costs;
 	struct governor governor;
 	uint64_t start_ns, checkpoint_ns; /* the latter is the last one's instant */
-	uint64_t next_tick_ns;
+	uint64_t next_tick_ns, woken_ns;
 	bool told_of_daemon;
 	size_t kept_catalog_bytes; /* that the catalog had when it was last replaced */
 };
@@ -65,6 +67,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 		return error_usage("--span needs the processes to probe: give -p, -t or a command");
 	privileges_make_room();
 	priority_init(&recorder->governor.priority);
+	io_start();
 	return NULL;
 }
 
@@ -198,14 +201,18 @@ static void set_cut(struct recorder *recorder, uint64_t wanted_ns)
 	intake_move_cut(&recorder->intake, cut_ns);
 }
 
-static void sleep_past_cut(const struct recorder *recorder)
+static void sleep_until(uint64_t until_ns)
 {
-	/* Time for a switch that began before the cut to be through. */
-	uint64_t until_ns = recorder->intake.cut_ns + 100 * NS_PER_US;
 	struct timespec until = { (time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S) };
 
 	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
 		;
+}
+
+static void sleep_past_cut(const struct recorder *recorder)
+{
+	/* Time for a switch that began before the cut to be through. */
+	sleep_until(recorder->intake.cut_ns + 100 * NS_PER_US);
 }
 
 static uint64_t next_multiple_ns(const struct recorder *recorder, uint64_t step_ns,
@@ -425,8 +432,14 @@ static bool wait_for_work(struct recorder *recorder, uint64_t *late_ns)
 			       (int)howmany(until_ns - now_ns, NS_PER_MS));
 	bool by_ring = false, by_other = false;
 
-	for (int i = 0; i < count; i++)
-		*(ready[i].data.ptr ? &by_other : &by_ring) = true;
+	for (int i = 0; i < count; i++) {
+		by_ring |= !ready[i].data.ptr;
+		by_other |= ready[i].data.ptr == recorder;
+	}
+	/* The rest is news of mappings, which any process on the machine can make without end. */
+	if (count > 0 && !by_ring && !by_other)
+		sleep_until(MIN(recorder->woken_ns + NS_PER_MS, until_ns));
+	recorder->woken_ns = clock_ns(CLOCK_MONOTONIC);
 	recorder->costs.wakeups += by_ring;
 	*late_ns = MAX(clock_ns(CLOCK_MONOTONIC), until_ns) - until_ns;
 	return by_other;

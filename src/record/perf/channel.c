@@ -50,9 +50,10 @@ static struct perf_event_attr software_event(uint64_t config, size_t watermark)
 	};
 }
 
-static struct perf_event_attr sideband_event(size_t size)
+/* Each record wakes the recorder: a build deletes a program moments after it ran. */
+static struct perf_event_attr sideband_event(void)
 {
-	struct perf_event_attr attr = software_event(PERF_COUNT_SW_DUMMY, size / 4);
+	struct perf_event_attr attr = software_event(PERF_COUNT_SW_DUMMY, 1);
 
 	attr.sample_type = PERF_SAMPLE_TIME;
 	attr.sample_id_all = attr.mmap = attr.mmap2 = true;
@@ -83,7 +84,7 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 		.attrs = { software_event(PERF_COUNT_SW_BPF_OUTPUT, size / 4),
 			   software_event(PERF_COUNT_SW_BPF_OUTPUT,
 					  MIN(STACKS_WATERMARK, stacks_size / 4)),
-			   sideband_event(sideband_size) },
+			   sideband_event() },
 		.sizes = { size, stacks_size, sideband_size },
 		.stack_bytes =
 			RAW_PIECES_MAX * (raw_stack_limit(stack_bytes) + (size_t)STACK_SLACK),

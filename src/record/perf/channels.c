@@ -49,13 +49,16 @@ static bool is_sampled(struct channels *channels, int cpu)
 static struct error *open_cpu(struct channels *channels, int cpu)
 {
 	struct channel *channel = channel_of(channels, cpu);
-	struct epoll_event readable = { .events = EPOLLIN | EPOLLET };
 
 	TRY(channel_open(channel, &channels->layout, cpu));
-	for (int ring = 0; ring < CHANNEL_RINGS; ring++)
+	for (int ring = 0; ring < CHANNEL_RINGS; ring++) {
+		struct epoll_event readable = { EPOLLIN | EPOLLET,
+						{ ring == CHANNEL_SIDEBAND ? channels : NULL } };
+
 		if (epoll_ctl(channels->epoll_fd, EPOLL_CTL_ADD, channel->rings[ring].fd,
 			      &readable))
 			return error_os(errno, "cannot watch a ring");
+	}
 	return NULL;
 }
 

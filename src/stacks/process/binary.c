@@ -111,6 +111,7 @@ static enum helper_outcome call_helper(struct parser *parser, struct helper_call
 
 	enum helper_outcome outcome = helper_call(parser->helper, call, reply);
 
+	parser->root = NULL;
 	if (outcome != HELPER_REPLIED) {
 		helpers_count_failure();
 		helper_destroy(TAKE(parser->helper));
@@ -140,7 +141,7 @@ void parser_tidy_up(struct parser *parser)
 	parser->is_untidy = false;
 }
 
-static void use_less(struct binary *binary, enum helper_outcome outcome)
+static void use_less(struct binary *binary, enum binary_use use, enum helper_outcome outcome)
 {
 	static const char *const causes[] = { [HELPER_ENDED] =
 						      "crashed, was killed or ran out of memory",
@@ -152,7 +153,7 @@ static void use_less(struct binary *binary, enum helper_outcome outcome)
 						      "its frames have no names",
 					      [BINARY_USE_NOTHING] = "stacks end at its frames" };
 
-	binary->use = binary->is_elf ? binary->use + 1 : BINARY_USE_NOTHING;
+	binary->use = use;
 	binary->debt_ns = 0;
 	binary->stalled_ns = outcome == HELPER_STALLED ? clock_ns(CLOCK_MONOTONIC) : 0;
 
@@ -180,7 +181,7 @@ static bool call_for(struct binary *binary, helper_job *job, const struct messag
 	binary->debt_ns = call.spent_ns;
 	binary->asked_ns = clock_ns(CLOCK_MONOTONIC);
 	if (outcome != HELPER_REPLIED && (outcome != HELPER_ENDED || !had_others))
-		use_less(binary, outcome);
+		use_less(binary, binary->use + 1, outcome);
 	return outcome == HELPER_REPLIED;
 }
 
@@ -220,7 +221,7 @@ static void try_loading(struct binary *binary)
 	if (binary->fd >= 0 && fd < 0) {
 		binary->is_other = errno == ENOEXEC;
 		if (errno == ETIMEDOUT)
-			use_less(binary, HELPER_STALLED);
+			use_less(binary, BINARY_USE_NOTHING, HELPER_STALLED);
 		else
 			binary->use = BINARY_USE_NOTHING;
 		return;
@@ -282,7 +283,6 @@ struct binary *binary_create(struct parser *parser, const char *path, int path_f
 	if (is_build_id(build_id))
 		memcpy(binary->build_id, build_id, strlen(build_id) + 1);
 	io_status(path_fd, "", &binary->status);
-	parser->root = NULL;
 	binary_load(binary);
 	/* The recording needs descriptors too. A new parser then has to search by build id. */
 	if (!getrlimit(RLIMIT_NOFILE, &limit) && path_fd >= 0 &&
@@ -318,13 +318,14 @@ struct bytes binary_ask(struct binary *binary, const struct root *root, module_j
 
 	MESSAGE_ADD(&message, head);
 	message_add(&message, request.data, request.size);
-	parser->root = root;
-	if (!binary_load(binary))
-		return (struct bytes){ 0 };
-	/* Once more: in a new helper, and perhaps without the debug info that was to blame. */
-	while (!call_for(binary, parser_run, &message, -1))
-		if (binary->use > BINARY_USE_SYMBOLS || !binary_load(binary))
+	/* After a failure, once more: in a new helper, and perhaps without the debug info. */
+	for (bool is_first = true;; is_first = false) {
+		if ((!is_first && binary->use > BINARY_USE_SYMBOLS) || !binary_load(binary))
 			return (struct bytes){ 0 };
+		parser->root = root;
+		if (call_for(binary, parser_run, &message, -1))
+			break;
+	}
 
 	struct bytes reply = message_bytes(&parser->reply);
 
