@@ -34,6 +34,7 @@ static bool agree(struct unwind_rule ours, struct unwind_rule theirs)
 		return theirs.kind == UNWIND_RULE_FROM_FP || ours.kind == UNWIND_RULE_COMPLEX ||
 		       (ours.fp_offset && ours.fp_offset == theirs.fp_offset);
 	return ours.cfa_offset == theirs.cfa_offset &&
+	       (ours.fp_offset == theirs.fp_offset || !ours.fp_offset) &&
 	       (ours.return_offset == theirs.return_offset || !ours.return_offset);
 }
 

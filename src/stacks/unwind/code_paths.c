@@ -92,6 +92,17 @@ static void store(struct code_path *path, struct term address, struct term value
 	path->slot_count += i == path->slot_count;
 }
 
+/* What the caller had, which after a tail call has been through the stack once, or a saved sp. */
+static bool may_matter(struct term value, unsigned int number)
+{
+	bool is_given_back = number == REGISTER_RETURN || REGISTERS_PRESERVED >> number & 1;
+
+	return term_is_initial(value, number) ||
+	       (value.kind == TERM_SUM && value.base == REGISTER_SP) ||
+	       (value.kind == TERM_LOADED && is_given_back &&
+		(value.base == REGISTER_SP || value.base == REGISTER_FP));
+}
+
 static void apply(struct code_path *path, const struct effect *effect)
 {
 	struct term *reg = &path->registers[effect->reg], base = path->registers[effect->base];
@@ -117,9 +128,7 @@ static void apply(struct code_path *path, const struct effect *effect)
 	case EFFECT_STORE:
 		/* Those through other pointers cannot touch what a frame has saved. */
 		if (effect->base == REGISTER_SP || effect->base == REGISTER_FP)
-			store(path, plus(base, effect->offset), *reg,
-			      term_is_initial(*reg, effect->reg) ||
-				      (reg->kind == TERM_SUM && reg->base == REGISTER_SP));
+			store(path, plus(base, effect->offset), *reg, may_matter(*reg, effect->reg));
 	}
 }
 

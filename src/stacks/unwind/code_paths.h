@@ -25,7 +25,7 @@ struct code_path {
 	/* Stores of the registers that a function must give back. */
 	struct {
 		struct term address, value;
-	} slots[24];
+	} slots[48];
 	uint8_t slot_count;
 	bool has_called;
 	/* Of the first call after which the code may be another function's. */
