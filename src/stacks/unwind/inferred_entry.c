@@ -197,6 +197,7 @@ bool infer_step_from_entry(struct code code, struct function_bounds bounds, stru
 {
 	CLEANUP(search_deinit) struct search search = { code, bounds, .budget = INSTRUCTIONS_MOST };
 	struct trial trial = { bounds.start, .is_certain = true };
+	bool found = false;
 
 	find_blocks(&search);
 	if (bounds.is_called) {
@@ -208,8 +209,13 @@ bool infer_step_from_entry(struct code code, struct function_bounds bounds, stru
 		if (map_get(&search.branch_targets, trial.entry | 1ULL << 63))
 			continue;
 		run_trial(&search, &trial);
-		if (!trial.is_refuted && (trial.has_reached_pc || trial.has_called))
-			return trial.has_reached_pc && step_of_path(&trial.at_pc, step);
+		if (trial.is_refuted)
+			continue;
+		if (trial.has_reached_pc && (trial.has_called || !found))
+			found = step_of_path(&trial.at_pc, step);
+		/* A block that only jumps on through a pointer may be a case of an interpreter. */
+		if (trial.has_called || (trial.has_reached_pc && !trial.has_switch))
+			break;
 	}
-	return false;
+	return found;
 }
