@@ -128,7 +128,8 @@ static void apply(struct code_path *path, const struct effect *effect)
 	case EFFECT_STORE:
 		/* Those through other pointers cannot touch what a frame has saved. */
 		if (effect->base == REGISTER_SP || effect->base == REGISTER_FP)
-			store(path, plus(base, effect->offset), *reg, may_matter(*reg, effect->reg));
+			store(path, plus(base, effect->offset), *reg,
+			      may_matter(*reg, effect->reg));
 	}
 }
 
