@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 from harness import OFFCPU, needs_root, offcpu
 
+# All of a user's recorders share what the kernel lets that user lock.
+HELD = "+sys_admin,+bpf,+perfmon,+dac_override"
+AS_UNUSED_USER = f"setpriv --reuid=47110 --inh-caps={HELD} --ambient-caps={HELD}"
+
 
 def checks_of(stdout):
     return {check["name"]: check for check in json.loads(stdout)["checks"]}
@@ -62,7 +66,7 @@ def test_a_lesser_lack_only_limits(dropped, name, fix):
 @pytest.mark.parametrize(
     "launcher, status",
     [
-        ("prlimit --memlock=0 setpriv --bounding-set=-ipc_lock", 0),
+        (f"prlimit --memlock=0 {AS_UNUSED_USER}", 0),
         ("prlimit --nofile=20", 1),
         ("unshare --time --fork --monotonic=1000", 1),
         ("unshare --pid --fork", 1),
@@ -74,6 +78,7 @@ def test_check_and_record_agree(tmp_path, launcher, status):
         command = [*launcher.split(), OFFCPU, *arguments]
         return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
 
+    tmp_path.chmod(0o777)
     checked, recorded = run("check"), run("record", "--", "true")
     assert checked.returncode == recorded.returncode == status, checked.stdout + recorded.stderr
     assert checked.stderr == ""

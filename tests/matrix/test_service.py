@@ -23,7 +23,8 @@ def test_the_unit_follows_a_service_from_its_start_to_its_stop(guest):
         echo '{SAMPLE_UNIT}' >/etc/systemd/system/sample@.service
         systemctl enable offcpu@sample@one
         systemctl start sample@one
-        until journalctl -u offcpu@sample@one | tee log | grep -q Recording; do
+        journalctl --follow --lines=all -u offcpu@sample@one >log &
+        until grep -q Recording log; do
             if grep -q Failed log; then cat log >&2; exit 1; fi
             sleep 1
         done
