@@ -222,6 +222,19 @@ static long send_piece(__u32 index, struct stack_walk *walk)
 	return LOOP_ON;
 }
 
+/* Go calls the vDSO on the system stack without saving the goroutine's sp. 0 without a goroutine.
+ */
+static __always_inline __u64 lowest_in_use(const struct raw_stack *goroutine)
+{
+	__u64 guess = raw_stack_guess(options.stack_bytes);
+	__u64 lowest =
+		goroutine->high - goroutine->low > guess ? goroutine->high - guess : goroutine->low;
+
+	return is_on(goroutine, goroutine->saved_sp) && goroutine->saved_sp < lowest
+		       ? goroutine->saved_sp
+		       : lowest;
+}
+
 /* Of the current task. */
 static __always_inline void copy_user_stack(struct stack_walk *walk, struct task_struct *task)
 {
@@ -251,7 +264,7 @@ static __always_inline void copy_user_stack(struct stack_walk *walk, struct task
 	}
 	/* A goroutine has callers on the system stack when C has called back into Go. */
 	copying->starts[2] = is_on(&copy->go.goroutine, sp) ? copy->go.system.saved_sp
-							    : copy->go.goroutine.saved_sp;
+							    : lowest_in_use(&copy->go.goroutine);
 	copy->has_code = !bpf_probe_read_user(copy->code, RAW_CODE_BYTES,
 					      (void *)(copy->pc - RAW_CODE_BYTES / 2));
 	bpf_loop(RAW_PIECES_MAX, send_piece, walk, 0);

@@ -55,3 +55,9 @@ def test_work_on_the_system_stack_is_its_goroutines(tmp_path, crossing):
     assert all(holds(f, "runtime.goexit", "runtime.gcBgMarkWorker") for f in marking), marking
     # Once the stack has been moved, and until it is in use again, its old place means nothing.
     assert sum(holds(f, "runtime.goexit", "main.grow") for f in growing) > 0.9 * len(growing)
+
+
+def test_go_reads_the_clock_on_the_system_stack(tmp_path, crossing):
+    samples = record(tmp_path / "data", crossing, "clock").script("--state", "on-cpu")
+    stacks = [f for f in map(user_frames, samples) if "runtime.nanotime1" in f]
+    assert stacks and all(holds(f, "runtime.goexit", "runtime.nanotime1") for f in stacks), stacks

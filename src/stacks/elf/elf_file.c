@@ -142,18 +142,38 @@ struct elf_file *elf_file_open(int fd)
 	return read_headers(file);
 }
 
-struct elf_file *elf_file_adopt(void *image, size_t size)
+static struct elf_file *open_image(void *image, size_t size, bool is_mapped)
 {
 	struct elf_file *file = xcalloc(1, sizeof(*file));
 	struct bytes bytes = { image, size };
 
 	file->owned_image = image;
+	file->mapped_size = is_mapped ? size : 0;
 	elf_version(EV_CURRENT);
 	if (is_acceptable(bytes))
 		file->elf = elf_memory(image, size);
 	if (file->elf)
 		file->image = bytes;
 	return read_headers(file);
+}
+
+struct elf_file *elf_file_adopt(void *image, size_t size)
+{
+	return open_image(image, size, false);
+}
+
+struct elf_file *elf_file_open_member(int fd, uint64_t start)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) || (uint64_t)status.st_size <= start)
+		return NULL;
+
+	/* libelf takes memory for its own, and may write to it. */
+	void *image = mmap(NULL, status.st_size - start, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_NORESERVE, fd, (off_t)start);
+
+	return image == MAP_FAILED ? NULL : open_image(image, status.st_size - start, true);
 }
 
 void elf_file_close(struct elf_file *file)
@@ -163,7 +183,10 @@ void elf_file_close(struct elf_file *file)
 	elf_end(file->elf);
 	vec_deinit(&file->segments);
 	map_deinit(&file->sections);
-	free(file->owned_image);
+	if (file->mapped_size)
+		munmap(file->owned_image, file->mapped_size);
+	else
+		free(file->owned_image);
 	free(file->inflated);
 	free(file);
 }

@@ -30,13 +30,16 @@ struct elf_file {
 	struct bytes build_id_bytes;
 	uint64_t fingerprint;
 	void *owned_image;
-	void *inflated; /* the contents of compressed sections */
+	size_t mapped_size; /* if that is a mapping, and not from malloc */
+	void *inflated;     /* the contents of compressed sections */
 };
 
 /* Both give NULL unless it is a little-endian ELF file. The descriptor stays the caller's; the
  * memory, from malloc, does not. */
 struct elf_file *elf_file_open(int fd);
 struct elf_file *elf_file_adopt(void *image, size_t size);
+/* One that begins at a page boundary inside another file. */
+struct elf_file *elf_file_open_member(int fd, uint64_t start);
 void elf_file_close(struct elf_file *file);
 void elf_file_close_pointee(struct elf_file **file);
 #define AUTO_CLOSE_ELF CLEANUP(elf_file_close_pointee)

@@ -156,20 +156,49 @@ static void open_elf_job(struct bytes request, int path_fd, struct message *repl
 {
 	AUTO_CLOSE int fd = reopen(path_fd);
 	char magic[SELFMAG] = "";
-	int errnum = fd < 0 || pread(fd, magic, SELFMAG, 0) < 0 ? EIO : ENOEXEC;
+	off_t start = (off_t)bytes_number(request, 0, 8);
+	int errnum = fd < 0 || pread(fd, magic, SELFMAG, start) < 0 ? EIO : ENOEXEC;
 
-	(void)request;
 	if (memcmp(magic, ELFMAG, SELFMAG) == 0)
 		reply->fd = helper_wrap_file(fd);
 	else
 		MESSAGE_ADD(reply, errnum);
 }
 
-int io_open_elf(int path_fd)
+int io_open_elf(int path_fd, uint64_t start)
 {
 	AUTO_MESSAGE(reply);
-	bool replied = run_on_file(open_elf_job, path_fd, (struct bytes){ 0 }, &reply);
+	bool replied = run_on_file(open_elf_job, path_fd, BYTES_OF(start), &reply);
 
 	errno = replied ? (int)bytes_number(message_bytes(&reply), 0, sizeof(int)) : ETIMEDOUT;
 	return TAKE_FD(reply.fd);
+}
+
+static void find_elf_job(struct bytes request, int path_fd, struct message *reply)
+{
+	enum {
+		PAGE = 4096,
+		PAGES_MOST = (256 << 20) / PAGE /* between a file's start and its code */
+	};
+	AUTO_CLOSE int fd = reopen(path_fd);
+	uint64_t start = bytes_number(request, 0, 8) / PAGE * PAGE;
+	char magic[SELFMAG];
+
+	for (int i = 0; start && i < PAGES_MOST; i++, start -= PAGE) {
+		if (pread(fd, magic, SELFMAG, (off_t)start) != SELFMAG)
+			return;
+		if (memcmp(magic, ELFMAG, SELFMAG) == 0) {
+			MESSAGE_ADD(reply, start);
+			return;
+		}
+	}
+}
+
+uint64_t io_find_elf(int path_fd, uint64_t offset)
+{
+	AUTO_MESSAGE(reply);
+
+	return run_on_file(find_elf_job, path_fd, BYTES_OF(offset), &reply)
+		       ? bytes_number(message_bytes(&reply), 0, 8)
+		       : 0;
 }

@@ -38,4 +38,6 @@ bool io_status(int fd, const char *path, struct stat *status);
 ssize_t io_read(int path_fd, void *buffer, size_t size, uint64_t offset);
 /* The file opened and wrapped for a helper, or -1. errno is ENOEXEC unless it starts as ELF does,
  * so that a parser can never be talked into reading other files. */
-int io_open_elf(int path_fd);
+int io_open_elf(int path_fd, uint64_t start);
+/* The nearest page at or before the offset that begins as an ELF file does, or 0. */
+uint64_t io_find_elf(int path_fd, uint64_t offset);

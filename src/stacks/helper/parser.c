@@ -15,18 +15,18 @@ static int ask(uint8_t kind, const char *text)
 	return helper_ask(message_bytes(&question));
 }
 
-static struct elf_file *open_wrapped(int wrapped_fd)
+static struct elf_file *open_wrapped(int wrapped_fd, uint64_t start)
 {
 	AUTO_CLOSE int fd = helper_unwrap_file(wrapped_fd);
 
-	return elf_file_open(fd);
+	return start ? elf_file_open_member(fd, start) : elf_file_open(fd);
 }
 
 static struct elf_file *open_debug_file(enum debug_place place, const char *name)
 {
 	AUTO_CLOSE int wrapped_fd = ask(place, name);
 
-	return open_wrapped(wrapped_fd);
+	return open_wrapped(wrapped_fd, 0);
 }
 
 static void give_note(const char *text)
@@ -67,7 +67,8 @@ void parser_load(struct bytes request, int fd, struct message *reply)
 	search.inflated_size_limit = load.inflated_size_limit;
 
 	const char *path = bytes_take_string(&request), *build_id = bytes_take_string(&request);
-	struct elf_file *file = fd >= 0 ? open_wrapped(fd) : search_file(path, build_id);
+	struct elf_file *file =
+		fd >= 0 ? open_wrapped(fd, load.file_start) : search_file(path, build_id);
 
 	if (!file)
 		return;

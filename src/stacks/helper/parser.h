@@ -13,7 +13,7 @@ typedef void module_job(struct module_file *module, struct bytes request, struct
 /* Then the path and the build id. Without a descriptor, the file is searched for by those. */
 struct load_request {
 	uint64_t serial, inflated_size_limit;
-	uint64_t skips_debug_info;
+	uint64_t skips_debug_info, file_start;
 };
 
 /* Then the build id, and the segments. */

@@ -96,7 +96,7 @@ static int answer(void *context, struct bytes question)
 
 	if (kind == PARSER_NOTE)
 		notes_give(parser->options.notes, text);
-	return fd < 0 ? -1 : io_open_elf(fd);
+	return fd < 0 ? -1 : io_open_elf(fd, 0);
 }
 
 static enum helper_outcome call_helper(struct parser *parser, struct helper_call *call,
@@ -214,8 +214,8 @@ static void try_loading(struct binary *binary)
 {
 	struct parser *parser = binary->parser;
 	struct load_request load = { binary->serial, parser->options.inflated_bytes,
-				     binary->use > BINARY_USE_ALL };
-	AUTO_CLOSE int fd = binary->fd < 0 ? -1 : io_open_elf(binary->fd);
+				     binary->use > BINARY_USE_ALL, binary->file_start };
+	AUTO_CLOSE int fd = binary->fd < 0 ? -1 : io_open_elf(binary->fd, binary->file_start);
 	AUTO_MESSAGE(request);
 
 	if (binary->fd >= 0 && fd < 0) {
@@ -268,8 +268,8 @@ bool binaries_load(const binary_vec *binaries)
 	return true;
 }
 
-struct binary *binary_create(struct parser *parser, const char *path, int path_fd,
-			     const char *build_id)
+static struct binary *create(struct parser *parser, const char *path, int path_fd,
+			     const char *build_id, uint64_t file_start)
 {
 	static uint64_t last_serial;
 	struct binary *binary = xcalloc(1, sizeof(*binary));
@@ -278,6 +278,7 @@ struct binary *binary_create(struct parser *parser, const char *path, int path_f
 	*binary = (struct binary){
 		.serial = ++last_serial, .path = xstrdup(path), .fd = path_fd, .parser = parser
 	};
+	binary->file_start = file_start;
 	binary->name = basename(binary->path);
 	binary->runtime = runtime_of_module(binary->name);
 	if (is_build_id(build_id))
@@ -289,6 +290,18 @@ struct binary *binary_create(struct parser *parser, const char *path, int path_f
 	    (rlim_t)path_fd > limit.rlim_cur / 2)
 		close(TAKE_FD(binary->fd));
 	return binary;
+}
+
+struct binary *binary_create(struct parser *parser, const char *path, int path_fd,
+			     const char *build_id)
+{
+	return create(parser, path, path_fd, build_id, 0);
+}
+
+struct binary *binary_create_member(struct parser *parser, const char *path, int path_fd,
+				    uint64_t file_start)
+{
+	return create(parser, path, path_fd, "", file_start);
 }
 
 void binary_destroy(struct binary *binary)

@@ -38,6 +38,7 @@ struct binary {
 	const char *name; /* its last part */
 	int fd;           /* O_PATH, or -1 */
 	struct stat status;
+	uint64_t file_start; /* of a member, in its archive */
 	enum runtime runtime;
 	bool is_elf;   /* the rest of this group is empty unless it could be read as such */
 	bool is_other; /* it could be read, and is no ELF file */
@@ -60,6 +61,8 @@ typedef VEC(struct binary *) binary_vec;
 /* Takes the descriptor over. Without one, a build id has the parser search for the file. */
 struct binary *binary_create(struct parser *parser, const char *path, int path_fd,
 			     const char *build_id);
+struct binary *binary_create_member(struct parser *parser, const char *path, int path_fd,
+				    uint64_t file_start);
 void binary_destroy(struct binary *binary);
 /* Whether it stalled, and so long ago that its file system is worth another try. */
 bool binary_may_have_recovered(const struct binary *binary);

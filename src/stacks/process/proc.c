@@ -77,12 +77,13 @@ int proc_find_mapped(uint32_t proc_id, const struct mapping *mapping)
 }
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
-static bool parse_executable_mapping(char *line, struct mapping *mapping)
+static bool parse_mapping(char *line, struct mapping *mapping, bool *is_executable)
 {
 	char *at = strchr(line, ' ');
 
-	if (!at || strnlen(at, 6) < 6 || at[3] != 'x')
+	if (!at || strnlen(at, 6) < 6)
 		return false;
+	*is_executable = at[3] == 'x';
 	*mapping = (struct mapping){ .start = strtoull(line, &at, 16) };
 	mapping->size = strtoull(at + 1, &at, 16) - mapping->start;
 	mapping->file_offset = strtoull(at + strlen(" rwxp"), &at, 16);
@@ -92,6 +93,28 @@ static bool parse_executable_mapping(char *line, struct mapping *mapping)
 	at += strspn(at, " ");
 	mapping->path = *at ? at : "//anon";
 	return true;
+}
+
+/* Each is visited one line late, when the next is known. */
+static void visit_lines(char *text, mapping_visitor *visit, void *context)
+{
+	struct line {
+		struct mapping mapping;
+		bool is_executable;
+	} before = { 0 }, current = { 0 }, after;
+
+	for (bool more = true; more; before = current, current = after) {
+		after = (struct line){ 0 };
+		more = text &&
+		       parse_mapping(strsep(&text, "\n"), &after.mapping, &after.is_executable);
+		if (!current.is_executable)
+			continue;
+		if (before.mapping.inode && !before.is_executable)
+			current.mapping.before = &before.mapping;
+		if (after.mapping.inode && !after.is_executable)
+			current.mapping.after = &after.mapping;
+		visit(context, &current.mapping);
+	}
 }
 
 static enum proc_answer read_maps(struct proc *proc, uint32_t proc_id, mapping_visitor *visit,
@@ -104,12 +127,7 @@ static enum proc_answer read_maps(struct proc *proc, uint32_t proc_id, mapping_v
 	if (!maps.data.count)
 		return PROC_GONE;
 	proc->id = proc_id;
-	for (char *rest = (char *)maps.data.items, *line; (line = strsep(&rest, "\n"));) {
-		struct mapping mapping;
-
-		if (parse_executable_mapping(line, &mapping))
-			visit(context, &mapping);
-	}
+	visit_lines((char *)maps.data.items, visit, context);
 	return PROC_READ;
 }
 

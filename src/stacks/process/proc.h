@@ -27,6 +27,8 @@ struct mapping {
 	uint32_t device_major, device_minor;
 	uint64_t inode;
 	uint64_t time_ns; /* when it was made, if that is known */
+	/* From /proc: the mappings next to it, if they are of files and not executable. */
+	const struct mapping *before, *after;
 };
 
 enum proc_answer {

@@ -1,5 +1,6 @@
 #include "stacks/process/registry.h"
 
+#include <inttypes.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -63,12 +64,13 @@ void registry_tidy(struct registry *registry)
 }
 
 /* Takes the descriptor over. NULL if the file is no ELF file. */
-static struct binary *add_binary(struct registry *registry, uint64_t key, const char *path, int fd)
+static struct binary *add_binary(struct registry *registry, uint64_t key, const char *path, int fd,
+				 uint64_t file_start)
 {
 	if (++registry->added_since_tidying > IDLE_BINARIES_LIMIT)
 		registry_tidy(registry);
 
-	struct binary *binary = binary_create(registry->parser, path, fd, "");
+	struct binary *binary = binary_create_member(registry->parser, path, fd, file_start);
 
 	if (binary->is_other) {
 		binary_destroy(binary);
@@ -83,7 +85,7 @@ static struct binary *add_binary(struct registry *registry, uint64_t key, const 
 static struct binary *without_file(struct registry *registry, const char *path)
 {
 	return map_get_pointer(&registry->by_key, hash_string(path))
-		       ?: add_binary(registry, hash_string(path), path, -1);
+		       ?: add_binary(registry, hash_string(path), path, -1, 0);
 }
 
 static char *path_of(const struct mapping *mapping)
@@ -156,13 +158,18 @@ static bool is_unchanged(const struct binary *binary, int fd)
 	       (binary->is_elf || !binary_may_have_recovered(binary));
 }
 
+/* With the path, since inode numbers repeat across btrfs subvolumes. */
+static uint64_t key_of(const struct mapping *mapping, const char *path)
+{
+	uint64_t device = makedev(mapping->device_major, mapping->device_minor);
+
+	return hash_mix(hash_mix(hash_string(path), device), mapping->inode);
+}
+
 static struct binary *get_file(struct registry *registry, struct proc *mapper,
 			       const struct mapping *mapping, const char *path)
 {
-	/* With the path, since inode numbers repeat across btrfs subvolumes. */
-	uint64_t key = hash_mix(
-		hash_mix(hash_string(path), makedev(mapping->device_major, mapping->device_minor)),
-		mapping->inode);
+	uint64_t key = key_of(mapping, path);
 	struct binary *known = map_get_pointer(&registry->by_key, key);
 
 	/* While its descriptor is open, no other file gets its inode number. */
@@ -175,8 +182,52 @@ static struct binary *get_file(struct registry *registry, struct proc *mapper,
 		return known;
 	/* Some runtimes map their generated code from a file, to have it writable elsewhere. */
 	if (fd >= 0)
-		return add_binary(registry, key, path, TAKE_FD(fd));
+		return add_binary(registry, key, path, TAKE_FD(fd), 0);
 	return STARTS_WITH_ANY(path, "/memfd:") ? NULL : without_file(registry, path);
+}
+
+static bool has_segment_in(const struct binary *binary, const struct mapping *mapping)
+{
+	uint64_t offset = mapping->file_offset - binary->file_start;
+
+	vec_for_each(segment, &binary->segments)
+		if (segment->p_type == PT_LOAD && segment->p_offset < offset + mapping->size &&
+		    segment->p_offset + segment->p_filesz > offset)
+			return true;
+	return false;
+}
+
+/* A library that is stored uncompressed in an archive, or appended to a program. */
+static struct binary *get_member(struct registry *registry, struct proc *mapper,
+				 const struct mapping *mapping, const char *path)
+{
+	/* Generated code lies far into sparse files there, and each search would be long. */
+	if (!mapping->file_offset || STARTS_WITH_ANY(path, "/memfd:", "/dev/shm/"))
+		return NULL;
+
+	AUTO_CLOSE int fd = find_mapped(mapper, mapping, path);
+	uint64_t start = fd < 0 ? 0 : io_find_elf(fd, mapping->file_offset);
+	AUTO_FREE char *name = xasprintf("%s@0x%" PRIx64, path, start);
+	struct binary *member = map_get_pointer(&registry->by_key, key_of(mapping, name));
+
+	if (!start)
+		return NULL;
+	if (!member || !is_unchanged(member, fd))
+		member = add_binary(registry, key_of(mapping, name), name, TAKE_FD(fd), start);
+	return member && has_segment_in(member, mapping) ? member : NULL;
+}
+
+static struct binary *get_file_or_member(struct registry *registry, struct proc *mapper,
+					 const struct mapping *mapping, const char *path)
+{
+	struct binary *whole = get_file(registry, mapper, mapping, path);
+
+	if (whole && (!whole->is_elf || has_segment_in(whole, mapping)))
+		return whole;
+	/* Asked anew, since adding a member may have tidied it away. */
+	return get_member(registry, mapper, mapping, path)
+		       ?: whole ? get_file(registry, mapper, mapping, path)
+				: NULL;
 }
 
 struct binary *registry_get(struct registry *registry, struct proc *mapper,
@@ -189,7 +240,7 @@ struct binary *registry_get(struct registry *registry, struct proc *mapper,
 				      "/dev/zero", "/anon_hugepage"))
 		return NULL;
 	if (*path == '/')
-		binary = get_file(registry, mapper, mapping, path);
+		binary = get_file_or_member(registry, mapper, mapping, path);
 	else if (strcmp(path, VDSO_PATH) == 0 && mapping->start <= UINT32_MAX)
 		binary = without_file(registry, "[vdso32]");
 	else

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "stacks/process/excerpts.h"
+#include "stacks/process/moved_code.h"
 #include "stacks/process/space_private.h"
 
 enum {
@@ -141,31 +142,64 @@ static bool is_known_better(const struct space *space, const struct region *regi
 	       strcmp(known->module->path, region->module->path) == 0;
 }
 
-static void add_mapping(struct space *space, const struct mapping *mapping, bool from_proc)
+/* `mapping` is what the listener hears of it. */
+static void add_region(struct space *space, const struct region *region,
+		       const struct mapping *mapping)
 {
 	const struct spaces_listener *listener = &space->spaces->listener;
-	struct region region = { .start = mapping->start,
-				 .end = mapping->start + mapping->size,
-				 .file_base = mapping->start - mapping->file_offset };
+	enum layout_change change =
+		region->start < region->end ? layout_add(&space->layout, region) : LAYOUT_UNCHANGED;
+	struct mapping part = *mapping;
+
+	if (change == LAYOUT_UNCHANGED)
+		return;
+	part.start = region->start;
+	part.size = region->end - region->start;
+	part.file_offset = region->start - region->file_base;
+	watch_runtime(space, region->module);
+	if (change == LAYOUT_REPLACED && listener->replaced)
+		listener->replaced(listener->context, space->proc.pid, part.start, part.size);
+	if (listener->mapped)
+		listener->mapped(listener->context, space->proc.pid, &part,
+				 region->module ? region->module->build_id : "");
+}
+
+static void add_mapping(struct space *space, const struct mapping *mapping, bool from_proc)
+{
+	struct region region = { mapping->start, .end = mapping->start + mapping->size }, moved;
+	struct mapping own = *mapping;
 
 	if (region.end <= region.start)
 		return;
 	region.module = registry_get(&space->spaces->registry, &space->proc, mapping);
-	region.bias = bias_of(region.module, mapping);
+	if (region.module && region.module->file_start) {
+		own.path = region.module->path;
+		own.file_offset -= region.module->file_start;
+	}
+	region.file_base = own.start - own.file_offset;
+	region.bias = bias_of(region.module, &own);
 	if (from_proc && is_known_better(space, &region))
 		return;
+	/* The search may tidy the registry. */
+	if (region.module)
+		region.module->users++;
 
-	enum layout_change change = layout_add(&space->layout, &region);
+	bool is_moved = !(region.module && region.module->is_elf) &&
+			moved_code_find(space, mapping, &moved);
 
-	if (change == LAYOUT_UNCHANGED)
+	if (region.module)
+		region.module->users--;
+	if (!is_moved) {
+		add_region(space, &region, &own);
 		return;
-	watch_runtime(space, region.module);
-	if (change == LAYOUT_REPLACED && listener->replaced)
-		listener->replaced(listener->context, space->proc.pid, mapping->start,
-				   mapping->size);
-	if (listener->mapped)
-		listener->mapped(listener->context, space->proc.pid, mapping,
-				 region.module ? region.module->build_id : "");
+	}
+	add_region(space, &moved, &(struct mapping){ .path = moved.module->path });
+	/* A huge page may reach past the code. */
+	add_region(space,
+		   &(struct region){ region.start, moved.start, .file_base = region.file_base },
+		   mapping);
+	add_region(space, &(struct region){ moved.end, region.end, .file_base = region.file_base },
+		   mapping);
 }
 
 void space_map(struct space *space, const struct mapping *mapping)

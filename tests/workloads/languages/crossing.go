@@ -78,6 +78,12 @@ func useRuntime() {
 	runtime.KeepAlive(list)
 }
 
+//go:noinline
+func readClock() {
+	for start := time.Now(); time.Since(start) < 200*time.Millisecond; {
+	}
+}
+
 func main() {
 	switch os.Args[1] {
 	case "calls":
@@ -88,6 +94,8 @@ func main() {
 	case "stuck":
 		fmt.Println("ready")
 		load(1000000)
+	case "clock":
+		readClock()
 	case "runtime":
 		useRuntime()
 	}
