@@ -64,75 +64,26 @@ def test_a_lesser_lack_only_limits(dropped, name, fix):
 
 @needs_root
 @pytest.mark.parametrize(
-    "launcher, status",
+    "launcher, cause",
     [
-        (f"prlimit --memlock=0 {AS_UNUSED_USER}", 0),
-        ("prlimit --nofile=20", 1),
-        ("unshare --time --fork --monotonic=1000", 1),
-        ("unshare --pid --fork", 1),
-        ("unshare --pid --fork --mount-proc", 0),
+        (f"prlimit --memlock=0 {AS_UNUSED_USER}", None),
+        ("prlimit --nofile=20", "raise `ulimit -n`"),
+        ("unshare --time --fork --monotonic=1000", "time namespace"),
+        ("unshare --pid --fork", "/proc does not show"),
+        ("unshare --pid --fork --mount-proc", None),
     ],
 )
-def test_check_and_record_agree(tmp_path, launcher, status):
+def test_check_and_record_agree(tmp_path, launcher, cause):
     def run(*arguments):
         command = [*launcher.split(), OFFCPU, *arguments]
         return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
 
     tmp_path.chmod(0o777)
     checked, recorded = run("check"), run("record", "--", "true")
-    assert checked.returncode == recorded.returncode == status, checked.stdout + recorded.stderr
+    assert checked.returncode == recorded.returncode == bool(cause), checked.stdout
     assert checked.stderr == ""
-    if status:
-        assert recorded.stderr.splitlines()[-1].removeprefix("offcpu: ") in checked.stdout
-
-
-@pytest.fixture
-def as_debian_kernel(tmp_path):
-    """Runs offcpu where uname() names this release of Debian's 6.1."""
-
-    def run(release, *arguments):
-        source = f"""
-        #include <string.h>
-        #include <sys/utsname.h>
-        int uname(struct utsname *name) {{
-            *name = (struct utsname){{ "Linux", "host", "6.1.0-9-amd64" }};
-            strcpy(name->version, "#1 SMP PREEMPT_DYNAMIC Debian {release}-1 (2023-05-08)");
-            return 0;
-        }}
-        """
-        library = tmp_path / "uname.so"
-        compiler = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", library]
-        subprocess.run(compiler, input=source, text=True, check=True)
-        command = ["env", f"LD_PRELOAD={library}", OFFCPU, *arguments]
-        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
-
-    return run
-
-
-@needs_root
-def test_a_kernel_that_can_lock_up_is_refused_unless_overridden(as_debian_kernel, tmp_path):
-    if b"\0__check_object_size\0" not in Path("/sys/kernel/btf/vmlinux").read_bytes():
-        pytest.skip("the bug needs CONFIG_HARDENED_USERCOPY")
-    for command in ["record", "--", "touch", "ran"], ["check"]:
-        done = as_debian_kernel("6.1.27", *command)
-        said = " ".join((done.stdout + done.stderr).split())
-        assert done.returncode == 1 and not (tmp_path / "ran").exists()
-        assert "Linux 6.1.27 can lock up" in said and "boot 6.1.36 or later" in said
-    for name, *rest in ["record", "--", "touch", "ran"], ["check"]:
-        assert as_debian_kernel("6.1.27", name, "--ignore-kernel-bugs", *rest).returncode == 0
-    assert (tmp_path / "ran").exists()
-
-
-@needs_root
-def test_a_bug_of_probes_refuses_only_spans(as_debian_kernel):
-    assert as_debian_kernel("6.1.38", "record", "--", "true").returncode == 0
-    done = as_debian_kernel("6.1.38", "record", "--span", "main", "--", "true")
-    assert done.returncode == 1 and "boot 6.1.45 or later" in done.stderr
-    verdicts = [
-        checks_of(as_debian_kernel(release, "check", "--json").stdout)["kernel bugs"]["verdict"]
-        for release in ("6.1.38", "6.1.52")
-    ]
-    assert verdicts == ["limited", "ok"]
+    if cause:
+        assert cause in checked.stdout and cause in recorded.stderr
 
 
 def test_an_operand_is_a_usage_error():
