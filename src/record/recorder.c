@@ -438,7 +438,7 @@ static bool wait_for_work(struct recorder *recorder, uint64_t *late_ns)
 	}
 	/* The rest is news of mappings, which any process on the machine can make without end. */
 	if (count > 0 && !by_ring && !by_other)
-		sleep_until(MIN(recorder->woken_ns + NS_PER_MS, until_ns));
+		sleep_until(MIN(recorder->woken_ns + NS_PER_MS / 2, until_ns));
 	recorder->woken_ns = clock_ns(CLOCK_MONOTONIC);
 	recorder->costs.wakeups += by_ring;
 	*late_ns = MAX(clock_ns(CLOCK_MONOTONIC), until_ns) - until_ns;
@@ -476,6 +476,8 @@ struct error *recorder_step(struct recorder *recorder, bool *over)
 	bool had_ended = target_has_ended(&recorder->target);
 
 	signs.ring_percent = channels_fullest_percent(recorder->channels);
+	signs.has_new_files = recorder->processes.has_new_files;
+	recorder->processes.has_new_files = false;
 	governor_before_drain(&recorder->governor, &signs);
 	intake_drain(&recorder->intake);
 	governor_after_drain(&recorder->governor, &signs);

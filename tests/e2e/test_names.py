@@ -282,3 +282,50 @@ def test_programs_damaged_wherever_the_loader_does_not_look(tmp_path):
     stacks = waits(record(tmp_path / "data", tmp_path / "intact", "spawn_many", *programs))
     assert len(stacks) >= most_of(40)
     assert all(holds(frames, "nanosleep") for frames in stacks)
+
+
+@pytest.mark.parametrize(
+    "compiler, flags, packer",
+    [
+        ("gcc", ["-gdwarf-5"], None),
+        ("gcc", ["-gdwarf-5", "-gz", "-ffunction-sections"], None),
+        ("gcc", ["-gdwarf-4"], None),
+        ("gcc", ["-gdwarf-4"], "dwp"),
+        ("clang", ["-gdwarf-5"], None),
+        ("clang", ["-gdwarf-5"], "llvm-dwp"),
+    ],
+)
+def test_split_dwarf(tmp_path, compiler, flags, packer):
+    """A unit comes first that is not ours, so that ours starts in the middle of each section."""
+    (tmp_path / "first.c").write_text("int first(int n) { return n ? first(n / 3) * n : 7; }")
+    sources = ["first.c", SOURCES / "shapes.c"]
+    run(compiler, "-O2", "-g", "-gsplit-dwarf", *flags, "-c", *sources, cwd=tmp_path)
+    run(compiler, "-pthread", "-o", "shapes", "first.o", "shapes.o", cwd=tmp_path)
+    if packer:
+        run(packer, "-o", "shapes.dwp", "first.dwo", "shapes.dwo", cwd=tmp_path)
+        (tmp_path / "shapes.dwo").unlink()
+    recording = record(tmp_path / "data", tmp_path / "shapes", "chain")
+
+    assert_whole(waits(recording), 2, *WITH_INLINED)
+    assert_has_lines(recording)
+
+
+def test_the_split_dwarf_of_another_build_is_not_believed(tmp_path):
+    run("gcc", "-O2", "-g", "-gsplit-dwarf", "-c", SOURCES / "shapes.c", cwd=tmp_path)
+    run("gcc", "-pthread", "-o", "shapes", "shapes.o", cwd=tmp_path)
+    rebuilt = ["-Dinlined=impostor", SOURCES / "shapes.c"]
+    run("gcc", "-O2", "-g", "-gsplit-dwarf", "-c", *rebuilt, cwd=tmp_path)
+    stacks = waits(record(tmp_path / "data", tmp_path / "shapes", "chain"))
+
+    assert_whole(stacks, 2, *CHAIN)
+    assert not any("impostor" in frames for frames in stacks)
+
+
+def test_programs_that_are_deleted_moments_after_they_ran(tmp_path):
+    """The pause is for a busy machine to give the recorder a CPU; its tick is five times that."""
+    program = compile_c(tmp_path / "lives", "lives.c")
+    script = 'for i in $(seq 40); do cp "$0" "$0$i"; "$0$i" brief; sleep 0.02; rm "$0$i"; done'
+    stacks = waits(record(tmp_path / "data", "sh", "-c", script, program))
+
+    assert len(stacks) >= most_of(40)
+    assert sum(holds(frames, "main", "brief") for frames in stacks) >= most_of(len(stacks))

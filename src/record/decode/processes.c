@@ -20,6 +20,7 @@ static void on_mapped(void *context, uint32_t pid, const struct mapping *mapping
 
 	struct module module = { feed_string(feed, mapping->path), feed_string(feed, build_id) };
 	struct record record = { .type = RECORD_MAPPING };
+	module_id next_new = catalog_counts(feed->catalog).modules;
 
 	record.mapping =
 		(struct record_mapping){ .pid = pid,
@@ -28,6 +29,7 @@ static void on_mapped(void *context, uint32_t pid, const struct mapping *mapping
 					 .start = mapping->start,
 					 .size = mapping->size,
 					 .file_offset = mapping->file_offset };
+	processes->has_new_files |= mapping->time_ns && record.mapping.module == next_new;
 	feed_put(feed, &record);
 }
 

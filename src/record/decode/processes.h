@@ -25,6 +25,7 @@ struct processes {
 	struct spaces *spaces;
 	struct map by_pid;
 	bool muted;
+	bool has_new_files; /* were mapped; for the recorder to clear */
 };
 
 void processes_init(struct processes *processes, struct feed *feed, struct raw_rule_bucket *rules);

@@ -37,7 +37,9 @@ void priority_begin_recording(struct priority *priority, uint64_t now_ns)
 enum priority_level priority_needed(struct priority *priority, const struct workload_signs *signs,
 				    uint64_t now_ns)
 {
-	if (signs->ring_percent >= RING_PERCENT_FOR_HIGH || signs->late_ns >= late_for_high_ns)
+	/* Where new programs keep coming, as in a build, the next may be deleted at once. */
+	if (signs->ring_percent >= RING_PERCENT_FOR_HIGH || signs->late_ns >= late_for_high_ns ||
+	    signs->has_new_files)
 		priority->high_until_ns = now_ns + aftermath_ns;
 	if (signs->thread_count >= THREADS_FOR_REAL_TIME)
 		return PRIORITY_REAL_TIME;

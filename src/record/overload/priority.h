@@ -24,6 +24,7 @@ struct workload_signs {
 	size_t thread_count;
 	unsigned ring_percent; /* of the fullest, before it was drained */
 	uint64_t late_ns;      /* how long the recorder had to wait for a CPU */
+	bool has_new_files;    /* of code, mapped since the last look */
 };
 
 /* Raises it, if allowed. Call it after any command has been forked. */
