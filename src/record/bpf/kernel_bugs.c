@@ -1,12 +1,13 @@
 #include "record/bpf/kernel_bugs.h"
 
+#include <bpf/btf.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/utsname.h>
 
 #include "base/memory.h"
-#include "record/bpf/kernel_btf.h"
 #include "record/kernel_file.h"
 
 /* Unlike KERNEL_VERSION(), it has room for a stable release past 255. */
@@ -94,7 +95,7 @@ struct error *kernel_bugs_find(const struct kernel_identity *kernel, bool probes
 	return NULL;
 }
 
-struct error *kernel_bugs_test(const struct kernel_btf *btf, bool probes)
+struct error *kernel_bugs_test(const struct btf *btf, bool probes)
 {
 	AUTO_FREE char *signature = NULL;
 	struct utsname system = { 0 };
@@ -103,8 +104,9 @@ struct error *kernel_bugs_test(const struct kernel_btf *btf, bool probes)
 	error_destroy(kernel_file_read_line("/proc/version_signature", &signature));
 
 	struct kernel_identity kernel = { system.release, system.version, signature,
-					  .has_hardened_usercopy = kernel_btf_find(
-						  btf, BTF_KIND_FUNC, "__check_object_size") };
+					  .has_hardened_usercopy =
+						  btf__find_by_name_kind(btf, "__check_object_size",
+									 BTF_KIND_FUNC) > 0 };
 
 	return kernel_bugs_find(&kernel, probes);
 }

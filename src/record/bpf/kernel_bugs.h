@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-struct kernel_btf;
+struct btf;
 
 struct kernel_identity {
 	const char *release, *version; /* as from uname() */
@@ -15,4 +15,4 @@ struct kernel_identity {
 /* The error reads "WHY; FIX". With `probes`, the bugs that only --span meets count too. */
 MUST_CHECK struct error *kernel_bugs_find(const struct kernel_identity *kernel, bool probes);
 /* The same for the running kernel. */
-MUST_CHECK struct error *kernel_bugs_test(const struct kernel_btf *btf, bool probes);
+MUST_CHECK struct error *kernel_bugs_test(const struct btf *btf, bool probes);
