@@ -10,17 +10,28 @@
 
 #include "base/vec.h"
 #include "record/bpf/kernel_names.h"
+#include "stacks/symbols/demangle.h"
+
+static void require_root(void)
+{
+	if (geteuid()) {
+		print_message("only root may load BPF programs\n");
+		skip();
+	}
+}
 
 static void kernel_code_is_named_as_it_comes_and_goes(void **state)
 {
-	struct kernel_symbols *symbols = kernel_symbols_create("/proc", NULL);
+	require_root();
+
+	struct kernel_symbols *symbols = kernel_names_open();
 	uint64_t schedule = kernel_symbols_find(symbols, "schedule", NULL);
 	struct location location;
 
 	(void)state;
-	assert_int_equal(!schedule, kernel_symbols_hidden(symbols));
+	assert_false(kernel_symbols_hidden(symbols));
 	kernel_symbols_locate(symbols, schedule + 8, &location);
-	assert_string_equal(location.name, schedule ? "schedule" : "[kernel]+0x8");
+	assert_string_equal(location.name, "schedule");
 	assert_in_range(location.offset, 8, 1 << 30);
 
 	kernel_symbols_add(symbols, 0x1000, 0x20, "bpf_prog_1_filter");
@@ -40,39 +51,6 @@ static void write_file(const char *folder, const char *name, const char *text)
 	FILE *file = text ? fopen(path, "a") : NULL;
 
 	assert_int_equal(text ? fputs(text, file) < 0 || fclose(file) : unlink(path), 0);
-}
-
-static void kernel_modules_are_named_even_if_loaded_later(void **state)
-{
-	char folder[] = "/tmp/offcpu-kernel-XXXXXX";
-	struct location location;
-
-	(void)state;
-	write_file(mkdtemp(folder), "modules", "ext4 4096 1 - Live 0xffffffffc0000000\n");
-	write_file(folder, "kallsyms",
-		   "ffffffff81000000 T _stext\nffffffff81000100 t finish.isra.0\n"
-		   "ffffffff81000200 T _etext\nffffffffc0000000 t ext4_sync\t[ext4]\n");
-
-	struct kernel_symbols *symbols = kernel_symbols_create(folder, NULL);
-
-	write_file(folder, "modules", "xfs 4096 1 - Live 0xffffffffc0001000\n");
-	write_file(folder, "kallsyms", "ffffffffc0001000 t xfs_log\t[xfs]\n");
-	kernel_symbols_locate(symbols, 0xffffffffc0001010, &location);
-	assert_string_equal(location.name, "xfs_log");
-	assert_string_equal(location.module_path, "[xfs]");
-	assert_int_equal(location.offset, 0x10);
-	kernel_symbols_locate(symbols, 0xffffffffc0000fff, &location);
-	assert_string_equal(location.name, "ext4_sync");
-	kernel_symbols_locate(symbols, 0xffffffff810001ff, &location);
-	assert_string_equal(location.name, "finish");
-	kernel_symbols_locate(symbols, 0xffffffff81000200, &location);
-	assert_true(location.unnamed);
-	kernel_symbols_locate(symbols, 0xffffffffc0002000, &location);
-	assert_true(location.unnamed);
-	kernel_symbols_destroy(symbols);
-	write_file(folder, "modules", NULL);
-	write_file(folder, "kallsyms", NULL);
-	rmdir(folder);
 }
 
 static const struct {
@@ -180,39 +158,39 @@ static void hidden_addresses_get_no_names_from_the_oracle(void **state)
 	kernel_symbols_destroy(symbols);
 }
 
-static void require_root(void)
-{
-	if (geteuid()) {
-		print_message("only root may load BPF programs\n");
-		skip();
-	}
-}
-
 static void the_running_kernel_agrees_with_its_listing(void **state)
 {
 	(void)state;
 	require_root();
 
-	struct kernel_symbols *asked = kernel_names_open();
-	struct kernel_symbols *listed = kernel_symbols_create("/proc", NULL);
-	uint64_t middle = kernel_symbols_find(listed, "hrtimer_wakeup", NULL);
+	struct kernel_symbols *symbols = kernel_names_open();
+	FILE *listing = fopen("/proc/kallsyms", "re");
+	uint64_t middle = kernel_symbols_find(symbols, "hrtimer_wakeup", NULL), address;
 	size_t count = 0, same = 0;
+	char line[1024], name[512];
 
 	assert_int_not_equal(middle, 0);
-	assert_int_equal(kernel_symbols_find(asked, "hrtimer_wakeup", NULL), middle);
-	for (uint64_t address = middle; count < 20000; address += 211, count++) {
-		struct location one, other;
+	while (count < 5000 && fgets(line, sizeof(line), listing)) {
+		struct location location;
 
-		kernel_symbols_locate(asked, address, &one);
-		kernel_symbols_locate(listed, address, &other);
-		assert_int_equal(one.unnamed, other.unnamed);
-		assert_string_equal(one.module_path, other.module_path);
-		same += strcmp(one.name, other.name) == 0;
+		address = strtoull(line, NULL, 16);
+		assert_int_equal(sscanf(line, "%*s %*c %511s", name), 1);
+		if (address < middle || *name == '$' || strstr(name, "__pfx_") ||
+		    strstr(name, "__cfi_") || strstr(name, "_sys_"))
+			continue;
+
+		AUTO_FREE char *plain = demangle(name);
+
+		kernel_symbols_locate(symbols, address, &location);
+		assert_false(location.unnamed);
+		assert_string_equal(location.module_path, KERNEL_PATH);
+		same += strcmp(location.name, plain) == 0;
+		count++;
 	}
-	/* Of a function's aliases, they may pick different ones. */
-	assert_in_range(same, count * 98 / 100, count);
-	kernel_symbols_destroy(asked);
-	kernel_symbols_destroy(listed);
+	/* Of a function's aliases, the kernel tells only one. */
+	assert_in_range(same, 5000 * 98 / 100, 5000);
+	fclose(listing);
+	kernel_symbols_destroy(symbols);
 }
 
 static void a_program_keeps_its_name_after_it_is_unloaded(void **state)
@@ -242,7 +220,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(kernel_code_is_named_as_it_comes_and_goes),
-		cmocka_unit_test(kernel_modules_are_named_even_if_loaded_later),
 		cmocka_unit_test(the_listing_is_read_only_for_what_the_oracle_does_not_know),
 		cmocka_unit_test(hidden_addresses_get_no_names_from_the_oracle),
 		cmocka_unit_test(the_running_kernel_agrees_with_its_listing),

@@ -3,5 +3,5 @@
 
 #include "stacks/symbols/kernel_symbols.h"
 
-/* Never fails: where the programs cannot be loaded, the names come from /proc/kallsyms. */
+/* Never fails: where the programs cannot be loaded, no frame is named. */
 struct kernel_symbols *kernel_names_open(void);

@@ -1,10 +1,21 @@
 #include "stacks/symbols/kernel_inquiry.h"
 
-#include "stacks/symbols/kernel_modules.h"
+#include <stdio.h>
+
+#include "base/vec.h"
 
 enum {
-	FILLERS_IN_A_ROW_LIMIT = 8
+	FILLERS_IN_A_ROW_LIMIT = 8,
+	/* The kernel knows no sizes. No function is longer, so a larger gap is not part of one. */
+	FUNCTION_SIZE_LIMIT = 256 * 1024,
 };
+
+struct kernel_module {
+	char *path; /* "[ext4]" */
+	uint64_t start, end;
+};
+
+typedef VEC(struct kernel_module) kernel_module_vec;
 
 struct kernel_inquiry {
 	struct kernel_oracle oracle;
@@ -15,6 +26,47 @@ struct kernel_inquiry {
 	char *name, *module_path;
 	uint64_t function_start;
 };
+
+static void kernel_modules_deinit(kernel_module_vec *modules)
+{
+	vec_for_each(module, modules)
+		free(module->path);
+	vec_deinit(modules);
+}
+
+/* The lines read "NAME SIZE USERS DEPENDENCIES STATE ADDRESS". */
+static void kernel_modules_read(kernel_module_vec *modules, const char *folder)
+{
+	AUTO_FREE char *path = xasprintf("%s/modules", folder);
+	FILE *file = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	kernel_modules_deinit(modules);
+	if (!file)
+		return;
+	while (getline(&line, &capacity, file) > 0) {
+		const char *address = strstr(line, " 0x");
+		int name_length = (int)strcspn(line, " ");
+		struct kernel_module *module = vec_add(modules);
+
+		module->path = xasprintf("[%.*s]", name_length, line);
+		module->start = address ? strtoull(address, NULL, 16) : 0;
+		module->end = module->start + strtoull(line + name_length, NULL, 10);
+	}
+	fclose(file);
+}
+
+/* Padding before a function, and arm64's marks of code and data. */
+static bool kernel_name_is_filler(const char *name)
+{
+	return strncmp(name, "__pfx_", 6) == 0 || strncmp(name, "__cfi_", 6) == 0 || *name == '$';
+}
+
+static bool kernel_name_ends_code(const char *name)
+{
+	return strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0;
+}
 
 struct kernel_inquiry *kernel_inquiry_create(const struct kernel_oracle *oracle, const char *folder)
 {
@@ -122,7 +174,7 @@ bool kernel_inquiry_locate(struct kernel_inquiry *inquiry, uint64_t address,
 			   struct kernel_function *function)
 {
 	if (!ask_past_fillers(inquiry, address) || kernel_name_ends_code(inquiry->name) ||
-	    address - inquiry->function_start >= KERNEL_FUNCTION_SIZE_LIMIT)
+	    address - inquiry->function_start >= FUNCTION_SIZE_LIMIT)
 		return false;
 	if (inquiry->module_path) {
 		*function = (struct kernel_function){ inquiry->name, inquiry->module_path,

@@ -2,7 +2,17 @@
  * listing of all takes the kernel longer than the rest of a short recording. */
 #pragma once
 
-#include "stacks/symbols/kernel_listing.h"
+#include <stdbool.h>
+#include <stdint.h>
+
+#define KERNEL_PATH "[kernel.kallsyms]"
+
+/* The strings are borrowed. */
+struct kernel_function {
+	const char *name;
+	const char *owner; /* KERNEL_PATH, "[ext4]", "[bpf]" */
+	uint64_t base;     /* where the owner's code starts */
+};
 
 struct kernel_oracle {
 	/* As printk's %pS: "name+0x1f/0x80 [module]". NULL on failure. Lasts until the next call.

@@ -2,25 +2,26 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/units.h"
+#include "base/vec.h"
 #include "stacks/elf/elf_file.h"
 #include "stacks/symbols/demangle.h"
 
 struct added {
 	uint64_t address, size;
 	char *name;
+	const char *owner;
 };
 
 struct kernel_symbols {
 	const char *folder;
 	struct kernel_inquiry *inquiry; /* may be NULL */
-	struct kernel_listing *listing; /* NULL until it is needed */
 	VEC(struct added) added;
 	char build_id[BUILD_ID_TEXT_SIZE];
-	uint64_t modules_checked_ns;
+	bool has_trampolines;
 	char *name; /* of the latest answer */
 };
 
@@ -33,11 +34,30 @@ static void read_build_id(char text[BUILD_ID_TEXT_SIZE])
 	build_id_format(build_id_in_notes((struct bytes){ notes, MAX(size, 0) }), text);
 }
 
-static struct kernel_listing *listing_of(struct kernel_symbols *symbols)
+/* The lines read "ADDRESS TYPE NAME", and for modules a tab and "[MODULE]". Returns the address
+ * for which `visit` is first true, or 0. It takes the kernel about 0.1 s to list them all. */
+static uint64_t search_listing(struct kernel_symbols *symbols,
+			       bool (*visit)(struct kernel_symbols *symbols, uint64_t address,
+					     const char *name, const char *owner))
 {
-	if (!symbols->listing)
-		symbols->listing = kernel_listing_read(symbols->folder);
-	return symbols->listing;
+	AUTO_FREE char *path = xasprintf("%s/kallsyms", symbols->folder);
+	FILE *file = fopen(path, "re");
+	char line[1024], name[512], owner[64];
+	uint64_t found = 0;
+
+	if (!file)
+		return 0;
+	while (!found && fgets(line, sizeof(line), file)) {
+		char *rest;
+		uint64_t address = strtoull(line, &rest, 16);
+
+		*owner = '\0';
+		if (sscanf(rest, " %*[tTwW] %511s %63s", name, owner) > 0 &&
+		    visit(symbols, address, name, owner))
+			found = address;
+	}
+	fclose(file);
+	return found;
 }
 
 struct kernel_symbols *kernel_symbols_create(const char *folder, const struct kernel_oracle *oracle)
@@ -46,8 +66,6 @@ struct kernel_symbols *kernel_symbols_create(const char *folder, const struct ke
 
 	symbols->folder = folder;
 	symbols->inquiry = oracle ? kernel_inquiry_create(oracle, folder) : NULL;
-	if (!symbols->inquiry)
-		listing_of(symbols);
 	read_build_id(symbols->build_id);
 	return symbols;
 }
@@ -59,7 +77,6 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 	vec_for_each(added, &symbols->added)
 		free(added->name);
 	vec_deinit(&symbols->added);
-	kernel_listing_destroy(symbols->listing);
 	kernel_inquiry_destroy(symbols->inquiry);
 	free(symbols->name);
 	free(symbols);
@@ -67,13 +84,11 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 
 bool kernel_symbols_hidden(const struct kernel_symbols *symbols)
 {
-	return !symbols->inquiry && kernel_listing_is_empty(symbols->listing);
+	return !symbols->inquiry;
 }
 
 void kernel_symbols_remove(struct kernel_symbols *symbols, uint64_t address)
 {
-	if (symbols->listing)
-		kernel_listing_remove(symbols->listing, address);
 	vec_for_each(added, &symbols->added) {
 		if (added->address == address) {
 			free(added->name);
@@ -87,19 +102,22 @@ void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint64
 			const char *name)
 {
 	kernel_symbols_remove(symbols, address);
-	vec_push(&symbols->added, (struct added){ address, size, xstrdup(name) });
+	vec_push(&symbols->added, (struct added){ address, size, xstrdup(name), "[bpf]" });
 }
 
-/* The kernel announces BPF programs, but not modules. */
-static void notice_new_modules(struct kernel_symbols *symbols)
+/* The kernel lists the pages that ftrace and kprobes generate, but does not look them up. */
+static bool add_trampoline(struct kernel_symbols *symbols, uint64_t address, const char *name,
+			   const char *owner)
 {
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	static const char *const owners[] = { "[__builtin__ftrace]", "[__builtin__kprobes]" };
 
-	if (kernel_symbols_hidden(symbols) || now_ns - symbols->modules_checked_ns < NS_PER_S)
-		return;
-	symbols->modules_checked_ns = now_ns;
-	if (kernel_listing_is_stale(symbols->listing, symbols->folder))
-		kernel_listing_destroy(TAKE(symbols->listing));
+	for (size_t i = 0; i < ARRAY_SIZE(owners); i++)
+		if (!strcmp(owner, owners[i]))
+			vec_push(&symbols->added, (struct added){ .address = address,
+								  .size = getpagesize(),
+								  .name = xstrdup(name),
+								  .owner = owners[i] });
+	return false;
 }
 
 static bool locate_added(const struct kernel_symbols *symbols, uint64_t address,
@@ -107,22 +125,12 @@ static bool locate_added(const struct kernel_symbols *symbols, uint64_t address,
 {
 	vec_for_each(added, &symbols->added) {
 		if (address - added->address < added->size) {
-			*function =
-				(struct kernel_function){ added->name, "[bpf]", added->address };
+			*function = (struct kernel_function){ added->name, added->owner,
+							      added->address };
 			return true;
 		}
 	}
 	return false;
-}
-
-static bool locate_listed(struct kernel_symbols *symbols, uint64_t address,
-			  struct kernel_function *function)
-{
-	if (kernel_listing_locate(listing_of(symbols), address, function) &&
-	    strcmp(function->owner, KERNEL_PATH) == 0)
-		return true;
-	notice_new_modules(symbols);
-	return kernel_listing_locate(listing_of(symbols), address, function);
 }
 
 static bool locate(struct kernel_symbols *symbols, uint64_t address,
@@ -132,8 +140,12 @@ static bool locate(struct kernel_symbols *symbols, uint64_t address,
 		return true;
 	if (symbols->inquiry && kernel_inquiry_locate(symbols->inquiry, address, function))
 		return true;
-	/* Only the listing has the code that ftrace and kprobes generate. */
-	return (int64_t)address < 0 && locate_listed(symbols, address, function);
+	/* Once is enough, since the kernel announces those that it makes later. */
+	if (!symbols->inquiry || (int64_t)address >= 0 || symbols->has_trampolines)
+		return false;
+	symbols->has_trampolines = true;
+	search_listing(symbols, add_trampoline);
+	return locate_added(symbols, address, function);
 }
 
 void kernel_symbols_locate(struct kernel_symbols *symbols, uint64_t address,
@@ -158,22 +170,32 @@ void kernel_symbols_locate(struct kernel_symbols *symbols, uint64_t address,
 	location->name = symbols->name;
 }
 
+/* Completes symbols->name, which ends with the dot before the compiler's suffix. */
+static bool completes_name(struct kernel_symbols *symbols, uint64_t address, const char *name,
+			   const char *owner)
+{
+	if (!address || *owner || strncmp(name, symbols->name, strlen(symbols->name)) != 0 ||
+	    strstr(name, ".cold"))
+		return false;
+	free(symbols->name);
+	symbols->name = xstrdup(name);
+	return true;
+}
+
 uint64_t kernel_symbols_find(struct kernel_symbols *symbols, const char *name,
 			     const char **full_name)
 {
-	static const char *const usual_suffixes[] = { "", ".isra.0" };
+	static const char *const suffixes[] = { "", ".isra.0", "." };
+	uint64_t address = 0;
 
-	for (size_t i = 0; symbols->inquiry && i < ARRAY_SIZE(usual_suffixes); i++) {
+	for (size_t i = 0; symbols->inquiry && !address && i < ARRAY_SIZE(suffixes); i++) {
 		free(symbols->name);
-		symbols->name = xasprintf("%s%s", name, usual_suffixes[i]);
-
-		uint64_t address = kernel_inquiry_find(symbols->inquiry, symbols->name);
-
-		if (!address)
-			continue;
-		if (full_name)
-			*full_name = symbols->name;
-		return address;
+		symbols->name = xasprintf("%s%s", name, suffixes[i]);
+		address = strcmp(suffixes[i], ".")
+				  ? kernel_inquiry_find(symbols->inquiry, symbols->name)
+				  : search_listing(symbols, completes_name);
 	}
-	return kernel_listing_find(listing_of(symbols), name, full_name);
+	if (address && full_name)
+		*full_name = symbols->name;
+	return address;
 }

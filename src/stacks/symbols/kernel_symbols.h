@@ -6,8 +6,8 @@
 
 struct kernel_symbols;
 
-/* Asks the oracle, which it takes over, and reads the listing in `folder` ("/proc"; borrowed) only
- * for what that does not know, or if it is NULL. With addresses hidden, every frame is unnamed. */
+/* Takes the oracle over. Without one, or with addresses hidden, every frame is unnamed. `folder`
+ * ("/proc"; borrowed) has "modules", and "kallsyms" for the little that the oracle cannot tell. */
 struct kernel_symbols *kernel_symbols_create(const char *folder,
 					     const struct kernel_oracle *oracle);
 void kernel_symbols_destroy(struct kernel_symbols *symbols);
