@@ -26,6 +26,7 @@ def test_root_can_record():
     text, data = offcpu("check").stdout, offcpu("check", "--json").stdout
     assert os.uname().release in text and "Recording works" in text
     assert json.loads(data)["can_record"]
+    assert {"BPF", "BTF"} < set(checks_of(data))
     for name, check in checks_of(data).items():
         [line] = [line for line in text.splitlines() if line.startswith(name + "  ")]
         assert line.split()[len(name.split())] == check["verdict"] in ("ok", "limited")

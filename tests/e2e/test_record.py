@@ -87,7 +87,8 @@ def stolen_us():
 def test_states_agree_with_the_kernels_own_clocks(tmp_path, stalled_ns):
     before = stolen_us()
     recording = record(tmp_path / "r.data", RHYTHMS, "clocks")
-    slack = 5000 + max(stolen_us() - before, stalled_ns() / 1000)
+    # Each thread works for 120 ms.
+    slack = 5000 + min(max(stolen_us() - before, stalled_ns() / 1000), 40_000)
     measured, report = truth(recording.stdout), recording.report()
     assert_adds_up(report)
     workers = [thread for thread in report["threads"] if thread["tid"] != thread["pid"]]
@@ -99,7 +100,7 @@ def test_states_agree_with_the_kernels_own_clocks(tmp_path, stalled_ns):
         assert abs(thread["on_cpu_ns"] / 1000 - cpu) < 0.05 * cpu + slack
         # The kernel's figure was read a little before the thread ended.
         late = thread["wall_ns"] / 1000 - wall
-        assert late >= 0
+        assert 0 <= late < wall / 2
         assert abs(thread["runnable_ns"] / 1000 - runnable) < 0.05 * wall + late + slack
 
 
@@ -167,7 +168,7 @@ def test_ctrl_c_lets_a_command_end_in_its_own_way(tmp_path):
 def test_a_command_inherits_nothing_of_the_recorders_set_up(tmp_path):
     script = "grep -E '^(Sig[BI]|Cap|NoNew)' /proc/self/status; ulimit -n; nice; ls /proc/self/fd"
     plain = subprocess.run(["sh", "-c", script], capture_output=True, text=True).stdout
-    assert record(tmp_path / "r.data", "sh", "-c", script).stdout == plain
+    assert "SigBlk" in plain and record(tmp_path / "r.data", "sh", "-c", script).stdout == plain
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
