@@ -92,6 +92,9 @@ struct scratch {
 		struct {
 			__u64 dentry, mount;
 		} path_walk;
+		struct {
+			__u64 from, task, shared;
+		} futex_search;
 		__u8 window[RAW_PAGE + CACHE_LINE];
 	};
 	struct kernel_walk kernel;

@@ -1,9 +1,10 @@
-/* The file, pipe or socket that a thread waits on, read while it is still inside the call. */
+/* The file, pipe, socket or futex that a thread waits on, read while it is still inside the call.
+ */
 #pragma once
 
 #include <bpf/bpf_endian.h>
 
-#include "user_stack.h"
+#include "futex.h"
 
 enum {
 	NAME_MAX_BYTES = 256,
@@ -49,11 +50,25 @@ static __always_inline void describe_unix_socket(struct raw_object *object,
 						 struct unix_sock *socket)
 {
 	struct unix_sock *peer = (void *)BPF_CORE_READ(socket, peer);
-	struct unix_address *address = BPF_CORE_READ(socket, addr) ?: BPF_CORE_READ(peer, addr);
+	struct unix_address *own = BPF_CORE_READ(socket, addr), *peers = BPF_CORE_READ(peer, addr);
+	struct unix_address *address = own ?: peers;
 	__u64 size = at_most(BPF_CORE_READ(address, len) - sizeof(short), 108);
 
 	if (address && !bpf_core_read(object->name, size, &address->name[0].sun_path))
 		object->name_size = size;
+	object->peer_inode = BPF_CORE_READ((struct sock *)peer, sk_socket, file, f_inode, i_ino);
+	if (peer && !own != !peers && BPF_CORE_READ((struct sock *)socket, sk_type) != SOCK_DGRAM)
+		object->origin = own ? RAW_ACCEPTED : RAW_CONNECTED;
+}
+
+/* It keeps its listener's backlog. That may be 0, but it also notes the interface that the
+ * connection came in by, in a field that is otherwise for multicast. */
+static __always_inline bool tcp_was_accepted(struct sock *sock)
+{
+	struct inet_sock *inet = (void *)sock;
+
+	return BPF_CORE_READ(sock, sk_max_ack_backlog) || BPF_CORE_READ(inet, mc_index) ||
+	       (bpf_core_field_exists(inet->pinet6) && BPF_CORE_READ(inet, pinet6, mcast_oif));
 }
 
 static __always_inline void describe_socket(struct raw_object *object, struct socket *socket)
@@ -62,6 +77,7 @@ static __always_inline void describe_socket(struct raw_object *object, struct so
 	struct sock_common *common = (void *)sock;
 
 	object->family = BPF_CORE_READ(common, skc_family);
+	object->origin = BPF_CORE_READ(common, skc_state) == TCP_LISTEN ? RAW_LISTENING : 0;
 	if (object->family == AF_UNIX) {
 		if (bpf_core_type_exists(struct unix_sock))
 			describe_unix_socket(object, (void *)sock);
@@ -70,6 +86,8 @@ static __always_inline void describe_socket(struct raw_object *object, struct so
 	object->protocol = BPF_CORE_READ(sock, sk_protocol);
 	object->local_port = BPF_CORE_READ(common, skc_num);
 	object->remote_port = bpf_ntohs(BPF_CORE_READ(common, skc_dport));
+	if (!object->origin && object->protocol == IPPROTO_TCP)
+		object->origin = tcp_was_accepted(sock) ? RAW_ACCEPTED : RAW_CONNECTED;
 	if (object->family == AF_INET) {
 		bpf_core_read(object->local_address, 4, &common->skc_rcv_saddr);
 		bpf_core_read(object->remote_address, 4, &common->skc_daddr);
@@ -113,18 +131,12 @@ static __always_inline struct file *file_in_use(struct task_struct *task, __u32 
 	return file;
 }
 
-static __always_inline struct file *awaited_file(const struct raw_syscall *syscall,
+static __always_inline struct file *awaited_file(const struct raw_syscall *syscall, __u32 subject,
 						 struct task_struct *task, bool is_current,
 						 __u32 wait_flags)
 {
-	if ((__u64)syscall->number >= RAW_SYSCALLS)
-		return NULL;
-
-	__u32 subject = options.subjects[at_most(syscall->number, RAW_SYSCALLS - 1)];
 	__u32 fd = syscall->arguments[0];
 
-	if (subject == RAW_SUBJECT_NONE)
-		return NULL;
 	if (subject == RAW_SUBJECT_POLL &&
 	    (!is_current || (__u32)syscall->arguments[1] != 1 ||
 	     bpf_probe_read_user(&fd, sizeof(fd), (void *)syscall->arguments[0])))
@@ -133,23 +145,16 @@ static __always_inline struct file *awaited_file(const struct raw_syscall *sysca
 	return file_in_use(task, fd, wait_flags);
 }
 
-/* After the user stack is in place. */
-static __noinline void take_object(struct scratch *scratch, struct task_struct *task,
-				   bool is_current, __u32 wait_flags)
+static __always_inline bool describe_file(struct scratch *scratch, struct raw_object *object,
+					  struct file *file)
 {
-	read_syscall(&scratch->event.syscall, user_registers(task));
-
-	struct file *file = awaited_file(&scratch->event.syscall, task, is_current, wait_flags);
-	struct raw_object *object = object_payload(scratch);
-
 	if (!file)
-		return;
+		return false;
 
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
 	object->inode = BPF_CORE_READ(inode, i_ino);
 	object->mode = BPF_CORE_READ(inode, i_mode);
-	object->name_size = 0;
 	if ((object->mode & S_IFMT) == S_IFSOCK) {
 		describe_socket(object, BPF_CORE_READ(file, private_data));
 	} else {
@@ -161,6 +166,29 @@ static __noinline void take_object(struct scratch *scratch, struct task_struct *
 		object->name_is_cut = true;
 		bpf_loop(PATH_STEPS_MAX, note_path_step, &walk, 0);
 	}
-	scratch->event.object_words =
-		(offsetof(struct raw_object, name) + object->name_size + 7) / 8;
+	return true;
+}
+
+/* After the user stack is in place. */
+static __noinline void take_object(struct scratch *scratch, struct task_struct *task,
+				   bool is_current, __u32 wait_flags)
+{
+	struct raw_syscall *syscall = &scratch->event.syscall;
+
+	read_syscall(syscall, user_registers(task));
+	if ((__u64)syscall->number >= RAW_SYSCALLS)
+		return;
+
+	__u32 subject = options.subjects[at_most(syscall->number, RAW_SYSCALLS - 1)];
+	struct raw_object *object = object_payload(scratch);
+
+	if (subject == RAW_SUBJECT_NONE)
+		return;
+	__builtin_memset(object, 0, offsetof(struct raw_object, name));
+	if (subject == RAW_SUBJECT_FUTEX
+		    ? describe_shared_futex(scratch, object, task)
+		    : describe_file(scratch, object,
+				    awaited_file(syscall, subject, task, is_current, wait_flags)))
+		scratch->event.object_words =
+			(offsetof(struct raw_object, name) + object->name_size + 7) / 8;
 }

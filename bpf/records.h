@@ -157,7 +157,8 @@ struct raw_chunk {
 enum raw_subject {
 	RAW_SUBJECT_NONE,
 	RAW_SUBJECT_FD,
-	RAW_SUBJECT_POLL
+	RAW_SUBJECT_POLL,
+	RAW_SUBJECT_FUTEX
 };
 
 struct raw_syscall {
@@ -165,13 +166,26 @@ struct raw_syscall {
 	__u64 arguments[4];
 };
 
+enum raw_origin {
+	RAW_ORIGIN_UNKNOWN,
+	RAW_LISTENING,
+	RAW_ACCEPTED,
+	RAW_CONNECTED
+};
+
 struct raw_object {
 	__u64 inode;
+	union {
+		__u64 peer_inode;
+		__u64 futex_page; /* its index in the shared memory */
+	};
 	__u16 mode;
 	__u16 family, protocol;
 	__u16 local_port, remote_port;
 	__u16 name_size;
-	__u32 name_is_cut;
+	__u16 name_is_cut;
+	__u8 origin;
+	__u8 is_shared_futex;
 	__u8 local_address[16], remote_address[16];
 	/* A file's path from its last component up, each with its NUL, or a Unix socket's name. */
 	char name[RAW_OBJECT_MAX];

@@ -58,6 +58,12 @@ static __always_inline void read_syscall(struct raw_syscall *syscall, struct pt_
 					 { regs->di, regs->si, regs->dx, regs->r10 } };
 }
 
+/* The kernel stack pointer at the task's last switch. */
+static __always_inline __u64 switched_out_sp(struct task_struct *task)
+{
+	return task->thread.sp;
+}
+
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
 	return task->thread.fsbase;
@@ -128,6 +134,11 @@ static __always_inline void read_syscall(struct raw_syscall *syscall, struct pt_
 	*syscall = (struct raw_syscall){
 		regs->syscallno, { regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3] }
 	};
+}
+
+static __always_inline __u64 switched_out_sp(struct task_struct *task)
+{
+	return task->thread.cpu_context.sp;
 }
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)

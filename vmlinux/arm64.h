@@ -7,7 +7,12 @@ struct pt_regs {
 	__s32 syscallno;
 };
 
+struct cpu_context {
+	unsigned long sp;
+};
+
 struct thread_struct {
+	struct cpu_context cpu_context;
 	struct {
 		unsigned long tp_value;
 	} uw;

@@ -110,6 +110,20 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+union futex_key {
+	struct {
+		__u64 i_seq;
+		unsigned long pgoff;
+		unsigned int offset;
+	} shared;
+};
+
+struct futex_q {
+	struct task_struct *task;
+	union futex_key key;
+	__u32 bitset;
+};
+
 struct hrtimer {
 	void *function;
 };

@@ -37,6 +37,11 @@ const char *labels_text(struct labels *labels, string_id text)
 	return label;
 }
 
+const char *labels_object(struct labels *labels, object_id object)
+{
+	return keep(labels, catalog_object_text(labels->recording->catalog, object));
+}
+
 const char *labels_frame(struct labels *labels, frame_id id)
 {
 	const char *label = map_get_pointer(&labels->frames, id);

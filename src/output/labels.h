@@ -24,6 +24,7 @@ typedef VEC(const char *) label_list;
 void labels_deinit(struct labels *labels);
 
 const char *labels_text(struct labels *labels, string_id text);
+const char *labels_object(struct labels *labels, object_id object);
 /* "name", or "name_[k]" in the kernel. */
 const char *labels_frame(struct labels *labels, frame_id id);
 /* "comm", "comm_[k]" for a kernel thread, and "@host" after it unless host is 0. */
@@ -44,6 +45,11 @@ JSON_INLINE void json_stack(struct json *json, const char *key, struct labels *l
 {
 	json_key(json, key);
 	json_put_stack(json, labels, stack);
+}
+
+JSON_INLINE void json_wait_object(struct json *json, const struct labels *labels, object_id object)
+{
+	json_string(json, "object", catalog_object_text(labels->recording->catalog, object));
 }
 
 /* A string of the recording. */

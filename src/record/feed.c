@@ -59,7 +59,7 @@ void migrate_stack(const struct migration *migration, stack_id *id)
 void migrate_cause(const struct migration *migration, struct cause *cause)
 {
 	migrate_stack(migration, &cause->stack);
-	migrate_string(migration, &cause->object);
+	cause->object = catalog_copy_object(migration->to, migration->from, cause->object);
 }
 
 void migrate_waker(const struct migration *migration, struct waker *waker)

@@ -18,13 +18,18 @@ struct block_packer {
 	struct libdeflate_compressor *compressor;
 };
 
+uint32_t block_chain_start(const uint8_t header[FILE_HEADER_BYTES])
+{
+	return crc32(0, header, FILE_HEADER_BYTES);
+}
+
 uint32_t block_file_header(uint8_t header[FILE_HEADER_BYTES])
 {
 	static const char magic[MAGIC_BYTES + 1] = FORMAT_MAGIC;
 
 	memcpy(header, magic, MAGIC_BYTES);
 	wire_put_u32(header + MAGIC_BYTES, FORMAT_VERSION);
-	return crc32(0, header, FILE_HEADER_BYTES);
+	return block_chain_start(header);
 }
 
 static void *zlib_allocate(void *context, unsigned count, unsigned size)

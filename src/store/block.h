@@ -18,7 +18,8 @@ struct block_header {
 	uint32_t stored_bytes, inflated_bytes, flags, payload_crc;
 };
 
-/* Returns the chain's first value. */
+/* Both return the chain's first value. */
+uint32_t block_chain_start(const uint8_t header[FILE_HEADER_BYTES]);
 uint32_t block_file_header(uint8_t header[FILE_HEADER_BYTES]);
 
 struct block_packer;

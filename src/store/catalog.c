@@ -23,12 +23,18 @@ struct frame_entry {
 	bool added_unnamed;
 };
 
+struct object_entry {
+	struct object object;
+	char *text; /* once it has been asked for */
+};
+
 struct catalog {
 	VEC(const char *) strings;
 	VEC(struct module) modules;
 	VEC(struct frame_entry) frames;
 	VEC(struct stack) stacks;
-	struct index string_index, module_index, frame_index, stack_index;
+	VEC(struct object_entry) objects;
+	struct index string_index, module_index, frame_index, stack_index, object_index;
 	VEC(char *) chunks; /* hold the strings' bytes */
 	char *spare;
 	size_t spare_bytes, chunk_bytes;
@@ -82,6 +88,7 @@ struct catalog *catalog_create(void)
 	vec_add(&catalog->modules);
 	vec_add(&catalog->frames);
 	vec_add(&catalog->stacks);
+	vec_add(&catalog->objects);
 	return catalog;
 }
 
@@ -91,7 +98,10 @@ void catalog_destroy(struct catalog *catalog)
 		return;
 	vec_for_each(chunk, &catalog->chunks)
 		free(*chunk);
+	vec_for_each(entry, &catalog->objects)
+		free(entry->text);
 	vec_deinit(&catalog->chunks);
+	vec_deinit(&catalog->objects);
 	vec_deinit(&catalog->strings);
 	vec_deinit(&catalog->modules);
 	vec_deinit(&catalog->frames);
@@ -100,6 +110,7 @@ void catalog_destroy(struct catalog *catalog)
 	free(catalog->module_index.slots);
 	free(catalog->frame_index.slots);
 	free(catalog->stack_index.slots);
+	free(catalog->object_index.slots);
 	free(catalog);
 }
 
@@ -213,6 +224,24 @@ stack_id catalog_add_marker(struct catalog *catalog, stack_id caller, const char
 	return catalog_add_stack(catalog, caller, catalog_add_frame(catalog, &frame));
 }
 
+static bool object_matches(const struct catalog *catalog, uint32_t id, const void *key)
+{
+	struct object known = object_identity(catalog->objects.items[id].object);
+
+	return !memcmp(&known, key, sizeof(known));
+}
+
+object_id catalog_add_object(struct catalog *catalog, const struct object *object)
+{
+	struct object key = object_identity(*object);
+	object_id id = index_intern(&catalog->object_index, hash_bytes(0, &key, sizeof(key)),
+				    object_matches, catalog, &key, catalog->objects.count);
+
+	if (id == catalog->objects.count)
+		vec_push(&catalog->objects, (struct object_entry){ .object = *object });
+	return id;
+}
+
 void catalog_classify_frame(struct catalog *catalog, frame_id id, enum runtime host)
 {
 	struct frame *frame = &catalog->frames.items[id].frame;
@@ -281,6 +310,14 @@ stack_id catalog_copy_stack(struct catalog *to, const struct catalog *from, stac
 	return copy;
 }
 
+object_id catalog_copy_object(struct catalog *to, const struct catalog *from, object_id id)
+{
+	struct object object = *catalog_object(from, id);
+
+	object.name = catalog_copy_string(to, from, object.name);
+	return id ? catalog_add_object(to, &object) : 0;
+}
+
 const char *catalog_string(const struct catalog *catalog, string_id id)
 {
 	return catalog->strings.items[id];
@@ -311,20 +348,38 @@ struct stack catalog_stack(const struct catalog *catalog, stack_id id)
 	return catalog->stacks.items[id];
 }
 
+const struct object *catalog_object(const struct catalog *catalog, object_id id)
+{
+	return &catalog->objects.items[id].object;
+}
+
+const char *catalog_object_text(const struct catalog *catalog, object_id id)
+{
+	struct object_entry *entry = &catalog->objects.items[id];
+
+	if (!entry->text)
+		entry->text =
+			object_text(&entry->object, catalog_string(catalog, entry->object.name));
+	return entry->text;
+}
+
 struct catalog_counts catalog_counts(const struct catalog *catalog)
 {
 	return (struct catalog_counts){ catalog->strings.count, catalog->modules.count,
-					catalog->frames.count, catalog->stacks.count };
+					catalog->frames.count, catalog->stacks.count,
+					catalog->objects.count };
 }
 
 size_t catalog_memory_bytes(const struct catalog *catalog)
 {
 	size_t slots = catalog->string_index.capacity + catalog->module_index.capacity +
-		       catalog->frame_index.capacity + catalog->stack_index.capacity;
+		       catalog->frame_index.capacity + catalog->stack_index.capacity +
+		       catalog->object_index.capacity;
 
 	return catalog->chunk_bytes + slots * sizeof(struct slot) +
 	       catalog->strings.capacity * sizeof(const char *) +
 	       catalog->modules.capacity * sizeof(struct module) +
 	       catalog->frames.capacity * sizeof(struct frame_entry) +
-	       catalog->stacks.capacity * sizeof(struct stack);
+	       catalog->stacks.capacity * sizeof(struct stack) +
+	       catalog->objects.capacity * sizeof(struct object_entry);
 }

@@ -1,4 +1,4 @@
-/* The names, modules, frames and stacks that records refer to, each kept once.
+/* The names, modules, frames, stacks and objects that records refer to, each kept once.
  *
  * Equal things get equal ids. Ids are dense, start at 1, and 0 means none. Strings are raw bytes
  * from the profiled program: escape them on output. A string stays where it is; the other
@@ -10,11 +10,13 @@
 #include <stdint.h>
 
 #include "runtime/traits.h"
+#include "store/object.h"
 
 typedef uint32_t string_id;
 typedef uint32_t module_id;
 typedef uint32_t frame_id;
 typedef uint32_t stack_id;
+typedef uint32_t object_id;
 
 struct module {
 	string_id path;
@@ -27,6 +29,7 @@ enum frame_kind {
 	FRAME_KERNEL, /* readers add the "_[k]" */
 	FRAME_JIT,
 	FRAME_MARKER, /* not code: one of the MARKER_ names */
+	FRAME_KIND_COUNT
 };
 
 /* The outermost frame of a stack that was cut short. */
@@ -71,6 +74,8 @@ module_id catalog_add_module(struct catalog *catalog, const struct module *modul
 frame_id catalog_add_frame(struct catalog *catalog, const struct frame *frame);
 stack_id catalog_add_stack(struct catalog *catalog, stack_id caller, frame_id frame);
 stack_id catalog_add_marker(struct catalog *catalog, stack_id caller, const char *marker);
+/* Objects with one object_identity() are one, and the first to be added stands for all. */
+object_id catalog_add_object(struct catalog *catalog, const struct object *object);
 
 /* Fills in the frame's traits, given the runtime that its module belongs to, if any. */
 void catalog_classify_frame(struct catalog *catalog, frame_id frame, enum runtime host);
@@ -83,6 +88,7 @@ string_id catalog_copy_string(struct catalog *to, const struct catalog *from, st
 module_id catalog_copy_module(struct catalog *to, const struct catalog *from, module_id id);
 frame_id catalog_copy_frame(struct catalog *to, const struct catalog *from, frame_id id);
 stack_id catalog_copy_stack(struct catalog *to, const struct catalog *from, stack_id id);
+object_id catalog_copy_object(struct catalog *to, const struct catalog *from, object_id id);
 
 const char *catalog_string(const struct catalog *catalog, string_id id);
 const struct module *catalog_module(const struct catalog *catalog, module_id id);
@@ -90,10 +96,13 @@ const struct frame *catalog_frame(const struct catalog *catalog, frame_id id);
 /* As it was before any catalog_name_frame(). */
 struct frame catalog_frame_as_added(const struct catalog *catalog, frame_id id);
 struct stack catalog_stack(const struct catalog *catalog, stack_id id);
+const struct object *catalog_object(const struct catalog *catalog, object_id id);
+/* For output: its object_text(), which stays where it is. "" for none. */
+const char *catalog_object_text(const struct catalog *catalog, object_id id);
 
 /* One more than the highest id of each kind, for arrays indexed by id. */
 struct catalog_counts {
-	uint32_t strings, modules, frames, stacks;
+	uint32_t strings, modules, frames, stacks, objects;
 };
 
 struct catalog_counts catalog_counts(const struct catalog *catalog);

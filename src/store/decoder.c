@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "store/format.h"
+#include "store/format1.h"
 #include "store/last_waits.h"
 #include "store/schema.h"
 
@@ -11,12 +11,14 @@ typedef VEC(uint32_t) id_vec; /* the catalog's id, by the file's less 1 */
 
 struct decoder {
 	struct catalog *catalog;
-	uint8_t value_counts[RECORD_TYPE_COUNT];
+	bool is_format1;
+	struct format1 format1;
+	uint8_t value_counts[TAG_FIRST_RECORD + RECORD_TYPE_COUNT];
 	/* Once it is set, reading goes on with zeros to the end of the entry. */
 	char problem[128];
 	char text[STRING_BYTES_LIMIT + 1];
 	/* The rest is forgotten at a restart. */
-	id_vec strings, modules, frames, stacks;
+	id_vec ids[FIELD_KIND_COUNT];
 	VEC(uint16_t) stack_depths;
 	VEC(struct task) tasks;
 	struct last_waits last_waits;
@@ -24,29 +26,30 @@ struct decoder {
 	size_t definition_count;
 };
 
-struct decoder *decoder_create(struct catalog *catalog)
+struct decoder *decoder_create(struct catalog *catalog, uint32_t version)
 {
 	struct decoder *decoder = xcalloc(1, sizeof(*decoder));
 
-	decoder->catalog = catalog;
-	for (int type = 0; type < RECORD_TYPE_COUNT; type++)
-		decoder->value_counts[type] = schema_value_count(schema_of(type));
+	decoder->catalog = decoder->format1.catalog = catalog;
+	decoder->is_format1 = version == 1;
+	for (size_t tag = 0; tag < ARRAY_SIZE(decoder->value_counts); tag++)
+		decoder->value_counts[tag] = schema_value_count(schema_of_tag(tag));
 	return decoder;
 }
 
 void decoder_destroy(struct decoder *decoder)
 {
-	if (decoder)
-		decoder_restart(decoder);
+	if (!decoder)
+		return;
+	decoder_restart(decoder);
+	format1_deinit(&decoder->format1);
 	free(decoder);
 }
 
 void decoder_restart(struct decoder *decoder)
 {
-	vec_deinit(&decoder->strings);
-	vec_deinit(&decoder->modules);
-	vec_deinit(&decoder->frames);
-	vec_deinit(&decoder->stacks);
+	for (int kind = 0; kind < FIELD_KIND_COUNT; kind++)
+		vec_deinit(&decoder->ids[kind]);
 	vec_deinit(&decoder->stack_depths);
 	vec_deinit(&decoder->tasks);
 	last_waits_deinit(&decoder->last_waits);
@@ -80,10 +83,12 @@ static inline uint64_t at_most(struct decoder *decoder, uint64_t value, uint64_t
 	return 0;
 }
 
-static inline uint32_t look_up(struct decoder *decoder, const id_vec *ids, uint64_t file_id)
+static inline uint32_t look_up(struct decoder *decoder, enum field_kind kind, uint64_t file_id)
 {
+	const id_vec *ids = &decoder->ids[kind];
+
 	if (file_id > ids->count) {
-		refuse(decoder, "a name, frame or stack is used but not defined");
+		refuse(decoder, "a name, frame, stack or object is used but not defined");
 		return 0;
 	}
 	return file_id ? ids->items[file_id - 1] : 0;
@@ -107,6 +112,32 @@ static inline void get_values(struct decoder *decoder, struct cursor body, uint6
 		refuse(decoder, "%s", cut_number);
 }
 
+static inline uint64_t true_value(struct decoder *decoder, const struct field *field,
+				  uint64_t stored)
+{
+	if (field->kind == FIELD_OBJECT && decoder->is_format1)
+		return format1_convert_object(&decoder->format1,
+					      look_up(decoder, FIELD_STRING, stored));
+	if (field->kind >= FIELD_STRING)
+		return look_up(decoder, field->kind, stored);
+	if (field->kind == FIELD_INSTANT)
+		stored = decoder->last_instant_ns += wire_unzigzag(stored);
+	return at_most(decoder, stored, field->most, field->name);
+}
+
+static void get_by_schema(struct decoder *decoder, unsigned tag, struct cursor body, void *entry)
+{
+	const struct schema *schema = schema_of_tag(tag);
+	uint64_t values[VALUES_MAX];
+	const uint64_t *next = values;
+
+	get_values(decoder, body, values, decoder->value_counts[tag]);
+	for (const struct field *field = schema->fields; field < schema->end; field++) {
+		for (size_t i = 0; i < field->count; i++)
+			field_set(field, entry, i, true_value(decoder, field, *next++));
+	}
+}
+
 static void define_string(struct decoder *decoder, struct cursor body)
 {
 	size_t length = body.end - body.at;
@@ -118,52 +149,36 @@ static void define_string(struct decoder *decoder, struct cursor body)
 	} else {
 		memcpy(decoder->text, body.at, length);
 		decoder->text[length] = '\0';
-		vec_push(&decoder->strings, catalog_add_string(decoder->catalog, decoder->text));
+		vec_push(&decoder->ids[FIELD_STRING],
+			 catalog_add_string(decoder->catalog, decoder->text));
 	}
 }
 
 static void define_module(struct decoder *decoder, struct cursor body)
 {
-	uint64_t values[MODULE_VALUE_COUNT];
+	struct module module = { 0 };
 
-	get_values(decoder, body, values, MODULE_VALUE_COUNT);
-
-	struct module module = {
-		.path = look_up(decoder, &decoder->strings, values[MODULE_PATH]),
-		.build_id = look_up(decoder, &decoder->strings, values[MODULE_BUILD_ID]),
-	};
-
-	vec_push(&decoder->modules, catalog_add_module(decoder->catalog, &module));
+	get_by_schema(decoder, TAG_MODULE, body, &module);
+	vec_push(&decoder->ids[FIELD_MODULE], catalog_add_module(decoder->catalog, &module));
 }
 
 static void define_frame(struct decoder *decoder, struct cursor body)
 {
-	uint64_t values[FRAME_VALUE_COUNT];
+	struct frame_definition definition = { 0 };
 
-	get_values(decoder, body, values, FRAME_VALUE_COUNT);
-
-	struct frame frame = {
-		.offset = values[FRAME_OFFSET],
-		.module = look_up(decoder, &decoder->modules, values[FRAME_MODULE]),
-		.name = look_up(decoder, &decoder->strings, values[FRAME_NAME]),
-		.file = look_up(decoder, &decoder->strings, values[FRAME_FILE]),
-		.line = at_most(decoder, values[FRAME_LINE], UINT32_MAX, "a line number"),
-		.kind = at_most(decoder, values[FRAME_KIND], FRAME_MARKER, "a frame's kind"),
-		.inlined = at_most(decoder, values[FRAME_INLINED], 1, "a frame's flag"),
-		.unnamed = at_most(decoder, values[FRAME_UNNAMED], 1, "a frame's flag"),
-	};
-	string_id late_name = look_up(decoder, &decoder->strings, values[FRAME_LATE_NAME]);
-
-	if (!frame.name) {
+	get_by_schema(decoder, TAG_FRAME, body, &definition);
+	if (!definition.frame.name) {
 		refuse(decoder, "a frame has no name");
 		return;
 	}
 
-	frame_id id = catalog_add_frame(decoder->catalog, &frame);
+	frame_id next_new = catalog_counts(decoder->catalog).frames;
+	frame_id id = catalog_add_frame(decoder->catalog, &definition.frame);
 
-	catalog_classify_frame(decoder->catalog, id, RUNTIME_NONE);
-	catalog_name_frame(decoder->catalog, id, late_name);
-	vec_push(&decoder->frames, id);
+	if (decoder->is_format1 && id == next_new)
+		format1_convert_frame(&decoder->format1, id);
+	catalog_name_frame(decoder->catalog, id, definition.late_name);
+	vec_push(&decoder->ids[FIELD_FRAME], id);
 }
 
 static void define_stack(struct decoder *decoder, struct cursor body)
@@ -172,36 +187,34 @@ static void define_stack(struct decoder *decoder, struct cursor body)
 
 	get_values(decoder, body, values, STACK_VALUE_COUNT);
 
-	size_t count = decoder->stacks.count;
+	id_vec *stacks = &decoder->ids[FIELD_STACK];
+	size_t count = stacks->count;
 	uint64_t distance = at_most(decoder, values[STACK_CALLER_DISTANCE], count, "a caller");
-	stack_id caller = distance ? decoder->stacks.items[count - distance] : 0;
+	stack_id caller = distance ? stacks->items[count - distance] : 0;
 	unsigned depth = distance ? decoder->stack_depths.items[count - distance] + 1 : 1;
-	frame_id frame = look_up(decoder, &decoder->frames, values[STACK_FRAME]);
+	frame_id frame = look_up(decoder, FIELD_FRAME, values[STACK_FRAME]);
 
 	if (!frame) {
 		refuse(decoder, "a stack has no frame");
 	} else if (depth > STACK_DEPTH_LIMIT) {
 		refuse(decoder, "a stack is deeper than the limit of %d frames", STACK_DEPTH_LIMIT);
 	} else {
-		vec_push(&decoder->stacks, catalog_add_stack(decoder->catalog, caller, frame));
+		vec_push(stacks, catalog_add_stack(decoder->catalog, caller, frame));
 		vec_push(&decoder->stack_depths, depth);
 	}
 }
 
 static void define_task(struct decoder *decoder, struct cursor body)
 {
-	uint64_t values[TASK_VALUE_COUNT];
+	get_by_schema(decoder, TAG_TASK, body, vec_add(&decoder->tasks));
+}
 
-	get_values(decoder, body, values, TASK_VALUE_COUNT);
+static void define_object(struct decoder *decoder, struct cursor body)
+{
+	struct object object = { 0 };
 
-	struct task task = {
-		.thread = at_most(decoder, values[TASK_THREAD], UINT32_MAX, "a task's thread"),
-		.pid = at_most(decoder, values[TASK_PID], UINT32_MAX, "a task's pid"),
-		.tid = at_most(decoder, values[TASK_TID], UINT32_MAX, "a task's tid"),
-		.comm = look_up(decoder, &decoder->strings, values[TASK_COMM]),
-	};
-
-	vec_push(&decoder->tasks, task);
+	get_by_schema(decoder, TAG_OBJECT, body, &object);
+	vec_push(&decoder->ids[FIELD_OBJECT], catalog_add_object(decoder->catalog, &object));
 }
 
 static void define(struct decoder *decoder, enum tag tag, struct cursor body)
@@ -209,7 +222,7 @@ static void define(struct decoder *decoder, enum tag tag, struct cursor body)
 	static void (*const definers[])(struct decoder *, struct cursor) = {
 		[TAG_STRING] = define_string, [TAG_MODULE] = define_module,
 		[TAG_FRAME] = define_frame,   [TAG_STACK] = define_stack,
-		[TAG_TASK] = define_task,
+		[TAG_TASK] = define_task,     [TAG_OBJECT] = define_object,
 	};
 
 	if (++decoder->definition_count > DEFINITIONS_LIMIT)
@@ -232,38 +245,6 @@ static void advance_wait_times(struct record_wait *wait, const uint64_t *values)
 	wait->runnable_ns = values[WAIT_RUNNABLE];
 }
 
-static void change_cause(struct decoder *decoder, struct cause *cause, const uint64_t *values)
-{
-	if (values[WAIT_STACK])
-		cause->stack = look_up(decoder, &decoder->stacks, values[WAIT_STACK] - 1);
-	if (values[WAIT_OBJECT])
-		cause->object = look_up(decoder, &decoder->strings, values[WAIT_OBJECT] - 1);
-	if (values[WAIT_REASON])
-		cause->reason =
-			at_most(decoder, values[WAIT_REASON] - 1, REASON_COUNT - 1, "cause.reason");
-	if (values[WAIT_QUEUE_REASON])
-		cause->queue_reason = at_most(decoder, values[WAIT_QUEUE_REASON] - 1,
-					      REASON_COUNT - 1, "cause.queue_reason");
-	if (values[WAIT_SLEEP_KIND])
-		cause->sleep_kind = at_most(decoder, values[WAIT_SLEEP_KIND] - 1,
-					    SLEEP_KIND_COUNT - 1, "cause.sleep_kind");
-	if (values[WAIT_TIMED])
-		cause->timed = at_most(decoder, values[WAIT_TIMED] - 1, 1, "cause.timed");
-}
-
-static void change_waker(struct decoder *decoder, struct waker *waker, const uint64_t *values)
-{
-	if (values[WAIT_WAKER_TASK])
-		waker->task = look_up_task(decoder, values[WAIT_WAKER_TASK] - 1);
-	if (values[WAIT_WAKER_STACK])
-		waker->stack = look_up(decoder, &decoder->stacks, values[WAIT_WAKER_STACK] - 1);
-	if (values[WAIT_WAKER_SOURCE])
-		waker->source = look_up(decoder, &decoder->strings, values[WAIT_WAKER_SOURCE] - 1);
-	if (values[WAIT_WAKER_KIND])
-		waker->kind = at_most(decoder, values[WAIT_WAKER_KIND] - 1, WAKER_KIND_COUNT - 1,
-				      "waker.kind");
-}
-
 static void get_wait(struct decoder *decoder, struct cursor body, struct record_wait *out)
 {
 	uint64_t values[WAIT_VALUE_COUNT];
@@ -276,46 +257,18 @@ static void get_wait(struct decoder *decoder, struct cursor body, struct record_
 
 	wait->thread = thread;
 	advance_wait_times(wait, values);
-	change_cause(decoder, &wait->cause, values);
-	change_waker(decoder, &wait->waker, values);
-	if (values[WAIT_CPU])
-		wait->cpu = at_most(decoder, values[WAIT_CPU] - 1, UINT32_MAX, "cpu");
+#pragma GCC unroll 32
+	for (int i = 0; i < WAIT_VALUE_COUNT; i++) {
+		const struct field *field = &wait_changes[i];
+
+		if (values[i] && field->size)
+			field_set(field, wait, 0, true_value(decoder, field, values[i] - 1));
+	}
+	if (values[WAIT_WAKER_TASK])
+		wait->waker.task = look_up_task(decoder, values[WAIT_WAKER_TASK] - 1);
 	if (values[WAIT_CPU_HOLDER])
 		wait->cpu_holder = look_up_task(decoder, values[WAIT_CPU_HOLDER] - 1);
 	*out = *wait;
-}
-
-static inline uint64_t true_value(struct decoder *decoder, const struct field *field,
-				  uint64_t stored)
-{
-	switch (field->kind) {
-	case FIELD_INSTANT:
-		decoder->last_instant_ns += wire_unzigzag(stored);
-		return at_most(decoder, decoder->last_instant_ns, field->most, field->name);
-	case FIELD_STRING:
-		return look_up(decoder, &decoder->strings, stored);
-	case FIELD_MODULE:
-		return look_up(decoder, &decoder->modules, stored);
-	case FIELD_FRAME:
-		return look_up(decoder, &decoder->frames, stored);
-	case FIELD_STACK:
-		return look_up(decoder, &decoder->stacks, stored);
-	default:
-		return at_most(decoder, stored, field->most, field->name);
-	}
-}
-
-static void get_by_schema(struct decoder *decoder, struct cursor body, struct record *record)
-{
-	const struct schema *schema = schema_of(record->type);
-	uint64_t values[VALUES_MAX];
-	const uint64_t *next = values;
-
-	get_values(decoder, body, values, decoder->value_counts[record->type]);
-	for (const struct field *field = schema->fields; field < schema->end; field++) {
-		for (size_t i = 0; i < field->count; i++)
-			field_set(field, record, i, true_value(decoder, field, *next++));
-	}
 }
 
 static void get_record(struct decoder *decoder, struct cursor body, struct record *record)
@@ -324,7 +277,7 @@ static void get_record(struct decoder *decoder, struct cursor body, struct recor
 		get_wait(decoder, body, &record->wait);
 		return;
 	}
-	get_by_schema(decoder, body, record);
+	get_by_schema(decoder, TAG_FIRST_RECORD + record->type, body, record);
 	if (record->type == RECORD_THREAD_END)
 		last_waits_forget(&decoder->last_waits, record->thread_end.thread);
 	if (record->type == RECORD_FRAME_NAME)
@@ -349,8 +302,10 @@ enum decoded decoder_next(struct decoder *decoder, struct cursor *cursor, struct
 	if (tag >= TAG_FIRST_RECORD && tag < TAG_FIRST_RECORD + RECORD_TYPE_COUNT) {
 		record->type = tag - TAG_FIRST_RECORD;
 		get_record(decoder, body, record);
+		if (decoder->is_format1)
+			format1_convert_record(&decoder->format1, record);
 		decoded = DECODED_RECORD;
-	} else if (tag >= TAG_STRING && tag <= TAG_TASK) {
+	} else if (tag >= TAG_STRING && tag <= TAG_OBJECT) {
 		define(decoder, tag, body);
 		decoded = DECODED_DEFINITION;
 	} else if (!tag) {

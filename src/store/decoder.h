@@ -6,8 +6,9 @@
 
 struct decoder;
 
-/* Definitions go into `catalog`, and the records' ids are its. */
-struct decoder *decoder_create(struct catalog *catalog);
+/* Definitions go into `catalog`, and the records' ids are its. Those of an earlier version of
+ * the format come out as the present one's. */
+struct decoder *decoder_create(struct catalog *catalog, uint32_t version);
 void decoder_destroy(struct decoder *decoder);
 
 /* Before a fresh block. */

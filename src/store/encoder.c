@@ -1,7 +1,5 @@
 #include "store/encoder.h"
 
-#include <assert.h>
-
 #include "store/block.h"
 #include "store/last_waits.h"
 #include "store/schema.h"
@@ -25,7 +23,7 @@ struct encoder {
 	byte_vec content, *out;
 	uint32_t flags;
 	/* The rest is forgotten at a restart. */
-	struct numbering strings, modules, frames, stacks;
+	struct numbering numberings[FIELD_KIND_COUNT];
 	VEC(uint16_t) stack_depths; /* by file id, less 1 */
 	VEC(stack_id) undefined_callers;
 	VEC(struct task) tasks; /* by file id, less 1 */
@@ -37,12 +35,9 @@ struct encoder {
 
 static void forget(struct encoder *encoder)
 {
-	struct numbering *all[] = { &encoder->strings, &encoder->modules, &encoder->frames,
-				    &encoder->stacks };
-
-	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
-		vec_deinit(&all[i]->file_ids);
-		all[i]->count = 0;
+	for (int kind = 0; kind < FIELD_KIND_COUNT; kind++) {
+		vec_deinit(&encoder->numberings[kind].file_ids);
+		encoder->numberings[kind].count = 0;
 	}
 	vec_deinit(&encoder->stack_depths);
 	vec_deinit(&encoder->undefined_callers);
@@ -128,79 +123,42 @@ static uint32_t give_number(struct numbering *numbering, uint32_t id)
 	return numbering->file_ids.items[id] = ++numbering->count;
 }
 
-static uint32_t define_string(struct encoder *encoder, string_id id)
+static void put_by_schema(struct encoder *encoder, unsigned tag, const void *entry);
+static uint32_t define(struct encoder *encoder, enum field_kind kind, uint32_t id);
+
+static void put_frame(struct encoder *encoder, frame_id id)
 {
-	if (!id || known_as(&encoder->strings, id))
-		return known_as(&encoder->strings, id);
-	assert(id < catalog_counts(encoder->catalog).strings);
-
-	const char *text = catalog_string(encoder->catalog, id);
-
-	put_entry(encoder, TAG_STRING, text, strnlen(text, STRING_BYTES_LIMIT));
-	return give_number(&encoder->strings, id);
-}
-
-static uint32_t define_module(struct encoder *encoder, module_id id)
-{
-	if (!id || known_as(&encoder->modules, id))
-		return known_as(&encoder->modules, id);
-	assert(id < catalog_counts(encoder->catalog).modules);
-
-	const struct module *module = catalog_module(encoder->catalog, id);
-	uint64_t values[MODULE_VALUE_COUNT];
-
-	values[MODULE_PATH] = define_string(encoder, module->path);
-	values[MODULE_BUILD_ID] = define_string(encoder, module->build_id);
-	put_values(encoder, TAG_MODULE, values, MODULE_VALUE_COUNT);
-	return give_number(&encoder->modules, id);
-}
-
-/* As it was added, so that the reader takes it for the frame that earlier blocks left unnamed. */
-static uint32_t define_frame(struct encoder *encoder, frame_id id)
-{
-	if (!id || known_as(&encoder->frames, id))
-		return known_as(&encoder->frames, id);
-	assert(id < catalog_counts(encoder->catalog).frames);
-
-	struct frame frame = catalog_frame_as_added(encoder->catalog, id);
+	struct frame_definition definition = { .frame = catalog_frame_as_added(encoder->catalog,
+									       id) };
 	const struct frame *now = catalog_frame(encoder->catalog, id);
-	uint64_t values[FRAME_VALUE_COUNT] = {
-		[FRAME_OFFSET] = frame.offset,   [FRAME_KIND] = frame.kind,
-		[FRAME_LINE] = frame.line,       [FRAME_INLINED] = frame.inlined,
-		[FRAME_UNNAMED] = frame.unnamed,
-	};
 
-	assert(frame.name);
-	values[FRAME_NAME] = define_string(encoder, frame.name);
-	values[FRAME_MODULE] = define_module(encoder, frame.module);
-	values[FRAME_FILE] = define_string(encoder, frame.file);
-	if (frame.unnamed && !now->unnamed)
-		values[FRAME_LATE_NAME] = define_string(encoder, now->name);
-	put_values(encoder, TAG_FRAME, values, FRAME_VALUE_COUNT);
-	return give_number(&encoder->frames, id);
+	if (definition.frame.unnamed && !now->unnamed)
+		definition.late_name = now->name;
+	put_by_schema(encoder, TAG_FRAME, &definition);
 }
 
 static uint32_t put_stack(struct encoder *encoder, stack_id id, uint32_t file_caller)
 {
+	struct numbering *stacks = &encoder->numberings[FIELD_STACK];
 	uint64_t values[STACK_VALUE_COUNT];
 
-	values[STACK_FRAME] = define_frame(encoder, catalog_stack(encoder->catalog, id).frame);
-	values[STACK_CALLER_DISTANCE] = file_caller ? encoder->stacks.count + 1 - file_caller : 0;
+	values[STACK_FRAME] =
+		define(encoder, FIELD_FRAME, catalog_stack(encoder->catalog, id).frame);
+	values[STACK_CALLER_DISTANCE] = file_caller ? stacks->count + 1 - file_caller : 0;
 	put_values(encoder, TAG_STACK, values, STACK_VALUE_COUNT);
 	vec_push(&encoder->stack_depths,
 		 file_caller ? encoder->stack_depths.items[file_caller - 1] + 1 : 1);
-	return give_number(&encoder->stacks, id);
+	return give_number(stacks, id);
 }
 
 static uint32_t define_stack(struct encoder *encoder, stack_id id)
 {
-	for (; id && !known_as(&encoder->stacks, id);
-	     id = catalog_stack(encoder->catalog, id).caller) {
-		assert(id < catalog_counts(encoder->catalog).stacks);
-		vec_push(&encoder->undefined_callers, id);
-	}
+	const struct numbering *stacks = &encoder->numberings[FIELD_STACK];
 
-	uint32_t file_id = known_as(&encoder->stacks, id);
+	for (; id && !known_as(stacks, id); id = catalog_stack(encoder->catalog, id).caller)
+		vec_push(&encoder->undefined_callers, id);
+
+	uint32_t file_id = known_as(stacks, id);
 
 	while (encoder->undefined_callers.count) {
 		id = encoder->undefined_callers.items[--encoder->undefined_callers.count];
@@ -212,6 +170,58 @@ static uint32_t define_stack(struct encoder *encoder, stack_id id)
 		file_id = put_stack(encoder, id, file_id);
 	}
 	return file_id;
+}
+
+/* The file's number for one of the catalog's ids. */
+static uint32_t define(struct encoder *encoder, enum field_kind kind, uint32_t id)
+{
+	struct numbering *numbering = &encoder->numberings[kind];
+	const struct catalog *catalog = encoder->catalog;
+
+	if (!id || known_as(numbering, id))
+		return known_as(numbering, id);
+	switch (kind) {
+	case FIELD_STRING:
+		put_entry(encoder, TAG_STRING, catalog_string(catalog, id),
+			  strnlen(catalog_string(catalog, id), STRING_BYTES_LIMIT));
+		break;
+	case FIELD_MODULE:
+		put_by_schema(encoder, TAG_MODULE, catalog_module(catalog, id));
+		break;
+	case FIELD_FRAME:
+		put_frame(encoder, id);
+		break;
+	case FIELD_OBJECT:
+		put_by_schema(encoder, TAG_OBJECT, catalog_object(catalog, id));
+		break;
+	default:
+		return define_stack(encoder, id);
+	}
+	return give_number(numbering, id);
+}
+
+static uint64_t stored_value(struct encoder *encoder, enum field_kind kind, uint64_t value)
+{
+	uint64_t last_ns = encoder->last_instant_ns;
+
+	if (kind != FIELD_INSTANT)
+		return kind < FIELD_STRING ? value : define(encoder, kind, value);
+	encoder->last_instant_ns = value;
+	return wire_zigzag(value - last_ns);
+}
+
+static void put_by_schema(struct encoder *encoder, unsigned tag, const void *entry)
+{
+	const struct schema *schema = schema_of_tag(tag);
+	uint64_t values[VALUES_MAX];
+	unsigned count = 0;
+
+	for (const struct field *field = schema->fields; field < schema->end; field++) {
+		for (size_t i = 0; i < field->count; i++)
+			values[count++] =
+				stored_value(encoder, field->kind, field_get(field, entry, i));
+	}
+	put_values(encoder, tag, values, count);
 }
 
 static bool same_task(const struct task *a, const struct task *b)
@@ -230,23 +240,10 @@ static uint32_t define_task(struct encoder *encoder, const struct task *task)
 
 	if (file_id && same_task(task, &encoder->tasks.items[file_id - 1]))
 		return file_id;
-
-	uint64_t values[TASK_VALUE_COUNT] = {
-		[TASK_THREAD] = task->thread,
-		[TASK_PID] = task->pid,
-		[TASK_TID] = task->tid,
-		[TASK_COMM] = define_string(encoder, task->comm),
-	};
-
-	put_values(encoder, TAG_TASK, values, TASK_VALUE_COUNT);
+	put_by_schema(encoder, TAG_TASK, task);
 	vec_push(&encoder->tasks, *task);
 	map_put(&encoder->task_ids, hash, encoder->tasks.count);
 	return encoder->tasks.count;
-}
-
-static uint64_t if_changed(uint32_t value, uint32_t last)
-{
-	return value == last ? 0 : (uint64_t)value + 1;
 }
 
 static void describe_wait_times(uint64_t *values, const struct record_wait *wait,
@@ -266,68 +263,22 @@ static void describe_wait_times(uint64_t *values, const struct record_wait *wait
 static void put_wait(struct encoder *encoder, const struct record_wait *wait)
 {
 	struct record_wait *last = last_waits_of(&encoder->last_waits, wait->thread);
-	const struct cause *cause = &wait->cause;
-	const struct waker *waker = &wait->waker;
-	uint64_t values[WAIT_VALUE_COUNT] = {
-		[WAIT_THREAD] = wait->thread,
-		[WAIT_CPU] = if_changed(wait->cpu, last->cpu),
-		[WAIT_REASON] = if_changed(cause->reason, last->cause.reason),
-		[WAIT_QUEUE_REASON] = if_changed(cause->queue_reason, last->cause.queue_reason),
-		[WAIT_SLEEP_KIND] = if_changed(cause->sleep_kind, last->cause.sleep_kind),
-		[WAIT_TIMED] = if_changed(cause->timed, last->cause.timed),
-		[WAIT_WAKER_KIND] = if_changed(waker->kind, last->waker.kind),
-	};
+	uint64_t values[WAIT_VALUE_COUNT] = { [WAIT_THREAD] = wait->thread };
 
 	describe_wait_times(values, wait, last);
-	if (cause->stack != last->cause.stack)
-		values[WAIT_STACK] = define_stack(encoder, cause->stack) + 1;
-	if (cause->object != last->cause.object)
-		values[WAIT_OBJECT] = define_string(encoder, cause->object) + 1;
-	if (!same_task(&waker->task, &last->waker.task))
-		values[WAIT_WAKER_TASK] = define_task(encoder, &waker->task) + 1;
-	if (waker->stack != last->waker.stack)
-		values[WAIT_WAKER_STACK] = define_stack(encoder, waker->stack) + 1;
-	if (waker->source != last->waker.source)
-		values[WAIT_WAKER_SOURCE] = define_string(encoder, waker->source) + 1;
+	for (int i = 0; i < WAIT_VALUE_COUNT; i++) {
+		const struct field *field = &wait_changes[i];
+
+		if (field->size && field_get(field, wait, 0) != field_get(field, last, 0))
+			values[i] =
+				stored_value(encoder, field->kind, field_get(field, wait, 0)) + 1;
+	}
+	if (!same_task(&wait->waker.task, &last->waker.task))
+		values[WAIT_WAKER_TASK] = define_task(encoder, &wait->waker.task) + 1;
 	if (!same_task(&wait->cpu_holder, &last->cpu_holder))
 		values[WAIT_CPU_HOLDER] = define_task(encoder, &wait->cpu_holder) + 1;
 	put_values(encoder, TAG_FIRST_RECORD + RECORD_WAIT, values, WAIT_VALUE_COUNT);
 	*last = *wait;
-}
-
-static uint64_t stored_value(struct encoder *encoder, enum field_kind kind, uint64_t value)
-{
-	uint64_t last_ns = encoder->last_instant_ns;
-
-	switch (kind) {
-	case FIELD_INSTANT:
-		encoder->last_instant_ns = value;
-		return wire_zigzag(value - last_ns);
-	case FIELD_STRING:
-		return define_string(encoder, value);
-	case FIELD_MODULE:
-		return define_module(encoder, value);
-	case FIELD_FRAME:
-		return define_frame(encoder, value);
-	case FIELD_STACK:
-		return define_stack(encoder, value);
-	default:
-		return value;
-	}
-}
-
-static void put_by_schema(struct encoder *encoder, const struct record *record)
-{
-	const struct schema *schema = schema_of(record->type);
-	uint64_t values[VALUES_MAX];
-	unsigned count = 0;
-
-	for (const struct field *field = schema->fields; field < schema->end; field++) {
-		for (size_t i = 0; i < field->count; i++)
-			values[count++] =
-				stored_value(encoder, field->kind, field_get(field, record, i));
-	}
-	put_values(encoder, TAG_FIRST_RECORD + record->type, values, count);
 }
 
 void encoder_put(struct encoder *encoder, const struct record *record)
@@ -339,7 +290,7 @@ void encoder_put(struct encoder *encoder, const struct record *record)
 		put_wait(encoder, &record->wait);
 		return;
 	}
-	put_by_schema(encoder, record);
+	put_by_schema(encoder, TAG_FIRST_RECORD + record->type, record);
 	if (record->type == RECORD_THREAD_END)
 		last_waits_forget(&encoder->last_waits, record->thread_end.thread);
 	if (record->type == RECORD_CHECKPOINT || record->type == RECORD_END) {

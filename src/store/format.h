@@ -6,7 +6,7 @@
 #define FORMAT_MAGIC "\x89OFFCPU\n"
 
 enum {
-	FORMAT_VERSION = 1,
+	FORMAT_VERSION = 2,
 	MAGIC_BYTES = 8,
 	FILE_HEADER_BYTES = MAGIC_BYTES + 4,
 };
@@ -37,26 +37,8 @@ enum tag {
 	TAG_FRAME,
 	TAG_STACK,
 	TAG_TASK,
+	TAG_OBJECT,
 	TAG_FIRST_RECORD = 16, /* plus enum record_type */
-};
-
-enum module_value {
-	MODULE_PATH,
-	MODULE_BUILD_ID,
-	MODULE_VALUE_COUNT
-};
-
-enum frame_value {
-	FRAME_NAME,
-	FRAME_MODULE,
-	FRAME_OFFSET,
-	FRAME_KIND,
-	FRAME_FILE,
-	FRAME_LINE,
-	FRAME_INLINED,
-	FRAME_UNNAMED,
-	FRAME_LATE_NAME,
-	FRAME_VALUE_COUNT
 };
 
 enum stack_value {
@@ -65,16 +47,9 @@ enum stack_value {
 	STACK_VALUE_COUNT
 };
 
-enum task_value {
-	TASK_THREAD,
-	TASK_PID,
-	TASK_TID,
-	TASK_COMM,
-	TASK_VALUE_COUNT
-};
-
 /* A wait says how it differs from its thread's previous one. The seven values that change most
- * come first, so that the mask usually takes one byte. */
+ * come first, so that the mask usually takes one byte. A new one goes last, and into the
+ * wait_changes of schema.c. */
 enum wait_value {
 	WAIT_THREAD,
 	WAIT_ON_CPU_BETWEEN,

@@ -113,10 +113,9 @@ static struct error *check_limits_ahead(struct reader *reader)
 
 static struct error *read_file_header(struct reader *reader)
 {
-	uint8_t header[FILE_HEADER_BYTES], expected[FILE_HEADER_BYTES];
+	uint8_t header[FILE_HEADER_BYTES];
 	size_t size = fread(header, 1, sizeof(header), reader->file);
 
-	reader->chain = block_file_header(expected);
 	reader->run_offset = sizeof(header);
 	if (ferror(reader->file))
 		return cannot_read(reader, errno);
@@ -129,7 +128,7 @@ static struct error *read_file_header(struct reader *reader)
 		return error_new("cannot read %s: not an offcpu recording but one of perf's. "
 				 "Open it with `perf report`",
 				 reader->path);
-	if (memcmp(header, expected, size < MAGIC_BYTES ? size : MAGIC_BYTES) != 0)
+	if (memcmp(header, FORMAT_MAGIC, size < MAGIC_BYTES ? size : MAGIC_BYTES) != 0)
 		return error_new("cannot read %s: not an offcpu recording", reader->path);
 	if (size < sizeof(header))
 		return holds_nothing(reader, "it is cut short in its header");
@@ -140,7 +139,11 @@ static struct error *read_file_header(struct reader *reader)
 		return error_new("cannot read %s: it is from a newer version of offcpu (format %u; "
 				 "this one reads up to %d). Upgrade offcpu",
 				 reader->path, version, FORMAT_VERSION);
-	return version ? NULL : error_new("cannot read %s: its header is damaged", reader->path);
+	if (!version)
+		return error_new("cannot read %s: its header is damaged", reader->path);
+	reader->chain = block_chain_start(header);
+	reader->decoder = decoder_create(reader->catalog, version);
+	return NULL;
 }
 
 static struct error *open_file(struct reader *reader)
@@ -178,7 +181,6 @@ struct error *reader_open(const char *path, struct catalog *catalog, struct read
 
 	reader->path = xstrdup(path);
 	reader->catalog = catalog;
-	reader->decoder = decoder_create(catalog);
 
 	struct error *error = open_file(reader);
 
@@ -311,7 +313,7 @@ struct error *reader_next(struct reader *reader, const struct record **record)
 
 		if (problem)
 			return invalid(reader, problem);
-		if (reader->record.type == RECORD_SPAN &&
+		if (reader->record.type == RECORD_SPAN && reader->record.span.source == SPAN_CALL &&
 		    span_nesting_add(&reader->spans, &reader->record.span) > SPAN_NESTING_LIMIT)
 			return invalid(reader,
 				       "a thread's spans nest deeper than the limit of 128");

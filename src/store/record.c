@@ -61,7 +61,7 @@ const char *loss_name(enum loss loss)
 {
 	static const char *const names[LOSS_COUNT] = {
 		"ring_full", "map_full",      "storage_failed", "program_skipped",
-		"throttled", "unwind_failed", "inconsistent",
+		"throttled", "unwind_failed", "inconsistent",   "helper_failed",
 	};
 
 	return names[loss];

@@ -81,6 +81,7 @@ enum loss {
 	LOSS_THROTTLED,
 	LOSS_UNWIND_FAILED,
 	LOSS_INCONSISTENT, /* the sink left out a record that contradicted earlier ones */
+	LOSS_HELPER_FAILED,
 	LOSS_COUNT
 };
 
@@ -117,8 +118,8 @@ struct waker {
 
 /* What a thread was waiting for. */
 struct cause {
-	stack_id stack;       /* 0 if it was lost */
-	string_id object;     /* "/var/lib/x", "pipe:[12]", "tcp A:1->B:2", "cache_lock (0x55d0)" */
+	stack_id stack; /* 0 if it was lost */
+	object_id object;
 	uint8_t reason;       /* of the blocked part; REASON_NONE if there is none */
 	uint8_t queue_reason; /* of the runnable part */
 	uint8_t sleep_kind;
@@ -154,6 +155,15 @@ enum thread_change {
 	THREAD_CHANGE_COUNT
 };
 
+/* A task that a runtime schedules is recorded as a thread is, with a thread_id, anchors, waits and
+ * wakers. Its time overlaps that of the threads that run it, so it is not thread time. */
+enum task_kind {
+	TASK_THREAD,
+	TASK_GOROUTINE,
+	TASK_ASYNC,
+	TASK_KIND_COUNT
+};
+
 /* Precedes the thread's other records. With FOUND and FORKED it is the first anchor, also of a
  * thread that returns after a THREAD_END; otherwise only ids and names count. A launched command
  * is FOUND at its exec. */
@@ -166,6 +176,8 @@ struct record_thread {
 	string_id comm;
 	uint8_t change;
 	bool kernel_thread;
+	uint8_t task_kind;
+	uint64_t task_number; /* unless it is a thread: its runtime's number for it. Its tid is 0 */
 };
 
 /* Increases since the thread's previous PROGRESS or THREAD_END. */
@@ -238,14 +250,26 @@ struct record_sample {
 	uint8_t burst_part; /* from 1; 0 for none */
 };
 
-/* One finished call of a --span function. As an OPEN_SPAN: the outermost call that the thread is
- * in at the next CHECKPOINT, up to then. It is repeated at each one that finds the call open. */
+/* A thread's calls lie within one another. Spans from the other sources may overlap. */
+enum span_source {
+	SPAN_CALL, /* of a --span function */
+	SPAN_SERVED_REQUEST,
+	SPAN_MADE_REQUEST,
+	SPAN_STALL, /* of an event loop */
+	SPAN_PAUSE, /* by a runtime */
+	SPAN_SOURCE_COUNT
+};
+
+/* A finished piece of a thread's work. As an OPEN_SPAN: the outermost of its source that the thread
+ * is in at the next CHECKPOINT, up to then. It is repeated at each one that finds it open. */
 struct record_span {
 	thread_id thread;
 	string_id name;
-	uint32_t depth; /* spans open around it */
+	uint32_t depth; /* spans of its source that are open around it */
 	uint64_t start_ns;
 	struct totals spent; /* adds up to its duration */
+	object_id object;    /* such as a request's socket */
+	uint8_t source;
 };
 
 struct record_mapping {

@@ -1,47 +1,40 @@
 #include "store/schema.h"
 
 #include "base/memory.h"
-#include "store/format.h"
+#include "runtime/runtime.h"
 
-static const char *name_state(uint64_t value)
-{
-	return state_name(value);
-}
-
-static const char *name_reason(uint64_t value)
-{
-	return reason_name(value);
-}
-
-static const char *name_sleep_kind(uint64_t value)
-{
-	return sleep_kind_name(value);
-}
-
-static const char *name_waker_kind(uint64_t value)
-{
-	return waker_kind_name(value);
-}
-
-static const char *name_loss(uint64_t value)
-{
-	return loss_name(value);
-}
-
-static const char *name_change(uint64_t value)
-{
-	static const char *const names[THREAD_CHANGE_COUNT] = { "found", "forked", "execed",
-								"renamed" };
-
-	return names[value];
-}
-
-/* `record` is the member of struct record's union, and `f` a path inside that. */
 /* clang-format off */
+#define NAMED(function, expression) \
+	static const char *function(uint64_t value) { return expression; }
+#define NAMES(function, count, ...) \
+	static const char *const function##s[count] = { __VA_ARGS__ }; \
+	NAMED(function, function##s[value])
+
+NAMED(name_state, state_name(value))
+NAMED(name_reason, reason_name(value))
+NAMED(name_sleep_kind, sleep_kind_name(value))
+NAMED(name_waker_kind, waker_kind_name(value))
+NAMED(name_loss, loss_name(value))
+NAMED(name_runtime, runtime_info(value)->name)
+/* `dump` leaves out a value whose name is "". */
+NAMES(name_change, THREAD_CHANGE_COUNT, "found", "forked", "execed", "renamed")
+NAMES(name_task_kind, TASK_KIND_COUNT, "", "goroutine", "async")
+NAMES(name_span_source, SPAN_SOURCE_COUNT, "", "served request", "made request", "stall", "pause")
+NAMES(name_frame_kind, FRAME_KIND_COUNT, "user", "kernel", "jit", "marker")
+NAMES(name_layer, LAYER_COUNT, "", "library", "runtime", "system")
+NAMES(name_primitive, PRIMITIVE_COUNT, "", "mutex", "own lock", "runtime lock", "condition",
+      "semaphore", "barrier", "join")
+NAMES(name_role, ROLE_COUNT, "", "calls main", "service", "job", "pause", "sleep", "interpreter")
+NAMES(name_object_kind, OBJECT_KIND_COUNT, "other", "futex", "pipe", "file", "anonymous", "socket")
+NAMES(name_protocol, PROTOCOL_COUNT, "", "unix", "tcp", "udp", "ip")
+NAMES(name_origin, ORIGIN_COUNT, "", "listen", "accept", "connect")
+
+#define HOLDER struct record
+/* `record` is a member of HOLDER, and `f` a path inside that. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are member names */
-#define SIZE(record_, f) sizeof(((struct record *)0)->record_.f)
+#define SIZE(record_, f) sizeof(((HOLDER *)0)->record_.f)
 #define FIELD(record_, f, kind, most, name_of, size, count) \
-	{ #f, most, name_of, offsetof(struct record, record_.f), size, count, kind }
+	{ #f, most, name_of, offsetof(HOLDER, record_.f), size, count, kind }
 #define ELEMENTS(record, f, kind, most, name_of, size) \
 	FIELD(record, f, kind, most, name_of, size, SIZE(record, f) / (size))
 #define SCALAR(record, f, kind, most) FIELD(record, f, kind, most, NULL, SIZE(record, f), 1)
@@ -55,6 +48,8 @@ static const char *name_change(uint64_t value)
 #define INSTANT(record, f) SCALAR(record, f, FIELD_INSTANT, TIME_LIMIT_NS)
 #define STRING(record, f) SCALAR(record, f, FIELD_STRING, UINT32_MAX)
 #define STACK(record, f) SCALAR(record, f, FIELD_STACK, UINT32_MAX)
+#define OBJECT(record, f) SCALAR(record, f, FIELD_OBJECT, UINT32_MAX)
+#define WORDS(record, f) ELEMENTS(record, f, FIELD_HEX, UINT64_MAX, NULL, sizeof(uint64_t))
 #define ENUM(record, f, count, name_of) FIELD(record, f, FIELD_ENUM, (count) - 1, name_of, 1, 1)
 #define COUNTS(record, f, most, name_of) \
 	ELEMENTS(record, f, FIELD_NUMBER, most, name_of, sizeof(uint64_t))
@@ -62,7 +57,7 @@ static const char *name_change(uint64_t value)
 #define TASK(record, f) \
 	U32(record, f.thread), U32(record, f.pid), U32(record, f.tid), STRING(record, f.comm)
 #define CAUSE(record) \
-	STACK(record, cause.stack), STRING(record, cause.object), \
+	STACK(record, cause.stack), OBJECT(record, cause.object), \
 	ENUM(record, cause.reason, REASON_COUNT, name_reason), \
 	ENUM(record, cause.queue_reason, REASON_COUNT, name_reason), \
 	ENUM(record, cause.sleep_kind, SLEEP_KIND_COUNT, name_sleep_kind), FLAG(record, cause.timed)
@@ -85,14 +80,15 @@ static const struct field info_fields[] = {
 static const struct field event_fields[] = {
 	STRING(event, name), STRING(event, pmu), STRING(event, cpus), STRING(event, leader),
 	SCALAR(event, attr_size, FIELD_NUMBER, SIZE(event, attr)),
-	FIELD(event, attr, FIELD_HEX, UINT64_MAX, NULL, 8, SIZE(event, attr) / 8),
+	WORDS(event, attr),
 };
 
 static const struct field thread_fields[] = {
 	U32(thread, thread), U32(thread, parent), INSTANT(thread, time_ns), TOTALS(thread, totals),
 	U32(thread, pid), U32(thread, tid), U32(thread, inner_pid), U32(thread, inner_tid),
 	STRING(thread, comm), ENUM(thread, change, THREAD_CHANGE_COUNT, name_change),
-	FLAG(thread, kernel_thread),
+	FLAG(thread, kernel_thread), ENUM(thread, task_kind, TASK_KIND_COUNT, name_task_kind),
+	U64(thread, task_number),
 };
 
 static const struct field progress_fields[] = {
@@ -129,7 +125,8 @@ static const struct field sample_fields[] = {
 
 static const struct field span_fields[] = {
 	U32(span, thread), STRING(span, name), U32(span, depth), INSTANT(span, start_ns),
-	TOTALS(span, spent),
+	TOTALS(span, spent), ENUM(span, source, SPAN_SOURCE_COUNT, name_span_source),
+	OBJECT(span, object),
 };
 
 static const struct field mapping_fields[] = {
@@ -167,7 +164,8 @@ static const struct field checkpoint_fields[] = {
 
 static const struct field end_fields[] = { U64(end, skew_ns) };
 
-#define SCHEMA(type, fields) [RECORD_##type] = { #type, fields, (fields) + ARRAY_SIZE(fields) }
+#define TABLE(name, fields) { name, fields, (fields) + ARRAY_SIZE(fields) }
+#define SCHEMA(type, fields) [RECORD_##type] = TABLE(#type, fields)
 
 static const struct schema schemas[RECORD_TYPE_COUNT] = {
 	SCHEMA(INFO, info_fields),
@@ -190,7 +188,70 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
 	SCHEMA(END, end_fields),
 	SCHEMA(OPEN_SPAN, span_fields),
 };
+
+/* These are not inside a struct record, so their offsets count from their own start. */
+union unwrapped {
+	struct module module;
+	struct frame_definition definition;
+	struct task task;
+	struct object object;
+	struct record_wait wait;
+};
+
+#undef HOLDER
+#define HOLDER union unwrapped
+
+const struct field wait_changes[WAIT_VALUE_COUNT] = {
+	[WAIT_CPU] = U32(wait, cpu),
+	[WAIT_STACK] = STACK(wait, cause.stack),
+	[WAIT_WAKER_STACK] = STACK(wait, waker.stack),
+	[WAIT_OBJECT] = OBJECT(wait, cause.object),
+	[WAIT_REASON] = ENUM(wait, cause.reason, REASON_COUNT, name_reason),
+	[WAIT_WAKER_KIND] = ENUM(wait, waker.kind, WAKER_KIND_COUNT, name_waker_kind),
+	[WAIT_WAKER_SOURCE] = STRING(wait, waker.source),
+	[WAIT_QUEUE_REASON] = ENUM(wait, cause.queue_reason, REASON_COUNT, name_reason),
+	[WAIT_SLEEP_KIND] = ENUM(wait, cause.sleep_kind, SLEEP_KIND_COUNT, name_sleep_kind),
+	[WAIT_TIMED] = FLAG(wait, cause.timed),
+};
+
+static const struct field module_fields[] = { STRING(module, path), STRING(module, build_id) };
+
+static const struct field frame_fields[] = {
+	STRING(definition, frame.name), SCALAR(definition, frame.module, FIELD_MODULE, UINT32_MAX),
+	HEX(definition, frame.offset), ENUM(definition, frame.kind, FRAME_KIND_COUNT, name_frame_kind),
+	STRING(definition, frame.file), U32(definition, frame.line), FLAG(definition, frame.inlined),
+	FLAG(definition, frame.unnamed), STRING(definition, late_name),
+	ENUM(definition, frame.traits.runtime, RUNTIME_COUNT, name_runtime),
+	ENUM(definition, frame.traits.layer, LAYER_COUNT, name_layer),
+	ENUM(definition, frame.traits.primitive, PRIMITIVE_COUNT, name_primitive),
+	ENUM(definition, frame.traits.role, ROLE_COUNT, name_role),
+};
+
+static const struct field task_fields[] = {
+	U32(task, thread), U32(task, pid), U32(task, tid), STRING(task, comm),
+};
+
+static const struct field object_fields[] = {
+	ENUM(object, kind, OBJECT_KIND_COUNT, name_object_kind), STRING(object, name),
+	U32(object, pid), HEX(object, address), ENUM(object, runtime, RUNTIME_COUNT, name_runtime),
+	U64(object, inode), HEX(object, offset), ENUM(object, protocol, PROTOCOL_COUNT, name_protocol),
+	ENUM(object, origin, ORIGIN_COUNT, name_origin), U64(object, peer_inode),
+	FLAG(object, is_ipv6), WORDS(object, local.address), U32(object, local.port),
+	WORDS(object, remote.address), U32(object, remote.port),
+};
+
+static const struct schema definitions[TAG_FIRST_RECORD] = {
+	[TAG_MODULE] = TABLE("module", module_fields),
+	[TAG_FRAME] = TABLE("frame", frame_fields),
+	[TAG_TASK] = TABLE("task", task_fields),
+	[TAG_OBJECT] = TABLE("object", object_fields),
+};
 /* clang-format on */
+
+const struct schema *schema_of_tag(unsigned tag)
+{
+	return tag < TAG_FIRST_RECORD ? &definitions[tag] : &schemas[tag - TAG_FIRST_RECORD];
+}
 
 const struct schema *schema_of(enum record_type type)
 {
@@ -231,6 +292,8 @@ static uint64_t move_value(enum field_kind kind, uint64_t value, const struct ca
 		return catalog_copy_frame(to, from, value);
 	case FIELD_STACK:
 		return catalog_copy_stack(to, from, value);
+	case FIELD_OBJECT:
+		return catalog_copy_object(to, from, value);
 	default:
 		return value;
 	}

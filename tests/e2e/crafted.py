@@ -37,7 +37,7 @@ class Crafted:
     """Records in the order of the calls. Instants are offsets from the start."""
 
     def __init__(self):
-        self.data = bytearray(b"\x89OFFCPU\n\1\0\0\0")
+        self.data = bytearray(b"\x89OFFCPU\n\2\0\0\0")
         self.chain, self.flags = zlib.crc32(self.data), FRESH
         self.content, self.instant_ns = bytearray(), 0
         self.counts = {STRING: 0, FRAME: 0, STACK: 0, TASK: 0}

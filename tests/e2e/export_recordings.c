@@ -62,7 +62,7 @@ static void serve(struct synthetic *s)
 
 		wait->cause.reason = REASON_FUTEX;
 		wait->cause.queue_reason = REASON_RUN_QUEUE;
-		wait->cause.object = synthetic_string(s, "cache_lock");
+		wait->cause.object = synthetic_object(s, "cache_lock");
 		wait->waker.kind = WAKER_THREAD;
 		wait->waker.task = synthetic_task(s, worker);
 		wait->waker.stack = synthetic_stack(s, "work;unlock;futex_wake_[k]");

@@ -46,7 +46,7 @@ static void serve_one(struct synthetic *s, thread_id request, thread_id holder, 
 	sample->counters[0] = 10 * MS;
 	sample->counters[1] = 7;
 	wait->cause.reason = REASON_FUTEX;
-	wait->cause.object = synthetic_string(s, "cache_lock (0x10)");
+	wait->cause.object = synthetic_object(s, "cache_lock (0x10)");
 	wait->waker = (struct waker){ .kind = WAKER_THREAD,
 				      .task = synthetic_task(s, holder),
 				      .stack = synthetic_stack(s, "main;unlock") };

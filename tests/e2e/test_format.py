@@ -140,6 +140,6 @@ def test_a_cut_file_warns_and_a_newer_one_is_refused(command, tmp_path):
     path.write_bytes(data[: len(data) // 2])
     done = offcpu(command, "-i", path)
     assert "cpu-clock" in done.stdout and "cut short" in done.stderr
-    path.write_bytes(data[:8] + b"\2" + data[9:])
+    path.write_bytes(data[:8] + b"\3" + data[9:])
     (line,) = offcpu(command, "-i", path, status=1).stderr.splitlines()
     assert "newer version" in line

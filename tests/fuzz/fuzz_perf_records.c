@@ -47,15 +47,18 @@ static void read_event(struct channel *channel, const struct perf_event_header *
 {
 	size_t size = channel_payload_size(record);
 	AUTO_FREE struct raw_event *event = exact_copy(size ? channel_payload(record) : "", size);
-	char text[OBJECT_TEXT_SIZE];
 
 	if (!raw_is_well_formed(&event->header, size, STACK_BYTES) ||
 	    event->header.kind > RAW_SAMPLE)
 		return;
 	if (event->user_stack == RAW_USER_COPIED)
 		channel_take_stack(channel, event);
-	if (raw_object_of(event))
-		object_describe(raw_object_of(event), text);
+	if (raw_object_of(event)) {
+		struct catalog *catalog = catalog_create();
+
+		catalog_object_text(catalog, object_add(catalog, raw_object_of(event)));
+		catalog_destroy(catalog);
+	}
 	if (reason_of(&event->syscall, raw_object_of(event), (struct kernel_trait){ 0 },
 		      sleep_kind_of(event->wait.kernel_state)) >= REASON_COUNT)
 		abort();

@@ -132,6 +132,8 @@ static uint64_t most_of(const struct field *field)
 		return 0; /* a FRAME_NAME would change the model for later inputs */
 	case FIELD_STACK:
 		return counts.stacks - 1;
+	case FIELD_OBJECT:
+		return counts.objects - 1;
 	default:
 		return strstr(field->name, "thread") ? MIN(field->most, 3) : field->most;
 	}
@@ -216,6 +218,10 @@ static void write_file(enum way way, struct cursor input)
 	uint32_t chain = block_file_header(header);
 	byte_vec blocks = { 0 };
 
+	if (way == WAY_CONTENT && (input.end - input.at) % 2) {
+		header[MAGIC_BYTES] = 1;
+		chain = block_chain_start(header);
+	}
 	if (way == WAY_CONTENT)
 		pack_appended(input, &blocks);
 	else if (way == WAY_EDITS)

@@ -100,7 +100,7 @@ static void script_wait(struct synthetic *s, uint64_t *seed, thread_id thread, u
 	wait->cpu = seeded_random(seed) % 3;
 	wait->cause.reason = 1 + seeded_random(seed) % REASON_KERNEL_IDLE;
 	wait->cause.timed = seeded_random(seed) % 2;
-	wait->cause.object = synthetic_string(s, seeded_random(seed) % 2 ? "pipe:[7]" : NULL);
+	wait->cause.object = synthetic_object(s, seeded_random(seed) % 2 ? "pipe:[7]" : NULL);
 	wait->waker.kind = seeded_random(seed) % WAKER_KIND_COUNT;
 	if (wait->waker.kind == WAKER_THREAD) {
 		wait->waker.task = synthetic_task(s, 1 + seeded_random(seed) % thread);

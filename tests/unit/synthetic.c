@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "base/vec.h"
+#include "store/format1.h"
 
 /* A record, and the instant at which the recorder would learn of it. */
 struct entry {
@@ -126,6 +127,11 @@ struct sink_options *synthetic_sink_options(struct synthetic *s)
 string_id synthetic_string(struct synthetic *s, const char *text)
 {
 	return catalog_add_string(s->catalog, text);
+}
+
+object_id synthetic_object(struct synthetic *s, const char *text)
+{
+	return format1_parse_object(s->catalog, text ?: "");
 }
 
 static frame_id named_frame(struct synthetic *s, char *name)
@@ -310,7 +316,7 @@ struct record_wait *synthetic_block(struct synthetic *s, thread_id thread, uint6
 	struct record_wait *wait = synthetic_wait(s, thread, blocked_ns, 0, stack);
 
 	wait->cause.reason = reason;
-	wait->cause.object = synthetic_string(s, object);
+	wait->cause.object = synthetic_object(s, object);
 	return wait;
 }
 

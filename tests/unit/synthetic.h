@@ -34,6 +34,8 @@ struct record_info *synthetic_info(struct synthetic *s);
 struct sink_options *synthetic_sink_options(struct synthetic *s);
 
 string_id synthetic_string(struct synthetic *s, const char *text);
+/* From the text that users see; NULL or "" is 0. */
+object_id synthetic_object(struct synthetic *s, const char *text);
 /* "outermost;...;innermost". "name_[k]" is a kernel frame, "[name]" a marker; NULL or "" is 0. */
 stack_id synthetic_stack(struct synthetic *s, const char *folded);
 

@@ -143,18 +143,19 @@ static void objects_read_as_people_write_them(void **state)
 	struct raw_object hidden = {
 		.mode = S_IFSOCK, .family = 1, .inode = 7, .name = "\0bus", .name_size = 4
 	};
-	char text[OBJECT_TEXT_SIZE];
+	struct catalog *catalog = catalog_create();
 
 	(void)state;
-	object_describe(&file, text);
-	assert_string_equal(text, "/var/lib/log");
+	assert_string_equal(catalog_object_text(catalog, object_add(catalog, &file)),
+			    "/var/lib/log");
 	file.name_is_cut = true;
-	object_describe(&file, text);
-	assert_string_equal(text, ".../var/lib/log");
-	object_describe(&six, text);
-	assert_string_equal(text, "tcp [::1]:1->[::1]:2");
-	object_describe(&hidden, text);
-	assert_string_equal(text, "unix @bus socket:[7]");
+	assert_string_equal(catalog_object_text(catalog, object_add(catalog, &file)),
+			    ".../var/lib/log");
+	assert_string_equal(catalog_object_text(catalog, object_add(catalog, &six)),
+			    "tcp [::1]:1->[::1]:2");
+	assert_string_equal(catalog_object_text(catalog, object_add(catalog, &hidden)),
+			    "unix @bus socket:[7]");
+	catalog_destroy(catalog);
 }
 
 static void anchors_add_up_whatever_is_reported(void **state)
@@ -255,14 +256,15 @@ static void a_stack_keeps_its_frames_in_a_new_catalog(void **state)
 {
 	struct catalog *old = catalog_create();
 	struct migration migration = { old, catalog_create() };
-	struct cause cause = { .object = catalog_add_string(old, "pipe:[1]") };
+	struct cause cause = { .object = catalog_add_object(
+				       old, &(struct object){ .kind = OBJECT_PIPE, .inode = 1 }) };
 
 	(void)state;
 	catalog_add_marker(old, 0, "unused");
 	cause.stack = catalog_add_marker(old, catalog_add_marker(old, 0, "outer"), "inner");
 	migrate_cause(&migration, &cause);
 	catalog_destroy(old);
-	assert_string_equal(catalog_string(migration.to, cause.object), "pipe:[1]");
+	assert_string_equal(catalog_object_text(migration.to, cause.object), "pipe:[1]");
 	assert_int_equal(cause.stack,
 			 catalog_add_marker(migration.to,
 					    catalog_add_marker(migration.to, 0, "outer"), "inner"));

@@ -354,7 +354,7 @@ TEST(each_state_of_a_split_wait_has_its_own_maximum)
 	struct record_wait *last = synthetic_wait(scene.s, t, 2 * MS, 2 * MS, ON_MUTEX("get"));
 
 	last->cause.reason = REASON_FUTEX;
-	last->cause.object = synthetic_string(scene.s, "m");
+	last->cause.object = synthetic_object(scene.s, "m");
 	last->cause.sleep_kind = SLEEP_INTERRUPTIBLE;
 	last->waker = (struct waker){ synthetic_task(scene.s, holder), .kind = WAKER_THREAD };
 	scene_load(&scene, NS_PER_S);

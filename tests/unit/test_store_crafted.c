@@ -14,6 +14,13 @@
 
 #define RECORD_TAG(type) (TAG_FIRST_RECORD + RECORD_##type)
 
+/* The first values of a frame. */
+enum {
+	FRAME_NAME,
+	FRAME_MODULE,
+	FRAME_OFFSET
+};
+
 struct craft {
 	struct synthetic *s;
 	byte_vec content, blocks;
@@ -133,6 +140,7 @@ static void undefined_ids_are_refused(void **state)
 	ASSERT_REFUSED("not defined", RECORD_TAG(WAIT), 1, [WAIT_STACK] = 2);
 	ASSERT_REFUSED("not defined", RECORD_TAG(WAIT), 1, [WAIT_CPU_HOLDER] = 2);
 	ASSERT_REFUSED("not defined", TAG_FRAME, [FRAME_NAME] = 1, [FRAME_MODULE] = 1);
+	ASSERT_REFUSED("not defined", RECORD_TAG(WAIT), 1, [WAIT_OBJECT] = 2);
 	ASSERT_REFUSED("no name", TAG_FRAME, [FRAME_OFFSET] = 1);
 	ASSERT_REFUSED("no frame", TAG_STACK, 0);
 	ASSERT_REFUSED("caller is out of range", TAG_STACK, 1, 1);
@@ -148,6 +156,7 @@ static void values_out_of_range_are_refused(void **state)
 	ASSERT_REFUSED("time is out of range", RECORD_TAG(WAIT), 1, [WAIT_RUNNABLE] = UINT64_MAX);
 	ASSERT_REFUSED("state is out of range", RECORD_TAG(PROGRESS), 1, [5] = STATE_COUNT);
 	ASSERT_REFUSED("time_ns is out of range", RECORD_TAG(CHECKPOINT), 1);
+	ASSERT_REFUSED("kind is out of range", TAG_OBJECT, OBJECT_KIND_COUNT);
 	ASSERT_REFUSED("attr_size", RECORD_TAG(EVENT), [4] = 257);
 }
 
@@ -290,7 +299,7 @@ static void other_files_are_told_apart(void **state)
 		{ "hello, this is text", "not an offcpu recording", 19 },
 		{ "hi", "not an offcpu recording", 2 },
 		{ "PERFILE2h\0\0\0", "one of perf's", 12 },
-		{ FORMAT_MAGIC "\2\0\0\0", "newer version", 12 },
+		{ FORMAT_MAGIC "\3\0\0\0", "newer version", 12 },
 		{ FORMAT_MAGIC "\1\0\0\0", "cut short before its first checkpoint", 12 },
 	};
 	struct synthetic *s = synthetic_create();

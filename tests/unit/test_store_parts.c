@@ -40,7 +40,7 @@ static void add_wait(void *context, const struct wait *wait)
 {
 	struct summing *summing = context;
 	const struct catalog *catalog = summing->recording.catalog;
-	const char *object = catalog_string(catalog, wait->cause.object);
+	const char *object = catalog_object_text(catalog, wait->cause.object);
 	uint64_t hash = hash_bytes(wait->cause.reason, object, strlen(object));
 
 	for (stack_id at = wait->cause.stack; at; at = catalog_stack(catalog, at).caller) {

@@ -106,6 +106,8 @@ static uint64_t some_value(const struct field *field, struct catalog_counts coun
 		return 1 + value % (counts.frames - 1);
 	case FIELD_STACK:
 		return value % counts.stacks;
+	case FIELD_OBJECT:
+		return value % counts.objects;
 	default:
 		/* An eighth, so that a record's times also add up within the limit. */
 		if (field->most == TIME_LIMIT_NS)
@@ -189,7 +191,8 @@ static void frames_keep_their_details_in_another_catalog(void **state)
 			       42,
 			       FRAME_JIT,
 			       true,
-			       true };
+			       true,
+			       { RUNTIME_V8, LAYER_LIBRARY, PRIMITIVE_JOIN, ROLE_JOB } };
 
 	(void)state;
 	synthetic_string(s, "never used");
@@ -201,6 +204,7 @@ static void frames_keep_their_details_in_another_catalog(void **state)
 	const struct frame *got = catalog_frame(read, stack.frame);
 
 	assert_true(got->offset == UINT64_MAX && got->line == 42 && got->kind == FRAME_JIT);
+	assert_memory_equal(&got->traits, &frame.traits, sizeof(frame.traits));
 	assert_true(got->inlined && got->unnamed && !stack.caller);
 	assert_string_equal(catalog_string(read, got->name), "f");
 	assert_string_equal(catalog_string(read, got->file), "f.c");

@@ -27,7 +27,8 @@ struct writer {
 	struct catalog *catalog;
 	struct sink *sink;
 	bool tangled;
-	string_id comm, futex;
+	string_id comm;
+	object_id futex;
 	stack_id stacks[STACKS];
 	struct totals totals[THREADS]; /* at now_ns */
 	uint64_t now_ns, noise;
@@ -152,7 +153,11 @@ static struct error *write_recording(struct writer *writer, const char *path, co
 	TRY(parse_integer(count, THREADS, UINT32_MAX, &waits));
 	TRY(sink_create(&(struct sink_options){ .path = path }, writer->catalog, &writer->sink));
 	writer->comm = catalog_add_string(writer->catalog, "worker");
-	writer->futex = catalog_add_string(writer->catalog, "queue (0x55d0)");
+	writer->futex = catalog_add_object(
+		writer->catalog,
+		&(struct object){ .kind = OBJECT_FUTEX,
+				  .address = 0x55d0,
+				  .name = catalog_add_string(writer->catalog, "queue") });
 	for (unsigned i = 0; i < STACKS; i++)
 		writer->stacks[i] = make_stack(writer->catalog, i);
 	TRY(put_start(writer));

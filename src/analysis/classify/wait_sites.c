@@ -7,7 +7,6 @@ enum {
 	REPEATS = 3,
 	/* Libraries put different numbers of frames under the same loop. */
 	DEPTH_TOLERANCE = 3,
-	FIRST_EPHEMERAL_PORT = 32768,
 };
 
 /* What the sites of one thread have in common. */
@@ -28,12 +27,6 @@ struct pools {
 	struct key_index index;
 };
 
-enum connection {
-	CONNECTION_UNKNOWN,
-	CONNECTION_INBOUND,
-	CONNECTION_OUTBOUND,
-};
-
 static bool at_least(uint64_t part, uint64_t whole, unsigned percent)
 {
 	return part >= proportion(whole, percent, 100);
@@ -52,31 +45,17 @@ const struct wait_site *wait_sites_find(const struct wait_sites *sites, thread_i
 	return position ? &sites->list.items[position - 1] : NULL;
 }
 
-/* The side that connects gets its port from the ephemeral range: "tcp A:51234->B:5432". */
-static enum connection connection_of(const char *object)
+/* Only of TCP: over a Unix socket a client may well wait for events, as from a message bus. */
+static enum origin tcp_origin(const struct wait_graph *graph, object_id id)
 {
-	const char *arrow = strstr(object, "->");
-	const char *local = arrow ? memrchr(object, ':', arrow - object) : NULL;
-	const char *remote = arrow ? strrchr(arrow, ':') : NULL;
+	const struct object *object = catalog_object(graph->recording->catalog, id);
 
-	if (strncmp(object, "tcp", strlen("tcp")) != 0 || !local || !remote)
-		return CONNECTION_UNKNOWN;
-
-	bool local_ephemeral = strtol(local + 1, NULL, 10) >= FIRST_EPHEMERAL_PORT;
-	bool remote_ephemeral = strtol(remote + 1, NULL, 10) >= FIRST_EPHEMERAL_PORT;
-
-	if (local_ephemeral == remote_ephemeral)
-		return CONNECTION_UNKNOWN;
-	return local_ephemeral ? CONNECTION_OUTBOUND : CONNECTION_INBOUND;
+	return object->protocol == PROTOCOL_TCP ? object->origin : ORIGIN_UNKNOWN;
 }
 
-/* A TCP socket that can be waited on and has no peer is listening. */
 static bool polls_listener(const struct wait_graph *graph, const struct cause *cause)
 {
-	const char *object = catalog_string(graph->recording->catalog, cause->object);
-
-	return cause->reason == REASON_POLL && !strncmp(object, "tcp ", strlen("tcp ")) &&
-	       !strstr(object, "->");
+	return cause->reason == REASON_POLL && tcp_origin(graph, cause->object) == ORIGIN_LISTEN;
 }
 
 static bool always_rests(enum reason reason)
@@ -235,7 +214,7 @@ static struct habits *habits_of_all(const struct wait_sites *sites)
 	return all;
 }
 
-static struct pool *pool_at(struct pools *pools, stack_id stack, string_id object)
+static struct pool *pool_at(struct pools *pools, stack_id stack, object_id object)
 {
 	return keyed_item(&pools->list, &pools->index, stack, object);
 }
@@ -286,11 +265,9 @@ static enum site_verdict judge(const struct wait_graph *graph, const struct wait
 {
 	const struct recording *recording = graph->recording;
 	const struct stack_traits *traits = &graph->traits[site->stack];
-	enum connection connection = CONNECTION_UNKNOWN;
+	enum origin origin = tcp_origin(graph, site->object);
 
-	if (site->reason == REASON_SOCKET || site->reason == REASON_POLL)
-		connection = connection_of(catalog_string(recording->catalog, site->object));
-	if (site->never_idle || connection == CONNECTION_OUTBOUND)
+	if (site->never_idle || origin == ORIGIN_CONNECT)
 		return SITE_WORKING;
 	if (always_rests(site->reason) || site->only_accepts || traits->keeps_house)
 		return SITE_RESTING;
@@ -302,8 +279,7 @@ static enum site_verdict judge(const struct wait_graph *graph, const struct wait
 	if (at_least(site->until_the_end_ns, site->blocked_ns, 90))
 		return SITE_RESTING;
 	if (reason_is_stream(site->reason))
-		return resting_if(connection == CONNECTION_INBOUND ||
-				  pool->threads >= POOL_THREADS ||
+		return resting_if(origin == ORIGIN_ACCEPT || pool->threads >= POOL_THREADS ||
 				  (site->only_began_before && !site->by_recorded_thread_ns));
 	if (pool->threads >= POOL_THREADS)
 		return resting_if(!takes_turns(pool));

@@ -15,7 +15,7 @@ enum site_verdict {
 struct wait_site {
 	thread_index thread;
 	stack_id stack;
-	string_id object; /* of the latest */
+	object_id object; /* of the latest */
 	uint8_t reason, verdict;
 	bool never_idle;
 	bool clipped; /* a wait reaches past an end of the recording, or to the thread's end */

@@ -90,8 +90,10 @@ static void add_deadlock(const struct writer *writer, const struct deadlock *dea
 
 		vec_push(&finding->evidence,
 			 xasprintf("%s waits for %s, held by %s.", waiter,
-				   wait->cause.object ? text_of(writer, wait->cause.object)
-						      : "a mutex",
+				   wait->cause.object
+					   ? catalog_object_text(writer->recording->catalog,
+								 wait->cause.object)
+					   : "a mutex",
 				   owner));
 		add_stack(finding, writer, wait->cause.stack);
 	}

@@ -178,9 +178,9 @@ static void add_evidence(struct finding *finding, const struct teller *teller,
 		add_cause(finding, place);
 	if (!sleeps && group->several_objects && group->object)
 		vec_push(&finding->evidence,
-			 xasprintf(
-				 "Longest on %s.",
-				 catalog_string(teller->graph->recording->catalog, group->object)));
+			 xasprintf("Longest on %s.",
+				   catalog_object_text(teller->graph->recording->catalog,
+						       group->object)));
 	if (group->behind_ns >= group_total_ns(group) / 10)
 		vec_push(&finding->evidence,
 			 xasprintf("Other threads were held up behind it for %s.",

@@ -140,7 +140,7 @@ char *word_wait(const struct wait_graph *graph, const struct cause *cause, uint6
 	append_time(&text, ns);
 	if (cause->object && phrase.with_object)
 		text_append(&text, "%s%s", phrase.with_object,
-			    catalog_string(graph->recording->catalog, cause->object));
+			    catalog_object_text(graph->recording->catalog, cause->object));
 	else
 		text_append(&text, "%s", phrase.without_object);
 	append_function(&text, graph, cause->stack);
@@ -265,7 +265,7 @@ char *word_deed(const struct story *story, const struct story_node *node, uint64
 	text_append(&text, " in short waits");
 	if (node->reason)
 		text_append(&text, " (%s%s%s)", reason_name(node->reason), node->object ? ", " : "",
-			    catalog_string(recording->catalog, node->object));
+			    catalog_object_text(recording->catalog, node->object));
 	append_function(&text, story->graph, node->stack);
 	return text;
 }

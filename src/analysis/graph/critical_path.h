@@ -43,7 +43,8 @@ struct path_segment {
 	const struct wait *wait; /* its last part, if this is a wait */
 	thread_index thread;
 	uint32_t link; /* the one that led to this thread, or NO_LINK */
-	string_id comm, object;
+	string_id comm;
+	object_id object;
 	stack_id stack; /* 0 where no sample fell; the heaviest one if mixed */
 	uint8_t state;  /* enum path_state */
 	uint8_t reason, stop;

@@ -5,7 +5,6 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "runtime/runtime.h"
 
 enum {
 	/* A function further out than this says nothing about what the wait is for. */
@@ -129,10 +128,4 @@ struct stack_traits *stack_traits_of_all(const struct catalog *catalog)
 	}
 	mark_wait_helpers(catalog, names, all);
 	return all;
-}
-
-void stack_traits_note_futex(struct stack_traits *traits, const char *object)
-{
-	if (traits->primitive == PRIMITIVE_CONDITION && runtime_of_variable(object))
-		traits->primitive = PRIMITIVE_RUNTIME_LOCK;
 }

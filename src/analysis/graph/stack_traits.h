@@ -28,5 +28,3 @@ struct stack_traits {
 
 /* An array by stack_id, for the stacks that the catalog has now. The caller frees it. */
 struct stack_traits *stack_traits_of_all(const struct catalog *catalog);
-/* Takes in the name of a futex that was waited on with that stack. */
-void stack_traits_note_futex(struct stack_traits *traits, const char *object);

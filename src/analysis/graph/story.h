@@ -37,7 +37,8 @@ struct story_node {
 	uint64_t longest_ns;
 	const struct wait *wait;
 	thread_index thread, awaited;
-	string_id comm, object;
+	string_id comm;
+	object_id object;
 	stack_id stack;
 };
 

@@ -23,14 +23,6 @@ static bool was_interrupted(const struct wait_graph *graph, const struct wait *w
 	return wait->waker.kind == WAKER_TIMER && reason != REASON_SLEEP && reason != REASON_EVENT;
 }
 
-/* A futex is named "0xADDRESS" or "SYMBOL (0xADDRESS)". 0 if it has no name. */
-static uint64_t futex_address(const struct wait_graph *graph, const struct cause *cause)
-{
-	const char *mark = strrchr(catalog_string(graph->recording->catalog, cause->object), 'x');
-
-	return mark ? strtoull(mark + 1, NULL, 16) : 0;
-}
-
 /* A glibc condition has two neighbouring futexes, and sends new waiters to each in turn. */
 static bool same_object(const struct wait_graph *graph, const struct cause *a,
 			const struct cause *b)
@@ -43,7 +35,8 @@ static bool same_object(const struct wait_graph *graph, const struct cause *a,
 	    (primitive != PRIMITIVE_CONDITION && primitive != PRIMITIVE_RUNTIME_LOCK))
 		return false;
 
-	uint64_t first = futex_address(graph, a), second = futex_address(graph, b);
+	uint64_t first = futex_position(catalog_object(graph->recording->catalog, a->object));
+	uint64_t second = futex_position(catalog_object(graph->recording->catalog, b->object));
 
 	return MAX(first, second) - MIN(first, second) == sizeof(uint32_t);
 }
@@ -81,21 +74,22 @@ static void join_parts(struct wait_graph *graph, thread_index thread)
 	}
 }
 
+/* A condition in a runtime's own state is its lock, also where no frame has a name to say so. */
+static void note_futex(struct wait_graph *graph, stack_id stack, object_id object)
+{
+	if (graph->traits[stack].primitive == PRIMITIVE_CONDITION &&
+	    catalog_object(graph->recording->catalog, object)->runtime)
+		graph->traits[stack].primitive = PRIMITIVE_RUNTIME_LOCK;
+}
+
 static void note_futexes(struct wait_graph *graph, const struct lane *lane)
 {
-	const struct catalog *catalog = graph->recording->catalog;
-
 	if (lane_waits_for(lane, REASON_FUTEX)) {
 		vec_for_each(wait, &lane->waits)
-			if (wait->cause.reason == REASON_FUTEX)
-				stack_traits_note_futex(
-					&graph->traits[wait->cause.stack],
-					catalog_string(catalog, wait->cause.object));
+			note_futex(graph, wait->cause.stack, wait->cause.object);
 	}
 	vec_for_each(sample, &lane->samples)
-		if (sample->reason == REASON_FUTEX)
-			stack_traits_note_futex(&graph->traits[sample->stack],
-						catalog_string(catalog, sample->object));
+		note_futex(graph, sample->stack, sample->object);
 }
 
 static uint32_t count_hops(const struct wait_graph *graph, const struct wait *wait)

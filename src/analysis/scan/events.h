@@ -41,7 +41,7 @@ struct sample {
 	string_id comm;
 	uint32_t cpu;
 	stack_id stack; /* never 0 */
-	string_id object;
+	object_id object;
 	uint8_t state, reason, sleep_kind;
 	uint8_t burst_part; /* as recorded */
 	bool other_name;
@@ -49,13 +49,15 @@ struct sample {
 	const uint64_t *counters; /* COUNTERS_MAX, in the order of recording.counters; or NULL */
 };
 
-/* A call with its true times. Only an unfiltered visitor gets those that are partial. */
+/* With its true times. Only an unfiltered visitor gets those that are partial. */
 struct span {
 	uint64_t start_ns;
 	struct totals spent;
 	thread_index thread;
 	string_id name;
+	object_id object;
 	uint32_t depth;
+	uint8_t source;
 	bool other_name;
 	bool partial;    /* it reaches outside the range, or is unfinished */
 	bool unfinished; /* this is the part up to the last checkpoint that saw it */

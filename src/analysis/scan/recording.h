@@ -13,9 +13,11 @@ struct thread {
 	uint32_t pid, tid, inner_pid, inner_tid;
 	string_id comm;          /* its last; of a selected one, the last that was selected */
 	string_id selected_comm; /* while scanning */
+	uint64_t task_number;
 	uint32_t source;
 	thread_index parent;
 	bool kernel_thread;
+	uint8_t task_kind;
 	bool selected; /* by the filters, with some time inside the range */
 	/* The rest is clipped to the range. The state filter does not touch it. */
 	bool exited;
@@ -25,6 +27,12 @@ struct thread {
 		other_names; /* a selected thread's time that is not in `totals` for its name */
 	uint64_t switches;
 };
+
+/* Whether its time is a part of the selection's thread time. */
+static inline bool thread_is_counted(const struct thread *thread)
+{
+	return thread->selected && thread->task_kind == TASK_THREAD;
+}
 
 /* Whether the thread has other ids in its own PID namespace. */
 static inline bool thread_has_inner_ids(const struct thread *thread)

@@ -333,7 +333,9 @@ void scan_emitter_span(const struct scan_emitter *scan_emitter, const struct tra
 				      .spent = record->spent,
 				      .thread = track->index,
 				      .name = record->name,
+				      .object = record->object,
 				      .depth = record->depth,
+				      .source = record->source,
 				      .other_name = track->other_name,
 				      .partial = partial,
 				      .unfinished = unfinished });

@@ -6,9 +6,9 @@
 struct tracker {
 	struct scanner_options options;
 	struct scan_emitter scan_emitter;
-	VEC(struct track) tracks;         /* by thread_index */
-	struct map numbers;               /* from source and thread_id to thread_index plus 1 */
-	struct map open_spans;            /* from thread_index to its last struct record_span */
+	VEC(struct track) tracks; /* by thread_index */
+	struct map numbers;       /* from source and thread_id to thread_index plus 1 */
+	struct map open_spans;    /* from thread_index and source to the last struct record_span */
 	uint64_t checkpoint_threshold_ns; /* in force at the last checkpoint */
 };
 
@@ -136,41 +136,46 @@ static void flush_open_wait(struct tracker *tracker, struct track *track)
 					});
 }
 
-/* Open calls. */
+/* Open spans. */
 
-static struct record_span *take_open_span(struct tracker *tracker, const struct track *track)
+static struct record_span *take_open_span(struct tracker *tracker, const struct track *track,
+					  enum span_source source)
 {
-	struct record_span *span = map_get_pointer(&tracker->open_spans, track->index);
+	uint64_t key = key_of_two(track->index, source);
+	struct record_span *span = map_get_pointer(&tracker->open_spans, key);
 
-	map_remove(&tracker->open_spans, track->index);
+	map_remove(&tracker->open_spans, key);
 	return span;
 }
 
 static void put_open_span(struct tracker *tracker, const struct track *track,
 			  const struct record_span *record)
 {
-	struct record_span *span = take_open_span(tracker, track) ?: xcalloc(1, sizeof(*span));
+	struct record_span *span =
+		take_open_span(tracker, track, record->source) ?: xcalloc(1, sizeof(*span));
 
 	*span = *record;
-	map_put_pointer(&tracker->open_spans, track->index, span);
+	map_put_pointer(&tracker->open_spans, key_of_two(track->index, span->source), span);
 }
 
 static void put_span(struct tracker *tracker, const struct track *track,
 		     const struct record_span *span)
 {
 	if (!span->depth)
-		free(take_open_span(tracker, track));
+		free(take_open_span(tracker, track, span->source));
 	scan_emitter_span(&tracker->scan_emitter, track, span, false);
 }
 
-/* A call that the last checkpoint did not find again was abandoned. */
-static void flush_open_span(struct tracker *tracker, const struct track *track)
+/* A span that the last checkpoint did not find again was abandoned. */
+static void flush_open_spans(struct tracker *tracker, const struct track *track)
 {
-	AUTO_FREE struct record_span *span = take_open_span(tracker, track);
+	for (enum span_source source = 0; source < SPAN_SOURCE_COUNT; source++) {
+		AUTO_FREE struct record_span *span = take_open_span(tracker, track, source);
 
-	if (span &&
-	    span->start_ns + totals_sum(&span->spent) >= tracker->scan_emitter.checkpoint_ns)
-		scan_emitter_span(&tracker->scan_emitter, track, span, true);
+		if (span && span->start_ns + totals_sum(&span->spent) >=
+				    tracker->scan_emitter.checkpoint_ns)
+			scan_emitter_span(&tracker->scan_emitter, track, span, true);
+	}
 }
 
 /* Anchors. */
@@ -273,7 +278,7 @@ static void put_thread_end(struct tracker *tracker, struct track *track,
 {
 	advance(tracker, track, end->time_ns, &end->totals);
 	ledger_add_tally(tracker->scan_emitter.ledger, track->index, &end->tally);
-	flush_open_span(tracker, track);
+	flush_open_spans(tracker, track);
 	track->anchored = false;
 	tracker->scan_emitter.recording->threads.items[track->index].exited =
 		end->exited && end->time_ns <= tracker->scan_emitter.window.range.to_ns;
@@ -311,6 +316,8 @@ static void put_thread(struct tracker *tracker, const struct record_thread *reco
 	thread->inner_tid = record->inner_tid;
 	thread->comm = record->comm;
 	thread->kernel_thread = record->kernel_thread;
+	thread->task_kind = record->task_kind;
+	thread->task_number = record->task_number;
 
 	/* A thread that execs takes its leader's id, and stays selected under its old one. */
 	track->matches |= filter_has_ids(tracker->options.filter, record->pid, record->tid);
@@ -373,7 +380,7 @@ void tracker_flush(struct tracker *tracker)
 	vec_for_each(track, &tracker->tracks) {
 		if (track->waiting)
 			flush_open_wait(tracker, track);
-		flush_open_span(tracker, track);
+		flush_open_spans(tracker, track);
 	}
 	scan_emitter_checkpoint(&tracker->scan_emitter, tracker->scan_emitter.checkpoint_ns);
 }

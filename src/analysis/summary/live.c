@@ -68,7 +68,7 @@ static struct live_place *add_time(struct live *live, struct live_thread *thread
 				   struct live_place key, uint64_t ns)
 {
 	key.stack = view_stack(live, key.stack);
-	key.object = view_string(live, key.object);
+	key.object = catalog_copy_object(live->view->catalog, live->catalog, key.object);
 
 	struct live_place *place = live_view_place(live->view, thread, &key);
 

@@ -176,7 +176,7 @@ static bool matches(const struct catalog *catalog, const struct live_thread *thr
 	return strcasestr(catalog_string(catalog, thread->comm), text) ||
 	       is_number(text, thread->tid) || is_number(text, thread->pid) ||
 	       (wait->ns && (strcasestr(live_place_label(wait), text) ||
-			     strcasestr(catalog_string(catalog, wait->object), text)));
+			     strcasestr(catalog_object_text(catalog, wait->object), text)));
 }
 
 struct ordering {

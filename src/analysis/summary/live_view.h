@@ -14,7 +14,7 @@ struct live_waker {
 /* A thread's time in one state, for one reason and object, on one stack. */
 struct live_place {
 	stack_id stack; /* frames have only a name and a kind */
-	string_id object;
+	object_id object;
 	uint8_t state, reason;
 	uint64_t ns;
 	uint32_t lock_owner_tid;

@@ -28,17 +28,13 @@ static bool is_for_lock(const struct wait_graph *graph, const struct wait_share 
 static struct lock *lock_of(struct lock_builder *builder, const struct wait_share *share)
 {
 	const struct cause *cause = &share->cause;
-	string_id object = cause_names_its_lock(builder->graph, cause) ? cause->object : 0;
+	object_id object = cause_names_its_lock(builder->graph, cause) ? cause->object : 0;
 	const struct thread *thread = &builder->graph->recording->threads.items[share->thread];
-	/* The same address in two processes may be two locks. Taking them as one would merge the
-	 * heap locks of forked workers; a shared mutex is a line for each process instead. */
-	bool private = object && cause->reason == REASON_FUTEX &&
-		       builder->graph->traits[cause->stack].primitive != PRIMITIVE_SEMAPHORE;
 	struct lock *lock =
 		keyed_item(&builder->locks->list, &builder->lock_index,
 			   key_of_two(object, object ? cause->reason
 						     : graph_place(builder->graph, cause->stack)),
-			   key_of_two(thread->source, private ? thread->pid : 0));
+			   thread->source);
 
 	if (builder->release_indexes.count < builder->locks->list.count)
 		vec_add(&builder->release_indexes);

@@ -16,7 +16,7 @@ struct lock_length {
 
 struct lock {
 	/* A lock without an object is known by the stack that waits for it. */
-	string_id object;
+	object_id object;
 	stack_id stack; /* of the longest wait */
 	uint8_t reason;
 	struct thread_counter waiters;

@@ -157,6 +157,9 @@ void spans_init(struct spans *spans, const struct wait_graph *graph)
 			if (call->other_name)
 				continue;
 
+			if (call->source != SPAN_CALL)
+				continue;
+
 			struct span_stats *stats = keyed_item(&spans->list, &names, call->name, 0);
 
 			stats->name = call->name;

@@ -142,7 +142,7 @@ void summary_init(struct summary *summary, const struct wait_graph *graph,
 			MAX(summary->skew_ns, MAX(source->info.skew_ns, source->end_skew_ns));
 	selection_init(&summary->selection, graph, idle, filter);
 	for (thread_index i = 0; i < graph_thread_count(graph); i++)
-		if (selection_has_thread(&summary->selection, i))
+		if (thread_is_counted(&graph->recording->threads.items[i]))
 			add_thread(summary, i);
 	add_waits(summary);
 	cpu_tables_init(&summary->cpu, &summary->selection);

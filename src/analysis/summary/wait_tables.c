@@ -20,7 +20,7 @@ _Static_assert(REASON_COUNT *SLEEP_KIND_COUNT < 256, "builder.reasons numbers th
 /* What a share, or one state of it, adds to a group. */
 struct part {
 	stack_id stack;
-	string_id object;
+	object_id object;
 	enum reason reason;
 	enum sleep_kind sleep_kind;
 	uint64_t blocked_ns, runnable_ns, behind_ns, length_ns;
@@ -103,7 +103,7 @@ static void add_to_holder(struct wait_table_builder *builder, const struct wait_
 }
 
 static void add_groups(struct wait_table_builder *builder, stack_id place, uint32_t kind,
-		       string_id object)
+		       object_id object)
 {
 	struct wait_tables *tables = builder->tables;
 	struct wider_groups *wider = vec_add(&builder->wider);

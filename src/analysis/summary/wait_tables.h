@@ -6,7 +6,7 @@
 struct wait_group {
 	/* Those that the table does not group by are of the longest wait. */
 	stack_id stack;
-	string_id object;
+	object_id object;
 	uint8_t reason; /* of the blocked part, if there is one */
 	uint8_t sleep_kind;
 	bool idle;

@@ -78,7 +78,7 @@ static void write_cause(struct trace *trace, const struct sample *sample)
 		json_string(&trace->json, "reason", reason_name(sample->reason));
 	if (sample->object)
 		json_string(&trace->json, "object",
-			    catalog_string(trace->recording->catalog, sample->object));
+			    catalog_object_text(trace->recording->catalog, sample->object));
 	write_stack(trace, "stack", sample->stack);
 }
 

@@ -22,7 +22,8 @@ enum {
 /* Without padding: it is hashed and compared as bytes. */
 struct total_key {
 	thread_index thread;
-	string_id comm, object;
+	string_id comm;
+	object_id object;
 	stack_id stack;
 	uint16_t state, reason;
 };
@@ -254,7 +255,8 @@ static void fill_labels(struct pprof *pprof, const struct total_key *key,
 	add_label(labels, text(pprof, "thread"), recorded_text(pprof, key->comm), 0);
 	add_label(labels, text(pprof, "state"), text(pprof, state_name(key->state)), 0);
 	add_label(labels, text(pprof, "reason"), text(pprof, reason_name(key->reason)), 0);
-	add_label(labels, text(pprof, "object"), recorded_text(pprof, key->object), 0);
+	add_label(labels, text(pprof, "object"),
+		  text(pprof, catalog_object_text(pprof->recording->catalog, key->object)), 0);
 	add_label(labels, text(pprof, "host"), recorded_text(pprof, source->info.host), 0);
 	add_label(labels, text(pprof, "pid"), 0, thread->pid);
 	add_label(labels, text(pprof, "tid"), 0, thread->tid);

@@ -42,7 +42,7 @@ char *caption_details(const struct recording *recording)
 	uint64_t threads = 0, lost = recording_lost_count(recording);
 
 	vec_for_each(thread, &recording->threads)
-		threads += thread->selected;
+		threads += thread_is_counted(thread);
 
 	AUTO_FREE char *losses = xasprintf(" · %s lost", format_count(lost).text);
 

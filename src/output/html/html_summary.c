@@ -52,7 +52,7 @@ void html_put_totals(FILE *out, const struct recording *recording)
 	struct totals totals = { 0 };
 
 	vec_for_each(thread, &recording->threads)
-		if (thread->selected)
+		if (thread_is_counted(thread))
 			totals_add(&totals, &thread->totals);
 
 	fputs("<span>Thread time ", out);

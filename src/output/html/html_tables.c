@@ -132,7 +132,7 @@ static void pack_cause(struct html_tables *tables, html_pack *pack, const struct
 {
 	const char *const texts[] = {
 		labels_thread(tables->labels, cause->host, cause->comm, cause->kernel_thread),
-		labels_text(tables->labels, cause->object),
+		labels_object(tables->labels, cause->object),
 		word_function(tables->graph, cause->stack),
 		reason_name(cause->reason),
 		labels_state(tables->labels, STATE_BLOCKED, cause->reason),

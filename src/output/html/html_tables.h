@@ -7,7 +7,8 @@
 #include "output/labels.h"
 
 struct html_cause {
-	string_id host, comm, object;
+	string_id host, comm;
+	object_id object;
 	stack_id stack;
 	uint8_t reason, queue_reason, sleep_kind;
 	bool kernel_thread : 1, idle : 1;

@@ -11,9 +11,9 @@ void record_dump_deinit(struct record_dump *dump)
 	map_deinit(&dump->shown_stacks);
 }
 
-static void print_string(const struct record_dump *dump, string_id id)
+static void print_text(const struct record_dump *dump, const char *raw)
 {
-	AUTO_FREE char *text = text_printable(catalog_string(dump->catalog, id));
+	AUTO_FREE char *text = text_printable(raw);
 
 	putc('"', dump->out);
 	for (const char *c = text; *c; c++) {
@@ -22,6 +22,11 @@ static void print_string(const struct record_dump *dump, string_id id)
 		putc(*c, dump->out);
 	}
 	putc('"', dump->out);
+}
+
+static void print_string(const struct record_dump *dump, string_id id)
+{
+	print_text(dump, catalog_string(dump->catalog, id));
 }
 
 static void print_module(const struct record_dump *dump, module_id id)
@@ -35,13 +40,27 @@ static void print_module(const struct record_dump *dump, module_id id)
 	}
 }
 
+static void print_traits(const struct record_dump *dump, const struct frame *frame)
+{
+	const struct schema *schema = schema_of_tag(TAG_FRAME);
+
+	for (const struct field *field = schema->fields; field < schema->end; field++) {
+		const char *name =
+			field->kind == FIELD_ENUM ? field->name_of(field_get(field, frame, 0)) : "";
+
+		if (*name)
+			fprintf(dump->out, strchr(name, ' ') ? " %s=\"%s\"" : " %s=%s",
+				strrchr(field->name, '.') + 1, name);
+	}
+}
+
 static void print_frame(const struct record_dump *dump, frame_id id)
 {
-	static const char *const kinds[] = { "user", "kernel", "jit", "marker" };
 	const struct frame *frame = catalog_frame(dump->catalog, id);
 
 	print_string(dump, frame->name);
-	fprintf(dump->out, " kind=%s%s%s", kinds[frame->kind], frame->inlined ? " inlined=1" : "",
+	print_traits(dump, frame);
+	fprintf(dump->out, "%s%s", frame->inlined ? " inlined=1" : "",
 		frame->unnamed ? " unnamed=1" : "");
 	if (frame->offset)
 		fprintf(dump->out, " offset=0x%" PRIx64, frame->offset);
@@ -77,6 +96,9 @@ static void print_value(const struct record_dump *dump, const struct field *fiel
 	case FIELD_FRAME:
 		print_frame(dump, value);
 		break;
+	case FIELD_OBJECT:
+		print_text(dump, catalog_object_text(dump->catalog, value));
+		break;
 	case FIELD_STACK:
 		fprintf(dump->out, "#%" PRIu64, value);
 		break;
@@ -100,6 +122,25 @@ static void print_element(const struct record_dump *dump, const struct field *fi
 	print_value(dump, field, value);
 }
 
+static void print_fields(const struct record_dump *dump, const struct schema *schema,
+			 const void *entry)
+{
+	fputs(schema->name, dump->out);
+	for (const struct field *field = schema->fields; field < schema->end; field++) {
+		for (size_t i = 0; i < field->count; i++)
+			print_element(dump, field, i, field_get(field, entry, i));
+	}
+	putc('\n', dump->out);
+}
+
+static void print_object(const struct record_dump *dump, object_id id)
+{
+	if (!id)
+		return;
+	putc('\t', dump->out);
+	print_fields(dump, schema_of_tag(TAG_OBJECT), catalog_object(dump->catalog, id));
+}
+
 static void print_stack_once(struct record_dump *dump, stack_id id)
 {
 	if (!id || map_get(&dump->shown_stacks, id))
@@ -118,15 +159,12 @@ void record_dump_put(struct record_dump *dump, struct reader_position position,
 {
 	const struct schema *schema = schema_of(record->type);
 
-	fprintf(dump->out, "0x%" PRIx64 "+0x%x %s", position.block_offset, position.record_offset,
-		schema->name);
-	for (const struct field *field = schema->fields; field < schema->end; field++) {
-		for (size_t i = 0; i < field->count; i++)
-			print_element(dump, field, i, field_get(field, record, i));
-	}
-	putc('\n', dump->out);
+	fprintf(dump->out, "0x%" PRIx64 "+0x%x ", position.block_offset, position.record_offset);
+	print_fields(dump, schema, record);
 	for (const struct field *field = schema->fields; field < schema->end; field++) {
 		if (field->kind == FIELD_STACK)
 			print_stack_once(dump, field_get(field, record, 0));
+		else if (field->kind == FIELD_OBJECT)
+			print_object(dump, field_get(field, record, 0));
 	}
 }

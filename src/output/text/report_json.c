@@ -115,7 +115,7 @@ static void put_waits(struct writer *writer, const char *key, const wait_groups 
 	vec_for_each(group, groups) {
 		json_begin_object(json, NULL);
 		json_string(json, "reason", reason_name(group->reason));
-		json_name(&writer->json, "object", &writer->labels, group->object);
+		json_wait_object(&writer->json, &writer->labels, group->object);
 		put_amounts(json, group);
 		json_bool(json, "idle", group->idle);
 		json_uint(json, "delay_ns", group_delay_ns(group));
@@ -153,7 +153,7 @@ static void put_lock(struct writer *writer, const struct lock *lock)
 	struct json *json = &writer->json;
 
 	json_begin_object(json, NULL);
-	json_name(&writer->json, "object", &writer->labels, lock->object);
+	json_wait_object(&writer->json, &writer->labels, lock->object);
 	json_string(json, "reason", reason_name(lock->reason));
 	json_uint(json, "waiters", lock->waiters.count);
 	json_uint(json, "total_ns", lock->total_ns);
@@ -210,7 +210,7 @@ static void put_deadlock(struct writer *writer, const struct deadlock *deadlock)
 	vec_for_each(wait, &deadlock->waits) {
 		json_begin_object(json, NULL);
 		put_identity(writer, (*wait)->thread);
-		json_name(&writer->json, "object", &writer->labels, (*wait)->cause.object);
+		json_wait_object(&writer->json, &writer->labels, (*wait)->cause.object);
 		json_uint(json, "owner_tid", threads[(*wait)->lock_owner].tid);
 		put_stack(writer, (*wait)->cause.stack);
 		json_end_object(json);

@@ -29,7 +29,7 @@ static void add_wait_row(const struct page *page, struct table *table,
 			 const struct wait_group *group)
 {
 	AUTO_FREE char *object =
-		xasprintf("%s%s", page_text(page, group->object),
+		xasprintf("%s%s", catalog_object_text(page->recording->catalog, group->object),
 			  group->several_objects && group->object ? " and others" : "");
 
 	if (group->idle) {
@@ -144,7 +144,9 @@ void report_print_locks(const struct page *page)
 		table_duration(&table, lock->p50_ns);
 		table_duration(&table, lock->p99_ns);
 		table_duration(&table, lock->max_ns);
-		page_stack_cell(page, &table, page_text(page, lock->object), lock->stack);
+		page_stack_cell(page, &table,
+				catalog_object_text(page->recording->catalog, lock->object),
+				lock->stack);
 		add_release_rows(page, &table, lock);
 	}
 	table_finish(&table);
@@ -203,7 +205,8 @@ void report_print_objects(const struct page *page)
 		table_cell(&table, "%s%s", reason_name(group->reason),
 			   group->idle ? " (idle)" : "");
 		page_threads_cell(page, &table, &group->threads);
-		table_cell(&table, "%s", page_text(page, group->object));
+		table_cell(&table, "%s",
+			   catalog_object_text(page->recording->catalog, group->object));
 	}
 	if (shown)
 		terminal_heading(&page->terminal, "By object", NULL);

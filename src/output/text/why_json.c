@@ -47,7 +47,7 @@ static void put_segment(struct writer *writer, const struct path_segment *segmen
 		  segment->thread, segment->comm);
 	json_string(json, "state", path_state_name(segment->state));
 	json_stack(json, "stack", &writer->labels, segment->stack);
-	json_name(&writer->json, "object", &writer->labels, segment->object);
+	json_wait_object(&writer->json, &writer->labels, segment->object);
 	json_string(json, "reason", reason_name(segment->reason));
 	if (segment->state == PATH_MIXED) {
 		json_uint(json, "on_cpu_ns", segment->spent.ns[STATE_ON_CPU]);
@@ -75,7 +75,7 @@ static void put_link(struct writer *writer, const struct path_link *link)
 	json_uint(json, "awaited_tid", writer->recording->threads.items[link->awaited].tid);
 	if (wait) {
 		json_string(json, "reason", reason_name(wait->cause.reason));
-		json_name(&writer->json, "object", &writer->labels, wait->cause.object);
+		json_wait_object(&writer->json, &writer->labels, wait->cause.object);
 		json_stack(json, "stack", &writer->labels, wait->cause.stack);
 		put_waker(writer, &wait->waker);
 	}

@@ -1,55 +1,38 @@
 #include "record/decode/object.h"
 
-#include <arpa/inet.h>
-#include <stdbool.h>
+#include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-struct endpoint {
-	char text[INET6_ADDRSTRLEN + sizeof("[]:65535")];
+enum {
+	NAME_SIZE = RAW_OBJECT_MAX + sizeof("...")
 };
 
-static struct endpoint endpoint_of(int family, const uint8_t *address, unsigned port)
+static void describe_socket(const struct raw_object *raw, struct object *socket, char *name)
 {
-	char host[INET6_ADDRSTRLEN] = "";
-	struct endpoint endpoint;
+	static const uint8_t origins[UINT8_MAX + 1] = { [RAW_LISTENING] = ORIGIN_LISTEN,
+							[RAW_ACCEPTED] = ORIGIN_ACCEPT,
+							[RAW_CONNECTED] = ORIGIN_CONNECT };
+	bool is_abstract = raw->name_size && !raw->name[0];
 
-	inet_ntop(family, address, host, sizeof(host));
-	snprintf(endpoint.text, sizeof(endpoint.text), family == AF_INET6 ? "[%s]:%u" : "%s:%u",
-		 host, port);
-	return endpoint;
-}
-
-static void describe_internet(const struct raw_object *object, char *text)
-{
-	const char *protocol = object->protocol == IPPROTO_UDP ? "udp" : "ip";
-	struct endpoint local =
-		endpoint_of(object->family, object->local_address, object->local_port);
-	struct endpoint remote =
-		endpoint_of(object->family, object->remote_address, object->remote_port);
-
-	if (object->protocol == IPPROTO_TCP)
-		protocol = "tcp";
-	if (object->remote_port)
-		snprintf(text, OBJECT_TEXT_SIZE, "%s %s->%s", protocol, local.text, remote.text);
-	else
-		snprintf(text, OBJECT_TEXT_SIZE, "%s %s", protocol, local.text);
-}
-
-static void describe_socket(const struct raw_object *object, char *text)
-{
-	bool is_abstract = object->name_size && !object->name[0];
-
-	if (object->family == AF_INET || object->family == AF_INET6)
-		describe_internet(object, text);
-	else if (object->name_size)
-		snprintf(text, OBJECT_TEXT_SIZE, "unix %s%.*s socket:[%llu]",
-			 is_abstract ? "@" : "", object->name_size - is_abstract,
-			 object->name + is_abstract, object->inode);
-	else
-		snprintf(text, OBJECT_TEXT_SIZE, "%ssocket:[%llu]",
-			 object->family == AF_UNIX ? "unix " : "", object->inode);
+	*socket = (struct object){ .kind = OBJECT_SOCKET, .origin = origins[raw->origin] };
+	if (raw->family != AF_INET && raw->family != AF_INET6) {
+		socket->protocol = raw->family == AF_UNIX ? PROTOCOL_UNIX : PROTOCOL_UNKNOWN;
+		socket->inode = raw->inode;
+		socket->peer_inode = raw->peer_inode;
+		snprintf(name, NAME_SIZE, "%s%.*s", is_abstract ? "@" : "",
+			 raw->name_size - is_abstract, raw->name + is_abstract);
+		return;
+	}
+	socket->protocol = raw->protocol == IPPROTO_TCP   ? PROTOCOL_TCP
+			   : raw->protocol == IPPROTO_UDP ? PROTOCOL_UDP
+							  : PROTOCOL_IP;
+	socket->is_ipv6 = raw->family == AF_INET6;
+	socket->local.port = raw->local_port;
+	socket->remote.port = raw->remote_port;
+	memcpy(socket->local.address, raw->local_address, sizeof(raw->local_address));
+	memcpy(socket->remote.address, raw->remote_address, sizeof(raw->remote_address));
 }
 
 static void describe_path(const struct raw_object *object, char *text)
@@ -76,14 +59,22 @@ bool object_is_anonymous(const struct raw_object *object)
 	       (object->name[0] == '[' || !strcmp(object->name, "inotify"));
 }
 
-void object_describe(const struct raw_object *object, char text[OBJECT_TEXT_SIZE])
+object_id object_add(struct catalog *catalog, const struct raw_object *raw)
 {
-	if (S_ISSOCK(object->mode))
-		describe_socket(object, text);
-	else if (S_ISFIFO(object->mode) && object->name_size <= 1)
-		snprintf(text, OBJECT_TEXT_SIZE, "pipe:[%llu]", object->inode);
-	else if (object_is_anonymous(object))
-		snprintf(text, OBJECT_TEXT_SIZE, "anon_inode:%.255s", object->name);
-	else
-		describe_path(object, text);
+	struct object object = { .kind = S_ISFIFO(raw->mode) ? OBJECT_PIPE : OBJECT_FILE };
+	char name[NAME_SIZE];
+
+	name[0] = '\0';
+	if (S_ISSOCK(raw->mode)) {
+		describe_socket(raw, &object, name);
+	} else if (S_ISFIFO(raw->mode) && raw->name_size <= 1) {
+		object.inode = raw->inode;
+	} else if (object_is_anonymous(raw)) {
+		object.kind = OBJECT_ANONYMOUS;
+		memcpy(name, raw->name, raw->name_size);
+	} else {
+		describe_path(raw, name);
+	}
+	object.name = catalog_add_string(catalog, name);
+	return catalog_add_object(catalog, &object);
 }

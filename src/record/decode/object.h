@@ -1,14 +1,11 @@
-/* The text of what a wait was on. */
+/* From what the kernel saw of a file, pipe or socket to the recording's object. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "record/bpf/raw.h"
-
-enum {
-	OBJECT_TEXT_SIZE = RAW_OBJECT_MAX + 64
-};
+#include "store/catalog.h"
 
 /* eventfd and its like have no path, only a name such as "[eventfd]". */
 bool object_is_anonymous(const struct raw_object *object);
-void object_describe(const struct raw_object *object, char text[OBJECT_TEXT_SIZE]);
+object_id object_add(struct catalog *catalog, const struct raw_object *raw);

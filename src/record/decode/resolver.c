@@ -1,16 +1,15 @@
 #include "record/decode/resolver.h"
 
-#include <inttypes.h>
-#include <linux/futex.h>
 #include <linux/perf_event.h>
-#include <stdio.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "record/decode/copied_stack.h"
 #include "record/decode/frames.h"
 #include "record/decode/object.h"
 #include "record/decode/reason.h"
+#include "runtime/runtime.h"
 
 enum {
 	KNOWN_STACKS = 1 << 14,
@@ -28,7 +27,8 @@ struct known_stack {
 
 struct known_futex {
 	uint64_t key;
-	string_id text;
+	string_id name;
+	uint8_t runtime;
 };
 
 struct user_stack {
@@ -216,7 +216,7 @@ stack_id resolver_stack(struct resolver *resolver, const struct raw_event *event
 	return resolve(resolver, event, bytes)->stack;
 }
 
-static string_id describe_futex(struct resolver *resolver, const struct raw_event *event)
+static object_id describe_futex(struct resolver *resolver, const struct raw_event *event)
 {
 	struct space *space = processes_of(resolver->processes, &event->header.task)->space;
 	uint64_t address = event->syscall.arguments[0];
@@ -225,12 +225,24 @@ static string_id describe_futex(struct resolver *resolver, const struct raw_even
 
 	if (known->key != key) {
 		const char *name = space_name_data(space, address);
-		AUTO_FREE char *text = name ? xasprintf("%s (0x%" PRIx64 ")", name, address)
-					    : xasprintf("0x%" PRIx64, address);
 
-		*known = (struct known_futex){ key, feed_string(resolver->feed, text) };
+		*known = (struct known_futex){ key, feed_string(resolver->feed, name),
+					       runtime_of_variable(name ?: "") };
 	}
-	return known->text;
+
+	const struct raw_object *shared = raw_object_of(event);
+	struct object futex = { .kind = OBJECT_FUTEX,
+				.address = address,
+				.name = known->name,
+				.runtime = known->runtime };
+
+	if (shared && shared->is_shared_futex) {
+		futex.inode = shared->inode;
+		futex.offset = shared->futex_page * getpagesize() + address % getpagesize();
+	} else {
+		futex.pid = event->header.task.pid;
+	}
+	return catalog_add_object(resolver->feed->catalog, &futex);
 }
 
 struct cause resolver_cause(struct resolver *resolver, const struct raw_event *event,
@@ -243,7 +255,8 @@ struct cause resolver_cause(struct resolver *resolver, const struct raw_event *e
 
 	if (!kernel_state)
 		return cause;
-	if (object && object_contradicts(syscall, object, known->reason.reason))
+	if (object &&
+	    (object->is_shared_futex || object_contradicts(syscall, object, known->reason.reason)))
 		object = NULL;
 	cause.sleep_kind = sleep_kind_of(kernel_state);
 	cause.reason = reason_of(syscall, object, known->reason, cause.sleep_kind);
@@ -257,10 +270,7 @@ struct cause resolver_cause(struct resolver *resolver, const struct raw_event *e
 		cause.object = describe_futex(resolver, event);
 		cause.timed = syscall->arguments[3];
 	} else if (object && cause.reason != REASON_STOPPED && cause.reason != REASON_PAGE_FAULT) {
-		char text[OBJECT_TEXT_SIZE];
-
-		object_describe(object, text);
-		cause.object = feed_string(resolver->feed, text);
+		cause.object = object_add(resolver->feed->catalog, object);
 	}
 	return cause;
 }

@@ -193,7 +193,7 @@ static void write_wait_data(struct firefox *firefox, const struct marker *marker
 		json_string(json, "reason", reason_name(part->reason));
 	if (part->object)
 		json_string(json, "object",
-			    catalog_string(firefox->recording->catalog, part->object));
+			    catalog_object_text(firefox->recording->catalog, part->object));
 	if (waker)
 		json_string(json, "waker", waker);
 	if (extent)

@@ -15,7 +15,7 @@ struct script_event {
 	stack_id stack;
 	enum reason reason;
 	enum sleep_kind sleep_kind;
-	string_id object;
+	object_id object;
 	/* Each is NULL where it does not apply, or is not known. */
 	const struct span *span;
 	const struct wait *wait;
@@ -35,7 +35,7 @@ bool script_event_counts(const struct script_event *event, const struct recordin
 /* The fields that many events share, as the key under which their text is kept. */
 union script_cause {
 	struct {
-		string_id object;
+		object_id object;
 		uint8_t state, reason, sleep_kind, waker_kind;
 	};
 	uint64_t key;

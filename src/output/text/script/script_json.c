@@ -40,7 +40,7 @@ static void write_cause(FILE *out, uint64_t key, void *labels)
 	struct json members = { .out = out, .depth = 1 };
 
 	json_string(&members, "reason", reason_name(cause.reason));
-	json_name(&members, "object", labels, cause.object);
+	json_wait_object(&members, labels, cause.object);
 	if (cause.sleep_kind)
 		json_string(&members, "sleep_state", sleep_kind_name(cause.sleep_kind));
 }

@@ -60,7 +60,7 @@ static void write_cause(FILE *out, uint64_t key, void *labels)
 
 	write_field(out, "state", state_name(cause.state));
 	write_field(out, "reason", reason_name(cause.reason));
-	write_field(out, "object", labels_text(labels, cause.object));
+	write_field(out, "object", labels_object(labels, cause.object));
 	if (cause.sleep_kind)
 		write_field(out, "sleep_state", sleep_kind_name(cause.sleep_kind));
 	if (cause.waker_kind)

@@ -169,7 +169,7 @@ static void put_wait(struct top_lines *lines, const struct live_view *view,
 {
 	put(lines, state_style(place->state), "%s", live_place_label(place));
 	if (place->object)
-		put(lines, STYLE_PLAIN, " %s", catalog_string(view->catalog, place->object));
+		put(lines, STYLE_PLAIN, " %s", catalog_object_text(view->catalog, place->object));
 }
 
 void top_lines_thread(struct top_lines *lines, const struct live_view *view,
