@@ -119,7 +119,8 @@ def test_dump_takes_the_shared_filters():
         return start_ns < 2e9 and start_ns + number(text, "blocked_ns") > 1.5e9
 
     own = [text for text in waits() if text.startswith(" thread=44 ")]
-    assert own == waits("--comm", "request") == waits("--tid", 152) != []
+    assert own == waits("--tid", 152) != []
+    assert waits("--comm", "request") == own[1:]  # it first waited under its parent's name
     expected = [text for text in own if number(text, "blocked_ns") and overlaps(text)]
     assert expected == waits("--tid", 152, "--state", "blocked", "--time", "1.5,2") != []
     assert waits("--state", "on-cpu") == []
