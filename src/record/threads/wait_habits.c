@@ -1,7 +1,5 @@
 #include "record/threads/wait_habits.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/text.h"
@@ -15,7 +13,6 @@ enum {
 	SHARE_DIVISOR = 20,
 	/* A loop that backs off doubles its sleep, so this many times the longest is no period. */
 	PERIOD_FACTOR = 10,
-	FIRST_EPHEMERAL_PORT = 32768,
 };
 
 struct stack_signs {
@@ -60,14 +57,7 @@ static struct stack_signs signs_of(const struct catalog *catalog, stack_id id)
 
 static bool awaits_answer(const struct catalog *catalog, const struct cause *cause)
 {
-	const char *object = catalog_string(catalog, cause->object);
-	const char *arrow = strstr(object, "->");
-	const char *local = arrow ? memrchr(object, ':', arrow - object) : NULL;
-
-	/* The side that connects gets its port from the ephemeral range. */
-	return local && !strncmp(object, "tcp", strlen("tcp")) &&
-	       strtol(local + 1, NULL, 10) >= FIRST_EPHEMERAL_PORT &&
-	       strtol(strrchr(object, ':') + 1, NULL, 10) < FIRST_EPHEMERAL_PORT;
+	return catalog_object(catalog, cause->object)->origin == ORIGIN_CONNECT;
 }
 
 static bool holds_up(const struct catalog *catalog, const struct cause *cause,
