@@ -36,12 +36,12 @@ static __always_inline __u64 event_size(const struct raw_event *event)
 /* Of the current task. Only the target's memory is read. */
 static __always_inline void take_stacks(void *ctx, struct scratch *scratch,
 					struct task_struct *task, const struct thread *thread,
-					bool just_resumed)
+					enum raw_context context)
 {
-	if (just_resumed)
-		take_resumed_kernel_stack(ctx, scratch, task);
-	else
+	if (context == RAW_IN_SAMPLE)
 		unwind_kernel_stack(ctx, scratch);
+	else
+		take_kernel_stack(ctx, scratch, task, context == RAW_IN_WAKE);
 	if (has_user_stack(&scratch->event, task, thread))
 		take_user_stack(ctx, scratch, task);
 }

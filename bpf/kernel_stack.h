@@ -1,9 +1,9 @@
-/* The kernel stack of a task that has just been resumed.
+/* The kernel stack of a task that has just been resumed, or is waking another.
  *
  * On x86-64 the kernel unwinds from tables, which costs more than all else that a wait takes. But
- * tasks block in few places, so each CPU remembers some stacks, and where their return addresses
- * lay. Each return address fixes the size of its frame, and with it the place of the next: a stack
- * that has the same ones in the same places is the same stack. */
+ * tasks block and wake in few places, so each CPU remembers some stacks, and where their return
+ * addresses lay. Each return address fixes the size of its frame, and with it the place of the
+ * next: a stack that has the same ones in the same places is the same stack. */
 #pragma once
 
 #include "user_stack.h"
@@ -36,7 +36,7 @@ struct known_set {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, KNOWN_SETS);
+	__uint(max_entries, 2 * KNOWN_SETS); /* of waits, and of wakers */
 	__type(key, __u32);
 	__type(value, struct known_set);
 } known_stacks SEC(".maps");
@@ -139,15 +139,17 @@ static __always_inline void learn_kernel_stack(struct recognition *recognition)
 		recognition->set->ways[recognition->set->evictions++ % KNOWN_WAYS] = *known;
 }
 
-static __noinline void take_resumed_kernel_stack(void *ctx, struct scratch *scratch,
-						 struct task_struct *task)
+static __noinline void take_kernel_stack(void *ctx, struct scratch *scratch,
+					 struct task_struct *task, bool is_waker)
 {
 	struct pt_regs *regs = user_registers(task);
-	__u32 index = (regs->orig_ax * RAW_GOLDEN >> 32) % KNOWN_SETS;
+	__u32 index = (regs->orig_ax * RAW_GOLDEN >> 32) % KNOWN_SETS + is_waker * KNOWN_SETS;
 	struct recognition recognition = { scratch,
 					   .set = bpf_map_lookup_elem(&known_stacks, &index) };
 
-	scratch->kernel.from = task->thread.sp + SWITCH_FRAME_BYTES;
+	/* A hook's arguments lie in its caller's frame. An interrupt's stack is too far away. */
+	scratch->kernel.from =
+		is_waker ? as_number(scratch, ctx) : task->thread.sp + SWITCH_FRAME_BYTES;
 	scratch->kernel.words = (as_number(scratch, regs) - scratch->kernel.from) / 8;
 	scratch->kernel.words_read = 0;
 	if (!recognition.set || scratch->kernel.words > SEARCHED_WORDS_MAX ||
@@ -166,6 +168,6 @@ static __noinline void take_resumed_kernel_stack(void *ctx, struct scratch *scra
 #else
 
 /* Frame pointers make it cheap. */
-#define take_resumed_kernel_stack(ctx, scratch, task) unwind_kernel_stack(ctx, scratch)
+#define take_kernel_stack(ctx, scratch, task, is_waker) unwind_kernel_stack(ctx, scratch)
 
 #endif

@@ -46,7 +46,7 @@ static __always_inline void emit_wait(void *ctx, struct task_struct *task, struc
 		return;
 	fill_header(&event->header, task, thread, thread->account.since_ns, event->header.kind);
 	event_begin(scratch, RAW_IN_SWITCH);
-	take_stacks(ctx, scratch, task, thread, true);
+	take_stacks(ctx, scratch, task, thread, RAW_IN_SWITCH);
 	event->digest = digest_stacks();
 	if (hot_site)
 		hot_site_learn(hot_site, event->digest);

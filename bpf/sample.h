@@ -37,7 +37,7 @@ static __always_inline bool on_sample(struct bpf_perf_event_data *ctx)
 		__builtin_memcpy(event->sample.counter_offsets, thread->counter_offsets,
 				 sizeof(thread->counter_offsets));
 	}
-	take_stacks(ctx, scratch, task, thread, false);
+	take_stacks(ctx, scratch, task, thread, RAW_IN_SAMPLE);
 	if (emit(ctx, event, event_size(event)))
 		return true;
 	thread->account.lost_weight[RAW_ON_CPU] += event->sample.period;

@@ -17,7 +17,7 @@ static __always_inline void emit_wake(void *ctx, const struct thread *woken, __u
 	event_begin(scratch, RAW_IN_WAKE);
 	scratch->event.wake.woken_serial = woken->identity.serial;
 	/* The recorder tells from the kernel stack whether this is an interrupt. */
-	take_stacks(ctx, scratch, task, waker, false);
+	take_stacks(ctx, scratch, task, waker, RAW_IN_WAKE);
 	emit(ctx, &scratch->event, event_size(&scratch->event));
 }
 
