@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -195,3 +196,36 @@ def test_children_born_while_the_recorder_starts_are_not_missed(tmp_path):
             born = {int(target.process.stdout.readline()) for _ in range(150)}
             report = recorder.stop().report()
     assert {thread["pid"] for thread in report["threads"]} == born | {target.pid}
+
+
+# Stands in for a kernel that skips the hook, as one that can preempt it now and then does.
+WITHOUT_EXEC_HOOK = """
+#define _GNU_SOURCE
+#include <bpf/libbpf.h>
+#include <dlfcn.h>
+#include <string.h>
+#include <unistd.h>
+struct bpf_link *bpf_program__attach(const struct bpf_program *program)
+{
+    typeof(&bpf_program__attach) attach = dlsym(RTLD_NEXT, "bpf_program__attach");
+    struct bpf_link *link = attach(program);
+
+    if (!strcmp(bpf_program__name(program), "offcpu_exec")) {
+        dup2(STDIN_FILENO, bpf_link__fd(link));
+        fputs("detached\\n", stderr);
+    }
+    return link;
+}
+"""
+
+
+def test_an_exec_whose_hook_is_skipped_is_made_up_for(tmp_path):
+    library = tmp_path / "skip.so"
+    compiler = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", library, "-lbpf"]
+    subprocess.run(compiler, input=WITHOUT_EXEC_HOOK, text=True, check=True)
+    environment = {**os.environ, "LD_PRELOAD": str(library)}
+    recording = record(tmp_path / "data", "sh", "-c", "sleep 0.1; exec sleep 0.1", env=environment)
+    assert "detached" in recording.stderr
+    sleeps = [event for event in recording.script() if event.get("reason") == "sleep"]
+    assert len({sleep["pid"] for sleep in sleeps}) == 2
+    assert all("__libc_start_main" in sleep["stack"] for sleep in sleeps)

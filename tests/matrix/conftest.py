@@ -3,11 +3,9 @@
 from contextlib import ExitStack
 
 import pytest
-from guest import Guest
+from guest import SUPPORTED, Guest
 from guests import machine
 from guests.kernels import KERNELS
-
-SUPPORTED = ["6.1-amd64", "6.12-amd64", "6.1-arm64"]
 
 
 def pytest_addoption(parser):
@@ -45,7 +43,5 @@ def machines(tmp_path_factory):
 
 @pytest.fixture
 def guest(request, machines, tmp_path):
-    running = machines(request.param)
-    yield Guest(running, tmp_path)
-    if log := running.take_warnings():
-        pytest.fail(f"the kernel warned:\n{log}")
+    with Guest(machines(request.param), tmp_path) as guest:
+        yield guest

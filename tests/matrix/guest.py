@@ -3,6 +3,10 @@
 import pytest
 from harness import Recording, truth
 
+SUPPORTED = ["6.1-amd64", "6.12-amd64", "6.1-arm64"]
+# These run only the tests that name them, to keep the matrix short.
+PREEMPTIBLE = ["6.1-rt-amd64", "7-preempt-amd64"]
+
 # Whatever a script leaves in the background ends with it.
 PRELUDE = """
 trap 'jobs -p >/run/jobs; kill -9 $(cat /run/jobs) 2>/dev/null || true; wait' EXIT
@@ -14,6 +18,13 @@ class Guest:
     def __init__(self, machine, folder):
         self.machine, self.folder = machine, folder
         self.name = machine.kernel.name
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if log := self.machine.take_warnings():
+            pytest.fail(f"the kernel warned:\n{log}")
 
     def run(self, script, status=0):
         return self.machine.run(PRELUDE + script, status)

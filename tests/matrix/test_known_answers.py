@@ -1,9 +1,16 @@
-"""The programs whose right profile is known, on kernels without sched_exit_tp."""
+"""The programs whose right profile is known."""
 
 import json
 
 import pytest
-from guest import assert_time_adds_up, assert_widths_of_mix, longest_wait, threads_named
+from guest import (
+    PREEMPTIBLE,
+    SUPPORTED,
+    assert_time_adds_up,
+    assert_widths_of_mix,
+    longest_wait,
+    threads_named,
+)
 from harness import MS, truth
 
 
@@ -12,10 +19,12 @@ def test_check_finds_the_kprobe(guest):
     checks = {check["name"]: check for check in result["checks"]}
     assert result["can_record"]
     assert result["kernel"].startswith(guest.name.split("-")[0] + ".")
+    assert checks["kernel bugs"]["verdict"] == "ok"
     assert "kprobe on finish_task_switch" in checks["stacks of waits"]["detail"]
     assert (checks["hardware counters"]["verdict"] == "ok") == guest.name.endswith("arm64")
 
 
+@pytest.mark.kernels(*SUPPORTED, *PREEMPTIBLE)
 def test_one_sleep_is_one_wait_that_a_timer_ends(guest, stalled_ns):
     events = guest.record("/bin/sleep 1").script("--state", "blocked")
     [wait] = [event for event in events if event["reason"] == "sleep"]
@@ -47,6 +56,7 @@ def test_spinners_on_one_cpu_get_half_of_it_and_of_its_counter(guest, stalled_ns
         assert counted_ns == pytest.approx(thread["on_cpu_ns"], abs=slack_ns)
 
 
+@pytest.mark.kernels(*SUPPORTED, *PREEMPTIBLE)
 def test_a_deadlock_from_before_the_start_has_both_stacks(guest):
     recording = guest.attach(
         "-p $target", before="known deadlock & target=$!; sleep 0.5", during="sleep 1.2"
@@ -60,6 +70,7 @@ def test_a_deadlock_from_before_the_start_has_both_stacks(guest):
     assert sorted(deadlock["tids"]) == sorted(wait["tid"] for wait in waits)
 
 
+@pytest.mark.kernels(*SUPPORTED, *PREEMPTIBLE)
 def test_a_chain_of_wakers_leads_to_the_cause(guest):
     recording = guest.record("known chain")
     waits = [

@@ -12,7 +12,8 @@ SAMPLE_UNIT = "[Service]\nUser=service\nPrivateTmp=yes\nExecStart=/bin/known dea
 @pytest.fixture
 def guest(request, tmp_path):
     with machine.boot(KERNELS[request.param], tmp_path, with_systemd=True) as running:
-        yield Guest(running, tmp_path)
+        with Guest(running, tmp_path) as guest:
+            yield guest
 
 
 @pytest.mark.kernels("6.1-amd64")

@@ -1,7 +1,14 @@
 """What only a machine of our own allows: whole-system targets, cgroups, hotplug, a slow disk."""
 
 import pytest
-from guest import assert_time_adds_up, assert_widths_of_mix, longest_wait, threads_named
+from guest import (
+    PREEMPTIBLE,
+    SUPPORTED,
+    assert_time_adds_up,
+    assert_widths_of_mix,
+    longest_wait,
+    threads_named,
+)
 from harness import MS, truth
 
 CGROUP = "/sys/fs/cgroup/service"
@@ -20,6 +27,7 @@ def cgroup(guest):
     guest.run(f"rmdir {CGROUP}/inner {CGROUP}")
 
 
+@pytest.mark.kernels(*SUPPORTED, *PREEMPTIBLE)
 def test_all_cpus_without_idle_tasks_or_the_recorder(guest):
     recording = guest.attach("-a", during="known tail; echo recorder $recorder")
     report = recording.report()
