@@ -26,6 +26,7 @@ static struct cost_readings read_costs(struct costs *costs)
 	struct helper_usage helpers = helpers_usage();
 
 	memcpy(now.lost, costs->feed->lost, sizeof(now.lost));
+	now.lost[LOSS_HELPER_FAILED] = helpers.failures;
 	now.lost[LOSS_PROGRAM_SKIPPED] += programs_skipped_runs(costs->programs);
 	for (const struct raw_cpu *cpu = cpus; cpu < cpus + programs_cpu_count(costs->programs);
 	     cpu++) {
@@ -59,6 +60,8 @@ void costs_init(struct costs *costs, struct feed *feed, struct programs *program
 void costs_start(struct costs *costs)
 {
 	costs->last = read_costs(costs);
+	/* One that failed while we were arming costs the recording all the same. */
+	costs->last.lost[LOSS_HELPER_FAILED] = 0;
 }
 
 static void put_overhead(struct costs *costs, struct cost_readings *now)

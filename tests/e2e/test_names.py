@@ -325,7 +325,6 @@ def test_programs_that_are_deleted_moments_after_they_ran(tmp_path):
     """The pause is for a busy machine to give the recorder a CPU; its tick is five times that."""
     program = compile_c(tmp_path / "lives", "lives.c")
     script = 'for i in $(seq 40); do cp "$0" "$0$i"; "$0$i" brief; sleep 0.02; rm "$0$i"; done'
-    stacks = waits(record(tmp_path / "data", "sh", "-c", script, program))
+    recording = record(tmp_path / "data", "sh", "-c", script, program)
 
-    assert len(stacks) >= most_of(40)
-    assert sum(holds(frames, "main", "brief") for frames in stacks) >= most_of(len(stacks))
+    assert len(waits(recording, "main", "brief")) >= most_of(40)
