@@ -57,7 +57,10 @@ static struct stack_signs signs_of(const struct catalog *catalog, stack_id id)
 
 static bool awaits_answer(const struct catalog *catalog, const struct cause *cause)
 {
-	return catalog_object(catalog, cause->object)->origin == ORIGIN_CONNECT;
+	const struct object *object = catalog_object(catalog, cause->object);
+
+	/* A local connection, as to a message bus, is as often there to be listened to. */
+	return object->protocol == PROTOCOL_TCP && object->origin == ORIGIN_CONNECT;
 }
 
 static bool holds_up(const struct catalog *catalog, const struct cause *cause,
