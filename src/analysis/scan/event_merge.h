@@ -22,19 +22,14 @@ struct timeline_event {
 	};
 };
 
-/* A time above the number of a head, which settles ties. */
-typedef unsigned __int128 event_merge_rank;
-
 /* Start with { .timeline = ... } and the kinds wanted besides waits and on-CPU samples. */
 struct event_merge {
 	const struct timeline *timeline;
 	bool spans, short_waits;
-	VEC(struct timeline_event) heads; /* the next of each list of each lane */
-	/* A tournament of the heads: the winner first, then the loser of each match. Unlike a heap
-	 * it is played again without a branch that depends on the times. */
-	event_merge_rank *ranks;
+	bool started;
+	VEC(struct timeline_event) heads; /* a heap of the next of each list of each lane */
 };
 
-void event_merge_deinit(struct event_merge *event_merge);
+void event_merge_deinit(struct event_merge *merge);
 /* False at the end. */
-bool event_merge_next(struct event_merge *event_merge, struct timeline_event *timeline_event);
+bool event_merge_next(struct event_merge *merge, struct timeline_event *event);

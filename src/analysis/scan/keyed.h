@@ -11,31 +11,26 @@ struct key_pair {
 /* Numbers keys from 0 in the order in which they first appear. A zeroed one is empty. */
 struct key_index {
 	VEC(struct key_pair) keys;
-	uint32_t *slots; /* a key's number plus 1 */
-	size_t slot_count;
+	struct map numbers; /* plus 1, by the key's hash or, after a collision, the next free one */
 };
 
-void key_index_deinit(struct key_index *index);
-/* For a key that it lacks. */
-size_t key_index_add(struct key_index *index, uint64_t first, uint64_t second);
-
-static inline uint32_t *key_index_slot(const struct key_index *index, uint64_t first,
-				       uint64_t second)
+static inline void key_index_deinit(struct key_index *index)
 {
-	for (size_t at = hash_mix(hash_mix(0, first), second);; at++) {
-		uint32_t *slot = &index->slots[at & (index->slot_count - 1)];
-
-		if (!*slot || (index->keys.items[*slot - 1].first == first &&
-			       index->keys.items[*slot - 1].second == second))
-			return slot;
-	}
+	vec_deinit(&index->keys);
+	map_deinit(&index->numbers);
 }
 
 static inline size_t key_index_number(struct key_index *index, uint64_t first, uint64_t second)
 {
-	uint32_t known = index->slot_count ? *key_index_slot(index, first, second) : 0;
+	uint64_t hash = hash_mix(hash_mix(0, first), second);
 
-	return known ? known - 1 : key_index_add(index, first, second);
+	for (size_t known; (known = map_get(&index->numbers, hash)); hash++)
+		if (index->keys.items[known - 1].first == first &&
+		    index->keys.items[known - 1].second == second)
+			return known - 1;
+	vec_push(&index->keys, (struct key_pair){ first, second });
+	map_put(&index->numbers, hash, index->keys.count);
+	return index->keys.count - 1;
 }
 
 /* The key's item in a vector that grows only through this; a new one is zeroed. */
