@@ -1,22 +1,45 @@
-"""Checks that includes point one way, down the layers of docs/architecture.md."""
+"""Checks that includes point one way, down the layers and folders of docs/architecture.md."""
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 MAY_USE: dict[str, set[str]] = {
     "base": set(),
     "runtime": {"base"},
-    "store": {"base"},
+    "store": {"base", "runtime"},
     "stacks": {"base", "runtime", "store"},
-    "probe": {"base", "runtime", "store", "stacks"},
+    "probe": {"base", "runtime", "store", "stacks", "bpf"},
     "record": {"base", "runtime", "store", "stacks", "probe", "bpf"},
     "analysis": {"base", "runtime", "store"},
     "output": {"base", "runtime", "store", "analysis"},
     "cli": {"base", "runtime", "store", "stacks", "probe", "record", "analysis", "output"},
 }
-INCLUDE = re.compile(r'\s*#\s*include\s*["<](?:\.\./)*([^">]+)[">]')
+# The parts of a folder, lowest first; each may include only from those before it. "." is the
+# folder's other files, and "*" its other subfolders, which may not include from each other.
+ORDER: dict[str, list[str]] = {
+    "record": [
+        *("capabilities.h", "kernel_file.h", "cpus.h", "options.h", "feed.h"),
+        *("target", "bpf", "perf", "overload", "decode", "threads", "."),
+    ],
+    "analysis": ["scan", "graph", "classify", "summary", "findings"],
+    "output": [".", "text", "flame", "html", "export"],
+}
+DEFAULT_ORDER = [".", "*"]
+# Its files still include each other in cycles, so only what it takes from other layers is checked.
+UNORDERED_LAYER = "stacks"
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+def includes(path: Path) -> Iterator[tuple[int, str]]:
+    """Line numbers and headers. One that is named from the file's folder is given from src/."""
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        if include := INCLUDE.match(line):
+            nearby, root = (path.parent / include[1]).resolve(), Path("src").resolve()
+            is_nearby = '"' in line and nearby.is_file() and nearby.is_relative_to(root)
+            yield number, str(nearby.relative_to(root)) if is_nearby else include[1]
 
 
 def layer_of(header: str) -> str | None:
@@ -27,21 +50,63 @@ def layer_of(header: str) -> str | None:
     return folder if folder in MAY_USE else None
 
 
+def place(path: Path) -> list[tuple[str, int | None]]:
+    """For a path from src/: the part that holds it in each folder on the way, and its rank."""
+    steps = []
+    for depth in range(1, len(path.parts)):
+        order = ORDER.get("/".join(path.parts[:depth]), DEFAULT_ORDER)
+        if depth < len(path.parts) - 1:
+            part = path.parts[depth]
+            entry = part if part in order else "*"
+        else:
+            part = entry = f"{path.stem}.h" if f"{path.stem}.h" in order else "."
+        steps.append((part, order.index(entry) if entry in order else None))
+    return steps
+
+
+def is_in_order(user: Path, used: Path) -> bool:
+    """For two files of one layer. What counts is where their paths part."""
+    for (own, above), (other, below) in zip(place(user), place(used)):
+        if own != other:
+            return above is not None and below is not None and below < above
+    return True
+
+
 def violations(path: Path) -> Iterator[str]:
-    layer = path.parts[1]
-    if layer not in MAY_USE:
-        yield f"{path}: src/{layer} is not a layer; add it to {__file__}"
+    user = path.relative_to("src")
+    own = user.parts[0]
+    if own not in MAY_USE or any(rank is None for _, rank in place(user)):
+        yield f"{path}: {path.parent} has no place in the order; add it to {__file__}"
         return
-    for number, line in enumerate(path.read_text().splitlines(), 1):
-        include = INCLUDE.match(line)
-        used = layer_of(include[1]) if include else None
-        if used and used != layer and used not in MAY_USE[layer]:
-            yield f"{path}:{number}: {layer} must not include from {used}"
+    for number, header in includes(path):
+        layer = layer_of(header)
+        if layer == own and own != UNORDERED_LAYER and not is_in_order(user, Path(header)):
+            yield f"{path}:{number}: {header} is not below it in the order of {own}"
+        elif layer and layer != own and layer not in MAY_USE[own]:
+            yield f"{path}:{number}: {own} must not include from {layer}"
+
+
+def cycles(paths: Iterable[Path]) -> Iterator[str]:
+    """Cycles between files, with a source and its header counted as one."""
+    uses: dict[str, set[str]] = {}
+    for path in paths:
+        unit = str(path.relative_to("src").with_suffix(""))
+        headers = {header.removesuffix(".h") for _, header in includes(path)}
+        uses.setdefault(unit, set()).update(headers - {unit})
+    while True:
+        try:
+            TopologicalSorter({unit: sorted(uses[unit]) for unit in sorted(uses)}).prepare()
+            return
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            yield f"these include each other: {' -> '.join(cycle)}"
+            uses[cycle[0]].remove(cycle[1])
 
 
 def main() -> int:
-    paths = (Path(name) for name in sys.argv[1:] if name.startswith("src/"))
+    paths = sorted(Path("src").rglob("*.[ch]"))
     found = [violation for path in paths for violation in violations(path)]
+    found += cycles(path for path in paths if path.parts[1] != UNORDERED_LAYER)
     for violation in found:
         print(violation, file=sys.stderr)
     return 1 if found else 0

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "record/bpf/raw.h"
+#include "record/perf/sampling.h"
 #include "record/target/command_line.h"
 
 enum {

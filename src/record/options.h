@@ -1,8 +1,9 @@
 /* What to record, and how. */
 #pragma once
 
+#include "base/vec.h"
 #include "record/cpus.h"
-#include "record/perf/sampling.h"
+#include "store/record.h"
 
 struct target_options {
 	VEC(uint32_t) pids, tids;
@@ -23,6 +24,14 @@ static inline bool target_options_name_processes(const struct target_options *ta
 {
 	return target->pids.count || target->names.count;
 }
+
+struct sampling_options {
+	VEC(const char *) events;  /* each -e as typed; none for the default */
+	uint64_t frequency_hz;     /* -F, or 0 */
+	uint64_t period;           /* -c, or 0 */
+	const char *pmu_directory; /* NULL for the kernel's own, in sysfs */
+	bool quiet;                /* about which event is the default here */
+};
 
 struct ring_options {
 	uint64_t size; /* of each CPU's ring; 0 to choose */

@@ -68,6 +68,46 @@ def test_an_include_against_the_flow_is_found(tmp_path, monkeypatch):
     ]
 
 
+def check_tree(folder, monkeypatch, capsys, includes):
+    monkeypatch.chdir(folder)
+    for name, header in includes.items():
+        source = folder / "src" / name
+        source.parent.mkdir(parents=True, exist_ok=True)
+        source.write_text(f'#include "{header}"\n')
+    return check_layers.main(), capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "lower, upper",
+    [
+        ("analysis/scan/a.h", "analysis/graph/b.h"),
+        ("output/a.h", "output/text/b.h"),
+        ("output/text/a.h", "output/text/top/b.h"),
+        ("record/feed.h", "record/decode/b.h"),
+        ("record/decode/a.h", "record/recorder.h"),
+    ],
+)
+def test_folders_include_only_downwards(tmp_path, monkeypatch, capsys, lower, upper):
+    down, up = {upper: lower, lower: "stdio.h"}, {upper: "stdio.h", lower: upper}
+    assert check_tree(tmp_path, monkeypatch, capsys, down) == (0, "")
+    status, said = check_tree(tmp_path, monkeypatch, capsys, up)
+    assert status == 1 and f"src/{lower}:1: {upper} is not below it" in said
+
+
+@pytest.mark.parametrize(
+    "includes, words",
+    [
+        ({"runtime/go/a.c": "runtime/jvm/b.h"}, "is not below it"),
+        ({"analysis/new/a.c": "stdio.h"}, "has no place in the order"),
+        ({"analysis/scan/a.c": "../graph/b.h", "analysis/graph/b.h": "stdio.h"}, "not below"),
+        ({"store/a.c": "store/b.h", "store/b.c": "store/c.h", "store/c.h": "store/a.h"}, "store/c"),
+    ],
+)
+def test_cycles_and_folders_out_of_order_are_found(tmp_path, monkeypatch, capsys, includes, words):
+    status, said = check_tree(tmp_path, monkeypatch, capsys, includes)
+    assert status == 1 and words in said
+
+
 @pytest.mark.parametrize("lacking", ["CLANG=no-such-clang", "LDLIBS=-lno-such-library"])
 def test_make_names_the_command_that_installs_what_it_lacks(tmp_path, lacking):
     done = subprocess.run(

@@ -36,7 +36,7 @@ lint-format:
 	@$(if $(LINTED_C),clang-format --dry-run --Werror $(LINTED_C))
 
 lint-layers:
-	@$(PYTHON) tools/check_layers.py $(LINTED_C)
+	@$(PYTHON) tools/check_layers.py
 
 lint-python:
 	@$(if $(LINTED_PYTHON),$(PYTHON) -m black --quiet --check --diff $(LINTED_PYTHON))

@@ -3,6 +3,7 @@
 
 #include "record/bpf/programs.h"
 #include "record/perf/channel.h"
+#include "record/perf/sampling.h"
 
 /* A group's values on one CPU: time enabled, time running, then the counters. */
 struct group_values {

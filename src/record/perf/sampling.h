@@ -3,17 +3,8 @@
 
 #include <linux/perf_event.h>
 
-#include "base/error.h"
-#include "base/vec.h"
+#include "record/options.h"
 #include "store/record.h"
-
-struct sampling_options {
-	VEC(const char *) events;  /* each -e as typed; none for the default */
-	uint64_t frequency_hz;     /* -F, or 0 */
-	uint64_t period;           /* -c, or 0 */
-	const char *pmu_directory; /* NULL for the kernel's own, in sysfs */
-	bool quiet;                /* about which event is the default here */
-};
 
 struct sampling;
 
