@@ -3,9 +3,10 @@
 #ifdef __aarch64__
 
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/ucontext.h>
 
-#define MOV_X8_RT_SIGRETURN 0xd2801168U
+#define MOV_X8(number) (0xd2800008U | (number) << 5)
 #define SVC_0 0xd4000001U
 #define RET 0xd65f03c0U
 #define BTI_C 0xd503245fU
@@ -62,7 +63,7 @@ bool arch_trampoline_step(struct code code, struct step *step)
 	bool found = false;
 
 	for (ptrdiff_t back = 0; back <= (code.returns ? 0 : 2); back++)
-		found |= instruction(code, -back) == MOV_X8_RT_SIGRETURN &&
+		found |= instruction(code, -back) == MOV_X8(SYS_rt_sigreturn) &&
 			 instruction(code, 1 - back) == SVC_0;
 	if (!found)
 		return false;
@@ -75,11 +76,12 @@ bool arch_trampoline_step(struct code code, struct step *step)
 	return true;
 }
 
-/* glibc ends the CFI of clone() early: svc; cmp x0, #0; b.eq child; b.lt error; ret. */
+/* glibc's is "mov x8, #number; svc; cmp x0, #0; b.eq child; b.lt error; ret". */
 static bool is_in_clone_tail(struct code code)
 {
 	for (ptrdiff_t back = 0; back <= 4; back++)
-		if (instruction(code, -back) == SVC_0 &&
+		if ((instruction(code, -1 - back) == MOV_X8(SYS_clone) || instruction(code, -1 - back) == MOV_X8(SYS_clone3)) &&
+ instruction(code, 4 - back) == RET && instruction(code, -back) == SVC_0 &&
 		    instruction(code, 1 - back) == 0xf100001f &&
 		    (instruction(code, 2 - back) & 0xff00001f) == 0x54000000)
 			return true;

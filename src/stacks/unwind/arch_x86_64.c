@@ -22,6 +22,7 @@
 #define SYSCALL "\x0f\x05"
 #define TEST_EAX "\x85\xc0"
 #define CLEAR_EBP "\x31\xed"
+#define POP_RDI "\x5f"
 #define JNZ_SHORT "\x75"
 #define TEST_RAX "\x48\x85\xc0"
 #define JZ_OVER_RET "\x74\x01" RET
@@ -107,7 +108,8 @@ static bool is_in_clone_tail(struct code code)
 	return false;
 }
 
-/* musl's is "syscall; test %eax, %eax; jnz parent; xor %ebp, %ebp", and then the new thread's. */
+/* musl's is "syscall; test %eax, %eax; jnz parent; xor %ebp, %ebp; pop %rdi", and
+ * then the new thread's. */
 bool arch_clone_step(struct code code, struct step *step)
 {
 	enum {
@@ -118,7 +120,7 @@ bool arch_clone_step(struct code code, struct step *step)
 
 	for (size_t back = 2; !is_in_both && back < CHILD_START + CHILD_BYTES_MOST; back++) {
 		if (!AT(code, -back, SYSCALL TEST_EAX JNZ_SHORT) ||
-		    !AT(code, CHILD_START - back, CLEAR_EBP))
+		    !AT(code, CHILD_START - back, CLEAR_EBP POP_RDI))
 			continue;
 		is_in_both = back < CHILD_START;
 		if (!is_in_both &&
