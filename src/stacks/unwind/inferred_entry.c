@@ -19,7 +19,7 @@ struct search {
 	size_t budget;
 	/* Up to the pc: the instructions that the one before may not lead to. */
 	VEC(struct block {
-		size_t at;
+		size_t at, padded_from; /* the second is 0 without padding */
 		bool follows_call;
 	})
 	blocks;
@@ -47,6 +47,7 @@ static void find_blocks(struct search *search)
 {
 	struct code code = search->code;
 	size_t at = search->bounds.is_called ? search->bounds.start : 0;
+	size_t previous_end = 0;
 	bool is_cut_off = true, follows_call = false;
 	struct operation operation;
 
@@ -58,10 +59,11 @@ static void find_blocks(struct search *search)
 		if (operation.is_padding)
 			continue;
 		if (is_cut_off && !operation.traps && at + code.returns <= code.pc)
-			vec_push(&search->blocks, (struct block){ at, follows_call });
+			vec_push(&search->blocks, (struct block){ at, previous_end < at ? previous_end : 0, follows_call });
 		if (operation.flow == FLOW_BRANCH)
 			map_put(&search->branch_targets, (at + operation.distance) | 1ULL << 63,
 				true);
+		previous_end = at + operation.size;
 		follows_call = operation.calls;
 		is_cut_off = operation.calls || operation.traps ||
 			     (operation.flow != FLOW_ONWARD && operation.flow != FLOW_BRANCH);
@@ -211,8 +213,11 @@ bool infer_step_from_entry(struct code code, struct function_bounds bounds, stru
 		run_trial(&search, &trial);
 		if (trial.is_refuted)
 			continue;
-		if (trial.has_reached_pc && (trial.has_called || !found))
+		if (trial.has_reached_pc && (!found || (trial.has_called && trial.has_switch)))
 			found = step_of_path(&trial.at_pc, step);
+		/* A function before it must not run on into it after its last call. */
+		if (found && !search.bounds.end)
+			search.bounds.end = search.blocks.items[i].padded_from;
 		/* A block that only jumps on through a pointer may be a case of an interpreter. */
 		if (trial.has_called || (trial.has_reached_pc && !trial.has_switch))
 			break;
