@@ -150,6 +150,8 @@ struct raw_chunk {
 	__u16 size;
 	__u8 context;
 	__u8 is_absent; /* it could not be read, and no bytes follow */
+	/* Half of a large stack is zeros. A bit for each word says whether it is in `bytes`. */
+	__u64 nonzero[RAW_PAGE / 8 / 64];
 	__u8 bytes[RAW_PAGE];
 };
 

@@ -101,6 +101,33 @@ __noinline __u64 digest_chunk(__u32 context)
 	return mix(mix(mix(mix(0, a), b), c), d) | 1;
 }
 
+/* Leaves out the zeros among 64 words of the chunk, and returns the count of words kept so far. It
+ * has no branch, since the verifier would try both ways for each word. */
+__noinline __u64 pack_words(__u32 context, __u64 group, __u64 count)
+{
+	struct scratch *scratch = scratch_of(context);
+	__u64 nonzero = 0;
+
+	if (!scratch)
+		return 0;
+	group = at_most(group, RAW_PAGE / 8 / 64 - 1);
+	count = at_most(count, RAW_PAGE / 8 - 64);
+
+	__u64 *words = (__u64 *)scratch->chunk.bytes;
+
+	for (int i = 0; i < 64; i++) {
+		__u64 word = words[group * 64 + i], bit = word | -word;
+
+		barrier_var(bit);
+		bit >>= 63;
+		words[count] = word;
+		count += bit;
+		nonzero |= bit << i;
+	}
+	scratch->chunk.nonzero[group] = nonzero;
+	return count;
+}
+
 static long search_tls(__u32 index, struct stack_walk *walk)
 {
 	struct scratch *scratch = walk->scratch;
@@ -181,8 +208,15 @@ static long send_page(__u32 index, struct stack_walk *walk)
 		digest = is_absent ? control.cut_ns << 1 : digest_chunk(chunk->context);
 	if (digest && digest == *sent)
 		return LOOP_ON;
+
+	__u64 words = 0;
+
+	for (__u64 group = 0; group < RAW_PAGE / 8 / 64 && !is_absent && group * 8 * 64 < size;
+	     group++)
+		words = pack_words(chunk->context, group, words);
 	if (bpf_perf_event_output(walk->ctx, &stack_rings, BPF_F_CURRENT_CPU, chunk,
-				  offsetof(struct raw_chunk, bytes) + (is_absent ? 0 : size))) {
+				  offsetof(struct raw_chunk, bytes) +
+					  8 * at_most(words, RAW_PAGE / 8))) {
 		count_loss(RAW_LOST_RING_FULL);
 		piece->size = from - piece->address;
 		return LOOP_STOP;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "stacks/elf/bytes.h"
 #include "stacks/unwind/unwind.h"
 
 enum {
@@ -136,11 +137,24 @@ struct chunk_head {
 	uint32_t distance;
 	uint16_t size;
 	uint8_t context, is_absent;
+	uint64_t nonzero[RAW_PAGE / 8 / 64];
 };
 
 _Static_assert(sizeof(struct chunk_head) == offsetof(struct raw_chunk, bytes), "the same head");
 
-static void assemble(struct channel *channel, const struct chunk_head *head, const uint8_t *bytes)
+static void unpack(const struct chunk_head *head, struct bytes packed, uint8_t *place)
+{
+	uint64_t words[RAW_PAGE / 8] = { 0 };
+	size_t taken = 0;
+
+	for (size_t group = 0; group * 8 * 64 < head->size; group++)
+		for (uint64_t rest = head->nonzero[group]; rest; rest &= rest - 1)
+			words[group * 64 + __builtin_ctzll(rest)] =
+				bytes_number(packed, 8 * taken++, 8);
+	memcpy(place, words, head->size);
+}
+
+static void assemble(struct channel *channel, const struct chunk_head *head, struct bytes packed)
 {
 	struct assembly *assembly = &channel->assemblies[head->context];
 
@@ -162,7 +176,7 @@ static void assemble(struct channel *channel, const struct chunk_head *head, con
 	if (head->is_absent)
 		memset(place, STACK_ABSENT_BYTE, head->size);
 	else
-		memcpy(place, bytes, head->size);
+		unpack(head, packed, place);
 	assembly->chunks++;
 }
 
@@ -180,10 +194,11 @@ static bool assemble_next(struct channel *channel, uint64_t until_ns)
 		memcpy(&head, payload, sizeof(head));
 		if (head.time_ns > until_ns)
 			return false;
-		if (head.context < RAW_CONTEXTS &&
-		    (head.is_absent || head.size <= channel_payload_size(record) - sizeof(head)) &&
+		if (head.context < RAW_CONTEXTS && head.size <= RAW_PAGE &&
 		    head.size <= head.distance && head.distance <= channel->stack_bytes)
-			assemble(channel, &head, payload + sizeof(head));
+			assemble(channel, &head,
+				 (struct bytes){ payload + sizeof(head),
+						 channel_payload_size(record) - sizeof(head) });
 	}
 	ring_consume(ring, record->size);
 	return true;

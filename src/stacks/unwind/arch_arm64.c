@@ -80,8 +80,9 @@ bool arch_trampoline_step(struct code code, struct step *step)
 static bool is_in_clone_tail(struct code code)
 {
 	for (ptrdiff_t back = 0; back <= 4; back++)
-		if ((instruction(code, -1 - back) == MOV_X8(SYS_clone) || instruction(code, -1 - back) == MOV_X8(SYS_clone3)) &&
- instruction(code, 4 - back) == RET && instruction(code, -back) == SVC_0 &&
+		if ((instruction(code, -1 - back) == MOV_X8(SYS_clone) ||
+		     instruction(code, -1 - back) == MOV_X8(SYS_clone3)) &&
+		    instruction(code, 4 - back) == RET && instruction(code, -back) == SVC_0 &&
 		    instruction(code, 1 - back) == 0xf100001f &&
 		    (instruction(code, 2 - back) & 0xff00001f) == 0x54000000)
 			return true;

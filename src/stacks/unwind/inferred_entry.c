@@ -13,16 +13,18 @@ enum {
 	CALL_PUSHES = ARCH_HAS_LINK_REGISTER ? 0 : 8
 };
 
+struct block {
+	size_t at;
+	size_t padded_from; /* 0 without padding before it */
+	bool follows_call;
+};
+
 struct search {
 	struct code code;
 	struct function_bounds bounds;
 	size_t budget;
 	/* Up to the pc: the instructions that the one before may not lead to. */
-	VEC(struct block {
-		size_t at, padded_from; /* the second is 0 without padding */
-		bool follows_call;
-	})
-	blocks;
+	VEC(struct block) blocks;
 	struct map branch_targets;
 };
 
@@ -59,7 +61,9 @@ static void find_blocks(struct search *search)
 		if (operation.is_padding)
 			continue;
 		if (is_cut_off && !operation.traps && at + code.returns <= code.pc)
-			vec_push(&search->blocks, (struct block){ at, previous_end < at ? previous_end : 0, follows_call });
+			vec_push(&search->blocks,
+				 (struct block){ at, previous_end < at ? previous_end : 0,
+						 follows_call });
 		if (operation.flow == FLOW_BRANCH)
 			map_put(&search->branch_targets, (at + operation.distance) | 1ULL << 63,
 				true);

@@ -118,7 +118,8 @@ void module_step(struct module_file *module, uint64_t pc, bool returns, struct s
 	struct code code = module_code(module, pc, returns);
 
 	/* The tables of clone() hold only for the parent. */
-	if (arch_trampoline_step(code, step) || arch_clone_step(code, step) || go_step(module, address, code, step) ||
+	if (arch_trampoline_step(code, step) || arch_clone_step(code, step) ||
+	    go_step(module, address, code, step) ||
 	    cfi_step(module_eh_frame(module), address, step))
 		return;
 	if (!returns && plt_step(module->file, pc, step))
@@ -127,7 +128,7 @@ void module_step(struct module_file *module, uint64_t pc, bool returns, struct s
 		step->kind = STEP_OUTERMOST;
 		return;
 	}
-	if ( cfi_step(module_debug_frame(module), address, step))
+	if (cfi_step(module_debug_frame(module), address, step))
 		return;
 	/* V8's built-in code is part of its file, but has the frames of generated code. */
 	if (module->runtime != RUNTIME_V8)
