@@ -1,7 +1,7 @@
 """Records inside a guest, and reads the recording outside with this machine's offcpu."""
 
 import pytest
-from harness import Recording, truth
+from harness import MS, Recording, truth
 
 SUPPORTED = ["6.1-amd64", "6.12-amd64", "6.1-arm64"]
 # These run only the tests that name them, to keep the matrix short.
@@ -70,14 +70,13 @@ def longest_wait(events, comm):
 
 def assert_widths_of_mix(recording, stalled_ns):
     """Each function of `known mix` has the width that it measured, on whole stacks."""
-    [thread] = recording.report()["threads"]
-    # Waits are exact. Samples are not, while a busy host holds up the guest's timer.
-    slack_us = (thread["on_cpu_ns"] / 4 + stalled_ns) / 1000
     measured, flame = truth(recording.stdout), recording.flame()
+    # Waits are exact. Samples are not, while a busy host holds up the guest's timer.
+    slack_us = 0.2 * measured["burn_cpu"] + min(stalled_ns, 100 * MS) / 1000
     for function in "burn_cpu", "long_sleep", "short_sleeps":
         stacks = [(frames, weight) for frames, weight in flame if function in frames]
         width = sum(weight for _, weight in stacks)
-        assert width == pytest.approx(measured[function], abs=0.05 * width + slack_us), function
+        assert width == pytest.approx(measured[function], abs=slack_us), function
         whole = sum(weight for frames, weight in stacks if frames[1] == "_start")
         assert whole > 0.97 * sum(weight for _, weight in stacks), function
 
