@@ -114,8 +114,10 @@ int offcpu_threads(struct bpf_iter__task *ctx)
 
 	if (!task)
 		return 0;
-	if (!learnt.pid_namespace)
+	if (!learnt.pid_namespace) {
+		learn_address_size();
 		learn_namespace();
+	}
 
 	struct thread *thread = adopted_thread(task);
 

@@ -39,6 +39,16 @@ static __always_inline void learn_namespace(void)
 	learnt.pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
 }
 
+/* Likewise. A stack begins near the highest address, which arm64 kernels are built to choose. */
+static __always_inline void learn_address_size(void)
+{
+	__u64 mask = BPF_CORE_READ(bpf_get_current_task_btf(), mm, start_stack);
+
+	for (int shift = 1; shift < 64; shift *= 2)
+		mask |= mask >> shift;
+	learnt.address_mask = mask;
+}
+
 static __noinline void read_ids(struct task_struct *task, __u32 *pid, __u32 *tid)
 {
 	if (!learnt.pid_level) {

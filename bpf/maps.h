@@ -109,6 +109,7 @@ struct raw_control control;
 /* Written rarely, and kept off the cache line that every hook reads. */
 struct {
 	__u64 pid_namespace; /* the recorder's */
+	__u64 address_mask;  /* the bits that a user address can have */
 	__u32 pid_level;
 	__u32 last_serial;
 } __attribute__((aligned(64))) learnt;

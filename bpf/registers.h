@@ -8,10 +8,28 @@ static __always_inline struct pt_regs *user_registers(struct task_struct *task)
 	return (struct pt_regs *)bpf_task_pt_regs(task);
 }
 
+/* futex_wait(address, value, mask, flags, timeout) is told as the futex() that does the same. */
+static __always_inline void respell_futex_wait(struct raw_syscall *syscall, __s64 futex_number,
+					       __u64 timeout)
+{
+	enum {
+		SYS_FUTEX_WAIT = 455,
+		WAIT_BITSET = 9,
+		PRIVATE = 128
+	};
+	const __u64 *given = syscall->arguments;
+
+	if (syscall->number == SYS_FUTEX_WAIT)
+		*syscall = (struct raw_syscall){ futex_number,
+						 { given[0], WAIT_BITSET | (given[3] & PRIVATE),
+						   given[1], timeout } };
+}
+
 #if defined(__TARGET_ARCH_x86)
 
 /* An epilogue's rules point at registers that it has popped already. */
 enum {
+	SYS_FUTEX = 202,
 	RED_ZONE = 128,
 	SP_REGISTER = 7,
 	SIGNAL_STACK_TO_SP = 144 /* in a ucontext_t */
@@ -56,6 +74,7 @@ static __always_inline void read_syscall(struct raw_syscall *syscall, struct pt_
 {
 	*syscall = (struct raw_syscall){ (__s64)regs->orig_ax,
 					 { regs->di, regs->si, regs->dx, regs->r10 } };
+	respell_futex_wait(syscall, SYS_FUTEX, regs->r8);
 }
 
 /* The kernel stack pointer at the task's last switch. */
@@ -90,6 +109,7 @@ static __always_inline __u64 return_address_at_entry(struct pt_regs *regs)
 #else
 
 enum {
+	SYS_FUTEX = 98,
 	RED_ZONE = 0,
 	SP_REGISTER = 31,
 	SIGNAL_STACK_TO_SP = 416
@@ -119,7 +139,7 @@ static __always_inline __u64 user_pc(struct pt_regs *regs)
 /* Without the pointer authentication code. */
 static __always_inline __u64 code_address(__u64 return_address)
 {
-	return return_address & ((1ULL << 48) - 1);
+	return return_address & learnt.address_mask;
 }
 
 static __always_inline void copy_registers(struct raw_copy *copy, struct pt_regs *regs)
@@ -134,6 +154,7 @@ static __always_inline void read_syscall(struct raw_syscall *syscall, struct pt_
 	*syscall = (struct raw_syscall){
 		regs->syscallno, { regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3] }
 	};
+	respell_futex_wait(syscall, SYS_FUTEX, regs->regs[4]);
 }
 
 static __always_inline __u64 switched_out_sp(struct task_struct *task)

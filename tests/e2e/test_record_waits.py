@@ -1,6 +1,7 @@
 """The reason, object and waker of each kind of wait."""
 
 import subprocess
+import sys
 
 import pytest
 from harness import needs_root, record, truth, workload
@@ -104,3 +105,20 @@ def test_a_waker_outside_the_target_is_named_but_not_read(tmp_path):
     (wait,) = [event for event in recording.script() if event.get("reason") == "pipe"]
     assert (wait["waker"]["tid"], wait["waker"]["comm"]) == (outsider.pid, "sh")
     assert {frame.endswith("_[k]") for frame in wait["waker"]["stack"]} == {True}
+
+
+def test_futex_wait_names_its_futex_as_the_older_call_does(tmp_path):
+    script = """if True:
+        import ctypes, errno, time
+        call, word, long = ctypes.CDLL(None, use_errno=True).syscall, ctypes.c_int(), ctypes.c_long
+        until = (long * 2)(*divmod(time.monotonic_ns() + 500_000_000, 10**9))
+        private_32_bits = 128 | 2
+        call(455, ctypes.byref(word), long(0), long(1), private_32_bits, until, time.CLOCK_MONOTONIC)
+        print(errno.errorcode[ctypes.get_errno()], hex(ctypes.addressof(word)))
+    """
+    recording = record(tmp_path / "data", sys.executable, "-c", script)
+    outcome, address = recording.stdout.split()
+    if outcome == "ENOSYS":
+        pytest.skip("futex_wait came with Linux 6.7")
+    [wait] = [event for event in recording.script() if event.get("reason") == "futex"]
+    assert address in wait["object"]
