@@ -28,7 +28,8 @@ sh -c '
 ' >/dev/null 2>&1 &
 echo $! >load.pid
 """
-RECORD = "offcpu record -o data"
+# At the usual rate, an emulated kernel that checks itself would do little but take samples.
+RECORD = "offcpu record -o data -F 99"
 # Leaves the kernel to take everything down, in its own order.
 KILL = """
 : >log

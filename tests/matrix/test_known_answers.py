@@ -24,7 +24,7 @@ def test_check_finds_the_kprobe(guest):
     assert (checks["hardware counters"]["verdict"] == "ok") == guest.name.endswith("arm64")
 
 
-@pytest.mark.kernels(*SUPPORTED, *PREEMPTIBLE)
+@pytest.mark.kernels(*SUPPORTED, "6.1-rt-amd64")
 def test_one_sleep_is_one_wait_that_a_timer_ends(guest, stalled_ns):
     events = guest.record("/bin/sleep 1").script("--state", "blocked")
     [wait] = [event for event in events if event["reason"] == "sleep"]

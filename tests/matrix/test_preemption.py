@@ -8,7 +8,7 @@ pytestmark = pytest.mark.kernels(*PREEMPTIBLE)
 
 
 def test_calls_that_preempt_each_other_are_all_counted(guest):
-    recording = guest.record("preempted calls 500", "--span probed_call")
+    recording = guest.record("preempted calls 500", "-F 99 --span probed_call")
     made = truth(recording.stdout)
     [everyone] = recording.report()["spans"]
     [urgent] = recording.report("--comm", "urgent")["spans"]
@@ -16,7 +16,7 @@ def test_calls_that_preempt_each_other_are_all_counted(guest):
 
 
 def test_forks_that_preempt_each_other_are_all_followed(guest):
-    recording = guest.record("preempted forks 30")
+    recording = guest.record("preempted forks 30", "-F 99")
     report, made = recording.report(), truth(recording.stdout)
     assert_time_adds_up(report)
     assert len(threads_named(report, "true")) == made["steady"] + made["urgent"]

@@ -60,5 +60,11 @@ class DebugKernel(Kernel):
 
 
 DEBUG_KERNEL = DebugKernel(
-    "debug", "amd64", "trixie-backports", "linux-source", security=False, parameters="loglevel=7"
+    "debug",
+    "amd64",
+    "trixie-backports",
+    "linux-source",
+    security=False,
+    parameters="loglevel=7",
+    timeout_s=1200,
 )

@@ -16,6 +16,7 @@ class Kernel:
     metapackage: str
     security: bool = True  # whether the release still gets updates
     parameters: str = ""
+    timeout_s: int = 180  # for the boot, and for each script
 
     @property
     def folder(self) -> Path:

@@ -16,7 +16,6 @@ from guests import MatrixError, initramfs, userland
 from guests.kernels import Kernel
 
 CPU_COUNT = 2
-TIMEOUT_S = 180
 # The disk is slow on purpose, so that each read is a long wait which an interrupt ends.
 DISK = f"driver=null-co,size={64 << 20},read-zeroes=on,latency-ns=20000000,node-name=disk"
 EMULATORS = {
@@ -67,7 +66,7 @@ class Machine:
         return log if WARNING.search(log) else ""
 
     def _answer(self, script: str) -> Answer:
-        deadline = time.monotonic() + TIMEOUT_S
+        deadline = time.monotonic() + self.kernel.timeout_s
         while (line := self._read_line(deadline)) is not None:
             if line.startswith("@ "):
                 status, stdout, stderr = line.split(" ")[1:]
