@@ -111,7 +111,7 @@ TEST(sampled_waits_weigh_in_the_percentiles_by_their_number)
 		synthetic_short_wait(scene.s, t, 10 * US, 0, NULL);
 	synthetic_short_wait(scene.s, t, 10 * US, 0, ON_MUTEX("get"))->cause =
 		(struct cause){ synthetic_stack(scene.s, ON_MUTEX("get")),
-				synthetic_string(scene.s, "m"), .reason = REASON_FUTEX };
+				synthetic_object(scene.s, "m"), .reason = REASON_FUTEX };
 	scene_load(&scene, 100 * MS);
 	assert_int_equal(scene.summary.locks.list.items[0].count, 201);
 	assert_int_equal(scene.summary.locks.list.items[0].p99_ns, 10 * US);
