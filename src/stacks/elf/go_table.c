@@ -34,6 +34,7 @@ enum module_word {
 	MODULE_TEXT = 22,
 	MODULE_FUNCTION_DATA_1_18 = 38,
 	MODULE_FUNCTION_DATA_1_20 = 40,
+	MODULE_FUNCTION_DATA_1_27 = 43,
 };
 
 struct go_table {
@@ -153,6 +154,19 @@ static uint64_t relocated_value(const struct elf_file *file, uint64_t address)
 	return 0;
 }
 
+uint64_t go_function_data_address(struct bytes module, uint32_t magic, uint64_t table_address)
+{
+	if (magic != MAGIC_1_20)
+		return bytes_number(module, 8 * MODULE_FUNCTION_DATA_1_18, 8);
+
+	uint64_t newest = bytes_number(module, 8 * MODULE_FUNCTION_DATA_1_27, 8);
+
+	/* Go 1.27 kept the magic. Its word points into the table; before, it counted text sections.
+	 */
+	return newest > table_address ? newest
+				      : bytes_number(module, 8 * MODULE_FUNCTION_DATA_1_20, 8);
+}
+
 struct go_table *go_table_open(const struct elf_file *file)
 {
 	uint64_t address;
@@ -163,13 +177,12 @@ struct go_table *go_table_open(const struct elf_file *file)
 	struct bytes bytes = elf_file_bytes_at(file, address), data = { 0 };
 	struct bytes module = find_module_data(file, address);
 	uint64_t magic = bytes_number(bytes, 0, 4), text = bytes_number(module, 8 * MODULE_TEXT, 8);
-	size_t word = magic == MAGIC_1_20 ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18;
 
 	/* Not every header says where Go's code starts, and C code may come before it. */
 	if (!text)
 		text = relocated_value(file, address + HEADER_SIZE + 16);
 	if (module.size && magic != MAGIC_1_16)
-		data = elf_file_bytes_at(file, bytes_number(module, 8 * word, 8));
+		data = elf_file_bytes_at(file, go_function_data_address(module, magic, address));
 	return go_table_parse(bytes, text, data);
 }
 

@@ -13,6 +13,9 @@ struct go_table *go_table_parse(struct bytes bytes, uint64_t text_address,
 				struct bytes function_data);
 void go_table_destroy(struct go_table *table);
 
+/* Where the trees of inlined calls begin, from the runtime's description of the module. */
+uint64_t go_function_data_address(struct bytes module, uint32_t magic, uint64_t table_address);
+
 /* The caller frees the strings. */
 struct go_location {
 	char *function, *file;
