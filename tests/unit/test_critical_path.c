@@ -1,4 +1,5 @@
 /* Which interval `why` explains, the path that it finds, and how it tells it. */
+#include "analysis/summary/profile.h"
 #include "diagnosis_support.h"
 
 #define START SYNTHETIC_START_NS

@@ -1,4 +1,5 @@
 /* Each clause of the idle rule, and the ranking by delay. */
+#include "analysis/summary/profile.h"
 #include "diagnosis_support.h"
 
 #define POLLING(callers) "start;" callers ";epoll_wait;ep_poll_[k]"
