@@ -31,8 +31,13 @@ bool sandbox_keep_capabilities(uint64_t kept)
 
 bool sandbox_keep_reading_rights(void)
 {
+	/* Either opens /proc/PID/map_files, and containers are often given only the second. */
+	int for_deleted_files = prctl(PR_CAPBSET_READ, CAP_CHECKPOINT_RESTORE) > 0
+					? CAP_CHECKPOINT_RESTORE
+					: CAP_SYS_ADMIN;
+
 	return sandbox_keep_capabilities(1ULL << CAP_SYS_PTRACE | 1ULL << CAP_DAC_READ_SEARCH |
-					 1ULL << CAP_DAC_OVERRIDE | 1ULL << CAP_CHECKPOINT_RESTORE);
+					 1ULL << CAP_DAC_OVERRIDE | 1ULL << for_deleted_files);
 }
 
 /* On top of what is there, which under a sanitizer is terabytes. Mapped files do not count. */
@@ -56,9 +61,11 @@ static bool limit_memory(uint64_t bytes)
 static bool filter_calls(void)
 {
 	static const int harmless[] = {
-		SCMP_SYS(recvmsg), SCMP_SYS(sendmsg), SCMP_SYS(close),         SCMP_SYS(pread64),
-		SCMP_SYS(fstat),   SCMP_SYS(brk),     SCMP_SYS(munmap),        SCMP_SYS(mremap),
-		SCMP_SYS(madvise), SCMP_SYS(futex),   SCMP_SYS(clock_gettime), SCMP_SYS(exit_group),
+		SCMP_SYS(recvmsg),     SCMP_SYS(sendmsg),       SCMP_SYS(close),
+		SCMP_SYS(pread64),     SCMP_SYS(fstat),         SCMP_SYS(brk),
+		SCMP_SYS(munmap),      SCMP_SYS(mremap),        SCMP_SYS(madvise),
+		SCMP_SYS(futex),       SCMP_SYS(clock_gettime), SCMP_SYS(exit_group),
+		SCMP_SYS(sigaltstack), /* for AddressSanitizer */
 	};
 	const struct {
 		int call;
