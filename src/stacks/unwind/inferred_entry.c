@@ -189,7 +189,7 @@ static bool step_of_path(const struct code_path *path, struct step *step)
 		step_add_saved(step, REGISTER_RETURN, -CALL_PUSHES);
 	else if (!is_kept(path, REGISTER_RETURN))
 		return false;
-	for (uint8_t number = 0; number < REGISTER_PC; number++) {
+	for (unsigned int number = 0; number < REGISTER_PC; number++) {
 		struct term slot = code_path_slot_of(path, number);
 
 		if ((number == REGISTER_RETURN || REGISTERS_PRESERVED >> number & 1) &&

@@ -70,7 +70,7 @@ static bool step_at_exit(const struct code_path *path, struct step *step)
 	step_begin(step, STEP_INFERRED, cfa.base, cfa.offset);
 	if (!add_restored(step, REGISTER_RETURN, link, cfa))
 		return false;
-	for (uint8_t number = 0; number < UNWIND_REGISTER_COUNT; number++)
+	for (unsigned int number = 0; number < UNWIND_REGISTER_COUNT; number++)
 		if (REGISTERS_PRESERVED >> number & 1 &&
 		    !add_restored(step, number, path->registers[number], cfa) &&
 		    number == REGISTER_FP)
