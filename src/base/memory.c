@@ -1,11 +1,9 @@
 #include "base/memory.h"
 
 #include <stdarg.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/give_up.h"
@@ -29,18 +27,6 @@ static void *or_exit(void *memory)
 void *xcalloc(size_t count, size_t size)
 {
 	return or_exit(calloc(count ? count : 1, size ? size : 1));
-}
-
-void *xcalloc_dense(size_t count, size_t size)
-{
-	static const size_t huge_page_bytes = 2 << 20;
-	char *memory = xcalloc(count, size);
-	size_t lead = -(uintptr_t)memory % huge_page_bytes;
-
-	if (count * size >= lead + huge_page_bytes)
-		madvise(memory + lead, (count * size - lead) / huge_page_bytes * huge_page_bytes,
-			MADV_HUGEPAGE);
-	return memory;
 }
 
 void *xreallocarray(void *memory, size_t count, size_t size)

@@ -26,8 +26,6 @@ _Noreturn void out_of_memory(void);
 
 /* These exit with status 1 when memory runs out, so bound untrusted sizes first. */
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
-/* For a large array that is used throughout: huge pages spare most of its page faults. */
-void *xcalloc_dense(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));

@@ -5,18 +5,17 @@
 #include "analysis/scan/list_arena.h"
 #include "base/map.h"
 #include "base/memory_size.h"
-#include "base/sort.h"
 #include "base/text_stream.h"
 #include "output/json.h"
 #include "scan_support.h"
 #include "store_support.h"
 
-TEST(list_arena_give_each_list_back_in_order)
+TEST(an_arena_gives_each_list_back_in_order)
 {
 	enum {
 		LISTS = 300
 	};
-	struct list_arena list_arena = { .item_bytes = 3 * sizeof(uint64_t) };
+	struct list_arena arena = { .item_bytes = 3 * sizeof(uint64_t) };
 	size_t counts[LISTS + 1] = { 0 };
 	uint64_t seed = 1;
 
@@ -25,64 +24,20 @@ TEST(list_arena_give_each_list_back_in_order)
 		uint32_t list = seeded_random(&seed) % (1 + seeded_random(&seed) % LISTS) & ~1U;
 		const uint64_t item[] = { list, counts[list]++, ~(uint64_t)list };
 
-		memcpy(list_arena_add(&list_arena, list), item, sizeof(item));
+		memcpy(list_arena_add(&arena, list), item, sizeof(item));
 	}
-	list_arena_arrange(&list_arena);
+	list_arena_arrange(&arena);
 	for (uint32_t list = 0; list <= LISTS; list++) {
 		size_t count;
-		const uint64_t *items = list_arena_list(&list_arena, list, &count);
+		const uint64_t *items = list_arena_list(&arena, list, &count);
 
 		assert_int_equal(count, counts[list]);
 		for (size_t i = 0; i < count; i++)
 			assert_memory_equal(&items[3 * i],
 					    ((uint64_t[]){ list, i, ~(uint64_t)list }),
-					    list_arena.item_bytes);
+					    arena.item_bytes);
 	}
-	list_arena_deinit(&list_arena);
-}
-
-struct keyed {
-	uint64_t key;
-	uint32_t tie, position;
-};
-
-static int compare_keyed(const void *left, const void *right)
-{
-	const struct keyed *a = left, *b = right;
-
-	return COMPARE(a->key, b->key) ?: COMPARE(a->tie, b->tie);
-}
-
-static int compare_stably(const void *left, const void *right)
-{
-	const struct keyed *a = left, *b = right;
-
-	return compare_keyed(a, b) ?: COMPARE(a->position, b->position);
-}
-
-TEST(sorting_by_key_agrees_with_a_stable_qsort)
-{
-	uint64_t seed = 2;
-
-	for (size_t count = 1; count < 50000; count = 2 * count + 1) {
-		for (int least_shift = 0; least_shift < 64; least_shift += 9) {
-			AUTO_FREE struct keyed *items = xcalloc(count, sizeof(*items));
-			AUTO_FREE struct keyed *expected = xcalloc(count, sizeof(*items));
-
-			/* Keys of all sizes crowd the lowest buckets. */
-			for (size_t i = 0; i < count; i++) {
-				int shift = least_shift + seeded_random(&seed) % (64 - least_shift);
-
-				items[i].key = hash_mix(seed, i) >> shift;
-				items[i].tie = seeded_random(&seed) % 3;
-				items[i].position = i;
-				expected[i] = items[i];
-			}
-			qsort(expected, count, sizeof(*items), compare_stably);
-			sort_by_leading_key(items, count, sizeof(*items), compare_keyed);
-			assert_memory_equal(items, expected, count * sizeof(*items));
-		}
-	}
+	list_arena_deinit(&arena);
 }
 
 static void assert_numbers_as_printf(uint64_t whole, double fraction)
@@ -140,8 +95,7 @@ TEST(the_lowest_memory_limit_above_a_cgroup_counts)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(list_arena_give_each_list_back_in_order),
-		cmocka_unit_test(sorting_by_key_agrees_with_a_stable_qsort),
+		cmocka_unit_test(an_arena_gives_each_list_back_in_order),
 		cmocka_unit_test(numbers_read_as_printf_writes_them),
 		cmocka_unit_test(the_lowest_memory_limit_above_a_cgroup_counts),
 	};

@@ -72,7 +72,6 @@ static void judge_by_site(struct judging *judging)
 		for (; next < judging->sites.list.count && sites[next].thread == thread; next++)
 			rests[sites[next].stack] = sites[next].verdict != SITE_WORKING;
 		vec_for_each(wait, &spans.lane->waits) {
-			wait_prefetch_ahead(wait);
 			*idle++ = !inside_span(&spans, wait->start_ns) && wait->blocked_ns &&
 				  rests[graph->traits[wait->cause.stack].by_name];
 		}
@@ -117,8 +116,7 @@ static void judge_by_waker(struct judging *judging)
 	const struct wait_graph *graph = judging->graph;
 	size_t threads = graph_thread_count(graph);
 	struct rest_sums sums = {
-		.before_ns =
-			xcalloc_dense(graph->first_wait[threads] + threads + 1, sizeof(uint64_t)),
+		.before_ns = xcalloc(graph->first_wait[threads] + threads + 1, sizeof(uint64_t)),
 		.summed = xcalloc(threads + 1, sizeof(size_t)),
 	};
 
@@ -126,7 +124,6 @@ static void judge_by_waker(struct judging *judging)
 		const struct wait *wait = edge->wait;
 		bool *idle = &judging->idle[wait_number(graph, wait)];
 
-		edge_prefetch(graph, edge - graph->edges.items + EDGE_PREFETCH_DISTANCE);
 		if (!*idle ||
 		    verdict_at(judging, wait->thread, wait->cause.stack) !=
 			    SITE_RESTING_UNLESS_WAKER_WORKS ||
@@ -154,7 +151,6 @@ static bool judge_by_delay(struct judging *judging, const struct blame *blame,
 	vec_for_each(wait, &lane->waits) {
 		size_t number = first + (wait - lane->waits.items);
 
-		wait_prefetch_ahead(wait);
 		if (!judging->idle[number] ||
 		    (wait->runnable_ns <= wait->blocked_ns &&
 		     blame->waits[number].blocked_ns <= wait->blocked_ns / TELLING_SHARE_DIVISOR))

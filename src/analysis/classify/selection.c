@@ -57,7 +57,6 @@ static void visit_waits(const struct visit *visit, thread_index thread)
 			.idle = idle[number],
 		};
 
-		wait_prefetch_ahead(wait);
 		share.runnable_length_ns = share.runnable_ns;
 		/* Timeouts that lead to nothing else are so many waits. */
 		if (last != wait && blocked && !share.idle && !idle[number + (last - wait)] &&

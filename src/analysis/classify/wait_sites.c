@@ -161,7 +161,6 @@ bool wait_was_handed_work(const struct wait_graph *graph, const struct wait *wai
 static void gather(struct wait_sites *sites, const struct lane *lane)
 {
 	vec_for_each(wait, &lane->waits) {
-		wait_prefetch_ahead(wait);
 		if (!wait->blocked_ns)
 			continue;
 

@@ -67,7 +67,6 @@ static void gather_turns(struct wait_sites *sites)
 		/* That much is known without fetching any wait. */
 		if (!edge->resumed && !may_take_turns[edge->awaited])
 			continue;
-		edge_prefetch(graph, edge - graph->edges.items + EDGE_PREFETCH_DISTANCE);
 		if (waited_for_turn(sites, edge))
 			site_of(sites, edge->wait)->for_turn_ns += edge->wait->blocked_ns;
 	}

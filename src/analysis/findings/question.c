@@ -62,7 +62,6 @@ static void propose_waits(struct chooser *chooser, thread_index thread)
 	for (size_t i = 0; i < lane->waits.count; i++) {
 		const struct wait *wait = &lane->waits.items[i];
 
-		wait_prefetch_ahead(wait);
 		propose_wait(chooser, wait, wait, idle[i]);
 		if (!wait->blocked_ns)
 			continue;

@@ -2,7 +2,6 @@
 
 enum {
 	ANCESTORS_MAX = 64,
-	SPARSE_DIVISOR = 64,
 };
 
 struct flow {
@@ -131,11 +130,7 @@ void blame_init(struct blame *blame, const struct wait_graph *graph, const bool 
 	size_t waits = graph->first_wait[graph_thread_count(graph)] + 1;
 	size_t samples = graph->first_sample[graph_thread_count(graph)] + 1;
 
-	/* With few edges most pages are never written. */
-	__auto_type allocate =
-		graph->edges.count > waits / SPARSE_DIVISOR ? xcalloc_dense : xcalloc;
-
-	blame->waits = allocate(waits, sizeof(*blame->waits));
+	blame->waits = xcalloc(waits, sizeof(*blame->waits));
 	blame->threads_behind = xcalloc(samples, sizeof(*blame->threads_behind));
 	if (!graph->edges.count)
 		return;
@@ -146,13 +141,12 @@ void blame_init(struct blame *blame, const struct wait_graph *graph, const bool 
 		.trees = xcalloc(waits, sizeof(double)),
 		.has_tree = xcalloc(graph_thread_count(graph), sizeof(bool)),
 		.sample_steps = xcalloc(samples, sizeof(double)),
-		.covered_ns = allocate(waits, sizeof(uint64_t)),
+		.covered_ns = xcalloc(waits, sizeof(uint64_t)),
 	};
 
 	for (size_t i = graph->edges.count; i-- > 0;) {
 		const struct wait_edge *edge = &graph->edges.items[i];
 
-		edge_prefetch(graph, i - EDGE_PREFETCH_DISTANCE);
 		/* In a cycle no wait is more of a cause than another. */
 		if (edge->hops < EDGE_HOPS_MAX)
 			pass_on(&flow, edge, idle[wait_number(graph, edge->wait)]);

@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 
-#include "base/sort.h"
 #include "base/units.h"
 
 /* Between two parts of a wait the thread does little: at most this, or a share of the first. */
@@ -150,10 +149,10 @@ void wait_graph_init(struct wait_graph *graph, const struct timeline *timeline)
 		graph->first_sample[i + 1] = graph->first_sample[i] + lane->samples.count;
 		note_futexes(graph, lane);
 	}
-	graph->last_part = xcalloc_dense(graph->first_wait[threads] + 1, sizeof(*graph->last_part));
-	graph->over_ns = xcalloc_dense(graph->first_wait[threads] + 1, sizeof(*graph->over_ns));
+	graph->last_part = xcalloc(graph->first_wait[threads] + 1, sizeof(*graph->last_part));
+	graph->over_ns = xcalloc(graph->first_wait[threads] + 1, sizeof(*graph->over_ns));
 	/* What is not used of it is never touched. */
-	graph->edges.items = xcalloc_dense(graph->first_wait[threads], sizeof(struct wait_edge));
+	graph->edges.items = xcalloc(graph->first_wait[threads], sizeof(struct wait_edge));
 	for (size_t i = 0; i < threads; i++) {
 		join_parts(graph, i);
 		add_edges(graph, graph_lane(graph, i));
@@ -161,7 +160,7 @@ void wait_graph_init(struct wait_graph *graph, const struct timeline *timeline)
 	vec_for_each(edge, &graph->edges)
 		if (edge->hops)
 			edge->hops = count_hops(graph, edge->wait);
-	vec_sort_by_leading_key(&graph->edges, compare_edges);
+	vec_sort(&graph->edges, compare_edges);
 }
 
 void wait_graph_deinit(struct wait_graph *graph)

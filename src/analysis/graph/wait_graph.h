@@ -7,8 +7,6 @@
 
 enum {
 	EDGE_HOPS_MAX = 64,
-	EDGE_PREFETCH_DISTANCE = 12,
-	WAIT_PREFETCH_BYTES = 2048,
 };
 
 struct wait_edge {
@@ -62,15 +60,6 @@ static inline size_t graph_thread_count(const struct wait_graph *graph)
 static inline stack_id graph_place(const struct wait_graph *graph, stack_id stack)
 {
 	return graph->traits[stack].user_part_by_name ?: graph->traits[stack].by_name;
-}
-
-/* For loops over a lane's waits: the processor alone does not fetch far enough ahead. */
-static inline void wait_prefetch_ahead(const struct wait *wait)
-{
-	const uintptr_t ahead = (uintptr_t)wait + WAIT_PREFETCH_BYTES;
-
-	__builtin_prefetch((const void *)ahead);
-	__builtin_prefetch((const void *)(ahead + sizeof(*wait) / 2));
 }
 
 /* These take waits and samples that lie in the timeline, not copies. */
@@ -151,19 +140,6 @@ static inline thread_index wait_awaited_thread(const struct wait_graph *graph,
 					       const struct wait *wait)
 {
 	return last_part_awaits(graph, wait_last_part(graph, wait));
-}
-
-/* For loops over the edges, whose waits lie all over memory. */
-static inline void edge_prefetch(const struct wait_graph *graph, size_t index)
-{
-	if (index >= graph->edges.count)
-		return;
-
-	const struct wait *wait = graph->edges.items[index].wait;
-
-	__builtin_prefetch(wait);
-	__builtin_prefetch(&wait->waker);
-	__builtin_prefetch(&wait->lock_owner);
 }
 
 /* The reason as the program meant it. */

@@ -1,7 +1,5 @@
 #include "analysis/scan/timeline.h"
 
-#include "base/sort.h"
-
 enum {
 	SAMPLES_PER_COUNTER_BLOCK = 4096
 };
@@ -98,8 +96,8 @@ static void fill_lanes(struct timeline *timeline)
 			list_arena_list(&timeline->stretches, i, &lane->stretches.count);
 		lane->samples.items = list_arena_list(&timeline->samples, i, &lane->samples.count);
 		lane->spans.items = list_arena_list(&timeline->spans, i, &lane->spans.count);
-		vec_sort_by_leading_key(&lane->samples, compare_samples);
-		vec_sort_by_leading_key(&lane->spans, compare_spans);
+		vec_sort(&lane->samples, compare_samples);
+		vec_sort(&lane->spans, compare_spans);
 	}
 }
 

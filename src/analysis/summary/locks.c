@@ -1,7 +1,6 @@
 #include "analysis/summary/locks.h"
 
 #include "analysis/scan/keyed.h"
-#include "base/sort.h"
 
 struct lock_builder {
 	const struct wait_graph *graph;
@@ -117,7 +116,7 @@ static void finish(struct lock *lock)
 {
 	double count = 0;
 
-	vec_sort_by_leading_key(&lock->lengths, compare_lengths);
+	vec_sort(&lock->lengths, compare_lengths);
 	vec_sort(&lock->releases, compare_releases);
 	vec_for_each(length, &lock->lengths)
 		count += length->count;

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "base/sort.h"
-
 size_t wait_parts(const struct wait *wait, struct sample parts[WAIT_PARTS_MAX])
 {
 	struct sample common = {
@@ -91,7 +89,7 @@ static int by_time(const void *left, const void *right)
 
 void sample_list_sort(sample_list *list)
 {
-	vec_sort_by_leading_key(list, by_time);
+	vec_sort(list, by_time);
 }
 
 void sample_list_deinit(sample_list *list)

@@ -1,7 +1,6 @@
 #include "stacks/process/jit_names.h"
 
 #include "base/heap.h"
-#include "base/sort.h"
 
 enum {
 	/* Going through these at each look-up costs less than sorting all for each new one. */
@@ -69,7 +68,7 @@ static void settle(struct jit_names *names)
 	name_heap begun = { 0 };
 	size_t kept = 0;
 
-	vec_sort_by_leading_key(&names->all, compare_names);
+	vec_sort(&names->all, compare_names);
 	vec_for_each(name, &names->all) {
 		while (begun.count && !covers(&begun.items[0], name->start))
 			pop_latest(&begun);
