@@ -69,15 +69,15 @@ static struct error *take_option(void *context, int id, const char *value)
 static void write_events(FILE *out, const struct timeline *timeline, const struct request *request)
 {
 	struct labels labels = { .recording = &timeline->recording, .lines = request->lines };
-	struct event_merge event_merge = { .timeline = timeline,
-					   .spans = request->spans,
-					   .short_waits = request->short_waits };
+	struct event_merge merge = { .timeline = timeline,
+				     .spans = request->spans,
+				     .short_waits = request->short_waits };
 
 	if (request->json)
-		script_write_json(out, &event_merge, &labels);
+		script_write_json(out, &merge, &labels);
 	else
-		script_write_text(out, &event_merge, &labels, &request->text);
-	event_merge_deinit(&event_merge);
+		script_write_text(out, &merge, &labels, &request->text);
+	event_merge_deinit(&merge);
 	labels_deinit(&labels);
 }
 

@@ -168,12 +168,12 @@ static struct interval offsets(uint64_t from_ns, uint64_t to_ns)
 /* Each part of each wait lies wholly in time that the thread truly spent so. */
 static size_t count_true_waits(const struct history *history, const struct timeline *timeline)
 {
-	CLEANUP(event_merge_deinit) struct event_merge event_merge = { .timeline = timeline };
+	CLEANUP(event_merge_deinit) struct event_merge merge = { .timeline = timeline };
 	struct timeline_event event;
 	uint64_t now_ns = 0;
 	size_t count = 0;
 
-	while (event_merge_next(&event_merge, &event)) {
+	while (event_merge_next(&merge, &event)) {
 		assert_true(event.time_ns >= now_ns);
 		now_ns = event.time_ns;
 		if (event.kind == TIMELINE_EVENT_SAMPLE)

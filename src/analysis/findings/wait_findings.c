@@ -22,7 +22,7 @@ struct place {
 	bool told;
 };
 
-struct teller {
+struct builder {
 	const struct summary *summary;
 	const struct wait_graph *graph;
 	struct place places[PLACES_MAX];
@@ -30,22 +30,22 @@ struct teller {
 	struct critical_path path;
 };
 
-static struct place *place_at(struct teller *teller, stack_id stack, enum reason reason)
+static struct place *place_at(struct builder *builder, stack_id stack, enum reason reason)
 {
-	for (size_t i = 0; i < teller->count; i++)
-		if (graph_place(teller->graph, teller->places[i].group->stack) ==
-			    graph_place(teller->graph, stack) &&
-		    teller->places[i].group->reason == reason)
-			return &teller->places[i];
+	for (size_t i = 0; i < builder->count; i++)
+		if (graph_place(builder->graph, builder->places[i].group->stack) ==
+			    graph_place(builder->graph, stack) &&
+		    builder->places[i].group->reason == reason)
+			return &builder->places[i];
 	return NULL;
 }
 
 /* Picks waits with a probability in proportion to their length, and weighs them back. */
 static void follow_share(void *context, const struct wait_share *share)
 {
-	struct teller *teller = context;
+	struct builder *builder = context;
 	struct place *place = share->wait && share->blocked_ns && !share->idle
-				      ? place_at(teller, share->cause.stack, share->cause.reason)
+				      ? place_at(builder, share->cause.stack, share->cause.reason)
 				      : NULL;
 
 	if (!place || place->segments > SEGMENTS_PER_PLACE)
@@ -61,10 +61,10 @@ static void follow_share(void *context, const struct wait_share *share)
 			return;
 		place->unfollowed_ns -= step_ns;
 	}
-	critical_path_find(&teller->path, teller->graph, share->thread, share->wait->start_ns,
+	critical_path_find(&builder->path, builder->graph, share->thread, share->wait->start_ns,
 			   share->wait->start_ns + ns);
-	place->segments += teller->path.segments.count + teller->path.links.count;
-	story_add(&place->story, &teller->path, ns < step_ns ? ratio_of(step_ns, ns) : 1);
+	place->segments += builder->path.segments.count + builder->path.links.count;
+	story_add(&place->story, &builder->path, ns < step_ns ? ratio_of(step_ns, ns) : 1);
 }
 
 static const struct story_node *next_on_chain(const struct story *story,
@@ -88,11 +88,12 @@ static bool leads_to(const struct place *place, const struct place *other)
 }
 
 /* A chain is told from its far end, where the delay is felt. */
-static struct place *head_of(struct teller *teller, struct place *cause)
+static struct place *head_of(struct builder *builder, struct place *cause)
 {
 	struct place *head = cause;
 
-	for (struct place *place = teller->places; place < teller->places + teller->count; place++)
+	for (struct place *place = builder->places; place < builder->places + builder->count;
+	     place++)
 		if (!place->told && place->links > head->links && leads_to(place, cause) &&
 		    group_total_ns(place->group) >= group_total_ns(cause->group) / 4)
 			head = place;
@@ -166,20 +167,20 @@ static void add_cause(struct finding *finding, const struct place *place)
 		vec_push(&finding->evidence, xasprintf("%c%s.", toupper(text[0]), text + 1));
 }
 
-static void add_evidence(struct finding *finding, const struct teller *teller,
+static void add_evidence(struct finding *finding, const struct builder *builder,
 			 const struct place *place)
 {
 	const struct wait_group *group = place->group;
-	AUTO_FREE char *stack = word_stack(teller->graph, group->stack, EVIDENCE_FRAMES);
+	AUTO_FREE char *stack = word_stack(builder->graph, group->stack, EVIDENCE_FRAMES);
 	struct cause cause = { .stack = group->stack, .reason = group->reason };
-	bool sleeps = cause_purpose(teller->graph, &cause) == REASON_SLEEP;
+	bool sleeps = cause_purpose(builder->graph, &cause) == REASON_SLEEP;
 
 	if (!sleeps)
 		add_cause(finding, place);
 	if (!sleeps && group->several_objects && group->object)
 		vec_push(&finding->evidence,
 			 xasprintf("Longest on %s.",
-				   catalog_object_text(teller->graph->recording->catalog,
+				   catalog_object_text(builder->graph->recording->catalog,
 						       group->object)));
 	if (group->behind_ns >= group_total_ns(group) / 10)
 		vec_push(&finding->evidence,
@@ -214,22 +215,22 @@ static void add_command(struct finding *finding, const struct wait_graph *graph,
 		word_filtered_command(&one_thread, graph->recording, "flame", "-o flame.svg");
 }
 
-static void choose_places(struct teller *teller, uint64_t least_ns)
+static void choose_places(struct builder *builder, uint64_t least_ns)
 {
-	vec_for_each(group, &teller->summary->waits.places) {
-		if (teller->count == PLACES_MAX || group->idle || group_delay_ns(group) < least_ns)
+	vec_for_each(group, &builder->summary->waits.places) {
+		if (builder->count == PLACES_MAX || group->idle || group_delay_ns(group) < least_ns)
 			break;
 		/* Time on the run queue has a finding of its own. */
 		if (!group->blocked_ns || group->blocked_ns + group->behind_ns < least_ns ||
-		    !teller->graph->traits[group->stack].depth ||
-		    deadlocks_contain(&teller->summary->deadlocks, group->longest))
+		    !builder->graph->traits[group->stack].depth ||
+		    deadlocks_contain(&builder->summary->deadlocks, group->longest))
 			continue;
-		teller->places[teller->count].group = group;
-		story_init(&teller->places[teller->count++].story, teller->graph);
+		builder->places[builder->count].group = group;
+		story_init(&builder->places[builder->count++].story, builder->graph);
 	}
-	if (teller->count)
-		selection_each_wait(&teller->summary->selection, follow_share, teller);
-	for (struct place *place = teller->places; place < teller->places + teller->count;
+	if (builder->count)
+		selection_each_wait(&builder->summary->selection, follow_share, builder);
+	for (struct place *place = builder->places; place < builder->places + builder->count;
 	     place++) {
 		story_finish(&place->story);
 		for (const struct story_node *node = story_root(&place->story);
@@ -241,26 +242,27 @@ static void choose_places(struct teller *teller, uint64_t least_ns)
 void wait_findings_add(struct findings *findings, const struct summary *summary,
 		       const struct input *input, uint64_t least_ns)
 {
-	struct teller teller = { .summary = summary, .graph = summary->graph };
+	struct builder builder = { .summary = summary, .graph = summary->graph };
 
-	choose_places(&teller, least_ns);
-	for (struct place *cause = teller.places; cause < teller.places + teller.count; cause++) {
+	choose_places(&builder, least_ns);
+	for (struct place *cause = builder.places; cause < builder.places + builder.count;
+	     cause++) {
 		if (cause->told)
 			continue;
 
-		struct place *head = head_of(&teller, cause);
+		struct place *head = head_of(&builder, cause);
 		struct finding *finding = vec_add(&findings->list);
 
 		finding->kind = "wait";
 		finding->weight_ns = group_delay_ns(cause->group);
-		finding->title = word_title(teller.graph, head->group);
-		add_evidence(finding, &teller, head);
-		add_command(finding, teller.graph, head->group, input);
+		finding->title = word_title(builder.graph, head->group);
+		add_evidence(finding, &builder, head);
+		add_command(finding, builder.graph, head->group, input);
 		head->told = true;
-		for (size_t i = 0; i < teller.count; i++)
-			teller.places[i].told |= leads_to(head, &teller.places[i]);
+		for (size_t i = 0; i < builder.count; i++)
+			builder.places[i].told |= leads_to(head, &builder.places[i]);
 	}
-	for (size_t i = 0; i < teller.count; i++)
-		story_deinit(&teller.places[i].story);
-	critical_path_deinit(&teller.path);
+	for (size_t i = 0; i < builder.count; i++)
+		story_deinit(&builder.places[i].story);
+	critical_path_deinit(&builder.path);
 }

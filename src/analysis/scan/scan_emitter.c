@@ -1,11 +1,11 @@
 #include "analysis/scan/scan_emitter.h"
 
-void scan_emitter_init(struct scan_emitter *scan_emitter, const struct scanner_options *options,
+void scan_emitter_init(struct scan_emitter *emitter, const struct scanner_options *options,
 		       struct recording *recording)
 {
 	unsigned states = options->filter->states;
 
-	*scan_emitter = (struct scan_emitter){
+	*emitter = (struct scan_emitter){
 		.visitor = options->visitor,
 		.filter = options->filter,
 		.idle = options->idle,
@@ -16,14 +16,14 @@ void scan_emitter_init(struct scan_emitter *scan_emitter, const struct scanner_o
 	};
 }
 
-void scan_emitter_deinit(struct scan_emitter *scan_emitter)
+void scan_emitter_deinit(struct scan_emitter *emitter)
 {
-	ledger_destroy(scan_emitter->ledger);
+	ledger_destroy(emitter->ledger);
 }
 
-static struct thread *thread_of(const struct scan_emitter *scan_emitter, const struct track *track)
+static struct thread *thread_of(const struct scan_emitter *emitter, const struct track *track)
 {
-	return &scan_emitter->recording->threads.items[track->index];
+	return &emitter->recording->threads.items[track->index];
 }
 
 static bool is_selected(const struct track *track)
@@ -31,48 +31,48 @@ static bool is_selected(const struct track *track)
 	return track->matches && !track->other_name;
 }
 
-static bool is_visible(const struct scan_emitter *scan_emitter, const struct track *track)
+static bool is_visible(const struct scan_emitter *emitter, const struct track *track)
 {
-	return is_selected(track) || scan_emitter->visitor->unfiltered;
+	return is_selected(track) || emitter->visitor->unfiltered;
 }
 
-static bool shows_state(const struct scan_emitter *scan_emitter, enum state state)
+static bool shows_state(const struct scan_emitter *emitter, enum state state)
 {
-	return scan_emitter->states & 1U << state;
+	return emitter->states & 1U << state;
 }
 
-static uint64_t shifted(const struct scan_emitter *scan_emitter, uint64_t time_ns)
+static uint64_t shifted(const struct scan_emitter *emitter, uint64_t time_ns)
 {
-	return time_ns + (uint64_t)scan_emitter->window.shift_ns;
+	return time_ns + (uint64_t)emitter->window.shift_ns;
 }
 
-static struct interval range_of(const struct scan_emitter *scan_emitter, const struct track *track)
+static struct interval range_of(const struct scan_emitter *emitter, const struct track *track)
 {
-	struct interval range = scan_emitter->window.range;
+	struct interval range = emitter->window.range;
 
 	range.from_ns = MAX(range.from_ns, track->done_ns);
 	return range;
 }
 
-static inline void account(const struct scan_emitter *scan_emitter, struct track *track,
+static inline void account(const struct scan_emitter *emitter, struct track *track,
 			   uint64_t start_ns, const struct totals *spent)
 {
-	struct thread *thread = thread_of(scan_emitter, track);
+	struct thread *thread = thread_of(emitter, track);
 
 	if (!totals_sum(&thread->totals))
-		thread->first_ns = shifted(scan_emitter, start_ns);
+		thread->first_ns = shifted(emitter, start_ns);
 	track->done_ns = start_ns + totals_sum(spent);
 	track->other_names_ns = 0;
-	thread->last_ns = shifted(scan_emitter, track->done_ns);
+	thread->last_ns = shifted(emitter, track->done_ns);
 	thread->selected = track->matches;
 	totals_add(&thread->totals, spent);
 }
 
 /* Of the time that has not been handed out yet. */
-static uint64_t other_names_ns(const struct scan_emitter *scan_emitter, const struct track *track,
+static uint64_t other_names_ns(const struct scan_emitter *emitter, const struct track *track,
 			       uint64_t until_ns)
 {
-	struct interval range = range_of(scan_emitter, track);
+	struct interval range = range_of(emitter, track);
 
 	if (!track->other_name || until_ns < track->renamed_ns)
 		return track->other_names_ns;
@@ -80,24 +80,23 @@ static uint64_t other_names_ns(const struct scan_emitter *scan_emitter, const st
 	       interval_overlap(range, track->renamed_ns, until_ns - track->renamed_ns);
 }
 
-void scan_emitter_name(const struct scan_emitter *scan_emitter, struct track *track,
-		       uint64_t time_ns)
+void scan_emitter_name(const struct scan_emitter *emitter, struct track *track, uint64_t time_ns)
 {
-	struct thread *thread = thread_of(scan_emitter, track);
+	struct thread *thread = thread_of(emitter, track);
 
-	track->other_names_ns = other_names_ns(scan_emitter, track, time_ns);
+	track->other_names_ns = other_names_ns(emitter, track, time_ns);
 	track->renamed_ns = time_ns;
-	track->other_name = !filter_has_comm(scan_emitter->filter, scan_emitter->recording->catalog,
-					     thread->comm);
+	track->other_name =
+		!filter_has_comm(emitter->filter, emitter->recording->catalog, thread->comm);
 	if (!track->other_name)
 		thread->selected_comm = thread->comm;
 }
 
 /* In two parts if the thread was renamed meanwhile, the one under its present name last. */
-static void visit_stretch(const struct scan_emitter *scan_emitter, const struct track *track,
+static void visit_stretch(const struct scan_emitter *emitter, const struct track *track,
 			  const struct stretch *whole, uint64_t other_ns)
 {
-	const struct scan_visitor *visitor = scan_emitter->visitor;
+	const struct scan_visitor *visitor = emitter->visitor;
 	uint64_t first_ns = track->other_name ? totals_sum(&whole->totals) - other_ns : other_ns;
 	struct totals first =
 		first_ns ? totals_prefix(&whole->totals, first_ns) : (struct totals){ 0 };
@@ -114,31 +113,30 @@ static void visit_stretch(const struct scan_emitter *scan_emitter, const struct 
 }
 
 /* `inside` is what lies inside the range of the whole_ns from start_ns on. */
-static inline void emit_stretch(struct scan_emitter *scan_emitter, struct track *track,
+static inline void emit_stretch(struct scan_emitter *emitter, struct track *track,
 				uint64_t start_ns, uint64_t whole_ns, const struct totals *inside)
 {
-	const struct scan_visitor *visitor = scan_emitter->visitor;
-	uint64_t from_ns = MAX(start_ns, range_of(scan_emitter, track).from_ns);
-	struct stretch stretch = { shifted(scan_emitter, from_ns), *inside,
-				   .thread = track->index };
+	const struct scan_visitor *visitor = emitter->visitor;
+	uint64_t from_ns = MAX(start_ns, range_of(emitter, track).from_ns);
+	struct stretch stretch = { shifted(emitter, from_ns), *inside, .thread = track->index };
 	uint64_t inside_ns = totals_sum(inside);
 
 	if (whole_ns)
-		ledger_add_stretch(scan_emitter->ledger, &stretch, whole_ns, track->cpu);
+		ledger_add_stretch(emitter->ledger, &stretch, whole_ns, track->cpu);
 	if (!inside_ns)
 		return;
 
-	uint64_t other_ns = other_names_ns(scan_emitter, track, from_ns + inside_ns);
+	uint64_t other_ns = other_names_ns(emitter, track, from_ns + inside_ns);
 
-	account(scan_emitter, track, from_ns, inside);
+	account(emitter, track, from_ns, inside);
 	if (visitor->stretch)
-		visit_stretch(scan_emitter, track, &stretch, MIN(other_ns, inside_ns));
+		visit_stretch(emitter, track, &stretch, MIN(other_ns, inside_ns));
 }
 
-void scan_emitter_mixed(struct scan_emitter *scan_emitter, struct track *track, uint64_t start_ns,
+void scan_emitter_mixed(struct scan_emitter *emitter, struct track *track, uint64_t start_ns,
 			const struct totals *spent)
 {
-	struct interval range = range_of(scan_emitter, track);
+	struct interval range = range_of(emitter, track);
 	uint64_t whole_ns = totals_sum(spent);
 	uint64_t inside_ns = interval_overlap(range, start_ns, whole_ns);
 	struct totals inside = { 0 };
@@ -153,8 +151,8 @@ void scan_emitter_mixed(struct scan_emitter *scan_emitter, struct track *track, 
 		inside = totals_since(&until_end, &before);
 	}
 	if (spent->ns[STATE_ON_CPU])
-		ledger_add_running(scan_emitter->ledger, track->index, spent->ns[STATE_ON_CPU]);
-	emit_stretch(scan_emitter, track, start_ns, whole_ns, &inside);
+		ledger_add_running(emitter->ledger, track->index, spent->ns[STATE_ON_CPU]);
+	emit_stretch(emitter, track, start_ns, whole_ns, &inside);
 }
 
 static struct totals parts_inside(struct interval range, const struct wait *wait)
@@ -167,78 +165,78 @@ static struct totals parts_inside(struct interval range, const struct wait *wait
 	return inside;
 }
 
-static void filter_states(const struct scan_emitter *scan_emitter, struct wait *wait)
+static void filter_states(const struct scan_emitter *emitter, struct wait *wait)
 {
-	if (!shows_state(scan_emitter, STATE_BLOCKED)) {
+	if (!shows_state(emitter, STATE_BLOCKED)) {
 		wait->start_ns += wait->blocked_ns;
 		wait->blocked_ns = 0;
 	}
-	if (!shows_state(scan_emitter, STATE_RUNNABLE))
+	if (!shows_state(emitter, STATE_RUNNABLE))
 		wait->runnable_ns = 0;
 }
 
-void scan_emitter_wait(struct scan_emitter *scan_emitter, struct track *track, struct wait *wait)
+void scan_emitter_wait(struct scan_emitter *emitter, struct track *track, struct wait *wait)
 {
-	const struct scan_visitor *visitor = scan_emitter->visitor;
-	struct interval range = range_of(scan_emitter, track);
+	const struct scan_visitor *visitor = emitter->visitor;
+	struct interval range = range_of(emitter, track);
 	struct totals inside = parts_inside(range, wait);
 	uint64_t from_ns = MAX(wait->start_ns, range.from_ns);
 
 	if (!totals_sum(&inside))
 		return;
-	account(scan_emitter, track, from_ns, &inside);
+	account(emitter, track, from_ns, &inside);
 	if (track->other_name)
-		totals_add(&thread_of(scan_emitter, track)->other_names, &inside);
-	if (!visitor->wait || !is_visible(scan_emitter, track))
+		totals_add(&thread_of(emitter, track)->other_names, &inside);
+	if (!visitor->wait || !is_visible(emitter, track))
 		return;
 
 	wait->began_before = wait->start_ns < range.from_ns;
 	wait->unfinished |= wait->start_ns + wait->blocked_ns + wait->runnable_ns > range.to_ns;
-	wait->start_ns = shifted(scan_emitter, from_ns);
+	wait->start_ns = shifted(emitter, from_ns);
 	wait->blocked_ns = inside.ns[STATE_BLOCKED];
 	wait->runnable_ns = inside.ns[STATE_RUNNABLE];
 	wait->thread = track->index;
 	wait->other_name = track->other_name;
-	wait->comm = thread_of(scan_emitter, track)->comm;
-	wait->cause.stack = wait->cause.stack ?: scan_emitter->lost_stack;
-	if (scan_emitter->idle && idle_set_has_wait(scan_emitter->idle, wait))
+	wait->comm = thread_of(emitter, track)->comm;
+	wait->cause.stack = wait->cause.stack ?: emitter->lost_stack;
+	if (emitter->idle && idle_set_has_wait(emitter->idle, wait))
 		return;
-	filter_states(scan_emitter, wait);
+	filter_states(emitter, wait);
 	if (wait->blocked_ns || wait->runnable_ns)
 		visitor->wait(visitor->context, wait);
 }
 
 static void emit_sample(void *context, struct sample *sample)
 {
-	const struct scan_emitter *scan_emitter = context;
-	const struct scan_visitor *visitor = scan_emitter->visitor;
-	struct thread *thread = &scan_emitter->recording->threads.items[sample->thread];
+	const struct scan_emitter *emitter = context;
+	const struct scan_visitor *visitor = emitter->visitor;
+	struct thread *thread = &emitter->recording->threads.items[sample->thread];
 
 	if (sample->made_up)
-		sample->other_name = !filter_has_comm(
-			scan_emitter->filter, scan_emitter->recording->catalog, sample->comm);
+		sample->other_name = !filter_has_comm(emitter->filter, emitter->recording->catalog,
+						      sample->comm);
 	if (sample->other_name)
 		thread->other_names.ns[sample->state] += sample->weight_ns;
-	if (!visitor->sample || !shows_state(scan_emitter, sample->state) ||
+	if (!visitor->sample || !shows_state(emitter, sample->state) ||
 	    !((thread->selected && !sample->other_name) || visitor->unfiltered))
 		return;
-	if (scan_emitter->idle && idle_set_has_sample(scan_emitter->idle, sample))
+	if (emitter->idle && idle_set_has_sample(emitter->idle, sample))
 		return;
-	sample->time_ns = MIN(sample->time_ns, shifted(scan_emitter, scan_emitter->checkpoint_ns));
+	sample->time_ns = MIN(sample->time_ns, shifted(emitter, emitter->checkpoint_ns));
 	visitor->sample(visitor->context, sample);
 }
 
 /* Those under other names too: they tell how the thread's time divides among its names. */
-static bool wants_samples(const struct scan_emitter *scan_emitter, const struct track *track)
+static bool wants_samples(const struct scan_emitter *emitter, const struct track *track)
 {
-	return (scan_emitter->visitor->sample || scan_emitter->filter->comms.count) &&
-	       (track->matches || scan_emitter->visitor->unfiltered);
+	return (emitter->visitor->sample || emitter->filter->comms.count) &&
+	       (track->matches || emitter->visitor->unfiltered);
 }
 
-void scan_emitter_short_wait(struct scan_emitter *scan_emitter, const struct track *track,
+void scan_emitter_short_wait(struct scan_emitter *emitter, const struct track *track,
 			     const struct record_short_wait *wait)
 {
-	struct interval range = scan_emitter->window.range;
+	struct interval range = emitter->window.range;
 	uint64_t blocked_weight =
 		proportion(wait->weight_ns, wait->blocked_ns, wait->blocked_ns + wait->runnable_ns);
 	struct sample blocked = {
@@ -259,43 +257,43 @@ void scan_emitter_short_wait(struct scan_emitter *scan_emitter, const struct tra
 	};
 	struct sample *parts[] = { &blocked, &runnable };
 
-	for (size_t i = 0; i < ARRAY_SIZE(parts) && wants_samples(scan_emitter, track); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(parts) && wants_samples(emitter, track); i++) {
 		struct sample *part = parts[i];
 		bool inside = interval_overlap(range, part->time_ns, part->own_ns);
 
-		part->time_ns = shifted(scan_emitter, MAX(part->time_ns, range.from_ns));
+		part->time_ns = shifted(emitter, MAX(part->time_ns, range.from_ns));
 		part->thread = track->index;
-		part->comm = thread_of(scan_emitter, track)->comm;
+		part->comm = thread_of(emitter, track)->comm;
 		part->other_name = track->other_name;
 		part->cpu = wait->cpu;
 		part->stack = wait->cause.stack;
 		if (part->own_ns)
-			ledger_add_sample(scan_emitter->ledger, part, inside);
+			ledger_add_sample(emitter->ledger, part, inside);
 	}
 }
 
-void scan_emitter_sample(struct scan_emitter *scan_emitter, struct track *track,
+void scan_emitter_sample(struct scan_emitter *emitter, struct track *track,
 			 const struct record_sample *record)
 {
-	const struct window *window = &scan_emitter->window;
+	const struct window *window = &emitter->window;
 	bool inside = interval_overlap(window->range, record->time_ns, 1);
 	uint64_t counters[COUNTERS_MAX + 1] = { 0 };
 
 	track->cpu = record->cpu;
 	if (inside && is_selected(track)) {
-		scan_emitter->recording->counters_enabled_ns += record->enabled_ns;
-		scan_emitter->recording->counters_running_ns += record->running_ns;
+		emitter->recording->counters_enabled_ns += record->enabled_ns;
+		emitter->recording->counters_running_ns += record->running_ns;
 	}
-	if (!wants_samples(scan_emitter, track))
+	if (!wants_samples(emitter, track))
 		return;
 	for (size_t i = 0; i < window->counter_count; i++)
 		counters[window->counter_places[i]] = record->counters[i];
-	ledger_add_sample(scan_emitter->ledger,
-			  &(struct sample){ .time_ns = shifted(scan_emitter, record->time_ns),
+	ledger_add_sample(emitter->ledger,
+			  &(struct sample){ .time_ns = shifted(emitter, record->time_ns),
 					    .weight_ns = record->weight,
 					    .period = record->weight,
 					    .thread = track->index,
-					    .comm = thread_of(scan_emitter, track)->comm,
+					    .comm = thread_of(emitter, track)->comm,
 					    .other_name = track->other_name,
 					    .cpu = record->cpu,
 					    .stack = record->stack,
@@ -305,31 +303,30 @@ void scan_emitter_sample(struct scan_emitter *scan_emitter, struct track *track,
 			  inside);
 }
 
-void scan_emitter_wait_as_stretch(struct scan_emitter *scan_emitter, struct track *track,
+void scan_emitter_wait_as_stretch(struct scan_emitter *emitter, struct track *track,
 				  const struct wait *wait)
 {
-	struct totals inside = parts_inside(range_of(scan_emitter, track), wait);
+	struct totals inside = parts_inside(range_of(emitter, track), wait);
 
-	emit_stretch(scan_emitter, track, wait->start_ns, wait->blocked_ns + wait->runnable_ns,
-		     &inside);
+	emit_stretch(emitter, track, wait->start_ns, wait->blocked_ns + wait->runnable_ns, &inside);
 }
 
-void scan_emitter_span(const struct scan_emitter *scan_emitter, const struct track *track,
+void scan_emitter_span(const struct scan_emitter *emitter, const struct track *track,
 		       const struct record_span *record, bool unfinished)
 {
-	const struct scan_visitor *visitor = scan_emitter->visitor;
-	struct interval range = scan_emitter->window.range;
+	const struct scan_visitor *visitor = emitter->visitor;
+	struct interval range = emitter->window.range;
 	uint64_t duration_ns = totals_sum(&record->spent);
 	bool partial = unfinished || record->start_ns < range.from_ns ||
 		       record->start_ns + duration_ns > range.to_ns;
 
-	if (!visitor->span || !is_visible(scan_emitter, track))
+	if (!visitor->span || !is_visible(emitter, track))
 		return;
 	if (partial &&
 	    !(visitor->unfiltered && interval_overlap(range, record->start_ns, duration_ns)))
 		return;
 	visitor->span(visitor->context,
-		      &(struct span){ .start_ns = shifted(scan_emitter, record->start_ns),
+		      &(struct span){ .start_ns = shifted(emitter, record->start_ns),
 				      .spent = record->spent,
 				      .thread = track->index,
 				      .name = record->name,
@@ -341,12 +338,12 @@ void scan_emitter_span(const struct scan_emitter *scan_emitter, const struct tra
 				      .unfinished = unfinished });
 }
 
-void scan_emitter_checkpoint(struct scan_emitter *scan_emitter, uint64_t time_ns)
+void scan_emitter_checkpoint(struct scan_emitter *emitter, uint64_t time_ns)
 {
-	struct interval range = scan_emitter->window.range;
-	bool inside = scan_emitter->checkpoint_ns >= range.from_ns && time_ns <= range.to_ns &&
-		      time_ns > scan_emitter->window.start_ns;
+	struct interval range = emitter->window.range;
+	bool inside = emitter->checkpoint_ns >= range.from_ns && time_ns <= range.to_ns &&
+		      time_ns > emitter->window.start_ns;
 
-	scan_emitter->checkpoint_ns = time_ns;
-	ledger_settle(scan_emitter->ledger, inside, emit_sample, scan_emitter);
+	emitter->checkpoint_ns = time_ns;
+	ledger_settle(emitter->ledger, inside, emit_sample, emitter);
 }

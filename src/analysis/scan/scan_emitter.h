@@ -50,27 +50,26 @@ struct scan_emitter {
 	uint64_t checkpoint_ns; /* the last */
 };
 
-void scan_emitter_init(struct scan_emitter *scan_emitter, const struct scanner_options *options,
+void scan_emitter_init(struct scan_emitter *emitter, const struct scanner_options *options,
 		       struct recording *recording);
-void scan_emitter_deinit(struct scan_emitter *scan_emitter);
+void scan_emitter_deinit(struct scan_emitter *emitter);
 
 /* The thread has had its present name since then. */
-void scan_emitter_name(const struct scan_emitter *scan_emitter, struct track *track,
-		       uint64_t time_ns);
+void scan_emitter_name(const struct scan_emitter *emitter, struct track *track, uint64_t time_ns);
 
-void scan_emitter_wait(struct scan_emitter *scan_emitter, struct track *track, struct wait *wait);
+void scan_emitter_wait(struct scan_emitter *emitter, struct track *track, struct wait *wait);
 /* A wait too short for the timeline, whose times are known all the same. */
-void scan_emitter_wait_as_stretch(struct scan_emitter *scan_emitter, struct track *track,
+void scan_emitter_wait_as_stretch(struct scan_emitter *emitter, struct track *track,
 				  const struct wait *wait);
 /* Time in which the order of the states is not known. */
-void scan_emitter_mixed(struct scan_emitter *scan_emitter, struct track *track, uint64_t start_ns,
+void scan_emitter_mixed(struct scan_emitter *emitter, struct track *track, uint64_t start_ns,
 			const struct totals *spent);
-void scan_emitter_span(const struct scan_emitter *scan_emitter, const struct track *track,
+void scan_emitter_span(const struct scan_emitter *emitter, const struct track *track,
 		       const struct record_span *record, bool unfinished);
 
 /* Samples leave at the next checkpoint, when their weights are known. */
-void scan_emitter_sample(struct scan_emitter *scan_emitter, struct track *track,
+void scan_emitter_sample(struct scan_emitter *emitter, struct track *track,
 			 const struct record_sample *record);
-void scan_emitter_short_wait(struct scan_emitter *scan_emitter, const struct track *track,
+void scan_emitter_short_wait(struct scan_emitter *emitter, const struct track *track,
 			     const struct record_short_wait *wait);
-void scan_emitter_checkpoint(struct scan_emitter *scan_emitter, uint64_t time_ns);
+void scan_emitter_checkpoint(struct scan_emitter *emitter, uint64_t time_ns);

@@ -5,7 +5,7 @@
 
 struct tracker {
 	struct scanner_options options;
-	struct scan_emitter scan_emitter;
+	struct scan_emitter emitter;
 	VEC(struct track) tracks; /* by thread_index */
 	struct map numbers;       /* from source and thread_id to thread_index plus 1 */
 	struct map open_spans;    /* from thread_index and source to the last struct record_span */
@@ -17,7 +17,7 @@ struct tracker *tracker_create(const struct scanner_options *options, struct rec
 	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
 
 	tracker->options = *options;
-	scan_emitter_init(&tracker->scan_emitter, options, recording);
+	scan_emitter_init(&tracker->emitter, options, recording);
 	return tracker;
 }
 
@@ -25,7 +25,7 @@ void tracker_destroy(struct tracker *tracker)
 {
 	if (!tracker)
 		return;
-	scan_emitter_deinit(&tracker->scan_emitter);
+	scan_emitter_deinit(&tracker->emitter);
 	vec_deinit(&tracker->tracks);
 	map_deinit(&tracker->numbers);
 	map_for_each(slot, &tracker->open_spans)
@@ -36,8 +36,8 @@ void tracker_destroy(struct tracker *tracker)
 
 void tracker_open_window(struct tracker *tracker, const struct window *window)
 {
-	tracker->scan_emitter.window = *window;
-	tracker->scan_emitter.checkpoint_ns = window->start_ns;
+	tracker->emitter.window = *window;
+	tracker->emitter.checkpoint_ns = window->start_ns;
 	tracker->checkpoint_threshold_ns = window->threshold_ns;
 	vec_for_each(track, &tracker->tracks) {
 		track->anchored = false;
@@ -49,7 +49,7 @@ void tracker_open_window(struct tracker *tracker, const struct window *window)
 
 static uint64_t key_of(const struct tracker *tracker, thread_id thread)
 {
-	return (uint64_t)tracker->scan_emitter.window.source << 32 | thread;
+	return (uint64_t)tracker->emitter.window.source << 32 | thread;
 }
 
 static inline uint32_t number_of(const struct tracker *tracker, thread_id thread)
@@ -76,7 +76,7 @@ static inline struct track *track_of(const struct tracker *tracker, thread_id th
 /* As far as the last checkpoint saw it. */
 static struct wait open_wait_of(const struct tracker *tracker, const struct track *track)
 {
-	uint64_t seen_ns = MAX(tracker->scan_emitter.checkpoint_ns, track->anchor_ns);
+	uint64_t seen_ns = MAX(tracker->emitter.checkpoint_ns, track->anchor_ns);
 	uint64_t woken_ns = MIN(MAX(track->runnable_from_ns, track->anchor_ns), seen_ns);
 
 	return (struct wait){
@@ -107,10 +107,10 @@ static struct totals close_unreported(struct tracker *tracker, struct track *tra
 	known.ns[STATE_RUNNABLE] = wait.runnable_ns =
 		MIN(wait.runnable_ns, spent->ns[STATE_RUNNABLE]);
 	if (is_long(tracker, &wait)) {
-		ledger_add_recovered(tracker->scan_emitter.ledger, track->index, &known);
-		scan_emitter_wait(&tracker->scan_emitter, track, &wait);
+		ledger_add_recovered(tracker->emitter.ledger, track->index, &known);
+		scan_emitter_wait(&tracker->emitter, track, &wait);
 	} else {
-		scan_emitter_wait_as_stretch(&tracker->scan_emitter, track, &wait);
+		scan_emitter_wait_as_stretch(&tracker->emitter, track, &wait);
 	}
 	return known;
 }
@@ -119,13 +119,13 @@ static void flush_open_wait(struct tracker *tracker, struct track *track)
 {
 	struct wait wait = open_wait_of(tracker, track);
 
-	if (is_long(tracker, &wait) || wait.start_ns < tracker->scan_emitter.window.start_ns) {
-		scan_emitter_wait(&tracker->scan_emitter, track, &wait);
+	if (is_long(tracker, &wait) || wait.start_ns < tracker->emitter.window.start_ns) {
+		scan_emitter_wait(&tracker->emitter, track, &wait);
 		return;
 	}
-	scan_emitter_wait_as_stretch(&tracker->scan_emitter, track, &wait);
+	scan_emitter_wait_as_stretch(&tracker->emitter, track, &wait);
 	if (wait.cause.stack)
-		scan_emitter_short_wait(&tracker->scan_emitter, track,
+		scan_emitter_short_wait(&tracker->emitter, track,
 					&(struct record_short_wait){
 						.cpu = wait.cpu,
 						.start_ns = wait.start_ns,
@@ -163,7 +163,7 @@ static void put_span(struct tracker *tracker, const struct track *track,
 {
 	if (!span->depth)
 		free(take_open_span(tracker, track, span->source));
-	scan_emitter_span(&tracker->scan_emitter, track, span, false);
+	scan_emitter_span(&tracker->emitter, track, span, false);
 }
 
 /* A span that the last checkpoint did not find again was abandoned. */
@@ -172,9 +172,9 @@ static void flush_open_spans(struct tracker *tracker, const struct track *track)
 	for (enum span_source source = 0; source < SPAN_SOURCE_COUNT; source++) {
 		AUTO_FREE struct record_span *span = take_open_span(tracker, track, source);
 
-		if (span && span->start_ns + totals_sum(&span->spent) >=
-				    tracker->scan_emitter.checkpoint_ns)
-			scan_emitter_span(&tracker->scan_emitter, track, span, true);
+		if (span &&
+		    span->start_ns + totals_sum(&span->spent) >= tracker->emitter.checkpoint_ns)
+			scan_emitter_span(&tracker->emitter, track, span, true);
 	}
 }
 
@@ -209,8 +209,7 @@ static void advance(struct tracker *tracker, struct track *track, uint64_t time_
 
 			spent = totals_since(&spent, &known);
 		}
-		scan_emitter_mixed(&tracker->scan_emitter, track, time_ns - totals_sum(&spent),
-				   &spent);
+		scan_emitter_mixed(&tracker->emitter, track, time_ns - totals_sum(&spent), &spent);
 	}
 	set_anchor(track, time_ns, totals);
 }
@@ -231,7 +230,7 @@ static void put_progress(struct tracker *tracker, struct track *track,
 		known_stack = track->cause.stack;
 	else
 		advance(tracker, track, progress->time_ns, &progress->totals);
-	ledger_add_tally(tracker->scan_emitter.ledger, track->index, &progress->tally);
+	ledger_add_tally(tracker->emitter.ledger, track->index, &progress->tally);
 	track->waiting = waiting;
 	track->runnable_from_ns =
 		progress->state == STATE_RUNNABLE ? progress->runnable_from_ns : UINT64_MAX;
@@ -244,7 +243,7 @@ static void put_wait(struct tracker *tracker, struct track *track, const struct 
 {
 	uint64_t duration_ns = record->blocked_ns + record->runnable_ns;
 	uint64_t end_ns = record->start_ns + duration_ns;
-	struct interval range = tracker->scan_emitter.window.range;
+	struct interval range = tracker->emitter.window.range;
 	struct wait wait = {
 		.start_ns = record->start_ns,
 		.blocked_ns = record->blocked_ns,
@@ -264,8 +263,8 @@ static void put_wait(struct tracker *tracker, struct track *track, const struct 
 	}
 	wait.waker.task.thread = number_of(tracker, wait.waker.task.thread);
 	wait.cpu_holder.thread = number_of(tracker, wait.cpu_holder.thread);
-	scan_emitter_wait(&tracker->scan_emitter, track, &wait);
-	ledger_add_wait(tracker->scan_emitter.ledger, track->index, duration_ns,
+	scan_emitter_wait(&tracker->emitter, track, &wait);
+	ledger_add_wait(tracker->emitter.ledger, track->index, duration_ns,
 			end_ns > range.from_ns && end_ns <= range.to_ns);
 	set_anchor(track, end_ns, &record->totals);
 	track->totals.ns[STATE_BLOCKED] += record->blocked_ns;
@@ -277,11 +276,11 @@ static void put_thread_end(struct tracker *tracker, struct track *track,
 			   const struct record_thread_end *end)
 {
 	advance(tracker, track, end->time_ns, &end->totals);
-	ledger_add_tally(tracker->scan_emitter.ledger, track->index, &end->tally);
+	ledger_add_tally(tracker->emitter.ledger, track->index, &end->tally);
 	flush_open_spans(tracker, track);
 	track->anchored = false;
-	tracker->scan_emitter.recording->threads.items[track->index].exited =
-		end->exited && end->time_ns <= tracker->scan_emitter.window.range.to_ns;
+	tracker->emitter.recording->threads.items[track->index].exited =
+		end->exited && end->time_ns <= tracker->emitter.window.range.to_ns;
 }
 
 /* Threads. */
@@ -290,11 +289,11 @@ static struct track *add_track(struct tracker *tracker, const struct record_thre
 {
 	thread_index index = tracker->tracks.count;
 
-	vec_push(&tracker->scan_emitter.recording->threads,
-		 (struct thread){ .source = tracker->scan_emitter.window.source,
+	vec_push(&tracker->emitter.recording->threads,
+		 (struct thread){ .source = tracker->emitter.window.source,
 				  .parent = index_of(tracker, record->parent) });
 	if (tracker->options.visitor->histograms)
-		vec_add(&tracker->scan_emitter.recording->histograms);
+		vec_add(&tracker->emitter.recording->histograms);
 
 	struct track *track = vec_add(&tracker->tracks);
 
@@ -308,7 +307,7 @@ static void put_thread(struct tracker *tracker, const struct record_thread *reco
 	thread_index index = index_of(tracker, record->thread);
 	struct track *track =
 		index == NO_THREAD ? add_track(tracker, record) : &tracker->tracks.items[index];
-	struct thread *thread = &tracker->scan_emitter.recording->threads.items[track->index];
+	struct thread *thread = &tracker->emitter.recording->threads.items[track->index];
 
 	thread->pid = record->pid;
 	thread->tid = record->tid;
@@ -321,7 +320,7 @@ static void put_thread(struct tracker *tracker, const struct record_thread *reco
 
 	/* A thread that execs takes its leader's id, and stays selected under its old one. */
 	track->matches |= filter_has_ids(tracker->options.filter, record->pid, record->tid);
-	scan_emitter_name(&tracker->scan_emitter, track, record->time_ns);
+	scan_emitter_name(&tracker->emitter, track, record->time_ns);
 	thread->selected = track->matches && totals_sum(&thread->totals);
 	if (record->change == THREAD_FOUND || record->change == THREAD_FORKED)
 		set_anchor(track, record->time_ns, &record->totals);
@@ -349,11 +348,11 @@ void tracker_put(struct tracker *tracker, const struct record *record)
 		break;
 	case RECORD_SHORT_WAIT:
 		if ((track = track_of(tracker, record->short_wait.thread)))
-			scan_emitter_short_wait(&tracker->scan_emitter, track, &record->short_wait);
+			scan_emitter_short_wait(&tracker->emitter, track, &record->short_wait);
 		break;
 	case RECORD_SAMPLE:
 		if ((track = track_of(tracker, record->sample.thread)))
-			scan_emitter_sample(&tracker->scan_emitter, track, &record->sample);
+			scan_emitter_sample(&tracker->emitter, track, &record->sample);
 		break;
 	case RECORD_SPAN:
 		if ((track = track_of(tracker, record->span.thread)))
@@ -364,11 +363,11 @@ void tracker_put(struct tracker *tracker, const struct record *record)
 			put_open_span(tracker, track, &record->span);
 		break;
 	case RECORD_DETAIL:
-		tracker->scan_emitter.window.threshold_ns = record->detail.threshold_ns;
+		tracker->emitter.window.threshold_ns = record->detail.threshold_ns;
 		break;
 	case RECORD_CHECKPOINT:
-		tracker->checkpoint_threshold_ns = tracker->scan_emitter.window.threshold_ns;
-		scan_emitter_checkpoint(&tracker->scan_emitter, record->checkpoint.time_ns);
+		tracker->checkpoint_threshold_ns = tracker->emitter.window.threshold_ns;
+		scan_emitter_checkpoint(&tracker->emitter, record->checkpoint.time_ns);
 		break;
 	default:
 		break;
@@ -382,5 +381,5 @@ void tracker_flush(struct tracker *tracker)
 			flush_open_wait(tracker, track);
 		flush_open_spans(tracker, track);
 	}
-	scan_emitter_checkpoint(&tracker->scan_emitter, tracker->scan_emitter.checkpoint_ns);
+	scan_emitter_checkpoint(&tracker->emitter, tracker->emitter.checkpoint_ns);
 }

@@ -13,7 +13,7 @@ enum {
 	NEGLIGIBLE_DIVISOR = 100,
 };
 
-struct teller {
+struct printer {
 	struct terminal terminal;
 	const struct answer *answer;
 	const struct view_options *options;
@@ -31,10 +31,10 @@ static char *word_call(const struct recording *recording, const struct span *cal
 			 call->unfinished ? ", unfinished" : "");
 }
 
-static void print_question(const struct teller *teller)
+static void print_question(const struct printer *printer)
 {
-	const struct recording *recording = teller->graph->recording;
-	const struct question *question = &teller->answer->question;
+	const struct recording *recording = printer->graph->recording;
+	const struct question *question = &printer->answer->question;
 	AUTO_FREE char *thread = word_thread(recording, question->thread, 0);
 	AUTO_FREE char *range = word_range(recording, question->interval);
 	AUTO_FREE char *what = question->kind == QUESTION_SPAN
@@ -44,45 +44,46 @@ static void print_question(const struct teller *teller)
 				       ? xstrdup("The time of")
 				       : xstrdup("No wait to explain, so all the time of");
 
-	terminal_paragraph(&teller->terminal, STYLE_PLAIN, "", "%s %s: %s from %s (--time %s)",
-			   what, thread, format_duration(teller->whole_ns).text,
+	terminal_paragraph(&printer->terminal, STYLE_PLAIN, "", "%s %s: %s from %s (--time %s)",
+			   what, thread, format_duration(printer->whole_ns).text,
 			   recording_clock_time(recording, question->interval.from_ns).text, range);
 }
 
-static void print_gist(const struct teller *teller)
+static void print_gist(const struct printer *printer)
 {
 	const struct story_node *first =
-		story_first_child(&teller->story, story_root(&teller->story));
-	AUTO_FREE char *chain = word_chain(&teller->story, first);
+		story_first_child(&printer->story, story_root(&printer->story));
+	AUTO_FREE char *chain = word_chain(&printer->story, first);
 
-	terminal_end_line(&teller->terminal);
-	terminal_paragraph(&teller->terminal, STYLE_BOLD, "", "%s.", chain);
+	terminal_end_line(&printer->terminal);
+	terminal_paragraph(&printer->terminal, STYLE_BOLD, "", "%s.", chain);
 }
 
 /* With ns 0 it goes on with the line above. */
-static void print_line(const struct teller *teller, uint64_t ns, unsigned depth, enum style style,
+static void print_line(const struct printer *printer, uint64_t ns, unsigned depth, enum style style,
 		       const char *text)
 {
 	int indent = 2 * (int)MIN(depth, INDENTS_MAX);
 	AUTO_FREE char *lead =
 		xasprintf("%9s %6s  %*s", ns ? format_duration(ns).text : "",
-			  ns ? format_share(ns, teller->whole_ns).text : "", indent, "");
+			  ns ? format_share(ns, printer->whole_ns).text : "", indent, "");
 
-	terminal_paragraph(&teller->terminal, style, lead, "%s", text);
+	terminal_paragraph(&printer->terminal, style, lead, "%s", text);
 }
 
-static void print_stack(const struct teller *teller, uint64_t ns, unsigned depth, const char *lead,
-			stack_id stack)
+static void print_stack(const struct printer *printer, uint64_t ns, unsigned depth,
+			const char *lead, stack_id stack)
 {
 	AUTO_FREE char *frames = word_stack(
-		teller->graph, stack, teller->options->whole_stacks ? WHOLE_STACK : STEP_FRAMES);
+		printer->graph, stack, printer->options->whole_stacks ? WHOLE_STACK : STEP_FRAMES);
 	AUTO_FREE char *text = xasprintf("%s %s", lead, frames);
 
 	if (stack)
-		print_line(teller, ns, depth, STYLE_DIM, text);
+		print_line(printer, ns, depth, STYLE_DIM, text);
 }
 
-static void print_split(const struct teller *teller, const struct story_node *node, unsigned depth)
+static void print_split(const struct printer *printer, const struct story_node *node,
+			unsigned depth)
 {
 	const uint64_t *ns = node->spent.ns;
 	AUTO_FREE char *text = NULL;
@@ -91,67 +92,67 @@ static void print_split(const struct teller *teller, const struct story_node *no
 		text_append(&text, "%s on a CPU, ", format_duration(ns[STATE_ON_CPU]).text);
 	text_append(&text, "%s runnable, %s blocked", format_duration(ns[STATE_RUNNABLE]).text,
 		    format_duration(ns[STATE_BLOCKED]).text);
-	print_line(teller, 0, depth, STYLE_DIM, text);
+	print_line(printer, 0, depth, STYLE_DIM, text);
 }
 
-static void print_node(const struct teller *teller, const struct story_node *node, unsigned depth)
+static void print_node(const struct printer *printer, const struct story_node *node, unsigned depth)
 {
 	if (node->kind == STORY_CPU_STACK) {
-		print_stack(teller, node->ns, depth, "in", node->stack);
+		print_stack(printer, node->ns, depth, "in", node->stack);
 		return;
 	}
 
-	AUTO_FREE char *text = word_subject(&teller->story, node);
-	AUTO_FREE char *deed = word_deed(&teller->story, node, 0);
+	AUTO_FREE char *text = word_subject(&printer->story, node);
+	AUTO_FREE char *deed = word_deed(&printer->story, node, 0);
 	bool ends = node->kind == STORY_STEP && node->state != PATH_MIXED;
 
 	text_append(&text, " %s%s", deed, node->convoy ? " after other waiters" : "");
-	print_line(teller, node->ns, depth, ends ? state_style(node->state) : STYLE_PLAIN, text);
+	print_line(printer, node->ns, depth, ends ? state_style(node->state) : STYLE_PLAIN, text);
 	if (node->state == PATH_MIXED)
-		print_split(teller, node, depth + 1);
+		print_split(printer, node, depth + 1);
 	if (node->state == PATH_BLOCKED || node->state == PATH_MIXED)
-		print_stack(teller, 0, depth + 1, "at", node->stack);
+		print_stack(printer, 0, depth + 1, "at", node->stack);
 	if (node->kind == STORY_LINK && node->wait->waker.task.thread == node->awaited + 1)
-		print_stack(teller, 0, depth + 1, "woken from", node->wait->waker.stack);
+		print_stack(printer, 0, depth + 1, "woken from", node->wait->waker.stack);
 }
 
 /* For a line that has `above` others of its list before it. */
-static bool is_shown(const struct teller *teller, size_t above, uint64_t ns)
+static bool is_shown(const struct printer *printer, size_t above, uint64_t ns)
 {
-	return teller->options->all || !above ||
-	       (above < SIBLINGS_MAX && ns >= teller->whole_ns / NEGLIGIBLE_DIVISOR);
+	return printer->options->all || !above ||
+	       (above < SIBLINGS_MAX && ns >= printer->whole_ns / NEGLIGIBLE_DIVISOR);
 }
 
-static void print_rest(const struct teller *teller, size_t count, uint64_t ns, unsigned depth)
+static void print_rest(const struct printer *printer, size_t count, uint64_t ns, unsigned depth)
 {
 	AUTO_FREE char *text = xasprintf("and %s more", format_count(count).text);
 
-	if (ns > teller->whole_ns / NEGLIGIBLE_DIVISOR)
-		print_line(teller, ns, depth, STYLE_DIM, text);
+	if (ns > printer->whole_ns / NEGLIGIBLE_DIVISOR)
+		print_line(printer, ns, depth, STYLE_DIM, text);
 }
 
-static void print_children(const struct teller *teller, const struct story_node *parent,
+static void print_children(const struct printer *printer, const struct story_node *parent,
 			   unsigned depth)
 {
-	const struct story *story = &teller->story;
+	const struct story *story = &printer->story;
 	uint64_t rest_ns = 0;
 	size_t shown = 0, rest = 0;
 
 	for (const struct story_node *node = story_first_child(story, parent); node;
 	     node = story_next_sibling(story, node)) {
-		if (!is_shown(teller, shown, node->ns)) {
+		if (!is_shown(printer, shown, node->ns)) {
 			rest++;
 			rest_ns += node->ns;
 			continue;
 		}
 		shown++;
-		print_node(teller, node, depth);
-		print_children(teller, node, depth + 1);
+		print_node(printer, node, depth);
+		print_children(printer, node, depth + 1);
 	}
-	print_rest(teller, rest, rest_ns, depth);
+	print_rest(printer, rest, rest_ns, depth);
 }
 
-static char *word_stop(const struct teller *teller, const struct story_node *node)
+static char *word_stop(const struct printer *printer, const struct story_node *node)
 {
 	static const char *const plain[STOP_COUNT] = {
 		[STOP_INTERRUPT] = "an interrupt ended the wait: the cause lies in a device or on "
@@ -165,7 +166,7 @@ static char *word_stop(const struct teller *teller, const struct story_node *nod
 		[STOP_TOO_DEEP] = "the chain of waiting threads is too long to follow",
 	};
 
-	if (node->stop == STOP_CYCLE && deadlocks_contain(&teller->deadlocks, node->wait))
+	if (node->stop == STOP_CYCLE && deadlocks_contain(&printer->deadlocks, node->wait))
 		return xstrdup("the threads wait for each other's locks: this is a deadlock");
 	if (node->stop == STOP_TIMER)
 		return xstrdup(node->reason == REASON_SLEEP
@@ -176,7 +177,7 @@ static char *word_stop(const struct teller *teller, const struct story_node *nod
 		return xstrdup(plain[node->stop]);
 
 	const struct task *task = &node->wait->waker.task;
-	char *text = word_task(teller->graph->recording, task);
+	char *text = word_task(printer->graph->recording, task);
 
 	text_append(&text, "%s ended the wait", node->several_awaited ? " and others" : "");
 	if (task->pid)
@@ -199,18 +200,18 @@ static int compare_stop_lines(const void *left, const void *right)
 }
 
 /* The longest first. Steps that read the same share a line. Returns the time of all. */
-static uint64_t gather_stop_lines(const struct teller *teller, enum path_stop stop,
+static uint64_t gather_stop_lines(const struct printer *printer, enum path_stop stop,
 				  stop_lines *lines)
 {
 	CLEANUP(key_index_deinit) struct key_index index = { 0 };
 	uint64_t all_ns = 0;
 
-	vec_for_each(node, &teller->story.nodes) {
+	vec_for_each(node, &printer->story.nodes) {
 		if (node->stop != stop)
 			continue;
 
-		AUTO_FREE char *subject = word_subject(&teller->story, node);
-		AUTO_FREE char *reason = word_stop(teller, node);
+		AUTO_FREE char *subject = word_subject(&printer->story, node);
+		AUTO_FREE char *reason = word_stop(printer, node);
 		struct stop_line *line =
 			keyed_item(lines, &index, hash_bytes(0, subject, strlen(subject)),
 				   hash_bytes(0, reason, strlen(reason)));
@@ -223,31 +224,32 @@ static uint64_t gather_stop_lines(const struct teller *teller, enum path_stop st
 	return all_ns;
 }
 
-static void print_stop_lines(const struct teller *teller, const stop_lines *lines, uint64_t rest_ns)
+static void print_stop_lines(const struct printer *printer, const stop_lines *lines,
+			     uint64_t rest_ns)
 {
 	size_t shown = 0;
 
-	for (; shown < lines->count && is_shown(teller, shown, lines->items[shown].ns); shown++) {
-		print_line(teller, lines->items[shown].ns, 0, STYLE_PLAIN,
+	for (; shown < lines->count && is_shown(printer, shown, lines->items[shown].ns); shown++) {
+		print_line(printer, lines->items[shown].ns, 0, STYLE_PLAIN,
 			   lines->items[shown].text);
 		rest_ns -= lines->items[shown].ns;
 	}
-	print_rest(teller, lines->count - shown, rest_ns, 0);
+	print_rest(printer, lines->count - shown, rest_ns, 0);
 }
 
-static void print_stops(const struct teller *teller)
+static void print_stops(const struct printer *printer)
 {
 	bool titled = false;
 
 	for (enum path_stop stop = STOP_NONE + 1; stop < STOP_COUNT; stop++) {
 		stop_lines lines = { 0 };
-		uint64_t ns = gather_stop_lines(teller, stop, &lines);
+		uint64_t ns = gather_stop_lines(printer, stop, &lines);
 
-		if (lines.count && ns >= teller->whole_ns / NEGLIGIBLE_DIVISOR) {
+		if (lines.count && ns >= printer->whole_ns / NEGLIGIBLE_DIVISOR) {
 			if (!titled)
-				terminal_heading(&teller->terminal, "Where the path stops", NULL);
+				terminal_heading(&printer->terminal, "Where the path stops", NULL);
 			titled = true;
-			print_stop_lines(teller, &lines, ns);
+			print_stop_lines(printer, &lines, ns);
 		}
 		vec_for_each(line, &lines)
 			free(line->text);
@@ -255,53 +257,53 @@ static void print_stops(const struct teller *teller)
 	}
 }
 
-static void print_hint(const struct teller *teller, const char *text, const char *command)
+static void print_hint(const struct printer *printer, const char *text, const char *command)
 {
-	terminal_end_line(&teller->terminal);
-	terminal_paragraph(&teller->terminal, STYLE_PLAIN, "", "%s", text);
+	terminal_end_line(&printer->terminal);
+	terminal_paragraph(&printer->terminal, STYLE_PLAIN, "", "%s", text);
 	if (command) {
-		terminal_print(&teller->terminal, STYLE_COMMAND, "  $ %s", command);
-		terminal_end_line(&teller->terminal);
+		terminal_print(&printer->terminal, STYLE_COMMAND, "  $ %s", command);
+		terminal_end_line(&printer->terminal);
 	}
 }
 
-static void print_threshold_hint(const struct teller *teller)
+static void print_threshold_hint(const struct printer *printer)
 {
-	const struct recording *recording = teller->graph->recording;
+	const struct recording *recording = printer->graph->recording;
 	uint64_t threshold_ns = recording_threshold_ns(recording), mixed_ns = 0;
 
-	vec_for_each(node, &teller->story.nodes)
+	vec_for_each(node, &printer->story.nodes)
 		mixed_ns += node->state == PATH_MIXED ? node->ns : 0;
-	if (!mixed_ns || mixed_ns < teller->whole_ns / NEGLIGIBLE_DIVISOR)
+	if (!mixed_ns || mixed_ns < printer->whole_ns / NEGLIGIBLE_DIVISOR)
 		return;
 	threshold_ns = MAX(threshold_ns, recording->highest_threshold_ns);
 
 	AUTO_FREE char *text = xasprintf(
 		"%s of the path is mixed: mostly waits under %s, whose wakers are not recorded. To "
 		"follow them, record with a lower --threshold; 0 keeps every wait.",
-		format_share(mixed_ns, teller->whole_ns).text, format_duration(threshold_ns).text);
+		format_share(mixed_ns, printer->whole_ns).text, format_duration(threshold_ns).text);
 
-	print_hint(teller, text, NULL);
+	print_hint(printer, text, NULL);
 }
 
-static void print_hints(const struct teller *teller)
+static void print_hints(const struct printer *printer)
 {
-	const struct question *question = &teller->answer->question;
-	const struct input *input = teller->answer->input;
+	const struct question *question = &printer->answer->question;
+	const struct input *input = printer->answer->input;
 	AUTO_FREE char *command =
-		word_filtered_command(input, teller->graph->recording, "why", "--no-idle");
+		word_filtered_command(input, printer->graph->recording, "why", "--no-idle");
 
 	if (!filter_has_state(&input->filter, STATE_BLOCKED))
 		text_append(&command, " --state runnable");
-	print_threshold_hint(teller);
+	print_threshold_hint(printer);
 	if (question->idle)
 		print_hint(
-			teller,
+			printer,
 			"This wait looks idle: a thread without work. For the longest one that is "
 			"not, add --no-idle or choose a thread:",
 			command);
 	if (question->kind == QUESTION_RANGE && question->rivals)
-		print_hint(teller,
+		print_hint(printer,
 			   "Several threads match, and this was the least idle one. Choose another "
 			   "with --tid or --comm.",
 			   NULL);
@@ -309,7 +311,7 @@ static void print_hints(const struct teller *teller)
 
 void why_print_text(FILE *out, const struct answer *answer, const struct view_options *options)
 {
-	struct teller teller = {
+	struct printer printer = {
 		.terminal = terminal_of(out),
 		.answer = answer,
 		.options = options,
@@ -317,19 +319,19 @@ void why_print_text(FILE *out, const struct answer *answer, const struct view_op
 		.whole_ns = answer->question.interval.to_ns - answer->question.interval.from_ns,
 	};
 
-	story_init(&teller.story, answer->graph);
-	story_add(&teller.story, &answer->path, 1);
-	story_finish(&teller.story);
-	deadlocks_init(&teller.deadlocks, answer->graph, true);
-	print_question(&teller);
-	if (story_root(&teller.story)->first_child) {
-		print_gist(&teller);
-		terminal_heading(&teller.terminal, "Critical path",
+	story_init(&printer.story, answer->graph);
+	story_add(&printer.story, &answer->path, 1);
+	story_finish(&printer.story);
+	deadlocks_init(&printer.deadlocks, answer->graph, true);
+	print_question(&printer);
+	if (story_root(&printer.story)->first_child) {
+		print_gist(&printer);
+		terminal_heading(&printer.terminal, "Critical path",
 				 "under each wait, what the other thread did meanwhile");
-		print_children(&teller, story_root(&teller.story), 0);
-		print_stops(&teller);
+		print_children(&printer, story_root(&printer.story), 0);
+		print_stops(&printer);
 	}
-	print_hints(&teller);
-	deadlocks_deinit(&teller.deadlocks);
-	story_deinit(&teller.story);
+	print_hints(&printer);
+	deadlocks_deinit(&printer.deadlocks);
+	story_deinit(&printer.story);
 }

@@ -10,6 +10,6 @@ struct script_options {
 };
 
 /* Both stop at a write error, which stays on the stream. */
-void script_write_json(FILE *out, struct event_merge *event_merge, struct labels *labels);
-void script_write_text(FILE *out, struct event_merge *event_merge, struct labels *labels,
+void script_write_json(FILE *out, struct event_merge *merge, struct labels *labels);
+void script_write_text(FILE *out, struct event_merge *merge, struct labels *labels,
 		       const struct script_options *options);

@@ -134,12 +134,12 @@ static void put_event(struct writer *writer, const struct script_event *event)
 	json_end_object(json);
 }
 
-void script_write_json(FILE *out, struct event_merge *event_merge, struct labels *labels)
+void script_write_json(FILE *out, struct event_merge *merge, struct labels *labels)
 {
 	struct writer writer = { .json = { .out = out, .lazy = true }, .labels = labels };
 	struct timeline_event source;
 
-	while (!ferror_unlocked(out) && event_merge_next(event_merge, &source)) {
+	while (!ferror_unlocked(out) && event_merge_next(merge, &source)) {
 		const struct script_event event = script_event_of(labels->recording, &source);
 
 		put_event(&writer, &event);

@@ -244,13 +244,13 @@ static void put_event(struct writer *writer, const struct script_event *event)
 	put(writer, "\n");
 }
 
-void script_write_text(FILE *out, struct event_merge *event_merge, struct labels *labels,
+void script_write_text(FILE *out, struct event_merge *merge, struct labels *labels,
 		       const struct script_options *options)
 {
 	struct writer writer = { .out = out, .labels = labels, .options = options };
 	struct timeline_event source;
 
-	while (!ferror_unlocked(out) && event_merge_next(event_merge, &source)) {
+	while (!ferror_unlocked(out) && event_merge_next(merge, &source)) {
 		const struct script_event event = script_event_of(labels->recording, &source);
 
 		put_event(&writer, &event);
