@@ -46,7 +46,7 @@ ROUNDS = {
     "command": f"{RECORD} -- preempted forks 5",
     "killed": KILL.format(record=f"{RECORD} -a"),
     "cgroup": f"{RECORD} -d 0.5 -G /sys/fs/cgroup/load -e '{{cpu-clock,page-faults}}'",
-    "span killed": KILL.format(record=f"{RECORD} --span probed_call -- preempted calls 300"),
+    "span killed": KILL.format(record=f"{RECORD} --span probed_call -- preempted calls 3000"),
 }
 
 
