@@ -112,8 +112,8 @@ def test_futex_wait_names_its_futex_as_the_older_call_does(tmp_path):
         import ctypes, errno, time
         call, word, long = ctypes.CDLL(None, use_errno=True).syscall, ctypes.c_int(), ctypes.c_long
         until = (long * 2)(*divmod(time.monotonic_ns() + 500_000_000, 10**9))
-        private_32_bits = 128 | 2
-        call(455, ctypes.byref(word), long(0), long(1), private_32_bits, until, time.CLOCK_MONOTONIC)
+        flags = 128 | 2  # private, 32 bits
+        call(455, ctypes.byref(word), long(0), long(1), flags, until, time.CLOCK_MONOTONIC)
         print(errno.errorcode[ctypes.get_errno()], hex(ctypes.addressof(word)))
     """
     recording = record(tmp_path / "data", sys.executable, "-c", script)

@@ -39,8 +39,7 @@ static const struct {
 	{ { .reason = REASON_KERNEL_LOCK, .decisive = true },
 	  "__mutex_lock* mutex_lock* rwsem_down_* down_read* down_write* __down __down_* "
 	  "percpu_rwsem_wait __lock_sock" },
-	/* PREEMPT_RT's. Not rt_mutex_slowlock_block, where a futex with priority inheritance waits.
-	 */
+	/* PREEMPT_RT's. Not rt_mutex_slowlock_block, where a PI futex waits too. */
 	{ { .reason = REASON_KERNEL_LOCK, .decisive = true },
 	  "rt_spin_lock rt_read_lock rt_write_lock rtlock_slowlock* rt_mutex_slowlock "
 	  "rt_mutex_lock* __rt_mutex_slowlock* rwbase_* __rwbase_*" },
