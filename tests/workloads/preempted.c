@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
+#include <spawn.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,14 +26,11 @@ __attribute__((noipa)) static void probed_call(void)
 
 static void run_child(void)
 {
-	pid_t child = vfork();
+	pid_t child;
 
-	if (!child) {
-		execl("/bin/true", "true", NULL);
-		_exit(1);
-	}
-	if (child < 0 || waitpid(child, NULL, 0) < 0) {
-		perror("vfork");
+	if (posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){ "true", NULL }, environ) ||
+	    waitpid(child, NULL, 0) < 0) {
+		fprintf(stderr, "cannot run /bin/true\n");
 		exit(1);
 	}
 }
