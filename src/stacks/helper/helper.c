@@ -279,8 +279,9 @@ __attribute__((constructor)) static void serve_if_spawned(int argc, char **argv)
 static struct helper *adopt(pid_t pid, const int ends[2], bool is_trusted)
 {
 	const struct timeval check = { .tv_usec = CHECK_MS * 1000L };
-	AUTO_CLOSE int socket = ends[0], other_end = ends[1];
+	AUTO_CLOSE int socket = ends[0];
 
+	close(ends[1]);
 	if (pid < 0)
 		return NULL;
 
