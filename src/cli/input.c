@@ -19,6 +19,7 @@ enum {
 	OPTION_TIME,
 	OPTION_STATE,
 	OPTION_NO_IDLE,
+	OPTION_INTERPRETER_FRAMES,
 };
 
 const struct option_spec input_options[] = {
@@ -36,6 +37,8 @@ const struct option_spec filter_options[] = {
 	{ "state", OPTION_STATE, "STATE[,STATE]",
 	  "Only on-cpu, runnable, blocked or off-cpu time" },
 	{ "no-idle", OPTION_NO_IDLE, NULL, "Leave out the waits of threads that have no work" },
+	{ "interpreter-frames", OPTION_INTERPRETER_FRAMES, NULL,
+	  "Also show the interpreter's own frames in managed stacks" },
 	{ 0 },
 };
 
@@ -118,6 +121,9 @@ struct error *input_take_option(struct input *input, int id, const char *value)
 	case OPTION_NO_IDLE:
 		input->filter.no_idle = true;
 		input->load_idle = idle_set_load;
+		return NULL;
+	case OPTION_INTERPRETER_FRAMES:
+		input->filter.interpreter_frames = true;
 		return NULL;
 	case OPTION_PID:
 	case OPTION_TID:

@@ -21,6 +21,7 @@ enum {
 	OPTION_FILTER,
 	OPTION_PLAIN,
 	OPTION_STACKS,
+	OPTION_INTERPRETER_FRAMES,
 	OPTION_IGNORE_KERNEL_BUGS,
 };
 
@@ -34,6 +35,8 @@ static const struct option_spec top_option_specs[] = {
 	{ "threshold", OPTION_THRESHOLD, "TIME", "Waits this long get their wakers (default 1ms)" },
 	{ "plain", OPTION_PLAIN, NULL, "Print snapshots, even on a terminal" },
 	{ "stacks", OPTION_STACKS, NULL, "Print snapshots with each thread's stacks and wakers" },
+	{ "interpreter-frames", OPTION_INTERPRETER_FRAMES, NULL,
+	  "Also show the interpreter's own frames in managed stacks" },
 	{ "ignore-kernel-bugs", OPTION_IGNORE_KERNEL_BUGS, NULL,
 	  "Run even where this kernel version may hang or crash" },
 	{ 0 },
@@ -44,7 +47,7 @@ struct top {
 	struct target_choice target_choice;
 	uint64_t interval_ns, views_wanted, views_shown;
 	struct live_selection selection;
-	bool plain, stacks;
+	bool plain, stacks, interpreter_frames;
 	struct recorder *recorder;
 	struct live *live;
 	struct top_screen *screen; /* NULL for plain snapshots */
@@ -99,6 +102,9 @@ static struct error *take_option(void *context, int id, const char *value)
 		return parse_duration(value, 0, &top->options.threshold_ns);
 	case OPTION_IGNORE_KERNEL_BUGS:
 		top->options.ignore_kernel_bugs = true;
+		return NULL;
+	case OPTION_INTERPRETER_FRAMES:
+		top->interpreter_frames = true;
 		return NULL;
 	case OPTION_STACKS:
 	case OPTION_PLAIN:
@@ -191,7 +197,8 @@ static struct error *run_top(int argc, char **argv, int *exit_status)
 	TRY(recorder_create(&top.options, &top.recorder));
 	/* Any of them would otherwise leave the terminal in the screen's modes. */
 	TRY(stop_signals_catch(SIGQUIT, &signal_fd));
-	top.live = live_create(recorder_catalog(top.recorder), top.interval_ns);
+	top.live = live_create(recorder_catalog(top.recorder), top.interval_ns,
+			       top.interpreter_frames);
 	TRY(recorder_start(top.recorder, &(struct consumer){ &top, put_record, switch_catalog }));
 	TRY(watch(&top));
 	top_screen_close(TAKE(top.screen));

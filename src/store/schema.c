@@ -20,7 +20,7 @@ NAMED(name_runtime, runtime_info(value)->name)
 NAMES(name_change, THREAD_CHANGE_COUNT, "found", "forked", "execed", "renamed")
 NAMES(name_task_kind, TASK_KIND_COUNT, "", "goroutine", "async")
 NAMES(name_span_source, SPAN_SOURCE_COUNT, "", "served request", "made request", "stall", "pause")
-NAMES(name_frame_kind, FRAME_KIND_COUNT, "user", "kernel", "jit", "marker")
+NAMES(name_frame_kind, FRAME_KIND_COUNT, "user", "kernel", "jit", "marker", "managed")
 NAMES(name_layer, LAYER_COUNT, "", "library", "runtime", "system")
 NAMES(name_primitive, PRIMITIVE_COUNT, "", "mutex", "own lock", "runtime lock", "condition",
       "semaphore", "barrier", "join")

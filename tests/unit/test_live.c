@@ -45,7 +45,7 @@ static struct watch watch_script(struct synthetic *s, uint64_t interval_ns, uint
 {
 	struct watch watch = { .s = s, .catalog = catalog_create() };
 
-	watch.live = live_create(watch.catalog, interval_ns);
+	watch.live = live_create(watch.catalog, interval_ns, false);
 	synthetic_play(s, end_ns, feed, &watch);
 	live_destroy(watch.live);
 	catalog_destroy(watch.catalog);

@@ -19,13 +19,16 @@ static stack_id part_in(const struct catalog *catalog, stack_id stack, enum laye
 	return stack;
 }
 
-/* In a runtime's own threads, the runtime is all the program that there is. */
+/* In a framework's or a runtime's own threads, that is all the program that there is. */
 static enum layer own_layer(const struct catalog *catalog, stack_id stack)
 {
-	stack_id own = part_in(catalog, stack, LAYER_APPLICATION);
+	for (enum layer layer = LAYER_APPLICATION; layer < LAYER_RUNTIME; layer++) {
+		stack_id own = part_in(catalog, stack, layer);
 
-	return own && innermost_frame(catalog, own)->kind != FRAME_MARKER ? LAYER_APPLICATION
-									  : LAYER_RUNTIME;
+		if (own && innermost_frame(catalog, own)->kind != FRAME_MARKER)
+			return layer;
+	}
+	return LAYER_RUNTIME;
 }
 
 /* Where a short form starts: at the library function that the program called. */

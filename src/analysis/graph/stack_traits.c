@@ -72,6 +72,18 @@ static string_id innermost_name(const struct catalog *catalog, stack_id stack)
 	return catalog_frame(catalog, catalog_stack(catalog, stack).frame)->name;
 }
 
+static bool is_managed(const struct catalog *catalog, stack_id stack)
+{
+	return catalog_frame(catalog, catalog_stack(catalog, stack).frame)->kind == FRAME_MANAGED;
+}
+
+/* A perf map's "Interpreter" stands for any function. */
+static bool names_function(const struct frame *frame)
+{
+	return !frame->unnamed &&
+	       (frame->kind != FRAME_JIT || frame->traits.role != ROLE_INTERPRETER);
+}
+
 static void mark_wait_helpers(const struct catalog *catalog, struct name_traits *names,
 			      struct stack_traits *all)
 {
@@ -81,7 +93,9 @@ static void mark_wait_helpers(const struct catalog *catalog, struct name_traits 
 		struct name_traits *name = &names[innermost_name(catalog, id)];
 		stack_id caller = catalog_stack(catalog, id).caller;
 
-		if (!caller)
+		/* The catalog has a managed stack both with the interpreter's frames and without.
+		 */
+		if (!caller || (is_managed(catalog, id) && !is_managed(catalog, caller)))
 			continue;
 		name->first_caller = name->first_caller ?: innermost_name(catalog, caller);
 		name->several_callers |= name->first_caller != innermost_name(catalog, caller);
@@ -120,7 +134,9 @@ struct stack_traits *stack_traits_of_all(const struct catalog *catalog)
 			continue;
 		}
 		traits->depth++;
-		traits->named_depth += !frame->unnamed;
+		traits->named_depth += names_function(frame);
+		traits->managed_depth += frame->kind == FRAME_MANAGED;
+		traits->unknown_depth += frame->kind == FRAME_MANAGED && frame->unnamed;
 		if (frame->kind == FRAME_KERNEL)
 			add_kernel_frame(traits, name);
 		else

@@ -15,6 +15,7 @@ struct stack_traits {
 	/* Stacks with the same function names have the same of these. */
 	stack_id by_name, user_part_by_name;
 	uint16_t depth, named_depth;           /* markers do not count */
+	uint16_t managed_depth, unknown_depth; /* of those, the managed and the unknown managed */
 	uint16_t user_depth;                   /* nor do inlined frames here */
 	uint8_t primitive, primitive_distance; /* that the innermost user frames name */
 	uint8_t kernel_activity;

@@ -23,6 +23,7 @@ struct filter {
 	struct time_bound from, to;
 	unsigned states; /* bits by enum state */
 	bool no_idle;
+	bool interpreter_frames; /* keep them among the managed frames */
 };
 
 bool filter_has_ids(const struct filter *filter, uint32_t pid, uint32_t tid);

@@ -1,5 +1,6 @@
 #include "analysis/scan/scanner.h"
 
+#include "analysis/scan/folding.h"
 #include "analysis/scan/tracker.h"
 
 #define CLOCK_STEP_MIN_NS (500 * NS_PER_MS)
@@ -12,6 +13,7 @@ struct scanner {
 	struct scanner_options options;
 	struct recording *recording;
 	struct tracker *tracker;
+	struct folding folding;
 	struct window window;
 	uint64_t checkpoint_ns;
 	bool in_header; /* before the window's first checkpoint */
@@ -31,6 +33,7 @@ struct scanner *scanner_create(const struct scanner_options *options, struct rec
 	scanner->options = *options;
 	scanner->recording = recording;
 	scanner->tracker = tracker_create(options, recording);
+	scanner->folding.catalog = recording->catalog;
 	recording->complete = true;
 	return scanner;
 }
@@ -40,6 +43,7 @@ void scanner_destroy(struct scanner *scanner)
 	if (!scanner)
 		return;
 	tracker_destroy(scanner->tracker);
+	folding_deinit(&scanner->folding);
 	vec_deinit(&scanner->costs);
 	vec_deinit(&scanner->covered);
 	free(scanner);
@@ -267,9 +271,12 @@ static bool is_skipped(struct scanner *scanner, const struct record *record)
 void scanner_put(struct scanner *scanner, const struct record *record)
 {
 	struct recording *recording = scanner->recording;
+	struct record folded;
 
 	if (is_skipped(scanner, record))
 		return;
+	if (!scanner->options.filter->interpreter_frames)
+		record = folding_apply(&scanner->folding, record, &folded);
 	tracker_put(scanner->tracker, record);
 	switch (record->type) {
 	case RECORD_INFO:

@@ -131,12 +131,13 @@ static void add_sample(void *context, const struct sample *sample)
 		add_time(context, view_thread(context, sample->thread), key, sample->weight_ns);
 }
 
-struct live *live_create(struct catalog *catalog, uint64_t interval_ns)
+struct live *live_create(struct catalog *catalog, uint64_t interval_ns, bool interpreter_frames)
 {
 	struct live *live = xcalloc(1, sizeof(*live));
 
 	live->catalog = catalog;
 	live->interval_ns = interval_ns;
+	live->everything.interpreter_frames = interpreter_frames;
 	live->preamble = preamble_create();
 	live->view = live_view_create();
 	live->visitor =

@@ -6,7 +6,7 @@
 struct live;
 
 /* The records' ids are those of `catalog`. */
-struct live *live_create(struct catalog *catalog, uint64_t interval_ns);
+struct live *live_create(struct catalog *catalog, uint64_t interval_ns, bool interpreter_frames);
 void live_destroy(struct live *live);
 
 /* Returns a view, which the caller destroys, at the first checkpoint at or past each multiple of

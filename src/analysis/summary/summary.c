@@ -11,8 +11,8 @@
 
 struct quality_sums {
 	const struct wait_graph *graph;
-	uint64_t all_ns, whole_ns, lost_ns, unsampled_ns;
-	double frames, named_frames;
+	uint64_t all_ns, whole_ns, lost_ns, unsampled_ns, managed_ns, unknown_ns;
+	double frames, named_frames, managed_frames, unknown_frames;
 };
 
 static void add_thread(struct summary *summary, thread_index index)
@@ -52,6 +52,10 @@ static void add_quality(struct quality_sums *sums, stack_id stack, uint64_t ns)
 	sums->lost_ns += traits->depth ? 0 : ns;
 	sums->frames += (double)ns * traits->depth;
 	sums->named_frames += (double)ns * traits->named_depth;
+	sums->managed_ns += traits->managed_depth ? ns : 0;
+	sums->unknown_ns += traits->unknown_depth ? ns : 0;
+	sums->managed_frames += (double)ns * traits->managed_depth;
+	sums->unknown_frames += (double)ns * traits->unknown_depth;
 }
 
 static void add_sample_quality(void *context, const struct sample *sample)
@@ -69,6 +73,10 @@ static struct stack_quality quality_of(const struct summary *summary)
 	return (struct stack_quality){
 		.whole_share = sums.all_ns ? ratio_of(sums.whole_ns, sums.all_ns) : 1,
 		.named_share = sums.frames > 0 ? sums.named_frames / sums.frames : 1,
+		.managed_named_share =
+			sums.managed_ns ? 1 - sums.unknown_frames / sums.managed_frames : 1,
+		.managed_ns = sums.managed_ns,
+		.unknown_managed_ns = sums.unknown_ns,
 		.lost_ns = sums.lost_ns,
 		.unsampled_ns = sums.unsampled_ns,
 	};

@@ -11,6 +11,9 @@ struct stack_quality {
 	/* Of the time that has a stack or lost it. The rest fell between samples. */
 	double whole_share;
 	double named_share; /* of frames, each weighed by its stack's time */
+	/* Likewise, of the managed frames. */
+	double managed_named_share;
+	uint64_t managed_ns, unknown_managed_ns; /* on stacks that have such a frame */
 	uint64_t lost_ns, unsampled_ns;
 };
 

@@ -360,6 +360,9 @@ static void put_quality(struct writer *writer)
 	json_begin_object(json, "stacks");
 	json_double(json, "whole_share", stacks->whole_share);
 	json_double(json, "named_share", stacks->named_share);
+	json_double(json, "managed_named_share", stacks->managed_named_share);
+	json_uint(json, "managed_ns", stacks->managed_ns);
+	json_uint(json, "unknown_managed_ns", stacks->unknown_managed_ns);
 	json_uint(json, "lost_ns", stacks->lost_ns);
 	json_uint(json, "unsampled_ns", stacks->unsampled_ns);
 	json_end_object(json);

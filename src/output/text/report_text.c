@@ -218,6 +218,11 @@ static void print_stack_quality(const struct page *page)
 		xasprintf("%.1f%% of the time on whole stacks, %.1f%% of frames named",
 			  100 * stacks->whole_share, 100 * stacks->named_share);
 
+	if (stacks->managed_ns)
+		text_append(&text, ", %.1f%% of managed frames", 100 * stacks->managed_named_share);
+	if (stacks->unknown_managed_ns)
+		text_append(&text, "; %s on stacks with an unknown managed frame",
+			    format_duration(stacks->unknown_managed_ns).text);
 	if (stacks->unsampled_ns)
 		text_append(&text, "; %s fell between samples",
 			    format_duration(stacks->unsampled_ns).text);

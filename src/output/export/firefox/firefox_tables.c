@@ -129,10 +129,9 @@ static uint32_t function_of(struct firefox_tables *tables, const char *label, mo
 static struct frame_row code_frame(struct firefox_tables *tables, frame_id id)
 {
 	static const enum firefox_category categories[] = {
-		[FRAME_USER] = FIREFOX_USER,
-		[FRAME_KERNEL] = FIREFOX_KERNEL,
-		[FRAME_JIT] = FIREFOX_JIT,
-		[FRAME_MARKER] = FIREFOX_OTHER,
+		[FRAME_USER] = FIREFOX_USER,   [FRAME_KERNEL] = FIREFOX_KERNEL,
+		[FRAME_JIT] = FIREFOX_JIT,     [FRAME_MARKER] = FIREFOX_OTHER,
+		[FRAME_MANAGED] = FIREFOX_JIT,
 	};
 	const struct frame *frame = catalog_frame(tables->catalog, id);
 	const char *label = labels_frame(tables->labels, id);
