@@ -194,6 +194,9 @@ static void rewrite_record(struct job *job, struct record *record)
 	case RECORD_SAMPLE:
 		rewrite_stack(job, &record->sample.stack);
 		break;
+	case RECORD_PAUSE:
+		rewrite_stack(job, &record->pause.stack);
+		break;
 	default:
 		break;
 	}

@@ -272,6 +272,19 @@ struct record_span {
 	uint8_t source;
 };
 
+/* A runtime stopped all threads of a process that ran the program's code. */
+struct record_pause {
+	uint64_t start_ns, duration_ns;
+	uint32_t pid;
+	thread_id thread;    /* the runtime's own, which did the work */
+	thread_id requester; /* that asked for it; 0 if the runtime did, or if it is not known */
+	stack_id stack;      /* the requester's */
+	string_id operation; /* in the runtime's words: "G1CollectFull" */
+	string_id cause;     /* of a collection, likewise: "System.gc()". May be 0 */
+	uint8_t runtime;
+	bool collects_garbage;
+};
+
 struct record_mapping {
 	uint32_t pid;
 	module_id module;
@@ -340,6 +353,7 @@ enum record_type {
 	RECORD_CHECKPOINT,
 	RECORD_END,
 	RECORD_OPEN_SPAN,
+	RECORD_PAUSE,
 	RECORD_TYPE_COUNT
 };
 
@@ -356,6 +370,7 @@ struct record {
 		struct record_short_wait short_wait;
 		struct record_sample sample;
 		struct record_span span;
+		struct record_pause pause;
 		struct record_mapping mapping;
 		struct record_frame_name frame_name;
 		struct record_detail detail;

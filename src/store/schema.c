@@ -129,6 +129,13 @@ static const struct field span_fields[] = {
 	OBJECT(span, object),
 };
 
+static const struct field pause_fields[] = {
+	U32(pause, pid), U32(pause, thread), INSTANT(pause, start_ns), NS(pause, duration_ns),
+	ENUM(pause, runtime, RUNTIME_COUNT, name_runtime), STRING(pause, operation),
+	STRING(pause, cause), FLAG(pause, collects_garbage), U32(pause, requester),
+	STACK(pause, stack),
+};
+
 static const struct field mapping_fields[] = {
 	U32(mapping, pid), SCALAR(mapping, module, FIELD_MODULE, UINT32_MAX),
 	INSTANT(mapping, time_ns), HEX(mapping, start), HEX(mapping, size), HEX(mapping, file_offset),
@@ -187,6 +194,7 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
 	SCHEMA(CHECKPOINT, checkpoint_fields),
 	SCHEMA(END, end_fields),
 	SCHEMA(OPEN_SPAN, span_fields),
+	SCHEMA(PAUSE, pause_fields),
 };
 
 /* These are not inside a struct record, so their offsets count from their own start. */

@@ -122,6 +122,7 @@ static void any_values_in_range_read_back_as_written(void **state)
 		RECORD_EVENT,   RECORD_SHORT_WAIT,   RECORD_SAMPLE,   RECORD_SPAN,
 		RECORD_MAPPING, RECORD_FRAME_NAME,   RECORD_DETAIL,   RECORD_THROTTLE,
 		RECORD_NOTE,    RECORD_PROGRAM_COST, RECORD_OVERHEAD, RECORD_OPEN_SPAN,
+		RECORD_PAUSE,
 	};
 	struct synthetic *s = synthetic_create();
 	uint64_t seed = 0;

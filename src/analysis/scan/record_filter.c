@@ -127,6 +127,10 @@ bool record_filter_selects(struct record_filter *selection, const struct catalog
 	case RECORD_OPEN_SPAN:
 		return has_thread(selection, record->span.thread) &&
 		       has_time(selection, record->span.start_ns, totals_sum(&record->span.spent));
+	case RECORD_PAUSE:
+		return (!selection->by_thread ||
+			map_get(&selection->processes, record->pause.pid)) &&
+		       has_time(selection, record->pause.start_ns, record->pause.duration_ns);
 	default:
 		return true;
 	}

@@ -13,6 +13,7 @@ void recording_deinit(struct recording *recording)
 	vec_deinit(&recording->threads);
 	vec_deinit(&recording->histograms);
 	vec_deinit(&recording->program_costs);
+	vec_deinit(&recording->pauses);
 	vec_deinit(&recording->notes);
 	if (recording->catalog)
 		catalog_destroy(recording->catalog);

@@ -62,6 +62,16 @@ struct source {
 	VEC(struct record_event) events;
 };
 
+/* A record_pause, clipped to the range. */
+struct pause {
+	uint64_t start_ns, duration_ns;
+	thread_index thread, requester; /* the latter may be NO_THREAD */
+	stack_id stack;
+	string_id operation, cause;
+	uint8_t runtime;
+	bool collects_garbage;
+};
+
 struct note {
 	string_id text;
 	bool warning; /* a fault found while reading, rather than the recorder's advice */
@@ -88,6 +98,7 @@ struct recording {
 	bool has_overhead;
 	struct record_overhead overhead;               /* summed */
 	VEC(struct record_program_cost) program_costs; /* summed by name */
+	VEC(struct pause) pauses;                      /* of all processes, selected or not */
 	VEC(struct note) notes;
 };
 

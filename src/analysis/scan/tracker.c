@@ -283,6 +283,27 @@ static void put_thread_end(struct tracker *tracker, struct track *track,
 		end->exited && end->time_ns <= tracker->emitter.window.range.to_ns;
 }
 
+static void put_pause(struct tracker *tracker, const struct track *track,
+		      const struct record_pause *record)
+{
+	const struct window *window = &tracker->emitter.window;
+	struct pause pause = {
+		.start_ns = MAX(record->start_ns, window->range.from_ns) + window->shift_ns,
+		.duration_ns =
+			interval_overlap(window->range, record->start_ns, record->duration_ns),
+		.thread = track->index,
+		.requester = index_of(tracker, record->requester),
+		.stack = record->stack,
+		.operation = record->operation,
+		.cause = record->cause,
+		.runtime = record->runtime,
+		.collects_garbage = record->collects_garbage,
+	};
+
+	if (pause.duration_ns)
+		vec_push(&tracker->emitter.recording->pauses, pause);
+}
+
 /* Threads. */
 
 static struct track *add_track(struct tracker *tracker, const struct record_thread *record)
@@ -361,6 +382,10 @@ void tracker_put(struct tracker *tracker, const struct record *record)
 	case RECORD_OPEN_SPAN:
 		if ((track = track_of(tracker, record->span.thread)))
 			put_open_span(tracker, track, &record->span);
+		break;
+	case RECORD_PAUSE:
+		if ((track = track_of(tracker, record->pause.thread)))
+			put_pause(tracker, track, &record->pause);
 		break;
 	case RECORD_DETAIL:
 		tracker->emitter.window.threshold_ns = record->detail.threshold_ns;
