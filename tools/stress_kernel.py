@@ -9,6 +9,7 @@ import os
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
@@ -56,6 +57,7 @@ def require_sound(guest: machine.Machine) -> None:
 
 
 def stress(kernel: Kernel, round_count: int, console: TextIO) -> None:
+    kernel = replace(kernel, parameters=f"{kernel.parameters} loglevel=7", timeout_s=1200)
     with tempfile.TemporaryDirectory() as name, machine.boot(kernel, Path(name), console) as guest:
         require_sound(guest)
         guest.run(LOAD)
@@ -70,7 +72,7 @@ def stress(kernel: Kernel, round_count: int, console: TextIO) -> None:
         # The kernel frees the last programs and maps a little later.
         guest.run("sleep 5")
         require_sound(guest)
-        if kernel is DEBUG_KERNEL:
+        if kernel.name == DEBUG_KERNEL.name:
             # Lockdep turns itself off when it runs out of room, and would then miss the rest.
             guest.run("grep 'debug_locks: *1' /proc/lockdep_stats")
 

@@ -59,12 +59,4 @@ class DebugKernel(Kernel):
         output_of("nice", "-n15", "make", *settings, *arguments, cwd=self.folder / "source")
 
 
-DEBUG_KERNEL = DebugKernel(
-    "debug",
-    "amd64",
-    "trixie-backports",
-    "linux-source",
-    security=False,
-    parameters="loglevel=7",
-    timeout_s=1200,
-)
+DEBUG_KERNEL = DebugKernel("debug", "amd64", "trixie-backports", "linux-source", security=False)
