@@ -3,6 +3,7 @@
 
 #include "identity.h"
 #include "kernel_stack.h"
+#include "runtime/walkers.h"
 
 static __always_inline bool emit(void *ctx, void *record, __u64 size)
 {
@@ -23,27 +24,29 @@ static __always_inline void event_begin(struct scratch *scratch, enum raw_contex
 	event->syscall.number = -1;
 	event->digest = 0;
 	event->user_stack = RAW_USER_NONE;
-	event->kernel_words = event->user_words = event->object_words = 0;
+	event->kernel_words = event->user_words = event->managed_count = event->object_words = 0;
 }
 
 static __always_inline __u64 event_size(const struct raw_event *event)
 {
-	__u64 words = event->kernel_words + event->user_words + event->object_words;
+	__u64 words = raw_stack_words(event) + event->object_words;
 
 	return sizeof(*event) + 8 * at_most(words, PAYLOAD_WORDS);
 }
 
 /* Of the current task. Only the target's memory is read. */
 static __always_inline void take_stacks(void *ctx, struct scratch *scratch,
-					struct task_struct *task, const struct thread *thread,
+					struct task_struct *task, struct thread *thread,
 					enum raw_context context)
 {
 	if (context == RAW_IN_SAMPLE)
 		unwind_kernel_stack(ctx, scratch);
 	else
 		take_kernel_stack(ctx, scratch, task, context == RAW_IN_WAKE);
-	if (has_user_stack(&scratch->event, task, thread))
-		take_user_stack(ctx, scratch, task);
+	if (!has_user_stack(&scratch->event, task, thread))
+		return;
+	take_user_stack(ctx, scratch, task);
+	take_managed_frames(ctx, scratch, task, thread);
 }
 
 static __always_inline __u64 open_call_bit(const struct thread *thread)

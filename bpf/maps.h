@@ -26,6 +26,7 @@ struct thread {
 	__u64 last_sent; /* stands for the last stack sent whole, and the checkpoint then ahead */
 	struct hot_site hot_sites[2]; /* when preempted, and when blocked */
 	__u64 described_ns;
+	__u64 walker_word;         /* whatever its runtime's walker wants to remember */
 	struct raw_call open_call; /* the outermost */
 	__u64 counters_follow;     /* it is on a CPU, whose values have been subtracted */
 	__u64 counter_offsets[RAW_COUNTER_VALUES];
@@ -56,7 +57,11 @@ struct copying {
 enum {
 	SENT_PAGES = 256,
 	CACHE_LINE = 64,
-	PAYLOAD_WORDS = RAW_KERNEL_FRAMES_MAX + 1 + RAW_USER_FRAMES_MAX + 2 * RAW_OBJECT_MAX / 8,
+	STACK_WORDS = RAW_KERNEL_FRAMES_MAX + 1 + RAW_USER_FRAMES_MAX +
+		      RAW_MANAGED_FRAMES_MAX * sizeof(struct raw_managed_frame) / 8,
+	PAYLOAD_WORDS = STACK_WORDS + 2 * RAW_OBJECT_MAX / 8,
+	WALKER_STATE_WORDS = 64,
+	DESCRIBED_BITS = 15,
 };
 
 enum {
@@ -79,6 +84,16 @@ struct kernel_walk {
 	struct known_stack learning;
 };
 
+/* See runtime/managed.h. */
+struct managed_walk {
+	struct raw_runtime runtime;
+	__u64 thread_pointer, thread_word;
+	__u32 placed, native; /* frames of each kind that have been passed */
+	__u64 walker_state[WALKER_STATE_WORDS];
+	struct raw_description description;
+};
+
+/* The kernel allows it 32 KiB. */
 struct scratch {
 	__u64 number;
 	struct unwinding unwinding;
@@ -89,6 +104,7 @@ struct scratch {
 	union {
 		struct raw_chunk chunk;
 		struct raw_exit exit;
+		struct managed_walk managed;
 		struct {
 			__u64 dentry, mount;
 		} path_walk;
@@ -97,6 +113,7 @@ struct scratch {
 		} futex_search;
 		__u8 window[RAW_PAGE + CACHE_LINE];
 	};
+	__u32 low_sps[RAW_USER_FRAMES_MAX]; /* the low half of each user frame's stack pointer */
 	struct kernel_walk kernel;
 	struct copying copying;
 	/* Digests of what the last pages of the recorder's buffer hold, or 0. */
@@ -174,6 +191,22 @@ struct {
 	__type(value, struct raw_rule_bucket);
 } rules SEC(".maps");
 
+/* By a raw_identity's space or family. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 2048);
+	__type(key, __u64);
+	__type(value, struct raw_runtime);
+} runtimes SEC(".maps");
+
+/* Keys of the managed functions whose descriptions were sent lately. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1 << DESCRIBED_BITS);
+	__type(key, __u32);
+	__type(value, __u64);
+} described SEC(".maps");
+
 /* Copied stacks have rings of their own, so that a flood of them costs no events. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
@@ -190,7 +223,7 @@ struct {
 
 static __always_inline __u64 mix(__u64 hash, __u64 value)
 {
-	return (hash ^ hash >> 29 ^ value) * RAW_GOLDEN;
+	return raw_mix(hash, value);
 }
 
 static __always_inline struct raw_cpu *this_cpu(void)

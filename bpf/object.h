@@ -13,8 +13,7 @@ enum {
 
 static __always_inline struct raw_object *object_payload(struct scratch *scratch)
 {
-	return (void *)&user_payload(
-		scratch)[at_most(scratch->event.user_words, RAW_USER_FRAMES_MAX)];
+	return (void *)&scratch->payload[at_most(raw_stack_words(&scratch->event), STACK_WORDS)];
 }
 
 static long note_path_step(__u32 index, struct stack_walk *walk)

@@ -1,6 +1,8 @@
 /* What the BPF programs and the recorder share. Include the __uN types first. */
 #pragma once
 
+#include "runtime/managed_records.h"
+
 enum {
 	RAW_KERNEL_FRAMES_MAX = 127,
 	RAW_USER_FRAMES_MAX = 512, /* deeper stacks are copied */
@@ -36,6 +38,7 @@ enum raw_kind {
 	RAW_BIRTH,
 	RAW_EXEC,
 	RAW_EXIT,
+	RAW_DESCRIPTION,
 	RAW_STATUS, /* from the task iterator */
 };
 
@@ -236,7 +239,8 @@ enum raw_probe {
 	RAW_PROBE_AFTER_RETURN = 1 << 17 /* else it is on the return instruction */
 };
 
-/* Followed by kernel frames, the user stack and the object, each as long as it needs to be. */
+/* Followed by kernel frames, the user stack, managed frames and the object, each as long as it
+ * needs to be. */
 struct raw_event {
 	struct raw_header header;
 	union {
@@ -253,7 +257,22 @@ struct raw_event {
 	__u64 digest; /* of a wait's addresses, if it has them all; else 0 */
 	__u8 context;
 	__u8 user_stack;
-	__u16 kernel_words, user_words, object_words;
+	__u16 kernel_words, user_words, managed_count, object_words;
+};
+
+/* Of the three parts before the object. */
+static inline __u64 raw_stack_words(const struct raw_event *event)
+{
+	return event->kernel_words + event->user_words +
+	       event->managed_count * (sizeof(struct raw_managed_frame) / 8);
+}
+
+/* Of a managed function, right before the first event that has it. */
+struct raw_description {
+	struct raw_header header;
+	struct raw_managed_frame frame;
+	__u64 size;
+	__u8 bytes[RAW_DESCRIPTION_MAX];
 };
 
 /* The iterator writes this, then the raw_event, which has the header. */
@@ -307,8 +326,10 @@ struct raw_control {
 	__u32 sample_stride; /* one on-CPU sample in this many is kept */
 	__u32 emitting;
 	__u32 launched_pid;
-	__u32 rechecking;       /* the iterator writes raw_recheck records */
-	__u32 describing_again; /* it also describes the waits that it has described before */
+	__u32 has_runtimes;      /* the map of runtimes has had an entry */
+	__u32 description_round; /* changes when the recorder has dropped the descriptions */
+	__u32 rechecking;        /* the iterator writes raw_recheck records */
+	__u32 describing_again;  /* it also describes the waits that it has described before */
 } __attribute__((aligned(64)));
 
 enum raw_target {
@@ -396,8 +417,6 @@ enum {
 struct raw_rule_bucket {
 	struct raw_rule_entry ways[RAW_RULE_WAYS];
 };
-
-#define RAW_GOLDEN 0x9e3779b97f4a7c15ULL
 
 static inline __u32 raw_rule_bucket_of(__u64 key)
 {

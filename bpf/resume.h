@@ -55,7 +55,7 @@ static __always_inline void emit_wait(void *ctx, struct task_struct *task, struc
 
 	if (event->digest && sending == thread->last_sent) {
 		event->user_stack = RAW_USER_AS_BEFORE;
-		event->kernel_words = event->user_words = 0;
+		event->kernel_words = event->user_words = event->managed_count = 0;
 	}
 	if (event->wait.blocked_ns && event->user_stack != RAW_USER_NONE &&
 	    event->user_stack != RAW_USER_32_BIT)

@@ -45,7 +45,11 @@ static __always_inline enum step step_out(struct scratch *scratch)
 
 	if (kind == RAW_RULE_NONE || at->depth >= RAW_USER_FRAMES_MAX)
 		return STEP_LAST;
-	user_payload(scratch)[at_most(at->depth, RAW_USER_FRAMES_MAX - 1)] = at->address;
+
+	__u64 depth = at_most(at->depth, RAW_USER_FRAMES_MAX - 1);
+
+	user_payload(scratch)[depth] = at->address;
+	scratch->low_sps[depth] = at->sp;
 	if (kind == RAW_RULE_OUTERMOST) {
 		at->whole = true;
 		return STEP_LAST;

@@ -45,6 +45,8 @@ def includes(path: Path) -> Iterator[tuple[int, str]]:
 def layer_of(header: str) -> str | None:
     """The layer that a header belongs to, with libbpf and the skeletons counted as "bpf"."""
     folder = header.split("/")[0]
+    if folder == "runtime":  # also the headers in bpf/runtime/, which walkers share with readers
+        return folder
     if folder == "bpf" or header.endswith(".skel.h") or Path("bpf", header).is_file():
         return "bpf"
     return folder if folder in MAY_USE else None

@@ -58,6 +58,9 @@ static void on_event(void *context, const struct raw_header *header,
 	case RAW_SAMPLE:
 		decode_sample(intake, event, stack, group, &decoded);
 		break;
+	case RAW_DESCRIPTION:
+		resolver_learn(intake->resolver, (const struct raw_description *)header);
+		return;
 	case RAW_SPAN:
 		decoded.span = *(const struct raw_span *)header;
 		break;

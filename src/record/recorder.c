@@ -133,7 +133,7 @@ static void assemble(struct recorder *recorder)
 	struct feed *feed = &recorder->feed;
 	size_t counter_count = preface_counter_count(options, recorder->sampling);
 
-	processes_init(&recorder->processes, feed, programs_rules(recorder->programs));
+	processes_init(&recorder->processes, feed, recorder->programs);
 	recorder->resolver =
 		resolver_create(&recorder->processes, recorder->kernel, options->max_frames);
 	trigger_init(&recorder->trigger, &options->trigger, options->spans.count);

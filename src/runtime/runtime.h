@@ -17,6 +17,8 @@ struct option_advice {
 	const char *option, *advice;
 };
 
+struct runtime_reader;
+
 /* All but the name are optional. */
 struct runtime_info {
 	const char *name;
@@ -27,6 +29,8 @@ struct runtime_info {
 	struct frame_traits (*classify)(const struct function *function);
 	/* Whether the global variable, "name" or "name+0x28", holds the runtime's own state. */
 	bool (*owns_variable)(const char *name);
+
+	const struct runtime_reader *reader; /* of its managed frames; see reader.h */
 
 	const char *missing_map_advice;      /* set if it can write a perf map */
 	struct option_advice map_at_exit;    /* with the option, instead of the above */

@@ -108,17 +108,17 @@ def test_java_with_a_map_written_at_exit(tmp_path):
 def test_python_with_its_trampolines(tmp_path):
     command = [CONDA_BIN / "python3", "-X", "perf", LANGUAGES / "service.py", SECONDS]
     recording = record_runtime(tmp_path, *command)
-    assert_waits_in(recording, "Py_RunMain", "py::<module>", "py::serve:", "py::save:", "nanosleep")
+    assert_waits_in(recording, "_start", "<module>", "serve", "save", "nanosleep")
+    assert not any(mentions(frames, "py::") for frames in waits(recording))
 
 
 @pytest.mark.parametrize(
     "command, advice",
     [
         (["node", "-e", "1"], "--perf-basic-prof"),
-        (["/usr/bin/python3", "-c", "import time; time.sleep(0.1)"], "-X perf"),
         (["java", "-version"], "-XX:+PreserveFramePointer"),
     ],
-    ids=["node", "python", "java"],
+    ids=["node", "java"],
 )
 def test_a_runtime_without_its_map_gets_advice(tmp_path, command, advice):
     assert advice in record(tmp_path / "data", *command).read("report")

@@ -278,6 +278,11 @@ struct raw_rule_bucket *programs_rules(struct programs *programs)
 	return programs->rules;
 }
 
+int programs_runtimes_fd(struct programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.runtimes);
+}
+
 int programs_cpu_count(const struct programs *programs)
 {
 	return programs->cpu_count;

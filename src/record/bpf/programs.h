@@ -25,6 +25,7 @@ MUST_CHECK struct error *programs_attach(struct programs *programs, struct kerne
 /* Shared with the running programs. */
 volatile struct raw_control *programs_control(struct programs *programs);
 struct raw_rule_bucket *programs_rules(struct programs *programs);
+int programs_runtimes_fd(struct programs *programs);
 
 /* Possible CPUs are numbered below this. */
 int programs_cpu_count(const struct programs *programs);

@@ -34,6 +34,14 @@ static bool object_fits(const struct raw_event *event)
 	return S_ISSOCK(object->mode) || !object->name_size || !object->name[object->name_size - 1];
 }
 
+static bool description_fits(const struct raw_description *description, size_t size)
+{
+	size_t fixed = offsetof(struct raw_description, bytes);
+
+	return size >= fixed && description->size <= RAW_DESCRIPTION_MAX &&
+	       description->size <= size - fixed;
+}
+
 bool raw_is_well_formed(const struct raw_header *header, size_t size, size_t stack_bytes)
 {
 	const struct raw_event *event = (const void *)header;
@@ -48,7 +56,10 @@ bool raw_is_well_formed(const struct raw_header *header, size_t size, size_t sta
 		return size >= sizeof(*event) && size >= raw_event_size(event) &&
 		       event->context < RAW_CONTEXTS &&
 		       event->kernel_words <= RAW_KERNEL_FRAMES_MAX &&
+		       event->managed_count <= RAW_MANAGED_FRAMES_MAX &&
 		       user_stack_fits(event, stack_bytes) && object_fits(event);
+	case RAW_DESCRIPTION:
+		return description_fits((const void *)header, size);
 	case RAW_SPAN:
 		return size >= sizeof(struct raw_span);
 	case RAW_BIRTH:

@@ -19,17 +19,21 @@ static inline const void *raw_user_stack(const struct raw_event *event)
 	return raw_kernel_frames(event) + event->kernel_words;
 }
 
+static inline const struct raw_managed_frame *raw_managed_frames(const struct raw_event *event)
+{
+	return (const void *)(raw_kernel_frames(event) + event->kernel_words + event->user_words);
+}
+
 static inline const struct raw_object *raw_object_of(const struct raw_event *event)
 {
-	const void *object = raw_kernel_frames(event) + event->kernel_words + event->user_words;
+	const void *object = raw_kernel_frames(event) + raw_stack_words(event);
 
 	return event->object_words ? object : NULL;
 }
 
 static inline size_t raw_event_size(const struct raw_event *event)
 {
-	return sizeof(*event) +
-	       sizeof(uint64_t) * (event->kernel_words + event->user_words + event->object_words);
+	return sizeof(*event) + sizeof(uint64_t) * (raw_stack_words(event) + event->object_words);
 }
 
 static inline const struct raw_event *raw_status_event(const struct raw_status *status)

@@ -124,3 +124,24 @@ size_t copied_stack_unwind(struct space *space, const struct raw_event *event,
 						       raw->pieces[i].size };
 	return space_unwind(space, &copy, frames, capacity, whole);
 }
+
+static bool read_copied(struct memory *memory, uint64_t address, void *bytes, size_t size)
+{
+	const struct copied_memory *copied = (const struct copied_memory *)memory;
+
+	for (size_t i = 0; copied->bytes && i < copied->copy->piece_count; i++) {
+		const struct raw_piece *piece = &copied->copy->pieces[i];
+		uint64_t offset = address - piece->address;
+
+		if (offset < piece->size)
+			return size <= piece->size - offset &&
+			       memcpy(bytes, copied->bytes->end - piece->distance + offset, size);
+	}
+	return copied->live->read(copied->live, address, bytes, size);
+}
+
+struct copied_memory copied_memory_of(const struct raw_event *event,
+				      const struct stack_bytes *bytes, struct memory *live)
+{
+	return (struct copied_memory){ { read_copied }, live, raw_user_stack(event), bytes };
+}

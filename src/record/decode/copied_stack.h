@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/bpf/raw.h"
+#include "runtime/reader.h"
 #include "stacks/unwind/unwind.h"
 
 /* As space_unwind(), for an event with RAW_USER_COPIED or RAW_USER_REGISTERS. With the second, what
@@ -10,3 +11,14 @@
 size_t copied_stack_unwind(struct space *space, const struct raw_event *event,
 			   const struct stack_bytes *bytes, struct unwound_frame *frames,
 			   size_t capacity, bool *whole);
+
+/* Reads what a RAW_USER_COPIED event's copy holds from there, and the rest from the process. */
+struct copied_memory {
+	struct memory memory;
+	struct memory *live;
+	const struct raw_copy *copy;
+	const struct stack_bytes *bytes;
+};
+
+struct copied_memory copied_memory_of(const struct raw_event *event,
+				      const struct stack_bytes *bytes, struct memory *live);

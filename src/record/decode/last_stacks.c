@@ -2,7 +2,7 @@
 
 struct last_stack {
 	uint64_t digest, round;
-	uint16_t kernel_words, user_words;
+	uint16_t kernel_words, user_words, managed_count;
 	uint64_t words[];
 };
 
@@ -17,12 +17,12 @@ void last_stacks_deinit(struct last_stacks *stacks)
 static void remember(struct last_stacks *stacks, const struct raw_event *wait)
 {
 	uint32_t serial = wait->header.task.serial;
-	size_t size = (wait->kernel_words + wait->user_words) * sizeof(uint64_t);
+	size_t size = raw_stack_words(wait) * sizeof(uint64_t);
 	struct last_stack *last =
 		xreallocarray(map_get_pointer(&stacks->by_serial, serial), 1, sizeof(*last) + size);
 
 	*last = (struct last_stack){ wait->digest, stacks->round, wait->kernel_words,
-				     wait->user_words };
+				     wait->user_words, wait->managed_count };
 	memcpy(last->words, raw_kernel_frames(wait), size);
 	map_put_pointer(&stacks->by_serial, serial, last);
 }
@@ -32,7 +32,15 @@ static const struct raw_event *recall(struct last_stacks *stacks, const struct r
 	struct last_stack *last = map_get_pointer(&stacks->by_serial, wait->header.task.serial);
 	/* The ring of a CPU that goes offline takes its events with it. */
 	bool is_known = last && last->digest == wait->digest;
-	size_t words = is_known ? last->kernel_words + last->user_words : 0;
+	struct raw_event head = *wait;
+
+	head.user_stack = is_known ? RAW_USER_FRAMES : RAW_USER_LOST;
+	head.digest = is_known ? wait->digest : 0;
+	head.kernel_words = is_known ? last->kernel_words : 0;
+	head.user_words = is_known ? last->user_words : 0;
+	head.managed_count = is_known ? last->managed_count : 0;
+
+	size_t words = raw_stack_words(&head);
 
 	vec_reserve(&stacks->completed,
 		    sizeof(*wait) / sizeof(uint64_t) + words + wait->object_words);
@@ -40,11 +48,7 @@ static const struct raw_event *recall(struct last_stacks *stacks, const struct r
 	struct raw_event *whole = (void *)stacks->completed.items;
 	uint64_t *payload = (uint64_t *)(whole + 1);
 
-	*whole = *wait;
-	whole->user_stack = is_known ? RAW_USER_FRAMES : RAW_USER_LOST;
-	whole->digest = is_known ? wait->digest : 0;
-	whole->kernel_words = is_known ? last->kernel_words : 0;
-	whole->user_words = is_known ? last->user_words : 0;
+	*whole = head;
 	if (is_known) {
 		last->round = stacks->round;
 		memcpy(payload, last->words, words * sizeof(uint64_t));

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/units.h"
+#include "stacks/process/managed.h"
 #include "stacks/symbols/symbolize.h"
 
 static void on_mapped(void *context, uint32_t pid, const struct mapping *mapping,
@@ -49,14 +50,16 @@ static void on_note(void *context, const char *text)
 	feed_note(processes->feed, text);
 }
 
-void processes_init(struct processes *processes, struct feed *feed, struct raw_rule_bucket *rules)
+void processes_init(struct processes *processes, struct feed *feed, struct programs *programs)
 {
 	struct spaces_listener listener = { processes, on_mapped, on_replaced, on_note };
 
-	*processes =
-		(struct processes){ .feed = feed,
-				    .unwind_cache = { rules, .now_ns = clock_ns(CLOCK_MONOTONIC) },
-				    .spaces = spaces_create(&listener) };
+	*processes = (struct processes){ .feed = feed,
+					 .unwind_cache = { programs_rules(programs),
+							   .now_ns = clock_ns(CLOCK_MONOTONIC) },
+					 .runtimes = { programs_runtimes_fd(programs),
+						       .control = programs_control(programs) },
+					 .spaces = spaces_create(&listener) };
 }
 
 static void name_late_frames(struct processes *processes, struct process *process)
@@ -87,19 +90,22 @@ static void name_late_frames(struct processes *processes, struct process *proces
 }
 
 /* What was known of the program that the process ran until now. */
-static void forget_program(struct process *process)
+static void forget_program(struct processes *processes, struct process *process)
 {
+	runtime_table_remove(&processes->runtimes, &process->listing);
 	process_rules_leave(&process->rules);
+	process->family = 0;
 	vec_deinit(&process->unnamed);
 }
 
 void processes_deinit(struct processes *processes)
 {
 	map_for_each(entry, &processes->by_pid) {
-		forget_program(entry->pointer);
+		forget_program(processes, entry->pointer);
 		free(entry->pointer);
 	}
 	map_deinit(&processes->by_pid);
+	map_deinit(&processes->runtimes.entries);
 	unwind_cache_deinit(&processes->unwind_cache);
 	if (processes->spaces)
 		spaces_destroy(processes->spaces);
@@ -112,7 +118,7 @@ static void remove_process(struct processes *processes, uint32_t pid)
 	if (!process)
 		return;
 	name_late_frames(processes, process);
-	forget_program(process);
+	forget_program(processes, process);
 	spaces_remove(processes->spaces, process->space);
 	map_remove(&processes->by_pid, pid);
 	free(process);
@@ -145,6 +151,23 @@ void processes_expect(struct processes *processes, uint32_t pid)
 	processes->muted = false;
 }
 
+static void list_runtime(struct processes *processes, struct process *process)
+{
+	if (!process->family || process->family == process->listing.family)
+		return;
+
+	const struct managed *managed = space_managed(process->space);
+
+	if (!managed || !managed->walker.walker ||
+	    runtime_table_add(&processes->runtimes, &process->listing, process->rules.own.token,
+			      process->family, &managed->walker) ||
+	    processes->told_of_full_table)
+		return;
+	processes->told_of_full_table = true;
+	feed_note(processes->feed, "too many programs with a runtime ran at once, so some have "
+				   "unknown frames in place of their own functions");
+}
+
 struct process *processes_of(struct processes *processes, const struct raw_identity *task)
 {
 	struct process *process = processes_attach(processes, task->pid);
@@ -152,6 +175,9 @@ struct process *processes_of(struct processes *processes, const struct raw_ident
 	if (unwind_cache_add_process(&processes->unwind_cache, &process->rules, task))
 		space_set_inner_pid(process->space, task->inner_pid);
 	process->silent_checkpoints = 0;
+	if (task->space == process->rules.own.token)
+		process->family = task->family;
+	list_runtime(processes, process);
 	return process;
 }
 
@@ -172,12 +198,14 @@ void processes_fork(struct processes *processes, uint32_t parent_pid, uint32_t p
 
 void processes_map(struct processes *processes, uint32_t pid, const struct mapping *mapping)
 {
-	const struct process *process = map_get_pointer(&processes->by_pid, pid);
+	struct process *process = map_get_pointer(&processes->by_pid, pid);
 	struct mapping timed = *mapping;
 
 	timed.time_ns = processes->unwind_cache.now_ns;
-	if (process)
-		space_map(process->space, &timed);
+	if (!process)
+		return;
+	space_map(process->space, &timed);
+	list_runtime(processes, process);
 }
 
 void processes_exec(struct processes *processes, uint32_t pid)
@@ -187,7 +215,7 @@ void processes_exec(struct processes *processes, uint32_t pid)
 	if (!process)
 		return;
 	name_late_frames(processes, process);
-	forget_program(process);
+	forget_program(processes, process);
 	space_exec(process->space);
 }
 

@@ -1,6 +1,8 @@
 /* The recorded processes: each one's address space, and what the kernel side knows of it. */
 #pragma once
 
+#include "record/bpf/programs.h"
+#include "record/bpf/runtime_table.h"
 #include "record/bpf/unwind_cache.h"
 #include "record/feed.h"
 
@@ -14,6 +16,8 @@ struct process {
 	uint32_t pid;
 	struct space *space;
 	struct process_rules rules;
+	uint64_t family; /* the token of its last event since its exec, or 0 */
+	struct runtime_listing listing;
 	uint32_t silent_checkpoints; /* since anything was heard of it */
 	VEC(struct unnamed_frame) unnamed;
 	uint64_t unnamed_version; /* of the space, when they were last looked up */
@@ -22,13 +26,14 @@ struct process {
 struct processes {
 	struct feed *feed;
 	struct unwind_cache unwind_cache;
+	struct runtime_table runtimes;
 	struct spaces *spaces;
 	struct map by_pid;
-	bool muted;
+	bool muted, told_of_full_table;
 	bool has_new_files; /* were mapped; for the recorder to clear */
 };
 
-void processes_init(struct processes *processes, struct feed *feed, struct raw_rule_bucket *rules);
+void processes_init(struct processes *processes, struct feed *feed, struct programs *programs);
 void processes_deinit(struct processes *processes);
 
 /* The time of the record at hand. */

@@ -5,10 +5,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "record/decode/copied_stack.h"
 #include "record/decode/frames.h"
+#include "record/decode/managed_frames.h"
 #include "record/decode/object.h"
 #include "record/decode/reason.h"
+#include "record/decode/splice.h"
 #include "runtime/runtime.h"
 
 enum {
@@ -35,16 +38,22 @@ struct user_stack {
 	struct process *process;
 	const uint64_t *addresses;
 	size_t count;
-	const char *marker; /* that stands beyond them, or NULL */
+	const char *marker;            /* that stands beyond them, or NULL */
+	const struct managed *runtime; /* NULL unless it has a walker */
+	const struct raw_managed_frame *managed;
+	size_t managed_count;
 };
 
 struct resolver {
 	struct processes *processes;
 	struct feed *feed;
 	struct frames frames;
+	struct managed_frames managed_frames;
 	size_t max_frames;
 	struct unwound_frame *unwound;
 	uint64_t *addresses;
+	struct native_frame *natives;
+	struct raw_managed_frame managed[RAW_MANAGED_FRAMES_MAX];
 	struct known_stack stacks[KNOWN_STACKS];
 	struct known_futex futexes[KNOWN_FUTEXES];
 };
@@ -57,7 +66,9 @@ struct resolver *resolver_create(struct processes *processes, struct kernel_symb
 	resolver->processes = processes;
 	resolver->feed = processes->feed;
 	resolver->frames = (struct frames){ .feed = processes->feed, .kernel = kernel };
+	resolver->managed_frames.processes = processes;
 	resolver->max_frames = max_frames;
+	resolver->natives = xcalloc(max_frames, sizeof(*resolver->natives));
 	resolver->unwound = xcalloc(max_frames, sizeof(*resolver->unwound));
 	resolver->addresses = xcalloc(max_frames, sizeof(*resolver->addresses));
 	return resolver;
@@ -68,6 +79,8 @@ void resolver_destroy(struct resolver *resolver)
 	if (!resolver)
 		return;
 	frames_forget(&resolver->frames);
+	managed_frames_deinit(&resolver->managed_frames);
+	free(resolver->natives);
 	free(resolver->unwound);
 	free(resolver->addresses);
 	free(resolver);
@@ -76,6 +89,7 @@ void resolver_destroy(struct resolver *resolver)
 void resolver_forget(struct resolver *resolver)
 {
 	frames_forget(&resolver->frames);
+	managed_frames_forget(&resolver->managed_frames);
 	memset(resolver->stacks, 0, sizeof(resolver->stacks));
 	memset(resolver->futexes, 0, sizeof(resolver->futexes));
 }
@@ -84,6 +98,42 @@ void resolver_forget_kernel_code(struct resolver *resolver, uint64_t start, uint
 {
 	if (frames_know_kernel_code(&resolver->frames, start, size))
 		resolver_forget(resolver);
+}
+
+void resolver_learn(struct resolver *resolver, const struct raw_description *description)
+{
+	if (managed_frames_learn(&resolver->managed_frames, description))
+		resolver_forget(resolver);
+}
+
+/* Brings a copied stack's managed frames into the form of those that BPF has placed. */
+static void place_managed_frames(struct resolver *resolver, const struct raw_event *event,
+				 const struct stack_bytes *bytes, struct user_stack *user,
+				 bool whole)
+{
+	const struct raw_copy *copy = raw_user_stack(event);
+	struct managed_thread thread = { copy->thread_pointer, copy->registers, resolver->natives,
+					 user->count, event->user_stack == RAW_USER_REGISTERS };
+
+	for (size_t i = 0; i < user->count; i++) {
+		const struct unwound_frame *frame = &resolver->unwound[i];
+
+		resolver->natives[i] =
+			(struct native_frame){ frame->address, frame->sp, frame->fp };
+	}
+	memcpy(resolver->managed, user->managed, user->managed_count * sizeof(*user->managed));
+	user->managed = resolver->managed;
+	if (!user->managed_count && bytes && user->runtime->reader->walk) {
+		struct copied_memory memory =
+			copied_memory_of(event, bytes,
+					 managed_frames_memory(&resolver->managed_frames,
+							       user->process, &event->header));
+
+		user->managed_count = user->runtime->reader->walk(
+			user->runtime->state, &memory.memory, &thread, resolver->managed);
+	}
+	splice_place_by_address(resolver->managed, user->managed_count, resolver->natives,
+				user->count, whole);
 }
 
 static bool unwind_copy(struct resolver *resolver, const struct raw_event *event,
@@ -98,6 +148,8 @@ static bool unwind_copy(struct resolver *resolver, const struct raw_event *event
 	for (size_t i = 0; i < user->count; i++)
 		resolver->addresses[i] = resolver->unwound[i].address;
 	user->addresses = resolver->addresses;
+	if (user->runtime)
+		place_managed_frames(resolver, event, bytes, user, whole);
 	return whole;
 }
 
@@ -114,6 +166,11 @@ static struct user_stack user_stack_of(struct resolver *resolver, const struct r
 	if (event->user_stack == RAW_USER_LOST || event->user_stack == RAW_USER_AS_BEFORE)
 		return (struct user_stack){ .marker = MARKER_LOST };
 	user.process = processes_of(resolver->processes, &event->header.task);
+	user.runtime = space_managed(user.process->space);
+	if (user.runtime && !user.runtime->reader->locate)
+		user.runtime = NULL;
+	user.managed = raw_managed_frames(event);
+	user.managed_count = user.runtime ? event->managed_count : 0;
 	if (event->user_stack == RAW_USER_FRAMES) {
 		user.addresses = raw_user_stack(event);
 		user.count = process_rules_trusted_frames(
@@ -123,18 +180,67 @@ static struct user_stack user_stack_of(struct resolver *resolver, const struct r
 	} else {
 		whole = unwind_copy(resolver, event, bytes, &user);
 	}
-	if (!whole) {
+	if (!whole || splice_is_cut(user.managed, user.managed_count)) {
 		user.marker = MARKER_TRUNCATED;
 		resolver->feed->lost[LOSS_UNWIND_FAILED]++;
 	}
 	return user;
 }
 
-static stack_id intern_user(struct resolver *resolver, const struct user_stack *user)
+/* Generated code only stands for the managed frames in it. */
+static stack_id push_native(struct resolver *resolver, stack_id caller,
+			    const struct user_stack *user, size_t index, bool is_host)
+{
+	const struct catalog *catalog = resolver->feed->catalog;
+	const char *prefix = user->runtime->reader->perf_map_prefix;
+	struct code_range range;
+
+	if (is_host && !space_code_at(user->process->space, user->addresses[index], &range))
+		return caller;
+
+	stack_id stack =
+		frames_push_user(&resolver->frames, caller, user->process, user->addresses[index]);
+	const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, stack).frame);
+
+	return user->managed_count && prefix && frame->kind == FRAME_JIT &&
+			       STARTS_WITH_ANY(catalog_string(catalog, frame->name), prefix)
+		       ? caller
+		       : stack;
+}
+
+static stack_id push_spliced(struct resolver *resolver, stack_id stack,
+			     const struct raw_event *event, const struct user_stack *user)
+{
+	static const struct raw_managed_frame unknown = { .position = RAW_CODE_UNKNOWN };
+	struct native_stack natives = { user->addresses, user->count, !user->marker };
+	const struct raw_managed_frame *frames = user->managed;
+	size_t count = user->managed_count, hosts[RAW_MANAGED_FRAMES_MAX], top = user->count;
+
+	/* The walker did not know the process yet, or could not find the thread. */
+	if (!count && splice_next_host(user->runtime, natives, 0) < natives.count)
+		frames = &unknown, count = 1;
+	splice_find_hosts(user->runtime, natives, frames, count, hosts);
+	if (splice_is_cut(frames, count) && --count)
+		top = hosts[count - 1];
+	for (size_t i = top + 1; i-- > 0;) {
+		if (i < user->count)
+			stack = push_native(resolver, stack, user, i,
+					    count && hosts[count - 1] == i);
+		while (count && hosts[count - 1] == i)
+			stack = managed_frames_push(&resolver->managed_frames, stack, user->process,
+						    &event->header, &frames[--count]);
+	}
+	return stack;
+}
+
+static stack_id intern_user(struct resolver *resolver, const struct raw_event *event,
+			    const struct user_stack *user)
 {
 	stack_id stack =
 		user->marker ? catalog_add_marker(resolver->feed->catalog, 0, user->marker) : 0;
 
+	if (user->runtime)
+		return push_spliced(resolver, stack, event, user);
 	for (size_t i = user->count; i-- > 0;)
 		stack = frames_push_user(&resolver->frames, stack, user->process,
 					 user->addresses[i]);
@@ -170,7 +276,7 @@ static void learn_stack(struct resolver *resolver, const struct raw_event *event
 		with_user = context.kind == WAKER_THREAD;
 		end = own + context.frame_count;
 	}
-	known->stack = with_user ? intern_user(resolver, user) : 0;
+	known->stack = with_user ? intern_user(resolver, event, user) : 0;
 	while (end-- > own)
 		known->stack =
 			catalog_add_stack(resolver->feed->catalog, known->stack, frames[end]);
@@ -199,7 +305,11 @@ static const struct known_stack *resolve(struct resolver *resolver, const struct
 	} else {
 		key = hash_addresses(key, raw_kernel_frames(event), event->kernel_words);
 		key = hash_addresses(key, user.addresses, user.count);
+		for (size_t i = 0; i < user.managed_count; i++)
+			key = raw_mix_managed_frame(key, &user.managed[i]);
 	}
+	if (user.runtime)
+		key = hash_mix(key, event->header.task.family);
 
 	struct known_stack *known = &resolver->stacks[key % KNOWN_STACKS];
 

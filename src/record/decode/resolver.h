@@ -16,6 +16,8 @@ void resolver_forget(struct resolver *resolver);
 /* Other code may come to lie there. */
 void resolver_forget_kernel_code(struct resolver *resolver, uint64_t start, uint64_t size);
 
+void resolver_learn(struct resolver *resolver, const struct raw_description *description);
+
 /* `bytes` goes with a raw_copy, and is NULL if they were lost. */
 stack_id resolver_stack(struct resolver *resolver, const struct raw_event *event,
 			const struct stack_bytes *bytes);

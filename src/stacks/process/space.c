@@ -35,6 +35,7 @@ struct spaces *spaces_create(const struct spaces_listener *listener)
 static void destroy_space(struct space *space)
 {
 	jit_destroy(space->jit);
+	managed_release(space->managed);
 	layout_release(space->layout);
 	root_release(space->proc.roots, space->proc.root);
 	free(space);
@@ -86,6 +87,8 @@ struct space *spaces_fork(struct spaces *spaces, const struct space *parent, uin
 		space->layout = layout_share(parent->layout);
 		space->is_unread = parent->is_unread;
 		space->proc.root = root_share(parent->proc.root);
+		space->managed = managed_share(parent->managed);
+		space->attach_ns = parent->attach_ns;
 		if (parent->jit)
 			space->jit = jit_fork(parent->jit, &space->proc);
 	}
@@ -97,6 +100,8 @@ struct space *spaces_fork(struct spaces *spaces, const struct space *parent, uin
 void space_exec(struct space *space)
 {
 	jit_destroy(TAKE(space->jit));
+	managed_release(TAKE(space->managed));
+	space->attach_ns = 0;
 	layout_release(TAKE(space->layout));
 	space->proc.id = space->proc.pid;
 	space->proc.serial = ++space->spaces->last_serial;
@@ -126,6 +131,8 @@ static void watch_runtime(struct space *space, const struct binary *module)
 		space->jit = jit_create(&space->proc, &space->spaces->notes);
 	if (!module)
 		jit_set_has_code(space->jit);
+	if (module && runtime_info(module->runtime)->reader)
+		space->attach_ns = 1;
 	if (writes_map)
 		jit_set_runtime(space->jit, module->runtime);
 	if (module)

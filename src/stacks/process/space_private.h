@@ -3,6 +3,7 @@
 
 #include "stacks/process/jit.h"
 #include "stacks/process/layout.h"
+#include "stacks/process/managed.h"
 #include "stacks/process/registry.h"
 #include "stacks/process/space.h"
 #include "stacks/symbols/location.h"
@@ -32,6 +33,8 @@ struct space {
 	bool is_unread;
 	struct layout *layout;
 	struct jit *jit; /* NULL unless it has generated code or a runtime that could */
+	struct managed *managed;
+	uint64_t attach_ns; /* from when a runtime's reader is to be tried, or 0 */
 	struct {
 		uint64_t start, time_ns;
 	} seen_loaded; /* the region of the library last found in its place */

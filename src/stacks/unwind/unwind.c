@@ -268,6 +268,8 @@ size_t space_unwind(struct space *space, const struct stack_copy *copy,
 		const struct step *step = find_step(&walk);
 
 		frames[count].address = pc_of(&walk) - (walk.returns && !step->trampoline);
+		frames[count].sp = walk.state.registers[REGISTER_SP];
+		frames[count].fp = walk.state.registers[REGISTER_FP];
 		frames[count++].rule = step->rule;
 		*whole = is_outermost(&walk, step);
 		if (*whole || !(step_crosses_go_stacks(step) ? cross_go_stacks(&walk, step, whole)

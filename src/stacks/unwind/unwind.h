@@ -66,6 +66,7 @@ struct unwind_rule {
 struct unwound_frame {
 	uint64_t address; /* pc, less 1 if it is a return address: where to look things up */
 	struct unwind_rule rule;
+	uint64_t sp, fp;
 };
 
 /* Fills frames, innermost first, and returns how many. *whole says that the last one is truly

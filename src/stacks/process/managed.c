@@ -1,0 +1,101 @@
+#include "stacks/process/managed.h"
+
+#include <sys/param.h>
+
+#include "base/units.h"
+#include "stacks/process/space_private.h"
+
+#define RETRY_NS (10 * NS_PER_MS)
+
+struct mapped_file {
+	struct runtime_file file;
+	struct memory contents;
+	struct binary *binary;
+	const struct root *root;
+	uint64_t bias;
+};
+
+static uint64_t find_symbol(const struct runtime_file *file, const char *name, uint64_t *size)
+{
+	const struct mapped_file *mapped = (const struct mapped_file *)file;
+	struct binary_extent symbol = binary_symbol(mapped->binary, mapped->root, name);
+
+	if (size)
+		*size = symbol.size;
+	return symbol.address ? symbol.address + mapped->bias : 0;
+}
+
+static bool read_contents(struct memory *contents, uint64_t address, void *bytes, size_t size)
+{
+	const struct mapped_file *mapped =
+		(const void *)((char *)contents - offsetof(struct mapped_file, contents));
+	struct bytes found = binary_bytes(mapped->binary, address - mapped->bias, size);
+
+	return found.size == size && memcpy(bytes, found.data, size);
+}
+
+static enum attach_result attach(struct space *space, const struct region *region)
+{
+	enum runtime runtime = region->module->runtime;
+	const struct runtime_reader *reader = runtime_info(runtime)->reader;
+	struct mapped_file mapped = {
+		{ region->module->path, region->start, region->end, &mapped.contents, find_symbol },
+		{ read_contents },
+		region->module,
+		space->proc.root,
+		region->bias,
+	};
+	struct attachment attachment = { 0 };
+	struct space_memory memory;
+
+	vec_for_each(other, &space->layout->regions)
+		if (other->module == region->module && other->bias == region->bias)
+			mapped.file.code_end = MAX(mapped.file.code_end, other->end);
+	space_memory_init(&memory, space);
+
+	enum attach_result result = reader->attach(&mapped.file, &memory.memory, &attachment);
+
+	space_memory_deinit(&memory);
+	if (result == ATTACH_UNSUPPORTED)
+		notes_give(&space->spaces->notes, attachment.note);
+	if (result == ATTACH_DONE) {
+		space->managed = xcalloc(1, sizeof(*space->managed));
+		*space->managed =
+			(struct managed){ 1, runtime, reader, attachment.state, attachment.walker };
+	}
+	return result;
+}
+
+const struct managed *space_managed(struct space *space)
+{
+	if (space->managed || !space->attach_ns || clock_ns(CLOCK_MONOTONIC) < space->attach_ns)
+		return space->managed;
+	space->attach_ns = 0;
+	vec_for_each(region, &space->layout->regions) {
+		if (!region->module || !runtime_info(region->module->runtime)->reader)
+			continue;
+
+		enum attach_result result = attach(space, region);
+
+		if (result == ATTACH_DONE)
+			break;
+		if (result == ATTACH_LATER)
+			space->attach_ns = clock_ns(CLOCK_MONOTONIC) + RETRY_NS;
+	}
+	return space->managed;
+}
+
+struct managed *managed_share(struct managed *managed)
+{
+	if (managed)
+		managed->users++;
+	return managed;
+}
+
+void managed_release(struct managed *managed)
+{
+	if (!managed || --managed->users)
+		return;
+	managed->reader->detach(managed->state);
+	free(managed);
+}

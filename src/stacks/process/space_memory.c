@@ -1,0 +1,59 @@
+#include "stacks/process/space_memory.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "stacks/process/excerpts.h"
+
+enum {
+	PAGES_KEPT = 4096
+};
+
+struct page {
+	bool is_present;
+	uint8_t bytes[EXCERPT_PAGE];
+};
+
+static const struct page *page_of(struct space_memory *memory, uint64_t number)
+{
+	struct page *page = map_get_pointer(&memory->pages, number);
+
+	if (page || memory->has_failed)
+		return page;
+	if (memory->pages.count >= PAGES_KEPT)
+		space_memory_deinit(memory);
+	page = xcalloc(1, sizeof(*page));
+
+	int errnum = space_read(memory->space, number * EXCERPT_PAGE, page->bytes, EXCERPT_PAGE);
+
+	page->is_present = !errnum;
+	memory->has_failed = errnum && errnum != EFAULT;
+	map_put_pointer(&memory->pages, number, page);
+	return page;
+}
+
+static bool read_pages(struct memory *memory, uint64_t address, void *bytes, size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		uint64_t at = address + done, offset = at % EXCERPT_PAGE;
+		const struct page *page = page_of((struct space_memory *)memory, at / EXCERPT_PAGE);
+
+		if (!page || !page->is_present)
+			return false;
+		part = MIN(size - done, EXCERPT_PAGE - offset);
+		memcpy((uint8_t *)bytes + done, page->bytes + offset, part);
+	}
+	return true;
+}
+
+void space_memory_init(struct space_memory *memory, const struct space *space)
+{
+	*memory = (struct space_memory){ { read_pages }, .space = space };
+}
+
+void space_memory_deinit(struct space_memory *memory)
+{
+	map_for_each(entry, &memory->pages)
+		free(entry->pointer);
+	map_deinit(&memory->pages);
+}
