@@ -17,6 +17,8 @@ from guests import BUILD, MatrixError, machine
 from guests.debug_kernel import DEBUG_KERNEL
 from guests.kernels import KERNELS, Kernel
 
+# A guest that hangs cannot be asked for its log, so it panics and prints all of it.
+ON_LOCKUP = "softlockup_panic=1 hung_task_panic=1 panic_print=32"
 # Tasks are born, exec, wait for locks, call a probed function and die, all the time.
 LOAD = """
 mkdir /sys/fs/cgroup/load
@@ -57,7 +59,7 @@ def require_sound(guest: machine.Machine) -> None:
 
 
 def stress(kernel: Kernel, round_count: int, console: TextIO) -> None:
-    kernel = replace(kernel, parameters=f"{kernel.parameters} loglevel=7", timeout_s=1200)
+    kernel = replace(kernel, parameters=f"{kernel.parameters} {ON_LOCKUP}", timeout_s=1200)
     with tempfile.TemporaryDirectory() as name, machine.boot(kernel, Path(name), console) as guest:
         require_sound(guest)
         guest.run(LOAD)

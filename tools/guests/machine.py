@@ -63,6 +63,8 @@ class Machine:
     def take_warnings(self) -> str:
         """The kernel's log since the last call if it has a warning, and otherwise nothing."""
         log = self.run("dmesg -c").stdout
+        if self._log:
+            print(log, end="", file=self._log, flush=True)
         return log if WARNING.search(log) else ""
 
     def _answer(self, script: str) -> Answer:
@@ -110,7 +112,7 @@ def qemu_command(kernel: Kernel, files: Path) -> list[str]:
 def boot(
     kernel: Kernel, scratch: Path, log: TextIO | None = None, with_systemd: bool = False
 ) -> Iterator[Machine]:
-    """`log` gets the console."""
+    """`log` gets the console, and what take_warnings() reads."""
     kernel.fetch()
     files = scratch / "initramfs"
     initramfs.write(files, kernel, userland.prepare(kernel.architecture), with_systemd)
