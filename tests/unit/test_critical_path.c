@@ -360,6 +360,33 @@ TEST(the_profile_of_a_path_adds_up_to_the_threads_time)
 	assert_int_equal(asleep_ns, 960 * MS);
 }
 
+/* Each holds the lock for 1 ms and hands it to the next, so the chain is as long as the queue. */
+TEST(the_profile_of_a_long_queue_ends_at_each_holder)
+{
+	const uint64_t waiters = 2500;
+	SCENE scene = scene_start();
+	CLEANUP(profile_deinit) struct profile profile = { 0 };
+	CLEANUP(recording_deinit) struct recording recording = { 0 };
+	uint64_t holding_ns = 0;
+
+	for (thread_id i = 0, ahead = 0; i < waiters; i++) {
+		thread_id t = scene_thread(&scene, "t", 0);
+
+		if (ahead)
+			scene_wait(&scene, t, i * MS, ON_MUTEX("get"), REASON_FUTEX, "m", ahead);
+		scene_sleep(&scene, t, MS, ASLEEP("hold"));
+		synthetic_exit(scene.s, t);
+		ahead = t;
+	}
+	scene_load(&scene, waiters * MS + 1);
+	assert_null(critical_path_profile_load(&profile, &recording, &scene.input));
+	vec_for_each(entry, &profile.entries) {
+		assert_int_equal(entry->key.reason, REASON_SLEEP);
+		holding_ns += entry->weight;
+	}
+	assert_int_equal(holding_ns, waiters * (waiters + 1) / 2 * MS);
+}
+
 static uint64_t random_below(uint64_t *seed, uint64_t limit)
 {
 	*seed = hash_mix(*seed, 1);
@@ -566,6 +593,7 @@ int main(void)
 		cmocka_unit_test(a_cycle_ends_the_path),
 		cmocka_unit_test(a_convoy_is_told_as_one_wait),
 		cmocka_unit_test(the_slowest_call_is_explained_and_a_wrong_name_is_corrected),
+		cmocka_unit_test(the_profile_of_a_long_queue_ends_at_each_holder),
 		cmocka_unit_test(the_profile_of_a_path_adds_up_to_the_threads_time),
 		cmocka_unit_test(any_recording_gives_paths_that_tile_and_tables_that_add_up),
 		cmocka_unit_test(each_stop_has_only_its_own_time),

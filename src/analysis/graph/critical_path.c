@@ -337,6 +337,20 @@ void critical_path_find(struct critical_path *path, const struct wait_graph *gra
 			    .horizon_ns = UINT64_MAX });
 }
 
+void critical_path_find_own(struct critical_path *path, const struct wait_graph *graph,
+			    thread_index thread, struct interval interval)
+{
+	path->segments.count = path->links.count = 0;
+	walk(&(struct leg){ .path = path,
+			    .graph = graph,
+			    .thread = thread,
+			    .link = NO_LINK,
+			    .depth = LINKS_DEEP_MAX,
+			    .from_ns = interval.from_ns,
+			    .to_ns = interval.to_ns,
+			    .horizon_ns = UINT64_MAX });
+}
+
 void critical_path_deinit(struct critical_path *path)
 {
 	vec_deinit(&path->segments);

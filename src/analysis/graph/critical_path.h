@@ -58,6 +58,9 @@ struct critical_path {
 
 void critical_path_find(struct critical_path *path, const struct wait_graph *graph,
 			thread_index thread, uint64_t from_ns, uint64_t to_ns);
+/* The thread's own segments: every wait stays with it. */
+void critical_path_find_own(struct critical_path *path, const struct wait_graph *graph,
+			    thread_index thread, struct interval interval);
 void critical_path_deinit(struct critical_path *path);
 
 const char *path_state_name(enum path_state state);

@@ -1,5 +1,6 @@
 #include "analysis/classify/idle.h"
 #include "analysis/graph/critical_path.h"
+#include "analysis/graph/path_ends.h"
 #include "analysis/summary/profile.h"
 
 struct builder {
@@ -8,6 +9,8 @@ struct builder {
 	const struct filter *filter;
 	const struct idle_rule *left_out; /* NULL without --no-idle */
 	stack_id unsampled;
+	struct critical_path path;
+	const struct path_end *end; /* that is being added */
 };
 
 static void add(const struct builder *builder, const struct sample *share)
@@ -20,14 +23,13 @@ static void add(const struct builder *builder, const struct sample *share)
 
 	key.state = share->state;
 	key.reason = share->state == STATE_BLOCKED ? share->reason : REASON_NONE;
-	profile_add(builder->profile, &key, share->weight_ns);
+	profile_add(builder->profile, &key, share->weight_ns * builder->end->paths);
 }
 
 /* Time that the thread spent waiting for another is not idle, whatever that one did. */
-static bool is_left_out(const struct builder *builder, const struct path_segment *segment,
-			const struct sample *sample)
+static bool is_left_out(const struct builder *builder, const struct sample *sample)
 {
-	return segment->link == NO_LINK &&
+	return builder->end->own &&
 	       (sample->other_name ||
 		(builder->left_out && sample_is_idle(builder->left_out, sample)));
 }
@@ -37,7 +39,7 @@ static bool has_other_name(const struct builder *builder, const struct path_segm
 {
 	const struct lane *lane = graph_lane(builder->graph, segment->thread);
 
-	if (!builder->filter->comms.count || segment->link != NO_LINK || segment->wait)
+	if (!builder->filter->comms.count || !builder->end->own || segment->wait)
 		return false;
 	if (segment->stack)
 		return !filter_has_comm(builder->filter, builder->graph->recording->catalog,
@@ -69,7 +71,7 @@ static void add_sampled(const struct builder *builder, const struct path_segment
 		struct sample share = *sample;
 
 		share.weight_ns = proportion(left_ns, sample->weight_ns, left_weight);
-		if (!is_left_out(builder, segment, sample))
+		if (!is_left_out(builder, sample))
 			add(builder, &share);
 		left_ns -= share.weight_ns;
 		left_weight -= sample->weight_ns;
@@ -102,18 +104,18 @@ static void add_segment(const struct builder *builder, const struct path_segment
 	}
 }
 
-static void add_path(const struct builder *builder, thread_index thread, uint64_t from_ns,
-		     uint64_t to_ns)
+static void add_end(void *context, const struct path_end *end)
 {
-	CLEANUP(critical_path_deinit) struct critical_path path = { 0 };
+	struct builder *builder = context;
 
-	critical_path_find(&path, builder->graph, thread, from_ns, to_ns);
-	vec_for_each(segment, &path.segments)
-		if (segment->wait || segment->stop != STOP_NOT_RECORDED)
+	builder->end = end;
+	critical_path_find_own(&builder->path, builder->graph, end->thread, end->interval);
+	vec_for_each(segment, &builder->path.segments)
+		if (!end->own || segment->stop != STOP_NOT_RECORDED)
 			add_segment(builder, segment);
 }
 
-static void add_thread(const struct builder *builder, thread_index index)
+static void add_starts(const struct builder *builder, thread_index index, thread_intervals *starts)
 {
 	const struct idle_rule *left_out = builder->left_out;
 	const struct thread *thread = &builder->graph->recording->threads.items[index];
@@ -123,10 +125,10 @@ static void add_thread(const struct builder *builder, thread_index index)
 		if (!wait->other_name &&
 		    (!left_out || !idle_rule_verdicts(left_out)[wait_number(builder->graph, wait)]))
 			continue;
-		add_path(builder, index, from_ns, wait->start_ns);
+		vec_push(starts, (struct thread_interval){ index, { from_ns, wait->start_ns } });
 		from_ns = wait_over_ns(wait);
 	}
-	add_path(builder, index, from_ns, thread->last_ns);
+	vec_push(starts, (struct thread_interval){ index, { from_ns, thread->last_ns } });
 }
 
 static struct error *load(struct profile *profile, struct timeline *timeline,
@@ -144,10 +146,14 @@ static struct error *load(struct profile *profile, struct timeline *timeline,
 		.left_out = left_out,
 		.unsampled = catalog_add_marker(timeline->recording.catalog, 0, MARKER_UNSAMPLED),
 	};
+	thread_intervals starts = { 0 };
 
 	for (thread_index i = 0; i < graph_thread_count(&graph); i++)
 		if (timeline->recording.threads.items[i].selected)
-			add_thread(&builder, i);
+			add_starts(&builder, i, &starts);
+	path_ends_each(&graph, &starts, add_end, &builder);
+	vec_deinit(&starts);
+	critical_path_deinit(&builder.path);
 	idle_rule_destroy(left_out);
 	return NULL;
 }
