@@ -56,7 +56,7 @@ def test_spinners_on_one_cpu_get_half_of_it_and_of_its_counter(guest, stalled_ns
         assert counted_ns == pytest.approx(thread["on_cpu_ns"], abs=slack_ns)
 
 
-@pytest.mark.kernels(*SUPPORTED, *PREEMPTIBLE)
+@pytest.mark.kernels(*SUPPORTED, "6.1-rt-amd64")
 def test_a_deadlock_from_before_the_start_has_both_stacks(guest):
     recording = guest.attach(
         "-p $target", before="known deadlock & target=$!; sleep 0.5", during="sleep 1.2"

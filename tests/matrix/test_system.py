@@ -2,7 +2,6 @@
 
 import pytest
 from guest import (
-    PREEMPTIBLE,
     SUPPORTED,
     assert_time_adds_up,
     assert_widths_of_mix,
@@ -27,7 +26,7 @@ def cgroup(guest):
     guest.run(f"rmdir {CGROUP}/inner {CGROUP}")
 
 
-@pytest.mark.kernels(*SUPPORTED, *PREEMPTIBLE)
+@pytest.mark.kernels(*SUPPORTED, "6.1-rt-amd64")
 def test_all_cpus_without_idle_tasks_or_the_recorder(guest):
     recording = guest.attach("-a", during="known tail; echo recorder $recorder")
     report = recording.report()
