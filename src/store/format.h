@@ -23,6 +23,7 @@ enum {
 	SPAN_NESTING_LIMIT = 128, /* twice as deep as the kernel nests return probes */
 	/* From one checkpoint to the next, since readers hold these until then. */
 	RUN_SAMPLES_LIMIT = 1 << 23,
+	RUN_REQUESTS_LIMIT = 1 << 20,
 	RUN_REMARKS_LIMIT = 1 << 14, /* notes and costs */
 	CATALOG_BYTES_LIMIT = 1 << 30,
 };

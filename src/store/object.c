@@ -26,6 +26,9 @@ static char *socket_text(const struct object *socket, const char *name)
 	static const char *const prefixes[PROTOCOL_COUNT] = { "", "unix ", "tcp ", "udp ", "ip " };
 	const char *prefix = prefixes[socket->protocol];
 
+	/* The endpoint of requests is a name, whichever sockets have had it. */
+	if (socket->protocol == PROTOCOL_UNIX && *name && !socket->inode)
+		return xasprintf("%s%s", prefix, name);
 	if (socket->protocol <= PROTOCOL_UNIX)
 		return xasprintf("%s%s%ssocket:[%" PRIu64 "]", prefix, name, *name ? " " : "",
 				 socket->inode);

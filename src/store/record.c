@@ -66,3 +66,15 @@ const char *loss_name(enum loss loss)
 
 	return names[loss];
 }
+
+const char *request_role_name(enum request_role role)
+{
+	return role == REQUEST_SERVED ? "served" : "made";
+}
+
+const char *request_outcome_name(enum request_outcome outcome)
+{
+	static const char *const names[REQUEST_OUTCOME_COUNT] = { "answered", "open", "abandoned" };
+
+	return names[outcome];
+}

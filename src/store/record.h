@@ -17,6 +17,7 @@
 #include <stdint.h>
 
 #include "store/catalog.h"
+#include "store/latency.h"
 
 enum state {
 	STATE_ON_CPU,
@@ -138,6 +139,7 @@ struct record_info {
 	bool weight_is_ns;                /* an on-CPU sample's weight is a time */
 	uint32_t counter_count;           /* 0 without -e */
 	string_id counters[COUNTERS_MAX]; /* the leader first */
+	bool launched; /* the target is a command that the recorder started: the first thread */
 };
 
 struct record_event {
@@ -252,9 +254,7 @@ struct record_sample {
 
 /* A thread's calls lie within one another. Spans from the other sources may overlap. */
 enum span_source {
-	SPAN_CALL, /* of a --span function */
-	SPAN_SERVED_REQUEST,
-	SPAN_MADE_REQUEST,
+	SPAN_CALL,  /* of a --span function */
 	SPAN_STALL, /* of an event loop */
 	SPAN_PAUSE, /* by a runtime */
 	SPAN_SOURCE_COUNT
@@ -268,7 +268,7 @@ struct record_span {
 	uint32_t depth; /* spans of its source that are open around it */
 	uint64_t start_ns;
 	struct totals spent; /* adds up to its duration */
-	object_id object;    /* such as a request's socket */
+	object_id object;    /* that it is about, if any */
 	uint8_t source;
 };
 
@@ -283,6 +283,74 @@ struct record_pause {
 	string_id cause;     /* of a collection, likewise: "System.gc()". May be 0 */
 	uint8_t runtime;
 	bool collects_garbage;
+};
+
+enum request_role {
+	REQUEST_SERVED, /* on a connection that this side accepted */
+	REQUEST_MADE,
+	REQUEST_ROLE_COUNT
+};
+
+enum request_outcome {
+	REQUEST_ANSWERED,
+	REQUEST_OPEN,      /* at the next CHECKPOINT, and repeated at each one that finds it so */
+	REQUEST_ABANDONED, /* the connection ended first */
+	REQUEST_OUTCOME_COUNT
+};
+
+/* One process's requests to one endpoint. */
+struct request_group {
+	object_id endpoint; /* the listening side: only a local address, or a name */
+	uint32_t pid;
+	uint8_t role;
+};
+
+/* A request that was picked for the timeline. A served one runs from the arrival of its data to the
+ * last write of the answer, and a made one from its first write to the last read of the answer. */
+struct record_request_event {
+	struct request_group group;
+	object_id socket;
+	/* Served: who read it and who answered. Made: who sent it and who read the answer. */
+	thread_id first_thread, last_thread;
+	uint32_t weight; /* how many of about its length it stands for */
+	uint64_t start_ns, duration_ns;
+	/* For which data lay unread. Served: from the start. Made: from first_answer_ns. */
+	uint64_t queue_ns;
+	uint64_t first_answer_ns; /* from the start; 0 without an answer */
+	uint8_t outcome;
+	bool in_accept_queue; /* its data came before the connection was accepted */
+	bool first_turn;      /* of a new connection, so it may be a handshake */
+};
+
+struct request_counts {
+	/* Of the answered ones. accept_queue_ns is the part of queue_ns of those in_accept_queue.
+	 */
+	uint64_t answered, total_ns, max_ns, queue_ns, accept_queue_ns, first_turns;
+	uint64_t abandoned;
+	/* Signs that the connections do not take turns: requests and answers that came in parts
+	 * with a pause between, answers that met more data from the asker, and messages that kept
+	 * going one way. */
+	uint64_t split_requests, split_answers, overlapped, streamed;
+};
+
+/* Of all that were found to be over since the previous checkpoint. */
+struct record_request_counts {
+	struct request_group group;
+	struct request_counts counts;
+};
+
+/* A part of the histogram of those that were answered. */
+struct record_latencies {
+	struct request_group group;
+	uint32_t first_bucket;
+	uint32_t counts[LATENCY_BUCKETS_A_RECORD];
+};
+
+/* An accept queue, in connections. Left out while nothing happens there. */
+struct record_listener {
+	object_id endpoint;
+	uint32_t length, limit; /* at the next CHECKPOINT */
+	uint32_t peak, drops;   /* since the previous one */
 };
 
 struct record_mapping {
@@ -354,6 +422,10 @@ enum record_type {
 	RECORD_END,
 	RECORD_OPEN_SPAN,
 	RECORD_PAUSE,
+	RECORD_REQUEST,
+	RECORD_REQUEST_COUNTS,
+	RECORD_LATENCIES,
+	RECORD_LISTENER,
 	RECORD_TYPE_COUNT
 };
 
@@ -371,6 +443,10 @@ struct record {
 		struct record_sample sample;
 		struct record_span span;
 		struct record_pause pause;
+		struct record_request_event request;
+		struct record_request_counts request_counts;
+		struct record_latencies latencies;
+		struct record_listener listener;
 		struct record_mapping mapping;
 		struct record_frame_name frame_name;
 		struct record_detail detail;
@@ -408,3 +484,5 @@ const char *sleep_kind_name(enum sleep_kind kind);
 const char *reason_name(enum reason reason);
 const char *waker_kind_name(enum waker_kind kind);
 const char *loss_name(enum loss loss);
+const char *request_role_name(enum request_role role);
+const char *request_outcome_name(enum request_outcome outcome);

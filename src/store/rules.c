@@ -118,7 +118,7 @@ static const char *admit_checkpoint(struct rules *rules, const struct record_che
 	if (checkpoint->time_ns < rules->checkpoint_ns)
 		return "a checkpoint goes back in time";
 	rules->has_checkpoint = true;
-	rules->run_sample_count = rules->run_remark_count = 0;
+	rules->run_sample_count = rules->run_remark_count = rules->run_request_count = 0;
 	rules->checkpoint_ns = checkpoint->time_ns;
 	return NULL;
 }
@@ -171,6 +171,14 @@ const char *rules_admit(struct rules *rules, const struct record *record)
 		return count(&rules->run_remark_count, RUN_REMARKS_LIMIT,
 			     "more notes and costs lie between two checkpoints than the limit of "
 			     "16,384");
+	case RECORD_REQUEST:
+	case RECORD_REQUEST_COUNTS:
+	case RECORD_LATENCIES:
+	case RECORD_LISTENER:
+		return count(
+			&rules->run_request_count, RUN_REQUESTS_LIMIT,
+			"more records of requests lie between two checkpoints than the limit of "
+			"1,048,576");
 	case RECORD_SPAN:
 	case RECORD_OPEN_SPAN:
 		return totals_within_limit(record->span.start_ns, &record->span.spent)

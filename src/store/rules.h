@@ -13,7 +13,7 @@ struct anchor {
 struct rules {
 	struct map anchors; /* the last of each live thread */
 	bool has_info, has_checkpoint, has_end;
-	uint32_t event_count, run_sample_count, run_remark_count;
+	uint32_t event_count, run_sample_count, run_remark_count, run_request_count;
 	uint64_t checkpoint_ns; /* the last; before the first, the start */
 };
 

@@ -14,12 +14,14 @@ NAMED(name_state, state_name(value))
 NAMED(name_reason, reason_name(value))
 NAMED(name_sleep_kind, sleep_kind_name(value))
 NAMED(name_waker_kind, waker_kind_name(value))
+NAMED(name_request_role, request_role_name(value))
+NAMED(name_outcome, request_outcome_name(value))
 NAMED(name_loss, loss_name(value))
 NAMED(name_runtime, runtime_info(value)->name)
 /* `dump` leaves out a value whose name is "". */
 NAMES(name_change, THREAD_CHANGE_COUNT, "found", "forked", "execed", "renamed")
 NAMES(name_task_kind, TASK_KIND_COUNT, "", "goroutine", "async")
-NAMES(name_span_source, SPAN_SOURCE_COUNT, "", "served request", "made request", "stall", "pause")
+NAMES(name_span_source, SPAN_SOURCE_COUNT, "", "stall", "pause")
 NAMES(name_frame_kind, FRAME_KIND_COUNT, "user", "kernel", "jit", "marker", "managed")
 NAMES(name_layer, LAYER_COUNT, "", "library", "runtime", "system")
 NAMES(name_primitive, PRIMITIVE_COUNT, "", "mutex", "own lock", "runtime lock", "condition",
@@ -61,6 +63,9 @@ NAMES(name_origin, ORIGIN_COUNT, "", "listen", "accept", "connect")
 	ENUM(record, cause.reason, REASON_COUNT, name_reason), \
 	ENUM(record, cause.queue_reason, REASON_COUNT, name_reason), \
 	ENUM(record, cause.sleep_kind, SLEEP_KIND_COUNT, name_sleep_kind), FLAG(record, cause.timed)
+#define GROUP(record) \
+	OBJECT(record, group.endpoint), U32(record, group.pid), \
+	ENUM(record, group.role, REQUEST_ROLE_COUNT, name_request_role)
 #define TALLY(record) \
 	U64(record, tally.switches), COUNTS(record, tally.lost_weight, UINT64_MAX, name_state), \
 	ARRAY(record, tally.histogram, FIELD_NUMBER, UINT32_MAX), \
@@ -74,7 +79,7 @@ static const struct field info_fields[] = {
 	STRING(info, host), STRING(info, kernel), STRING(info, architecture), STRING(info, version),
 	STRING(info, command_line), STRING(info, target), STRING(info, sampling_event),
 	FLAG(info, weight_is_ns), SCALAR(info, counter_count, FIELD_NUMBER, COUNTERS_MAX),
-	ARRAY(info, counters, FIELD_STRING, UINT32_MAX),
+	ARRAY(info, counters, FIELD_STRING, UINT32_MAX), FLAG(info, launched),
 };
 
 static const struct field event_fields[] = {
@@ -136,6 +141,34 @@ static const struct field pause_fields[] = {
 	STACK(pause, stack),
 };
 
+static const struct field request_fields[] = {
+	GROUP(request), OBJECT(request, socket), U32(request, first_thread),
+	U32(request, last_thread), U32(request, weight), INSTANT(request, start_ns),
+	NS(request, duration_ns), NS(request, queue_ns), NS(request, first_answer_ns),
+	ENUM(request, outcome, REQUEST_OUTCOME_COUNT, name_outcome), FLAG(request, in_accept_queue),
+	FLAG(request, first_turn),
+};
+
+static const struct field request_counts_fields[] = {
+	GROUP(request_counts), U64(request_counts, counts.answered),
+	NS(request_counts, counts.total_ns), NS(request_counts, counts.max_ns),
+	NS(request_counts, counts.queue_ns), NS(request_counts, counts.accept_queue_ns),
+	U64(request_counts, counts.first_turns), U64(request_counts, counts.abandoned),
+	U64(request_counts, counts.split_requests), U64(request_counts, counts.split_answers),
+	U64(request_counts, counts.overlapped), U64(request_counts, counts.streamed),
+};
+
+static const struct field latencies_fields[] = {
+	GROUP(latencies),
+	SCALAR(latencies, first_bucket, FIELD_NUMBER, LATENCY_BUCKETS - LATENCY_BUCKETS_A_RECORD),
+	ARRAY(latencies, counts, FIELD_NUMBER, UINT32_MAX),
+};
+
+static const struct field listener_fields[] = {
+	OBJECT(listener, endpoint), U32(listener, length), U32(listener, limit), U32(listener, peak),
+	U32(listener, drops),
+};
+
 static const struct field mapping_fields[] = {
 	U32(mapping, pid), SCALAR(mapping, module, FIELD_MODULE, UINT32_MAX),
 	INSTANT(mapping, time_ns), HEX(mapping, start), HEX(mapping, size), HEX(mapping, file_offset),
@@ -194,6 +227,10 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
 	SCHEMA(CHECKPOINT, checkpoint_fields),
 	SCHEMA(END, end_fields),
 	SCHEMA(OPEN_SPAN, span_fields),
+	SCHEMA(REQUEST, request_fields),
+	SCHEMA(REQUEST_COUNTS, request_counts_fields),
+	SCHEMA(LATENCIES, latencies_fields),
+	SCHEMA(LISTENER, listener_fields),
 	SCHEMA(PAUSE, pause_fields),
 };
 

@@ -51,16 +51,16 @@ TEST(a_goroutine_has_waits_but_no_thread_time)
 	assert_int_equal(scene.timeline.recording.threads.items[1].task_number, UINT64_MAX);
 }
 
-TEST(requests_overlap_without_limit_and_are_not_calls)
+TEST(pauses_overlap_without_limit_and_are_not_calls)
 {
 	SCENE scene = scene_start();
 	thread_id loop = scene_thread(&scene, "loop", 0);
 
 	synthetic_run(scene.s, loop, 10 * MS, "start;serve");
 	for (int i = 0; i < 200; i++) {
-		struct record_span *span = synthetic_span(scene.s, loop, "request", 0);
+		struct record_span *span = synthetic_span(scene.s, loop, "pause", 0);
 
-		span->source = SPAN_SERVED_REQUEST;
+		span->source = SPAN_PAUSE;
 		span->object = synthetic_object(scene.s, "tcp 127.0.0.1:80");
 	}
 	scene_load(&scene, NS_PER_S);
@@ -79,7 +79,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_texts_of_format_1_become_objects_that_read_the_same),
 		cmocka_unit_test(a_goroutine_has_waits_but_no_thread_time),
-		cmocka_unit_test(requests_overlap_without_limit_and_are_not_calls),
+		cmocka_unit_test(pauses_overlap_without_limit_and_are_not_calls),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

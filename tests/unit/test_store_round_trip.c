@@ -51,13 +51,18 @@ static void the_schema_covers_every_member(void **state)
 {
 	struct record record;
 	const size_t sizes[RECORD_TYPE_COUNT] = {
-		sizeof(record.info),       sizeof(record.event),      sizeof(record.thread),
-		sizeof(record.progress),   sizeof(record.thread_end), sizeof(record.wait),
-		sizeof(record.short_wait), sizeof(record.sample),     sizeof(record.span),
-		sizeof(record.mapping),    sizeof(record.frame_name), sizeof(record.detail),
-		sizeof(record.throttle),   sizeof(record.note),       sizeof(record.program_cost),
-		sizeof(record.overhead),   sizeof(record.checkpoint), sizeof(record.end),
-		sizeof(record.span),
+		sizeof(record.info),         sizeof(record.event),
+		sizeof(record.thread),       sizeof(record.progress),
+		sizeof(record.thread_end),   sizeof(record.wait),
+		sizeof(record.short_wait),   sizeof(record.sample),
+		sizeof(record.span),         sizeof(record.mapping),
+		sizeof(record.frame_name),   sizeof(record.detail),
+		sizeof(record.throttle),     sizeof(record.note),
+		sizeof(record.program_cost), sizeof(record.overhead),
+		sizeof(record.checkpoint),   sizeof(record.end),
+		sizeof(record.span),         sizeof(record.pause),
+		sizeof(record.request),      sizeof(record.request_counts),
+		sizeof(record.latencies),    sizeof(record.listener),
 	};
 
 	(void)state;
@@ -119,9 +124,10 @@ static uint64_t some_value(const struct field *field, struct catalog_counts coun
 static void any_values_in_range_read_back_as_written(void **state)
 {
 	static const enum record_type free_types[] = {
-		RECORD_EVENT,   RECORD_SHORT_WAIT,   RECORD_SAMPLE,   RECORD_SPAN,
-		RECORD_MAPPING, RECORD_FRAME_NAME,   RECORD_DETAIL,   RECORD_THROTTLE,
-		RECORD_NOTE,    RECORD_PROGRAM_COST, RECORD_OVERHEAD, RECORD_OPEN_SPAN,
+		RECORD_EVENT,   RECORD_SHORT_WAIT,     RECORD_SAMPLE,    RECORD_SPAN,
+		RECORD_MAPPING, RECORD_FRAME_NAME,     RECORD_DETAIL,    RECORD_THROTTLE,
+		RECORD_NOTE,    RECORD_PROGRAM_COST,   RECORD_OVERHEAD,  RECORD_OPEN_SPAN,
+		RECORD_REQUEST, RECORD_REQUEST_COUNTS, RECORD_LATENCIES, RECORD_LISTENER,
 		RECORD_PAUSE,
 	};
 	struct synthetic *s = synthetic_create();

@@ -63,6 +63,18 @@ struct span {
 	bool unfinished; /* this is the part up to the last checkpoint that saw it */
 };
 
+/* A struct record_request_event with its true times, if any of it lies inside the range. */
+struct request_event {
+	uint64_t start_ns, duration_ns, queue_ns, first_answer_ns;
+	thread_index first_thread, last_thread; /* either may be NO_THREAD */
+	uint32_t pid, weight;
+	object_id endpoint, socket;
+	uint8_t role, outcome; /* REQUEST_OPEN only if it still is at the end of the recording */
+	bool in_accept_queue, first_turn;
+	bool selected; /* a thread of its process is */
+	bool partial;  /* it reaches outside the range, or is open */
+};
+
 /* Each is optional. A thread's waits come in time order, and so do its stretches. They are called
  * for the threads and states that the filter selects; a wait's unselected part reads 0, and a
  * stretch is always whole. */
@@ -74,4 +86,5 @@ struct scan_visitor {
 	void (*stretch)(void *context, const struct stretch *stretch);
 	void (*sample)(void *context, const struct sample *sample);
 	void (*span)(void *context, const struct span *span);
+	void (*request)(void *context, const struct request_event *request);
 };

@@ -72,6 +72,11 @@ static bool has_thread(const struct record_filter *selection, thread_id thread)
 	       (map_get(&selection->threads, thread) && !map_get(&selection->other_names, thread));
 }
 
+static bool has_process(const struct record_filter *selection, uint32_t pid)
+{
+	return !selection->by_thread || map_get(&selection->processes, pid);
+}
+
 static bool has_time(const struct record_filter *selection, uint64_t start_ns, uint64_t duration_ns)
 {
 	return interval_overlap(selection->range, start_ns, duration_ns ?: 1);
@@ -103,7 +108,7 @@ bool record_filter_selects(struct record_filter *selection, const struct catalog
 		/* Each of them, since they tell when a name began and ended. */
 		return !selection->by_thread || map_get(&selection->threads, record->thread.thread);
 	case RECORD_MAPPING:
-		return !selection->by_thread || map_get(&selection->processes, record->mapping.pid);
+		return has_process(selection, record->mapping.pid);
 	case RECORD_PROGRESS:
 		return has_thread(selection, record->progress.thread) &&
 		       has_state(selection, record->progress.state) &&
@@ -123,6 +128,13 @@ bool record_filter_selects(struct record_filter *selection, const struct catalog
 		return has_thread(selection, record->sample.thread) &&
 		       has_state(selection, STATE_ON_CPU) &&
 		       has_time(selection, record->sample.time_ns, 0);
+	case RECORD_REQUEST:
+		return has_process(selection, record->request.group.pid) &&
+		       has_time(selection, record->request.start_ns, record->request.duration_ns);
+	case RECORD_REQUEST_COUNTS:
+		return has_process(selection, record->request_counts.group.pid);
+	case RECORD_LATENCIES:
+		return has_process(selection, record->latencies.group.pid);
 	case RECORD_SPAN:
 	case RECORD_OPEN_SPAN:
 		return has_thread(selection, record->span.thread) &&

@@ -15,6 +15,10 @@ void recording_deinit(struct recording *recording)
 	vec_deinit(&recording->program_costs);
 	vec_deinit(&recording->pauses);
 	vec_deinit(&recording->notes);
+	vec_for_each(endpoint, &recording->endpoints)
+		vec_deinit(&endpoint->latencies);
+	vec_deinit(&recording->endpoints);
+	vec_deinit(&recording->listeners);
 	if (recording->catalog)
 		catalog_destroy(recording->catalog);
 	*recording = (struct recording){ 0 };

@@ -1,6 +1,7 @@
 /* One or more recording files as a whole: what is known once they have been scanned. */
 #pragma once
 
+#include "analysis/scan/endpoint.h"
 #include "base/units.h"
 #include "base/vec.h"
 #include "store/record.h"
@@ -100,6 +101,9 @@ struct recording {
 	VEC(struct record_program_cost) program_costs; /* summed by name */
 	VEC(struct pause) pauses;                      /* of all processes, selected or not */
 	VEC(struct note) notes;
+	/* Of the selected processes, inside the range. */
+	VEC(struct endpoint_totals) endpoints;
+	VEC(struct record_listener) listeners; /* with the highest peak, and all drops */
 };
 
 void recording_deinit(struct recording *recording);

@@ -1,7 +1,7 @@
 #include "analysis/scan/scanner.h"
 
 #include "analysis/scan/folding.h"
-#include "analysis/scan/tracker.h"
+#include "analysis/scan/request_scan.h"
 
 #define CLOCK_STEP_MIN_NS (500 * NS_PER_MS)
 
@@ -14,6 +14,7 @@ struct scanner {
 	struct recording *recording;
 	struct tracker *tracker;
 	struct folding folding;
+	struct request_scan requests;
 	struct window window;
 	uint64_t checkpoint_ns;
 	bool in_header; /* before the window's first checkpoint */
@@ -34,6 +35,10 @@ struct scanner *scanner_create(const struct scanner_options *options, struct rec
 	scanner->recording = recording;
 	scanner->tracker = tracker_create(options, recording);
 	scanner->folding.catalog = recording->catalog;
+	scanner->requests = (struct request_scan){ .options = &scanner->options,
+						   .tracker = scanner->tracker,
+						   .window = &scanner->window,
+						   .recording = recording };
 	recording->complete = true;
 	return scanner;
 }
@@ -44,6 +49,7 @@ void scanner_destroy(struct scanner *scanner)
 		return;
 	tracker_destroy(scanner->tracker);
 	folding_deinit(&scanner->folding);
+	request_scan_deinit(&scanner->requests);
 	vec_deinit(&scanner->costs);
 	vec_deinit(&scanner->covered);
 	free(scanner);
@@ -142,6 +148,7 @@ static void put_info(struct scanner *scanner, const struct record_info *info)
 		return;
 	}
 	tracker_flush(scanner->tracker);
+	request_scan_flush(&scanner->requests);
 	if (!same_series)
 		add_source(recording, info);
 	open_window(scanner, info);
@@ -240,6 +247,8 @@ static void put_checkpoint(struct scanner *scanner, const struct record_checkpoi
 	} else if (!run_ns && interval_overlap(window->range, start_ns, 1)) {
 		add_run(scanner, checkpoint, 1, 1);
 	}
+	request_scan_checkpoint(&scanner->requests,
+				(struct interval){ start_ns, start_ns + run_ns });
 	check_wall_clock(scanner, checkpoint);
 	scanner->checkpoint_ns += run_ns;
 	scanner->costs.count = 0;
@@ -278,6 +287,7 @@ void scanner_put(struct scanner *scanner, const struct record *record)
 	if (!scanner->options.filter->interpreter_frames)
 		record = folding_apply(&scanner->folding, record, &folded);
 	tracker_put(scanner->tracker, record);
+	request_scan_put(&scanner->requests, record);
 	switch (record->type) {
 	case RECORD_INFO:
 		put_info(scanner, &record->info);
@@ -325,6 +335,7 @@ void scanner_finish(struct scanner *scanner)
 	if (!recording->sources.count)
 		return;
 	tracker_flush(scanner->tracker);
+	request_scan_flush(&scanner->requests);
 
 	const struct record_info *first = &recording->sources.items[0].info;
 

@@ -65,6 +65,18 @@ static void keep_span(void *context, const struct span *span)
 	*(struct span *)list_arena_add(&loader->timeline->spans, span->thread) = *span;
 }
 
+static void keep_request(void *context, const struct request_event *request)
+{
+	vec_push(&((struct loader *)context)->timeline->requests, *request);
+}
+
+static int compare_requests(const void *left, const void *right)
+{
+	const struct request_event *a = left, *b = right;
+
+	return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->socket, b->socket);
+}
+
 static int compare_samples(const void *left, const void *right)
 {
 	const struct sample *a = left, *b = right;
@@ -114,6 +126,7 @@ struct error *timeline_load(struct timeline *timeline, const struct input *input
 		.stretch = events_only ? NULL : keep_stretch,
 		.sample = keep_sample,
 		.span = keep_span,
+		.request = keep_request,
 	};
 
 	timeline->waits.item_bytes = sizeof(struct wait);
@@ -122,6 +135,7 @@ struct error *timeline_load(struct timeline *timeline, const struct input *input
 	timeline->spans.item_bytes = sizeof(struct span);
 	TRY(scan(input, &visitor, &timeline->recording));
 	fill_lanes(timeline);
+	vec_sort(&timeline->requests, compare_requests);
 	return NULL;
 }
 
@@ -132,6 +146,7 @@ void timeline_deinit(struct timeline *timeline)
 	list_arena_deinit(&timeline->samples);
 	list_arena_deinit(&timeline->spans);
 	vec_deinit(&timeline->lanes);
+	vec_deinit(&timeline->requests);
 	vec_for_each(block, &timeline->counter_blocks)
 		free(*block);
 	vec_deinit(&timeline->counter_blocks);

@@ -25,6 +25,7 @@ struct timeline {
 	VEC(struct lane) lanes;                             /* by thread_index */
 	struct list_arena waits, stretches, samples, spans; /* what the lanes point into */
 	VEC(uint64_t *) counter_blocks;
+	VEC(struct request_event) requests; /* in order of their start */
 };
 
 static inline bool lane_waits_for(const struct lane *lane, enum reason reason)

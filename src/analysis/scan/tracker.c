@@ -64,6 +64,11 @@ static inline thread_index index_of(const struct tracker *tracker, thread_id thr
 	return number ? number - 1 : NO_THREAD;
 }
 
+thread_index tracker_index_of(const struct tracker *tracker, thread_id thread)
+{
+	return index_of(tracker, thread);
+}
+
 static inline struct track *track_of(const struct tracker *tracker, thread_id thread)
 {
 	thread_index index = index_of(tracker, thread);

@@ -13,5 +13,7 @@ void tracker_destroy(struct tracker *tracker);
 void tracker_open_window(struct tracker *tracker, const struct window *window);
 /* Takes the records about threads, DETAIL and CHECKPOINT, and ignores the others. */
 void tracker_put(struct tracker *tracker, const struct record *record);
+/* NO_THREAD for one that it has not met. */
+thread_index tracker_index_of(const struct tracker *tracker, thread_id thread);
 /* Hands out the open waits up to the last checkpoint. */
 void tracker_flush(struct tracker *tracker);

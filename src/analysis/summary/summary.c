@@ -156,6 +156,8 @@ void summary_init(struct summary *summary, const struct wait_graph *graph,
 	cpu_tables_init(&summary->cpu, &summary->selection);
 	deadlocks_init(&summary->deadlocks, graph, false);
 	spans_init(&summary->spans, graph);
+	requests_init(&summary->requests, graph);
+	stalls_init(&summary->stalls, graph);
 	summary->stacks = quality_of(summary);
 }
 
@@ -169,4 +171,6 @@ void summary_deinit(struct summary *summary)
 	locks_deinit(&summary->locks);
 	deadlocks_deinit(&summary->deadlocks);
 	spans_deinit(&summary->spans);
+	requests_deinit(&summary->requests);
+	stalls_deinit(&summary->stalls);
 }

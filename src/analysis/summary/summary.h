@@ -4,7 +4,9 @@
 #include "analysis/graph/deadlocks.h"
 #include "analysis/summary/cpu_tables.h"
 #include "analysis/summary/locks.h"
+#include "analysis/summary/requests.h"
 #include "analysis/summary/span_stats.h"
+#include "analysis/summary/stalls.h"
 #include "analysis/summary/wait_tables.h"
 
 struct stack_quality {
@@ -39,6 +41,8 @@ struct summary {
 	struct locks locks;
 	struct deadlocks deadlocks;
 	struct spans spans;
+	struct requests requests;
+	struct stalls stalls;
 	struct stack_quality stacks;
 	struct overhead_summary overhead;
 };

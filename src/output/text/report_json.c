@@ -1,5 +1,6 @@
 #include "output/labels.h"
 #include "output/text/report.h"
+#include "output/text/request_json.h"
 
 enum {
 	/* A busy program has about as many on-CPU stacks as samples; `flame` has them all. */
@@ -405,6 +406,7 @@ void report_print_json(FILE *out, const struct summary *summary, const struct fi
 	PUT_EACH(&writer, "run_queue", &summary->waits.cpu_holders, put_holder);
 	PUT_EACH(&writer, "deadlocks", &summary->deadlocks.list, put_deadlock);
 	PUT_EACH(&writer, "spans", &summary->spans.list, put_span);
+	request_json_put(&writer.json, &writer.labels, summary);
 	put_cpu_stacks(&writer);
 	put_histogram(&writer.json, summary);
 	if (recording->counter_count)

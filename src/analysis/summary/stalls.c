@@ -1,0 +1,133 @@
+#include "analysis/summary/stalls.h"
+
+#include "analysis/scan/keyed.h"
+
+static uint64_t end_of(const struct span *span)
+{
+	return span->start_ns + totals_sum(&span->spent);
+}
+
+static void add_time(struct loop_stalls *loop, struct key_index *index, struct stall_stack more)
+{
+	if (!more.ns)
+		return;
+
+	struct stall_stack *sum =
+		keyed_item(&loop->stacks, index, more.stack, key_of_two(more.state, more.reason));
+
+	more.ns += sum->ns;
+	*sum = more;
+}
+
+/* Time spent waiting for a CPU is left out: it is not what the loop's code did. */
+static void add_stacks(struct loop_stalls *loop, struct key_index *index,
+		       const struct wait_graph *graph, const struct span *stall)
+{
+	const struct lane *lane = graph_lane(graph, loop->thread);
+	struct interval during = { stall->start_ns, end_of(stall) };
+
+	for (size_t i = graph_wait_at(graph, loop->thread, during.from_ns);
+	     i < lane->waits.count && lane->waits.items[i].start_ns < during.to_ns; i++) {
+		const struct wait *wait = &lane->waits.items[i];
+
+		add_time(loop, index,
+			 (struct stall_stack){
+				 graph_place(graph, wait->cause.stack), STATE_BLOCKED,
+				 wait->cause.reason,
+				 interval_overlap(during, wait->start_ns, wait->blocked_ns) });
+	}
+	for (size_t i = lane_sample_at(lane, during.from_ns);
+	     i < lane->samples.count && lane->samples.items[i].time_ns < during.to_ns; i++) {
+		const struct sample *sample = &lane->samples.items[i];
+
+		if (!sample->made_up && sample->state != STATE_RUNNABLE)
+			add_time(loop, index,
+				 (struct stall_stack){ graph_place(graph, sample->stack),
+						       sample->state, sample->reason,
+						       sample->weight_ns });
+	}
+}
+
+static int compare_stacks(const void *left, const void *right)
+{
+	const struct stall_stack *a = left, *b = right;
+
+	return COMPARE(b->ns, a->ns) ?: COMPARE(a->stack, b->stack);
+}
+
+static int compare_loops(const void *left, const void *right)
+{
+	const struct loop_stalls *a = left, *b = right;
+
+	return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(a->thread, b->thread);
+}
+
+static struct loop_stalls stalls_of(const struct wait_graph *graph, thread_index thread)
+{
+	CLEANUP(key_index_deinit) struct key_index index = { 0 };
+	struct loop_stalls loop = { .thread = thread };
+
+	vec_for_each(span, &graph_lane(graph, thread)->spans) {
+		uint64_t duration_ns = totals_sum(&span->spent);
+
+		if (span->source != SPAN_STALL || span->other_name)
+			continue;
+		vec_push(&loop.stalls, span);
+		loop.total_ns += duration_ns;
+		totals_add(&loop.spent, &span->spent);
+		if (duration_ns >= loop.max_ns) {
+			loop.max_ns = duration_ns;
+			loop.longest = span;
+		}
+		add_stacks(&loop, &index, graph, span);
+	}
+	vec_sort(&loop.stacks, compare_stacks);
+	return loop;
+}
+
+static void count_delayed(struct stalls *stalls, const struct timeline *timeline)
+{
+	struct map loops = { 0 };
+
+	vec_for_each(loop, &stalls->list)
+		map_put_pointer(&loops, loop->thread, loop);
+	vec_for_each(request, &timeline->requests) {
+		struct loop_stalls *loop = map_get_pointer(&loops, request->first_thread);
+
+		if (!loop || request->role != REQUEST_SERVED)
+			continue;
+
+		size_t next = FIRST_WHERE(stall, &loop->stalls, end_of(*stall) > request->start_ns);
+
+		/* A stall that begins at the read is this request's own work. */
+		if (next < loop->stalls.count &&
+		    end_of(loop->stalls.items[next]) <= request->start_ns + request->queue_ns)
+			loop->delayed_requests += request->weight;
+	}
+	map_deinit(&loops);
+}
+
+void stalls_init(struct stalls *stalls, const struct wait_graph *graph)
+{
+	*stalls = (struct stalls){ 0 };
+	for (thread_index i = 0; i < graph_thread_count(graph); i++) {
+		if (!graph->recording->threads.items[i].selected)
+			continue;
+
+		struct loop_stalls loop = stalls_of(graph, i);
+
+		if (loop.stalls.count)
+			vec_push(&stalls->list, loop);
+	}
+	vec_sort(&stalls->list, compare_loops);
+	count_delayed(stalls, graph->timeline);
+}
+
+void stalls_deinit(struct stalls *stalls)
+{
+	vec_for_each(loop, &stalls->list) {
+		vec_deinit(&loop->stalls);
+		vec_deinit(&loop->stacks);
+	}
+	vec_deinit(&stalls->list);
+}
