@@ -118,3 +118,18 @@ size_t text_distance(const char *a, const char *b)
 	}
 	return rows[(height - 1) % 3 * width + width - 1];
 }
+
+char *text_put_utf8(char *out, uint32_t character)
+{
+	if (character < 0x80) {
+		*out++ = (char)character;
+		return out;
+	}
+
+	int rest = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+
+	*out++ = (char)(0xff80 >> rest | character >> 6 * rest);
+	while (rest--)
+		*out++ = (char)(0x80 | (character >> 6 * rest & 63));
+	return out;
+}

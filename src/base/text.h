@@ -3,10 +3,13 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* A copy that is valid UTF-8 and safe on a terminal: control characters (C1 and those that
  * reorder text too) and invalid bytes read \xNN. The caller frees it. */
 char *text_printable(const char *text);
+/* Writes up to 4 bytes, and returns their end. */
+char *text_put_utf8(char *out, uint32_t character);
 
 #define STARTS_WITH_ANY(text, ...)                                                                 \
 	text_starts_with_any(text, (const char *const[]){ __VA_ARGS__, NULL })

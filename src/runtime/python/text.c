@@ -2,20 +2,16 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 static char *put_character(char *out, uint32_t character)
 {
 	/* Python keeps a byte of a file's name that is not UTF-8 as one of these. */
-	if (character < 0x80 || (character >= 0xdc80 && character <= 0xdcff)) {
+	if (character >= 0xdc80 && character <= 0xdcff) {
 		*out++ = (char)character;
 		return out;
 	}
-
-	int rest = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-
-	*out++ = (char)(0xff80 >> rest | character >> 6 * rest);
-	while (rest--)
-		*out++ = (char)(0x80 | (character >> 6 * rest & 63));
-	return out;
+	return text_put_utf8(out, character);
 }
 
 bool python_text_decode(struct python_text text, const uint8_t *characters, size_t most, char *out)
