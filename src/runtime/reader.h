@@ -61,7 +61,7 @@ struct description {
 };
 
 struct managed_location {
-	const char *name, *file; /* last until the reader's next call */
+	const char *name, *file; /* last until the reader's next call. No name: it is unknown */
 	uint32_t line;
 	struct frame_traits traits; /* the runtime is filled in */
 };

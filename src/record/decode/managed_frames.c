@@ -97,15 +97,18 @@ static struct description description_of(struct managed_frames *frames,
 }
 
 static void add_link(struct managed_frames *frames, enum runtime runtime,
-		     const struct managed_location *location, bool inlined, bool unnamed)
+		     const struct managed_location *location, bool inlined)
 {
 	struct feed *feed = frames->processes->feed;
-	struct frame frame = { .name = feed_string(feed, location->name),
+	AUTO_FREE char *unknown =
+		location->name ? NULL
+			       : xasprintf("[unknown %s frame]", runtime_info(runtime)->name);
+	struct frame frame = { .name = feed_string(feed, location->name ?: unknown),
 			       .file = feed_string(feed, location->file),
 			       .line = location->line,
 			       .kind = FRAME_MANAGED,
 			       .inlined = inlined,
-			       .unnamed = unnamed,
+			       .unnamed = !location->name,
 			       .traits = location->traits };
 
 	frame.traits.runtime = runtime;
@@ -126,15 +129,10 @@ static void add_chain(struct managed_frames *frames, struct process *process,
 			description_of(frames, managed, memory,
 				       raw_function_key(event->task.family, frame), frame),
 			locations, INLINE_DEPTH_MOST);
+	if (!count)
+		locations[count++] = (struct managed_location){ 0 };
 	for (size_t i = count; i-- > 0;)
-		add_link(frames, managed->runtime, &locations[i], i + 1 < count, false);
-	if (!count) {
-		AUTO_FREE char *name =
-			xasprintf("[unknown %s frame]", runtime_info(managed->runtime)->name);
-
-		add_link(frames, managed->runtime, &(struct managed_location){ .name = name },
-			 false, true);
-	}
+		add_link(frames, managed->runtime, &locations[i], i + 1 < count);
 	vec_push(&frames->chains, 0);
 }
 
