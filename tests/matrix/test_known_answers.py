@@ -44,6 +44,15 @@ def test_mix_has_whole_stacks_of_the_right_widths(guest, stalled_ns):
     assert not [f for frames, _ in recording.flame() for f in frames if f.startswith("[kernel]")]
 
 
+@pytest.mark.kernels("6.1-arm64")
+def test_stacks_pass_through_the_loaders_lazy_binding(guest):
+    """With LD_BIND_NOT, each call into libc is bound anew."""
+    stacks = guest.record("env LD_BIND_NOT=1 known mix").flame("--state", "on-cpu")
+    binding = [(f, us) for f, us in stacks if "burn_cpu" in f and "ld-linux" in ";".join(f)]
+    whole = [us for frames, us in binding if frames[1] == "_start" and "main" in frames]
+    assert sum(whole) > 0.97 * sum(us for _, us in binding) > 0
+
+
 def test_spinners_on_one_cpu_get_half_of_it_and_of_its_counter(guest, stalled_ns):
     recording = guest.record("known compete", "-e '{cpu-clock,page-faults}'")
     spinners = threads_named(recording.report(), "spinner")

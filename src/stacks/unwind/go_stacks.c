@@ -19,7 +19,7 @@ static bool find_unswitched_sp(const struct frame_state *state, uint64_t *found)
 		{ 16, 0, 8 },
 #endif
 	};
-	uint64_t sp = state->registers[REGISTER_SP], g;
+	uint64_t sp = state->registers[REGISTER_SP], g = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
 		if (stack_copy_read(state->copy, sp + layouts[i].g_slot, &g) && !g &&
