@@ -215,6 +215,9 @@ static void the_priority_is_high_only_while_it_is_needed(void **state)
 		{ 10000, { 0 }, PRIORITY_HIGH },
 		{ 12000, { 0 }, PRIORITY_NORMAL },
 		{ 13000, { .late_ns = 50 * NS_PER_MS }, PRIORITY_HIGH },
+		{ 30000, { .has_new_files = true }, PRIORITY_REAL_TIME },
+		{ 30900, { 0 }, PRIORITY_REAL_TIME },
+		{ 31100, { 0 }, PRIORITY_HIGH },
 	};
 
 	(void)state;

@@ -18,6 +18,7 @@ enum {
 };
 
 static const uint64_t late_for_high_ns = 20 * NS_PER_MS;
+static const uint64_t next_file_ns = NS_PER_S;
 static const uint64_t opening_ns = 250 * NS_PER_MS, aftermath_ns = 10 * NS_PER_S;
 
 void priority_init(struct priority *priority)
@@ -37,11 +38,15 @@ void priority_begin_recording(struct priority *priority, uint64_t now_ns)
 enum priority_level priority_needed(struct priority *priority, const struct workload_signs *signs,
 				    uint64_t now_ns)
 {
-	/* Where new programs keep coming, as in a build, the next may be deleted at once. */
+	/* Where new programs keep coming, as in a build, the next may be deleted at once. Niceness
+	 * gives a large share of a CPU, but not within the milliseconds that there are to open it.
+	 */
+	if (signs->has_new_files)
+		priority->real_time_until_ns = now_ns + next_file_ns;
 	if (signs->ring_percent >= RING_PERCENT_FOR_HIGH || signs->late_ns >= late_for_high_ns ||
 	    signs->has_new_files)
 		priority->high_until_ns = now_ns + aftermath_ns;
-	if (signs->thread_count >= THREADS_FOR_REAL_TIME)
+	if (signs->thread_count >= THREADS_FOR_REAL_TIME || now_ns < priority->real_time_until_ns)
 		return PRIORITY_REAL_TIME;
 	if (signs->thread_count > THREADS_A_CPU_FOR_HIGH * priority->cpu_count ||
 	    now_ns < priority->high_until_ns)

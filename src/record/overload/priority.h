@@ -17,7 +17,7 @@ struct priority {
 	bool is_ours; /* we may change it, and the user has not */
 	enum priority_level level;
 	size_t cpu_count;
-	uint64_t high_until_ns;
+	uint64_t high_until_ns, real_time_until_ns;
 };
 
 struct workload_signs {
