@@ -5,12 +5,13 @@ import os
 import random
 import re
 import shutil
+import signal
 import struct
 import threading
 from contextlib import contextmanager
 
 import pytest
-from harness import Recording, needs_root, offcpu, record, record_lingering
+from harness import Recorder, Recording, Target, needs_root, offcpu, record, record_lingering
 from stack_checks import (
     CHAIN,
     SOURCES,
@@ -322,9 +323,28 @@ def test_the_split_dwarf_of_another_build_is_not_believed(tmp_path):
 
 
 def test_programs_that_are_deleted_moments_after_they_ran(tmp_path):
-    """The pause is for a busy machine to give the recorder a CPU; its tick is five times that."""
     program = compile_c(tmp_path / "lives", "lives.c")
-    script = 'for i in $(seq 40); do cp "$0" "$0$i"; "$0$i" brief; sleep 0.02; rm "$0$i"; done'
+    script = 'for i in $(seq 40); do cp "$0" "$0$i"; "$0$i" brief; rm "$0$i"; done'
     recording = record(tmp_path / "data", "sh", "-c", script, program)
 
     assert len(waits(recording, "main", "brief")) >= most_of(40)
+
+
+@pytest.mark.skipif(
+    tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (7, 3),
+    reason="an older kernel may not be asked for build ids",
+)
+def test_a_program_that_was_gone_before_it_could_be_opened_is_named_later(split, tmp_path):
+    identity = build_id(split.program)
+    script = 'echo ready; read go; "$0" chain; rm "$0"'
+    with Target("sh", "-c", script, split.program) as target:
+        with Recorder(tmp_path / "data", "-p", target.pid) as recorder:
+            recorder.process.send_signal(signal.SIGSTOP)
+            target.go()
+            target.finish()
+            recorder.process.send_signal(signal.SIGCONT)
+            before, after = recorder.wait(), Recording(tmp_path / "named")
+
+    assert not waits(before, "nap") and identity in before.read("dump")
+    offcpu("symbolize", "-i", before.path, "-o", after.path, "--debug-dir", split.debug.parent)
+    assert len(waits(after, "nap", "nanosleep")) == 2

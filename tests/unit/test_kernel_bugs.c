@@ -77,12 +77,30 @@ static void a_distribution_is_judged_by_its_true_version(void **state)
 	expect(ubuntu, false, "Linux 6.2.6 can lock up");
 }
 
+static void build_ids_are_asked_only_of_a_kernel_with_the_fix(void **state)
+{
+	const char *const without[] = { "5.18.0", "6.1.192", "6.8.200", "6.12.112", "7.2.9" };
+	const char *const with[] = { "6.1.193", "6.12.113", "7.3.0", "8.0.1" };
+	struct kernel_identity kernel = { .version = DYNAMIC };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(without); i++) {
+		kernel.release = without[i];
+		assert_false(kernel_bugs_allow_build_ids(&kernel));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(with); i++) {
+		kernel.release = with[i];
+		assert_true(kernel_bugs_allow_build_ids(&kernel));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_series_is_refused_up_to_its_fix),
 		cmocka_unit_test(a_bug_needs_its_configuration),
 		cmocka_unit_test(a_distribution_is_judged_by_its_true_version),
+		cmocka_unit_test(build_ids_are_asked_only_of_a_kernel_with_the_fix),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -71,11 +71,15 @@ static uint64_t upstream_version(const struct kernel_identity *kernel)
 			       kernel->signature);
 }
 
+static bool has_long_term_fix(uint64_t version, uint64_t fixed)
+{
+	return version >> 16 == fixed >> 16 && version >= fixed;
+}
+
 static struct error *test(const struct bug *bug, uint64_t version)
 {
-	bool has_long_term_fix = version >> 16 == bug->fixed[0] >> 16 && version >= bug->fixed[0];
-
-	if (version < bug->since || version >= bug->fixed[1] || has_long_term_fix)
+	if (version < bug->since || version >= bug->fixed[1] ||
+	    has_long_term_fix(version, bug->fixed[0]))
 		return NULL;
 	return error_new(
 		"Linux %u.%u.%u %s; boot %u.%u.%u or later, or give --ignore-kernel-bugs if "
@@ -95,18 +99,30 @@ struct error *kernel_bugs_find(const struct kernel_identity *kernel, bool probes
 	return NULL;
 }
 
+/* Before b9d1fdc6f4ac, one event's wish for build ids changes the records of all others. */
+bool kernel_bugs_allow_build_ids(const struct kernel_identity *kernel)
+{
+	uint64_t version = upstream_version(kernel);
+
+	return has_long_term_fix(version, LINUX(6, 1, 193)) ||
+	       has_long_term_fix(version, LINUX(6, 12, 113)) || version >= LINUX(7, 3, 0);
+}
+
+struct kernel_identity kernel_identity_of_host(void)
+{
+	static struct utsname system;
+	static char *signature;
+
+	if (!*system.release && !uname(&system))
+		error_destroy(kernel_file_read_line("/proc/version_signature", &signature));
+	return (struct kernel_identity){ system.release, system.version, .signature = signature };
+}
+
 struct error *kernel_bugs_test(const struct btf *btf, bool probes)
 {
-	AUTO_FREE char *signature = NULL;
-	struct utsname system = { 0 };
+	struct kernel_identity kernel = kernel_identity_of_host();
 
-	uname(&system);
-	error_destroy(kernel_file_read_line("/proc/version_signature", &signature));
-
-	struct kernel_identity kernel = { system.release, system.version, signature,
-					  .has_hardened_usercopy =
-						  btf__find_by_name_kind(btf, "__check_object_size",
-									 BTF_KIND_FUNC) > 0 };
-
+	kernel.has_hardened_usercopy =
+		btf__find_by_name_kind(btf, "__check_object_size", BTF_KIND_FUNC) > 0;
 	return kernel_bugs_find(&kernel, probes);
 }

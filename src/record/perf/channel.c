@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "record/bpf/kernel_bugs.h"
 #include "stacks/elf/bytes.h"
 #include "stacks/unwind/unwind.h"
 
@@ -20,7 +21,7 @@ enum {
 	/* Half the size of the others within these, so that all three can fit in the 516 KiB that
 	 * the kernel lets anyone lock for a CPU. */
 	SIDEBAND_RING_SIZE_LEAST = 64 << 10,
-	SIDEBAND_RING_SIZE_MOST = 256 << 10,
+	SIDEBAND_RING_SIZE_MOST = 512 << 10,
 	/* Low, since the copies go on until the recorder has seen one and taught its rules. */
 	STACKS_WATERMARK = 128 << 10,
 	/* For the bytes below the stack pointer, and a first and last page in part. */
@@ -62,6 +63,16 @@ static struct perf_event_attr sideband_event(void)
 	return attr;
 }
 
+/* A record has a file's build id in place of its inode, so it takes a second event to get both. */
+static struct perf_event_attr build_id_event(void)
+{
+	struct perf_event_attr attr = sideband_event();
+
+	attr.comm = attr.comm_exec = attr.ksymbol = false;
+	attr.build_id = true;
+	return attr;
+}
+
 struct error *channel_layout_init(struct channel_layout *layout, const struct ring_options *options,
 				  size_t cpu_count, size_t thread_count, size_t stack_bytes)
 {
@@ -80,6 +91,7 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 		MIN(MAX(size / 2, SIDEBAND_RING_SIZE_LEAST), SIDEBAND_RING_SIZE_MOST);
 	struct perf_event_attr *events = &layout->attrs[CHANNEL_EVENTS];
 	struct perf_event_attr *stacks = &layout->attrs[CHANNEL_STACKS];
+	struct kernel_identity kernel = kernel_identity_of_host();
 
 	*layout = (struct channel_layout){
 		.attrs = { software_event(PERF_COUNT_SW_BPF_OUTPUT, size / 4),
@@ -89,6 +101,7 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 		.sizes = { size, stacks_size, sideband_size },
 		.stack_bytes =
 			RAW_PIECES_MAX * (raw_stack_limit(stack_bytes) + (size_t)STACK_SLACK),
+		.asks_build_ids = kernel_bugs_allow_build_ids(&kernel),
 	};
 	if (options->wake == WAKE_BY_BYTES) {
 		/* The kernel would only wake the recorder once the ring had overflowed. */
@@ -107,17 +120,30 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 	return NULL;
 }
 
+static struct error *open_events(struct channel *channel, const struct channel_layout *layout,
+				 int cpu)
+{
+	struct perf_event_attr build_ids = build_id_event();
+
+	/* The kernel serves the newest event first, so this one's record follows the other. */
+	if (layout->asks_build_ids)
+		TRY(ring_open_event(&build_ids, cpu, &channel->build_ids_fd));
+	for (int ring = 0; ring < CHANNEL_RINGS; ring++)
+		TRY(ring_open(&channel->rings[ring], &layout->attrs[ring], cpu,
+			      layout->sizes[ring]));
+	if (layout->asks_build_ids && ioctl(channel->build_ids_fd, PERF_EVENT_IOC_SET_OUTPUT,
+					    channel->rings[CHANNEL_SIDEBAND].fd))
+		return error_os(errno, "cannot send CPU %d's build ids to its ring", cpu);
+	if (ioctl(channel->rings[CHANNEL_EVENTS].fd, PERF_EVENT_IOC_ID, &channel->output_id))
+		return error_os(errno, "cannot identify a perf event");
+	return NULL;
+}
+
 struct error *channel_open(struct channel *channel, const struct channel_layout *layout, int cpu)
 {
-	struct error *error = NULL;
+	struct error *error = open_events(channel, layout, cpu);
 
 	channel->stack_bytes = layout->stack_bytes;
-	for (int ring = 0; ring < CHANNEL_RINGS && !error; ring++)
-		error = ring_open(&channel->rings[ring], &layout->attrs[ring], cpu,
-				  layout->sizes[ring]);
-	if (!error &&
-	    ioctl(channel->rings[CHANNEL_EVENTS].fd, PERF_EVENT_IOC_ID, &channel->output_id))
-		error = error_os(errno, "cannot identify a perf event");
 	if (error)
 		channel_close(channel);
 	return error;
@@ -125,6 +151,8 @@ struct error *channel_open(struct channel *channel, const struct channel_layout 
 
 void channel_close(struct channel *channel)
 {
+	if (channel->build_ids_fd > 0)
+		close(channel->build_ids_fd);
 	for (int ring = 0; ring < CHANNEL_RINGS; ring++)
 		ring_close(&channel->rings[ring]);
 	for (int context = 0; context < RAW_CONTEXTS; context++)

@@ -17,6 +17,7 @@ struct channel_layout {
 	struct perf_event_attr attrs[CHANNEL_RINGS];
 	size_t sizes[CHANNEL_RINGS];
 	size_t stack_bytes;
+	bool asks_build_ids;
 };
 
 /* The latest stack that was copied in one context. The next one's chunks are only those that
@@ -32,6 +33,7 @@ struct assembly {
 /* A zeroed one is closed. */
 struct channel {
 	struct ring rings[CHANNEL_RINGS];
+	int build_ids_fd;   /* or 0 */
 	uint64_t output_id; /* tells the programs' records from the kernel's own samples */
 	struct assembly assemblies[RAW_CONTEXTS];
 	size_t stack_bytes;

@@ -34,17 +34,23 @@ static struct error *cannot_lock(int errnum, size_t size)
 	return error;
 }
 
-struct error *ring_open(struct ring *ring, const struct perf_event_attr *attr, int cpu, size_t size)
+struct error *ring_open_event(const struct perf_event_attr *attr, int cpu, int *out)
 {
-	size_t page_size = sysconf(_SC_PAGESIZE);
-	AUTO_CLOSE int fd = event_syscall_open(attr, cpu, -1);
+	int fd = *out = event_syscall_open(attr, cpu, -1);
 
 	if (fd == -EACCES || fd == -EPERM)
 		return error_wrap(event_explain_refusal(), "cannot open perf events");
 	if (fd == -EMFILE)
 		return error_new("cannot open perf events: too many open files; raise `ulimit -n`");
-	if (fd < 0)
-		return error_os(-fd, "cannot open a perf event on CPU %d", cpu);
+	return fd < 0 ? error_os(-fd, "cannot open a perf event on CPU %d", cpu) : NULL;
+}
+
+struct error *ring_open(struct ring *ring, const struct perf_event_attr *attr, int cpu, size_t size)
+{
+	size_t page_size = sysconf(_SC_PAGESIZE);
+	AUTO_CLOSE int fd = -1;
+
+	TRY(ring_open_event(attr, cpu, &fd));
 
 	uint8_t *memory = mmap(NULL, page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 

@@ -17,6 +17,8 @@ struct ring {
 	void *straight; /* a copy of the record that wraps around the end */
 };
 
+/* For one that is to write to another's ring. */
+MUST_CHECK struct error *ring_open_event(const struct perf_event_attr *attr, int cpu, int *out);
 /* The error's errnum is EPERM or ENOMEM if the memory cannot be locked. */
 MUST_CHECK struct error *ring_open(struct ring *ring, const struct perf_event_attr *attr, int cpu,
 				   size_t size);

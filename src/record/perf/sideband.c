@@ -5,8 +5,15 @@
 struct mmap2_body {
 	uint32_t pid, tid;
 	uint64_t start, size, file_offset;
-	uint32_t major, minor;
-	uint64_t inode, generation;
+	union {
+		struct {
+			uint32_t major, minor;
+			uint64_t inode, generation;
+		};
+		struct {
+			uint8_t build_id_size, reserved[3], build_id[20];
+		};
+	};
 	uint32_t protection, flags;
 };
 
@@ -42,6 +49,10 @@ static struct sideband parse_mapping(const struct perf_event_header *record)
 	mapping->start = body->start;
 	mapping->size = body->size;
 	mapping->file_offset = body->file_offset;
+	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+		mapping->build_id = bytes_slice(BYTES_OF(body->build_id), 0, body->build_id_size);
+		return mapping->build_id.size ? sideband : (struct sideband){ 0 };
+	}
 	mapping->device_major = body->major;
 	mapping->device_minor = body->minor;
 	mapping->inode = body->inode;

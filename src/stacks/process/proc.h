@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "stacks/elf/bytes.h"
 #include "stacks/process/root.h"
 
 /* The way to a process's files. */
@@ -26,6 +27,8 @@ struct mapping {
 	const char *path; /* as the kernel gives it: also "[vdso]", "//anon", "... (deleted)" */
 	uint32_t device_major, device_minor;
 	uint64_t inode;
+	/* In place of those, if the kernel tells of a mapping a second time. */
+	struct bytes build_id;
 	uint64_t time_ns; /* when it was made, if that is known */
 	/* From /proc: the mappings next to it, if they are of files and not executable. */
 	const struct mapping *before, *after;

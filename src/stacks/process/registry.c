@@ -88,6 +88,18 @@ static struct binary *without_file(struct registry *registry, const char *path)
 		       ?: add_binary(registry, hash_string(path), path, -1, 0);
 }
 
+/* It could not be read, but with its build id `symbolize` can name its frames. */
+static struct binary *with_only_build_id(struct registry *registry, const char *path,
+					 struct bytes build_id)
+{
+	uint64_t key = hash_bytes(hash_string(path), build_id.data, build_id.size);
+	struct binary *binary =
+		map_get_pointer(&registry->by_key, key) ?: add_binary(registry, key, path, -1, 0);
+
+	build_id_format(build_id, binary->build_id);
+	return binary;
+}
+
 static char *path_of(const struct mapping *mapping)
 {
 	static const char deleted[] = " (deleted)";
@@ -239,7 +251,9 @@ struct binary *registry_get(struct registry *registry, struct proc *mapper,
 	if (!*path || STARTS_WITH_ANY(path, "//anon", "[anon", "[heap]", "[stack", "/SYSV",
 				      "/dev/zero", "/anon_hugepage"))
 		return NULL;
-	if (*path == '/')
+	if (mapping->build_id.size)
+		binary = with_only_build_id(registry, path, mapping->build_id);
+	else if (*path == '/')
 		binary = get_file_or_member(registry, mapper, mapping, path);
 	else if (strcmp(path, VDSO_PATH) == 0 && mapping->start <= UINT32_MAX)
 		binary = without_file(registry, "[vdso32]");

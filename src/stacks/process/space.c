@@ -211,7 +211,12 @@ static void add_mapping(struct space *space, const struct mapping *mapping, bool
 
 void space_map(struct space *space, const struct mapping *mapping)
 {
-	add_mapping(space, mapping, false);
+	const struct region *known = space_region(space, mapping->start);
+	bool is_unidentified =
+		known && known->module && !known->module->is_elf && !*known->module->build_id;
+
+	if (!mapping->build_id.size || is_unidentified)
+		add_mapping(space, mapping, false);
 }
 
 static void add_from_proc(void *context, const struct mapping *mapping)
