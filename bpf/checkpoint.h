@@ -3,6 +3,7 @@
 
 #include "emit.h"
 #include "object.h"
+#include "requests/event_loop.h"
 
 static __always_inline bool is_listed(__u32 id, __u32 kind)
 {
@@ -100,6 +101,7 @@ static __always_inline void write_status(struct seq_file *out, struct task_struc
 	else if (account->state != RAW_ON_CPU &&
 		 (thread->described_ns != account->since_ns || control.describing_again))
 		describe_open_wait(scratch, task, thread);
+	note_open_stall(thread, as_number(scratch, task), account, control.cut_ns);
 
 	/* After an overflow the kernel shows the task again. */
 	if (!bpf_seq_write(out, &scratch->status, sizeof(scratch->status) + event_size(event)) &&

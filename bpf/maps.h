@@ -16,11 +16,25 @@ struct hot_site {
 	__u8 lead, repeats;
 };
 
+/* See requests/event_loop.h. */
+struct event_loop {
+	__u64 since_ns; /* its last sign of turning; 0 in its poll, or if it is no loop */
+	__u64 runnable_ns, blocked_ns; /* the thread's totals then */
+	__u64 instance;
+	__u32 fd, events_most;
+	__u32 served; /* stands for the connection that it read last */
+	__u8 is_asleep, serves_many;
+	/* It polls without sleeping: as a sample saw since then, or a read since its last sleep. */
+	__u8 seen_polling, reads_promptly;
+};
+
 /* The fields that each switch touches come first. */
 struct thread {
 	__s64 until_sample_ns; /* of short waits */
 	__u64 cut_ns;          /* that at_cut is for */
 	struct raw_account account;
+	struct event_loop loop;
+	__u64 delivered_ns; /* by the write to a Unix socket that it is in */
 	struct raw_identity identity;
 	__u64 mm;        /* when it differs from the task's, the registers are another program's */
 	__u64 last_sent; /* stands for the last stack sent whole, and the checkpoint then ahead */

@@ -70,9 +70,8 @@ static __always_inline bool tcp_was_accepted(struct sock *sock)
 	       (bpf_core_field_exists(inet->pinet6) && BPF_CORE_READ(inet, pinet6, mcast_oif));
 }
 
-static __always_inline void describe_socket(struct raw_object *object, struct socket *socket)
+static __always_inline void describe_sock(struct raw_object *object, struct sock *sock)
 {
-	struct sock *sock = BPF_CORE_READ(socket, sk);
 	struct sock_common *common = (void *)sock;
 
 	object->family = BPF_CORE_READ(common, skc_family);
@@ -155,7 +154,9 @@ static __always_inline bool describe_file(struct scratch *scratch, struct raw_ob
 	object->inode = BPF_CORE_READ(inode, i_ino);
 	object->mode = BPF_CORE_READ(inode, i_mode);
 	if ((object->mode & S_IFMT) == S_IFSOCK) {
-		describe_socket(object, BPF_CORE_READ(file, private_data));
+		struct socket *socket = BPF_CORE_READ(file, private_data);
+
+		describe_sock(object, BPF_CORE_READ(socket, sk));
 	} else {
 		struct stack_walk walk = { .scratch = scratch };
 

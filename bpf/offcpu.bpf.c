@@ -1,6 +1,8 @@
 /* All programs are one object, since they share their maps. Each file holds one hook. */
 #include "checkpoint.h"
 #include "lifecycle.h"
+#include "requests/socket_hooks.h"
+#include "requests/sweeps.h"
 #include "resume.h"
 #include "sample.h"
 #include "span.h"

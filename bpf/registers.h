@@ -77,6 +77,17 @@ static __always_inline void read_syscall(struct raw_syscall *syscall, struct pt_
 	respell_futex_wait(syscall, SYS_FUTEX, regs->r8);
 }
 
+static __always_inline bool is_epoll_wait(__s64 number)
+{
+	return number == 232 || number == 281 || number == 441; /* with epoll_pwait and pwait2 */
+}
+
+/* At a kprobe on a function's entry. `number` is a constant up to 3. */
+static __always_inline __u64 kernel_argument(struct pt_regs *regs, int number)
+{
+	return number == 0 ? regs->di : number == 2 ? regs->dx : number == 3 ? regs->cx : regs->si;
+}
+
 /* The kernel stack pointer at the task's last switch. */
 static __always_inline __u64 switched_out_sp(struct task_struct *task)
 {
@@ -122,6 +133,16 @@ static __always_inline bool is_32_bit(struct pt_regs *regs)
 	};
 
 	return regs->pstate & PSR_MODE32;
+}
+
+static __always_inline bool is_epoll_wait(__s64 number)
+{
+	return number == 22 || number == 441; /* epoll_pwait and epoll_pwait2 */
+}
+
+static __always_inline __u64 kernel_argument(struct pt_regs *regs, int number)
+{
+	return regs->regs[number];
 }
 
 static __always_inline void unwinding_begin(struct unwinding *unwinding, struct pt_regs *regs)

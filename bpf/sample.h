@@ -5,6 +5,7 @@
 #include "burst.h"
 #include "counters.h"
 #include "emit.h"
+#include "requests/event_loop.h"
 #include "timing.h"
 
 static __always_inline bool on_sample(struct bpf_perf_event_data *ctx)
@@ -30,6 +31,7 @@ static __always_inline bool on_sample(struct bpf_perf_event_data *ctx)
 	period = control.clock_period_ns ?: period;
 	fill_header(&event->header, task, thread, bpf_ktime_get_ns(), RAW_SAMPLE);
 	event_begin(scratch, RAW_IN_SAMPLE);
+	loop_is_sampled(thread, task, event->header.time_ns);
 	event->sample.period = period * stride;
 	event->sample.burst_part = burst_part_at(&thread->account, event->header.time_ns);
 	if (options.counter_count) {

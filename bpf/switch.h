@@ -7,6 +7,7 @@
 #include "emit.h"
 #include "lifecycle.h"
 #include "object.h"
+#include "requests/event_loop.h"
 #include "short_wait.h"
 #include "timing.h"
 
@@ -64,6 +65,7 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 		account->flags = account->woken_ns > account->since_ns ? RAW_WOKEN_EARLY : 0;
 		if (shares_files(task))
 			account->flags |= RAW_SHARED_FILES;
+		loop_sleeps(thread, task, now_ns);
 	} else {
 		account->state = RAW_RUNNABLE;
 		account->flags = is_throttled(task) ? RAW_THROTTLED : RAW_PREEMPTED;
@@ -138,6 +140,7 @@ static __always_inline void switch_in(struct raw_cpu *cpu, struct thread *thread
 	account->since_ns = now_ns;
 	account->state = RAW_ON_CPU;
 	counters_arrive(thread);
+	loop_wakes(thread, now_ns);
 
 	bool is_long = duration_ns >= control.threshold_ns;
 	__u64 weight_ns = is_long ? duration_ns : short_wait_weight_ns(thread, duration_ns);

@@ -37,6 +37,7 @@ struct file {
 	struct path f_path;
 	struct inode *f_inode;
 	void *private_data;
+	void *f_ep;
 	struct {
 		__s64 counter;
 	} f_count;
@@ -49,6 +50,18 @@ struct file___with_ref {
 			__s64 counter;
 		} refcnt;
 	} f_ref;
+};
+
+struct rb_node {
+	struct rb_node *rb_right, *rb_left;
+};
+
+struct eventpoll {
+	struct {
+		struct {
+			struct rb_node *rb_node;
+		} rb_root;
+	} rbr;
 };
 
 struct fdtable {

@@ -17,8 +17,15 @@ struct upid {
 	struct pid_namespace *ns;
 };
 
+struct hlist_node {
+	struct hlist_node *next;
+};
+
 struct pid {
 	unsigned int level;
+	struct {
+		struct hlist_node *first;
+	} tasks[1];
 	struct upid numbers[1];
 };
 
@@ -99,6 +106,7 @@ struct task_struct {
 	int pid, tgid;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
+	struct hlist_node pid_links[1];
 	__u64 start_time;
 	char comm[16];
 	struct files_struct *files;

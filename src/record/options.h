@@ -43,10 +43,18 @@ struct ring_options {
 	uint64_t wake_after;
 };
 
+/* What triggers besides waits and calls. */
+enum trigger_work_kind {
+	TRIGGER_SERVED_REQUEST,
+	TRIGGER_MADE_REQUEST,
+	TRIGGER_STALL
+};
+
 struct trigger_options {
 	uint64_t after_ns; /* 0 for no trigger */
 	VEC(char *) comms;
-	uint64_t reasons;   /* bits by enum reason; none for all */
+	uint64_t reasons; /* bits by enum reason */
+	unsigned work;    /* bits by enum trigger_work_kind. With either, only those chosen count */
 	uint64_t even_idle; /* those of them that count even if the thread only has no work */
 };
 

@@ -14,6 +14,7 @@
 #include "record/overload/governor.h"
 #include "record/preface.h"
 #include "record/privileges.h"
+#include "record/request_log.h"
 #include "record/target/task_status.h"
 #include "record/thread_snapshot.h"
 #include "stacks/helper/io.h"
@@ -44,6 +45,7 @@ struct recorder {
 	struct thread_table threads;
 	struct intake intake;
 	struct thread_snapshot snapshot;
+	struct request_log requests;
 	struct costs costs;
 	struct governor governor;
 	uint64_t start_ns, checkpoint_ns; /* the latter is the last one's instant */
@@ -77,6 +79,7 @@ void recorder_destroy(struct recorder *recorder)
 		return;
 	probes_deinit(&recorder->probes);
 	channels_destroy(recorder->channels);
+	request_log_deinit(&recorder->requests);
 	programs_destroy(recorder->programs);
 	thread_snapshot_deinit(&recorder->snapshot);
 	resolver_destroy(recorder->resolver);
@@ -198,6 +201,7 @@ static void set_cut(struct recorder *recorder, uint64_t wanted_ns)
 		programs_control(recorder->programs)->cut_ns = cut_ns;
 		__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	} while (clock_ns(CLOCK_MONOTONIC) >= cut_ns);
+	request_hooks_set_cut(&recorder->requests.hooks, cut_ns);
 	intake_move_cut(&recorder->intake, cut_ns);
 }
 
@@ -287,6 +291,7 @@ static struct error *write_checkpoint(struct recorder *recorder, bool is_last)
 	vec_for_each(status, &recorder->snapshot.statuses)
 		thread_table_enter_status(&recorder->threads, status, cut_ns);
 	thread_table_close_missing(&recorder->threads);
+	TRY(request_log_checkpoint(&recorder->requests, cut_ns, is_last));
 	if (is_last) {
 		spaces_finish(recorder->processes.spaces);
 		span_notes_finish(&recorder->span_notes);
@@ -387,6 +392,9 @@ static struct error *open_window(struct recorder *recorder)
 	info.start_ns = recorder->start_ns = recorder->intake.cut_ns;
 	info.start_unix_ns = unix_ns_of(info.start_ns);
 	recorder->threads.start_ns = recorder->trigger.armed_ns = info.start_ns;
+	info.launched = recorder->target.records_command;
+	request_hooks_start(&recorder->requests.hooks, info.start_ns,
+			    recorder->options->trigger.after_ns ?: UINT64_MAX);
 	costs_start(&recorder->costs);
 	sleep_past_cut(recorder);
 	/* Before anything is written, so that a command which cannot start leaves no trace. */
@@ -417,8 +425,11 @@ struct error *recorder_start(struct recorder *recorder, const struct consumer *c
 	vec_for_each(member, &recorder->target.members)
 		if (member->pid_fd >= 0)
 			TRY(recorder_watch(recorder, member->pid_fd));
+	request_log_init(&recorder->requests, programs_skeleton(recorder->programs),
+			 &recorder->threads);
 	privileges_drop(recorder->options->spans.count);
 	TRY(meet_threads(recorder));
+	TRY(request_hooks_meet_sockets(&recorder->requests.hooks));
 	return open_window(recorder);
 }
 
@@ -480,6 +491,7 @@ struct error *recorder_step(struct recorder *recorder, bool *over)
 	recorder->processes.has_new_files = false;
 	governor_before_drain(&recorder->governor, &signs);
 	intake_drain(&recorder->intake);
+	request_log_drain(&recorder->requests);
 	governor_after_drain(&recorder->governor, &signs);
 
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);

@@ -52,9 +52,16 @@ static bool switch_has_prev_state(const struct btf *btf)
 	return type && btf_is_func_proto(type) && btf_vlen(type) >= PARAMETER_COUNT;
 }
 
+bool features_has_tracepoint(const struct btf *btf, const char *name)
+{
+	AUTO_FREE char *type = xasprintf("btf_trace_%s", name);
+
+	return find_type(btf, type, BTF_KIND_TYPEDEF);
+}
+
 bool features_has_exit_tracepoint(const struct btf *btf)
 {
-	return find_type(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF);
+	return features_has_tracepoint(btf, "sched_exit_tp");
 }
 
 bool features_allocates_in_hooks(const struct btf *btf)

@@ -15,6 +15,8 @@ MUST_CHECK struct error *features_require(const struct btf *btf);
 /* Whether a program can run in a resumed task without a kprobe. */
 bool features_has_exit_tracepoint(const struct btf *btf);
 
+bool features_has_tracepoint(const struct btf *btf, const char *name);
+
 /* Whether a hook can add to a hash map whose entries were not allocated beforehand. */
 bool features_allocates_in_hooks(const struct btf *btf);
 

@@ -13,6 +13,7 @@
 #include "record/bpf/features.h"
 #include "record/bpf/kernel_bugs.h"
 #include "record/bpf/kernel_types.h"
+#include "record/bpf/request_hooks.h"
 #include "record/bpf/syscalls.h"
 #include "record/kernel_file.h"
 
@@ -93,6 +94,7 @@ static struct error *choose_programs(struct programs *programs, const struct btf
 	bpf_program__set_autoload(skeleton->progs.offcpu_resumed, !has_exit_hook);
 	bpf_program__set_autoload(skeleton->progs.offcpu_enter, spans);
 	bpf_program__set_autoload(skeleton->progs.offcpu_exit, spans);
+	request_hooks_choose(skeleton, btf);
 	return NULL;
 }
 
@@ -266,6 +268,11 @@ struct error *programs_attach(struct programs *programs, struct kernel_symbols *
 	if (hrtimer_wakeup)
 		TRY(attach(skeleton->progs.offcpu_timer, &skeleton->links.offcpu_timer));
 	return attach(skeleton->progs.offcpu_threads, &skeleton->links.offcpu_threads);
+}
+
+struct offcpu_bpf *programs_skeleton(struct programs *programs)
+{
+	return programs->skeleton;
 }
 
 volatile struct raw_control *programs_control(struct programs *programs)

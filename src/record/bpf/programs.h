@@ -10,6 +10,7 @@
 
 struct programs;
 struct bpf_program;
+struct offcpu_bpf;
 
 typedef VEC(uint8_t) byte_vec;
 
@@ -21,6 +22,8 @@ void programs_destroy(struct programs *programs);
 
 MUST_CHECK struct error *programs_load(struct programs *programs, const struct target *target);
 MUST_CHECK struct error *programs_attach(struct programs *programs, struct kernel_symbols *symbols);
+
+struct offcpu_bpf *programs_skeleton(struct programs *programs);
 
 /* Shared with the running programs. */
 volatile struct raw_control *programs_control(struct programs *programs);

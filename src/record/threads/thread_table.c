@@ -395,6 +395,18 @@ bool thread_table_has(const struct thread_table *table, uint32_t serial)
 	return map_get(&table->by_serial, serial);
 }
 
+void thread_table_consider(struct thread_table *table, uint32_t serial, struct trigger_work work)
+{
+	const struct entry *entry = map_get_pointer(&table->by_serial, serial);
+	char comm[sizeof(entry->identity.comm)] = "";
+
+	if (!table->trigger->options->after_ns)
+		return;
+	if (entry)
+		memcpy(comm, entry->identity.comm, sizeof(comm) - 1);
+	trigger_consider_work(table->trigger, table->feed->catalog, &work, comm);
+}
+
 static struct record_progress progress_of(const struct thread_status *status, uint64_t cut_ns)
 {
 	const struct raw_account *account = &status->account;

@@ -1,6 +1,7 @@
 #include "record/threads/trigger.h"
 
 #include <fnmatch.h>
+#include <sys/param.h>
 
 #include "base/units.h"
 
@@ -26,6 +27,7 @@ static void fire(struct trigger *trigger, struct trigger_thread *thread,
 	if (!selects_thread(trigger->options, comm))
 		return;
 	thread->last_fired_ns = candidate->start_ns;
+	trigger->fired_until_ns = candidate->start_ns + candidate->duration_ns;
 	if (!trigger->fired)
 		trigger->fired =
 			xasprintf("triggered: %s (thread %u) spent %s in one %s%s", comm,
@@ -100,12 +102,46 @@ void trigger_consider(struct trigger *trigger, struct trigger_thread *thread,
 
 	if (cause) {
 		reason = candidate->is_blocked ? cause->reason : cause->queue_reason;
-		fires &= !options->reasons || options->reasons >> reason & 1;
+		fires &= !(options->reasons | options->work) || options->reasons >> reason & 1;
 		if (candidate->is_blocked && !(options->even_idle >> reason & 1))
 			fires &= is_held_up(trigger, thread, catalog, candidate, fires);
 	}
 	if (fires)
 		fire(trigger, thread, candidate, reason);
+}
+
+/* A request that is made may be a long poll, so it counts only if it was asked for. */
+static bool selects_work(const struct trigger *trigger, enum trigger_work_kind kind)
+{
+	const struct trigger_options *options = trigger->options;
+
+	if (options->reasons | options->work)
+		return options->work >> kind & 1;
+	return !trigger->on_spans && kind != TRIGGER_MADE_REQUEST;
+}
+
+void trigger_consider_work(struct trigger *trigger, const struct catalog *catalog,
+			   const struct trigger_work *work, const char *comm)
+{
+	const struct trigger_options *options = trigger->options;
+	struct formatted length = format_duration(work->duration_ns);
+
+	/* One delay shows as a wait, a stall and many requests, and fires once. */
+	if (!options->after_ns || work->duration_ns < options->after_ns ||
+	    work->start_ns < MAX(trigger->armed_ns, trigger->fired_until_ns) ||
+	    !selects_work(trigger, work->kind) || !selects_thread(options, comm))
+		return;
+	trigger->fired_until_ns = work->start_ns + work->duration_ns;
+	if (trigger->fired)
+		return;
+	if (work->kind == TRIGGER_STALL)
+		trigger->fired = xasprintf("triggered: the event loop of %s stalled for %s", comm,
+					   length.text);
+	else
+		trigger->fired =
+			xasprintf("triggered: a request %s %s took %s",
+				  work->kind == TRIGGER_MADE_REQUEST ? "made to" : "served at",
+				  catalog_object_text(catalog, work->endpoint), length.text);
 }
 
 /* A sleep that is not repeated is no timer, unless a main thread passes the time with it. */

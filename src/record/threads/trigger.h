@@ -1,5 +1,5 @@
-/* --trigger: notices a wait or a span that began during the recording and has lasted too long.
- * A thread that only has no work does not count. */
+/* --trigger: notices a wait, call, request or stall that began during the recording and has lasted
+ * too long. A thread that only has no work does not count. */
 #pragma once
 
 #include "record/options.h"
@@ -9,7 +9,8 @@ struct trigger {
 	const struct trigger_options *options;
 	bool on_spans;
 	uint64_t armed_ns;
-	char *fired; /* what happened, for the user; the caller takes it */
+	uint64_t fired_until_ns; /* the end of what fired last */
+	char *fired;             /* what happened, for the user; the caller takes it */
 };
 
 struct trigger_candidate {
@@ -21,6 +22,13 @@ struct trigger_candidate {
 	bool is_blocked;           /* else it is mostly for a CPU */
 	bool is_over, timed_out;
 	bool is_main; /* the thread */
+};
+
+/* A request or a stall, finished or not. */
+struct trigger_work {
+	enum trigger_work_kind kind;
+	uint64_t start_ns, duration_ns;
+	object_id endpoint;
 };
 
 /* What the trigger knows of one thread. A zeroed one is of a new thread. */
@@ -41,5 +49,8 @@ void trigger_init(struct trigger *trigger, const struct trigger_options *options
 
 void trigger_consider(struct trigger *trigger, struct trigger_thread *thread,
 		      const struct catalog *catalog, const struct trigger_candidate *candidate);
+/* `comm` is "" for a request that nobody has read. */
+void trigger_consider_work(struct trigger *trigger, const struct catalog *catalog,
+			   const struct trigger_work *work, const char *comm);
 void trigger_end_thread(struct trigger *trigger, struct trigger_thread *thread, uint32_t tid,
 			const char *comm);
