@@ -9,6 +9,7 @@
 
 #include "base/units.h"
 #include "record/bpf/features.h"
+#include "record/bpf/kernel_btf.h"
 #include "record/bpf/kernel_bugs.h"
 #include "record/capabilities.h"
 #include "record/kernel_file.h"
@@ -20,8 +21,8 @@
 
 /* What several checks share, and what earlier ones found. */
 struct survey {
-	struct btf *btf; /* NULL without */
-	int cpu;         /* one that is online */
+	struct kernel_btf *btf; /* NULL without */
+	int cpu;                /* one that is online */
 	bool ignore_kernel_bugs;
 	bool has_failure;
 	bool perf_works;
@@ -284,7 +285,7 @@ void checkup_run(check_vec *checks, bool ignore_kernel_bugs)
 		{ "recording", check_recording },
 	};
 	libbpf_print_fn_t previous_logger = libbpf_set_print(NULL);
-	struct survey survey = { .btf = btf__parse_raw(KERNEL_BTF_PATH),
+	struct survey survey = { .btf = kernel_btf_open(KERNEL_BTF_PATH),
 				 .cpu = sched_getcpu(),
 				 .ignore_kernel_bugs = ignore_kernel_bugs };
 
@@ -296,7 +297,7 @@ void checkup_run(check_vec *checks, bool ignore_kernel_bugs)
 		survey.has_failure |= check.verdict == VERDICT_FAILED;
 		vec_push(checks, check);
 	}
-	btf__free(survey.btf);
+	kernel_btf_close(survey.btf);
 	libbpf_set_print(previous_logger);
 }
 

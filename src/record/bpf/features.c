@@ -7,12 +7,13 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "record/bpf/kernel_btf.h"
 #include "record/capabilities.h"
 #include "record/kernel_file.h"
 
 #define NEWER_KERNEL "offcpu needs Linux 5.18 or later"
 
-struct error *features_test_btf(const struct btf *btf)
+struct error *features_test_btf(const struct kernel_btf *btf)
 {
 	if (btf)
 		return NULL;
@@ -25,22 +26,22 @@ struct error *features_test_btf(const struct btf *btf)
 			 "with CONFIG_DEBUG_INFO_BTF=y, as the distributions' kernels are");
 }
 
-static const struct btf_type *find_type(const struct btf *btf, const char *name, int kind)
+static const struct btf_type *find_type(const struct kernel_btf *btf, const char *name, int kind)
 {
-	int id = btf__find_by_name_kind(btf, name, kind);
+	uint32_t id = kernel_btf_find(btf, kind, name);
 
-	return id > 0 ? btf__type_by_id(btf, id) : NULL;
+	return id ? kernel_btf_type(btf, id) : NULL;
 }
 
-static bool enum_has(const struct btf *btf, const struct btf_type *type, const char *name)
+static bool enum_has(const struct kernel_btf *btf, const struct btf_type *type, const char *name)
 {
 	for (int i = 0; type && i < btf_vlen(type); i++)
-		if (!strcmp(btf__name_by_offset(btf, btf_enum(type)[i].name_off), name))
+		if (!strcmp(kernel_btf_string(btf, btf_enum(type)[i].name_off), name))
 			return true;
 	return false;
 }
 
-static bool switch_has_prev_state(const struct btf *btf)
+static bool switch_has_prev_state(const struct kernel_btf *btf)
 {
 	enum {
 		PARAMETER_COUNT = 5 /* the tracepoint's own data, preempt, prev, next, prev_state */
@@ -48,30 +49,30 @@ static bool switch_has_prev_state(const struct btf *btf)
 	const struct btf_type *type = find_type(btf, "btf_trace_sched_switch", BTF_KIND_TYPEDEF);
 
 	while (type && (btf_is_typedef(type) || btf_is_ptr(type)))
-		type = btf__type_by_id(btf, type->type);
+		type = kernel_btf_type(btf, type->type);
 	return type && btf_is_func_proto(type) && btf_vlen(type) >= PARAMETER_COUNT;
 }
 
-bool features_has_tracepoint(const struct btf *btf, const char *name)
+bool features_has_tracepoint(const struct kernel_btf *btf, const char *name)
 {
 	AUTO_FREE char *type = xasprintf("btf_trace_%s", name);
 
 	return find_type(btf, type, BTF_KIND_TYPEDEF);
 }
 
-bool features_has_exit_tracepoint(const struct btf *btf)
+bool features_has_exit_tracepoint(const struct kernel_btf *btf)
 {
 	return features_has_tracepoint(btf, "sched_exit_tp");
 }
 
-bool features_allocates_in_hooks(const struct btf *btf)
+bool features_allocates_in_hooks(const struct kernel_btf *btf)
 {
 	/* PREEMPT_RT refills the allocator's small reserve only at the next tick. */
 	return find_type(btf, "bpf_mem_alloc", BTF_KIND_STRUCT) &&
 	       !find_type(btf, "rt_spin_lock", BTF_KIND_FUNC);
 }
 
-static const char *first_missing(const struct btf *btf)
+static const char *first_missing(const struct kernel_btf *btf)
 {
 	static const struct {
 		const char *helper, *description;
@@ -88,7 +89,7 @@ static const char *first_missing(const struct btf *btf)
 	return switch_has_prev_state(btf) ? NULL : "a sched_switch tracepoint with prev_state";
 }
 
-struct error *features_test_kernel(const struct btf *btf)
+struct error *features_test_kernel(const struct kernel_btf *btf)
 {
 	const char *missing = first_missing(btf);
 	struct utsname system = { 0 };
@@ -168,7 +169,7 @@ bool features_has_counter_times(void)
 			     ARRAY_SIZE(program), NULL) != -EINVAL;
 }
 
-struct error *features_require(const struct btf *btf)
+struct error *features_require(const struct kernel_btf *btf)
 {
 	TRY(error_wrap(features_test_btf(btf), "cannot record"));
 	TRY(error_wrap(features_test_kernel(btf), "cannot record"));

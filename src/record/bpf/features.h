@@ -2,29 +2,27 @@
  * because distributions carry features back to old kernels. */
 #pragma once
 
-#include <bpf/btf.h>
-
 #include "base/error.h"
 
-#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+struct kernel_btf;
 
 /* The quick gate before a recording: refuses an old kernel or a lack of privilege in one line.
- * `btf` is NULL if btf__parse_raw() failed. */
-MUST_CHECK struct error *features_require(const struct btf *btf);
+ * `btf` is NULL if kernel_btf_open() failed. */
+MUST_CHECK struct error *features_require(const struct kernel_btf *btf);
 
 /* Whether a program can run in a resumed task without a kprobe. */
-bool features_has_exit_tracepoint(const struct btf *btf);
+bool features_has_exit_tracepoint(const struct kernel_btf *btf);
 
-bool features_has_tracepoint(const struct btf *btf, const char *name);
+bool features_has_tracepoint(const struct kernel_btf *btf, const char *name);
 
 /* Whether a hook can add to a hash map whose entries were not allocated beforehand. */
-bool features_allocates_in_hooks(const struct btf *btf);
+bool features_allocates_in_hooks(const struct kernel_btf *btf);
 
 /* Whether BPF may call bpf_perf_event_read_value, which Debian's Linux 6.12 does not allow. */
 bool features_has_counter_times(void);
 
 /* The gate's parts, for `offcpu check`. An error reads "WHY; FIX". */
-MUST_CHECK struct error *features_test_btf(const struct btf *btf);
-MUST_CHECK struct error *features_test_kernel(const struct btf *btf);
+MUST_CHECK struct error *features_test_btf(const struct kernel_btf *btf);
+MUST_CHECK struct error *features_test_kernel(const struct kernel_btf *btf);
 /* The error's errnum is EPERM if privilege is what is missing. */
 MUST_CHECK struct error *features_test_bpf(void);

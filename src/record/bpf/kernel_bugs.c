@@ -1,13 +1,12 @@
 #include "record/bpf/kernel_bugs.h"
 
-#include <bpf/btf.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/utsname.h>
 
 #include "base/memory.h"
+#include "record/bpf/kernel_btf.h"
 #include "record/kernel_file.h"
 
 /* Unlike KERNEL_VERSION(), it has room for a stable release past 255. */
@@ -118,11 +117,10 @@ struct kernel_identity kernel_identity_of_host(void)
 	return (struct kernel_identity){ system.release, system.version, .signature = signature };
 }
 
-struct error *kernel_bugs_test(const struct btf *btf, bool probes)
+struct error *kernel_bugs_test(const struct kernel_btf *btf, bool probes)
 {
 	struct kernel_identity kernel = kernel_identity_of_host();
 
-	kernel.has_hardened_usercopy =
-		btf__find_by_name_kind(btf, "__check_object_size", BTF_KIND_FUNC) > 0;
+	kernel.has_hardened_usercopy = kernel_btf_find(btf, BTF_KIND_FUNC, "__check_object_size");
 	return kernel_bugs_find(&kernel, probes);
 }

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-struct btf;
+struct kernel_btf;
 
 struct kernel_identity {
 	const char *release, *version; /* as from uname() */
@@ -21,4 +21,4 @@ bool kernel_bugs_allow_build_ids(const struct kernel_identity *kernel);
 /* The error reads "WHY; FIX". With `probes`, the bugs that only --span meets count too. */
 MUST_CHECK struct error *kernel_bugs_find(const struct kernel_identity *kernel, bool probes);
 /* The same for the running kernel. */
-MUST_CHECK struct error *kernel_bugs_test(const struct btf *btf, bool probes);
+MUST_CHECK struct error *kernel_bugs_test(const struct kernel_btf *btf, bool probes);

@@ -10,6 +10,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "record/bpf/attach_points.h"
 #include "record/bpf/features.h"
 #include "record/bpf/kernel_bugs.h"
 #include "record/bpf/kernel_types.h"
@@ -32,6 +33,7 @@ enum {
 
 struct programs {
 	struct offcpu_bpf *skeleton;
+	struct attach_points *attach_points;
 	struct raw_rule_bucket *rules;
 	struct raw_cpu *cpus;
 	int cpu_count;
@@ -77,7 +79,7 @@ static void set_options(struct raw_options *raw, const struct recorder_options *
 		raw->subjects[number] = syscall_class_of(number).subject;
 }
 
-static struct error *choose_programs(struct programs *programs, const struct btf *btf,
+static struct error *choose_programs(struct programs *programs, const struct kernel_btf *btf,
 				     const struct recorder_options *options)
 {
 	struct offcpu_bpf *skeleton = programs->skeleton;
@@ -95,7 +97,7 @@ static struct error *choose_programs(struct programs *programs, const struct btf
 	bpf_program__set_autoload(skeleton->progs.offcpu_enter, spans);
 	bpf_program__set_autoload(skeleton->progs.offcpu_exit, spans);
 	request_hooks_choose(skeleton, btf);
-	return NULL;
+	return attach_points_find(programs->attach_points, skeleton->obj, btf);
 }
 
 static size_t machine_thread_count(void)
@@ -110,7 +112,7 @@ static size_t machine_thread_count(void)
 	return slash ? strtoul(slash + 1, NULL, 10) : 0;
 }
 
-static void size_thread_maps(struct offcpu_bpf *skeleton, const struct btf *btf,
+static void size_thread_maps(struct offcpu_bpf *skeleton, const struct kernel_btf *btf,
 			     const struct target *target, bool spans)
 {
 	struct bpf_map *maps[] = { skeleton->maps.threads, skeleton->maps.spans };
@@ -149,7 +151,8 @@ struct error *programs_open(const struct recorder_options *options, const struct
 
 	libbpf_set_print(print_if_debugging);
 	programs->types_fd = memfd_create("kernel types", MFD_CLOEXEC);
-	if (programs->types_fd < 0)
+	programs->attach_points = attach_points_create();
+	if (programs->types_fd < 0 || !programs->attach_points)
 		return bpf_failure(errno, "open the BPF programs");
 	programs->cpu_count = libbpf_num_possible_cpus();
 	if (programs->cpu_count < 0)
@@ -163,12 +166,12 @@ struct error *programs_open(const struct recorder_options *options, const struct
 	if (!skeleton)
 		return bpf_failure(errno, "open the BPF programs");
 
-	struct btf *btf = btf__parse_raw(KERNEL_BTF_PATH);
+	struct kernel_btf *btf = kernel_btf_open(KERNEL_BTF_PATH);
 	struct error *error = choose_programs(programs, btf, options);
 
 	if (!error)
 		size_thread_maps(skeleton, btf, target, options->spans.count);
-	btf__free(btf);
+	kernel_btf_close(btf);
 	TRY(error);
 	set_options(&skeleton->rodata->options, options, target, counter_count);
 	bpf_map__set_max_entries(skeleton->maps.targets,
@@ -218,6 +221,7 @@ void programs_destroy(struct programs *programs)
 	if (programs->rules)
 		munmap(programs->rules, rules_size);
 	offcpu_bpf__destroy(programs->skeleton);
+	attach_points_destroy(programs->attach_points);
 	close_pointee(&programs->types_fd);
 	free(programs->cpus);
 	free(programs);

@@ -17,7 +17,7 @@ enum {
 	TOTALS_RESERVED = 1 << 11,
 };
 
-void request_hooks_choose(struct offcpu_bpf *skeleton, const struct btf *btf)
+void request_hooks_choose(struct offcpu_bpf *skeleton, const struct kernel_btf *btf)
 {
 	bool has_tracepoints = features_has_tracepoint(btf, "sock_recv_length") &&
 			       features_has_tracepoint(btf, "sk_data_ready");

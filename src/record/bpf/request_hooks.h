@@ -7,7 +7,7 @@
 
 #include "requests/request_records.h"
 
-struct btf;
+struct kernel_btf;
 struct offcpu_bpf;
 
 /* Start with { skeleton }. */
@@ -24,7 +24,7 @@ struct request_readers {
 };
 
 /* Before the programs are loaded. */
-void request_hooks_choose(struct offcpu_bpf *skeleton, const struct btf *btf);
+void request_hooks_choose(struct offcpu_bpf *skeleton, const struct kernel_btf *btf);
 
 /* After a failure nothing is attached, and the rest finds nothing. */
 MUST_CHECK struct error *request_hooks_attach(struct request_hooks *hooks);
