@@ -136,6 +136,17 @@ static __always_inline bool in_scope(struct task_struct *task, __u32 cpu)
 	return !options.in_cgroup || in_cgroup(task);
 }
 
+/* A child of the recorder that runs the recorder's own program, and is not the command. */
+static __noinline bool is_helper(struct task_struct *task, __u32 pid)
+{
+	struct task_struct *parent = BPF_CORE_READ(task, real_parent);
+
+	return visible_id(BPF_CORE_READ(parent, group_leader, thread_pid)) == options.own_pid &&
+	       pid != control.launched_pid &&
+	       BPF_CORE_READ(task, mm, exe_file, f_inode) ==
+		       BPF_CORE_READ(parent, mm, exe_file, f_inode);
+}
+
 /* Whether -a, -G or -C may take the task. Idle tasks have id 0. */
 static __always_inline bool is_eligible(struct task_struct *task)
 {
@@ -144,7 +155,7 @@ static __always_inline bool is_eligible(struct task_struct *task)
 	if (!learnt.pid_namespace)
 		return false;
 	read_ids(task, &pid, &tid);
-	return tid && pid != options.own_pid;
+	return tid && pid != options.own_pid && !is_helper(task, pid);
 }
 
 static const struct thread blank_thread;

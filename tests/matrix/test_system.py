@@ -37,6 +37,7 @@ def test_all_cpus_without_idle_tasks_or_the_recorder(guest):
     pids = {thread["pid"] for thread in report["threads"]}
     assert 1 in pids and not pids & {0, truth(recording.stdout)["recorder"]}
     assert not [thread for thread in report["threads"] if thread["comm"].startswith("swapper")]
+    assert not threads_named(report, "offcpu-io") + threads_named(report, "offcpu-parser")
     [kernel_thread], [program] = threads_named(report, "kthreadd"), threads_named(report, "known")
     assert kernel_thread["kernel_thread"] and not program.get("kernel_thread")
 

@@ -139,7 +139,7 @@ struct error *programs_list_targets(struct programs *programs, const struct targ
 			return bpf_failure(errno, "list the targets");
 	}
 	programs_control(programs)->cgroup_id = target->cgroup_id;
-	if (target->records_command)
+	if (target->records_command || target->everything)
 		programs_control(programs)->launched_pid = target->launch.pid;
 	return NULL;
 }
