@@ -1,6 +1,7 @@
 """Which waits fire --trigger, and what --keep-running writes."""
 
 import re
+import sys
 
 import pytest
 from harness import Recording, end_ns, needs_root, record, workload
@@ -40,8 +41,23 @@ def test_a_thread_that_is_held_up_triggers_among_idle_ones(tmp_path, stall, reas
     assert record_triggers(tmp_path, IDLERS, stall) == [("handler", reason)]
 
 
-def test_a_sleep_that_is_not_repeated_triggers(tmp_path):
-    assert record_triggers(tmp_path, "sh", "-c", "sleep 0.3; true") == [("sleep", "sleep")]
+def test_a_workers_sleep_that_is_not_repeated_triggers(tmp_path):
+    script = "import threading, time; threading.Thread(target=time.sleep, args=[0.3]).start()"
+    assert [why for _, why in record_triggers(tmp_path, sys.executable, "-c", script)] == ["sleep"]
+
+
+def test_a_shell_that_sleeps_between_commands_does_not_trigger(tmp_path):
+    script = "sleep 0.05; sleep 0.05; pause() { for i in 1 2; do sleep 0.3; done; }; pause; true"
+    assert record_triggers(tmp_path, "bash", "-c", script) == []
+
+
+def test_a_main_thread_that_sleeps_and_then_joins_the_others_does_not_trigger(tmp_path):
+    script = """
+import threading, time
+worker = threading.Thread(target=lambda: [time.sleep(0.05) for _ in range(10)])
+worker.start(), time.sleep(0.3), worker.join()
+"""
+    assert record_triggers(tmp_path, sys.executable, "-c", script) == []
 
 
 def test_a_named_reason_counts_idle_waits_too_but_lock_means_locks(tmp_path):

@@ -66,9 +66,14 @@ static bool is_held_up(struct trigger *trigger, struct trigger_thread *thread,
 
 	if (kind == WAIT_HOLDS_UP)
 		return true;
+
+	/* A main thread that joins the others after its sleep was only letting them run. */
+	bool joins = thread->leads_others && site.reason == REASON_FUTEX &&
+		     thread->undecided.site.reason == REASON_SLEEP;
+
 	if (wait->is_over || could_fire)
 		decide(trigger, thread, wait->tid, wait->comm,
-		       site_is_apart(&thread->undecided.site, &site));
+		       !joins && site_is_apart(&thread->undecided.site, &site));
 
 	bool is_first = kind == WAIT_MAY_BE_IDLE && !wait_habits_include(&thread->habits, &site);
 	/* Whoever names a thread that only sleeps can mean nothing else. */
@@ -82,7 +87,8 @@ static bool is_held_up(struct trigger *trigger, struct trigger_thread *thread,
 	if (could_fire && is_first && !held_up) {
 		thread->undecided.site = site;
 		thread->undecided.start_ns = wait->start_ns;
-		thread->undecided.timed_out = wait->timed_out;
+		thread->undecided.fires_if_last =
+			site.reason == REASON_SLEEP && wait->timed_out && !wait->is_main;
 	}
 	wait_habits_add(&thread->habits, &site);
 	return held_up;
@@ -148,7 +154,5 @@ void trigger_consider_work(struct trigger *trigger, const struct catalog *catalo
 void trigger_end_thread(struct trigger *trigger, struct trigger_thread *thread, uint32_t tid,
 			const char *comm)
 {
-	decide(trigger, thread, tid, comm,
-	       thread->undecided.site.reason == REASON_SLEEP && thread->undecided.timed_out &&
-		       !thread->leads_others);
+	decide(trigger, thread, tid, comm, thread->undecided.fires_if_last);
 }

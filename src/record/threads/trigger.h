@@ -41,7 +41,7 @@ struct trigger_thread {
 	struct {
 		struct habit_site site;
 		uint64_t start_ns;
-		bool timed_out;
+		bool fires_if_last;
 	} undecided;
 };
 

@@ -152,6 +152,9 @@ bool site_is_apart(const struct habit_site *wait, const struct habit_site *rest)
 {
 	bool sleeps = wait->reason == REASON_SLEEP;
 
+	/* Work does not come from a child's exit: this is a shell or its like, between commands. */
+	if (rest->reason == REASON_CHILD)
+		return false;
 	if (sleeps && rest->reason != REASON_SLEEP)
 		return true;
 	return rest->depth && wait->depth > rest->depth + (sleeps ? 0 : DEPTH_TOLERANCE);
