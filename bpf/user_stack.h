@@ -2,6 +2,7 @@
  * first address without a rule, the stack is copied for the recorder to unwind and learn from. */
 #pragma once
 
+#include "runtime/jvm.h"
 #include "stack_copy.h"
 
 /* Not static, so that the verifier goes through it once and not at each step. */
@@ -25,15 +26,19 @@ __noinline __u64 find_rule(__u64 address, __u64 family, __u64 space)
 enum step {
 	STEP_TAKEN,
 	STEP_LAST,
-	STEP_NEEDS_WINDOW
+	STEP_NEEDS_WINDOW,
+	STEP_NEEDS_JVM
 };
 
 /* Moves nothing unless the step is taken, so that it can be tried again with another window. */
-static __always_inline enum step step_out(struct scratch *scratch)
+static __always_inline enum step step_out(const struct stack_walk *walk)
 {
+	struct scratch *scratch = walk->scratch;
 	const struct raw_identity *task = &scratch->event.header.task;
 	struct unwinding *at = &scratch->unwinding;
 
+	if (at->address - walk->jvm_code_start < walk->jvm_code_size)
+		return STEP_NEEDS_JVM;
 	/* A recursion, or a step that is tried again. */
 	if (at->address != at->ruled_address) {
 		at->ruled_address = at->address;
@@ -92,7 +97,9 @@ static long unwind_frames(__u32 round, struct stack_walk *walk)
 	enum step step = STEP_TAKEN;
 
 	for (int i = 0; i < STEPS_A_CALL && step == STEP_TAKEN; i++)
-		step = step_out(scratch);
+		step = step_out(walk);
+	if (step == STEP_NEEDS_JVM)
+		return jvm_step(scratch->event.context) ? LOOP_ON : LOOP_STOP;
 	if (step != STEP_NEEDS_WINDOW)
 		return step == STEP_LAST ? LOOP_STOP : LOOP_ON;
 	if (scratch->unwinding.wanted % 8)
@@ -119,12 +126,14 @@ static __always_inline bool has_user_stack(struct raw_event *event, struct task_
 /* Of the current task, after the header and the kernel frames are in place. */
 static __noinline void take_user_stack(void *ctx, struct scratch *scratch, struct task_struct *task)
 {
-	struct stack_walk walk = { ctx, scratch };
+	struct stack_walk walk = { ctx, .scratch = scratch };
 
 	unwinding_begin(&scratch->unwinding, user_registers(task));
 	scratch->unwinding.address =
 		unprobed_pc(task, scratch->unwinding.address, scratch->event.header.task.space);
 	scratch->unwinding.top = scratch->unwinding.sp + bytes_to_top(task, scratch->unwinding.sp);
+	if (control.has_runtimes)
+		jvm_begin(&walk);
 	bpf_loop(2 * RAW_USER_FRAMES_MAX, unwind_frames, &walk, 0);
 	if (scratch->unwinding.whole) {
 		scratch->event.user_stack = RAW_USER_FRAMES;

@@ -4,6 +4,12 @@
 
 #include "stack_window.h"
 
+static __always_inline const struct raw_runtime *runtime_of(const struct raw_identity *task)
+{
+	return bpf_map_lookup_elem(&runtimes, &task->space)
+		       ?: bpf_map_lookup_elem(&runtimes, &task->family);
+}
+
 static __always_inline const void *managed_layout(struct scratch *scratch)
 {
 	return scratch->managed.runtime.layout;

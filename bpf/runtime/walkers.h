@@ -2,11 +2,15 @@
  * functions are not static, so that the verifier goes through each once. */
 #pragma once
 
+#include "runtime/jvm.h"
 #include "runtime/python.h"
 
 static __always_inline void walk_managed_frames(__u64 walker, __u32 context)
 {
 	switch (walker) {
+	case RAW_WALKER_JVM:
+		jvm_walk(context);
+		break;
 	case RAW_WALKER_PYTHON:
 		python_walk(context);
 		break;
@@ -53,11 +57,8 @@ __noinline int find_managed_frames(__u32 context)
 	if (!scratch)
 		return 0;
 
-	const struct raw_identity *task = &scratch->event.header.task;
-	const struct raw_runtime *runtime = bpf_map_lookup_elem(&runtimes, &task->space);
+	const struct raw_runtime *runtime = runtime_of(&scratch->event.header.task);
 
-	if (!runtime)
-		runtime = bpf_map_lookup_elem(&runtimes, &task->family);
 	if (!runtime)
 		return 0;
 	bpf_probe_read_kernel(&scratch->managed.runtime, sizeof(*runtime), runtime);
@@ -99,7 +100,7 @@ static long send_description(__u32 index, struct stack_walk *walk)
 static __always_inline void take_managed_frames(void *ctx, struct scratch *scratch,
 						struct task_struct *task, struct thread *thread)
 {
-	struct stack_walk walk = { ctx, scratch };
+	struct stack_walk walk = { ctx, .scratch = scratch };
 
 	if (!control.has_runtimes)
 		return;

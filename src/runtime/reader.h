@@ -10,9 +10,12 @@
 #include "runtime/managed_records.h"
 #include "runtime/traits.h"
 
-/* A process's memory. It lasts for one call of a reader, and keeps the pages that were read. */
+/* A process's memory, as it was at some time after an event. It keeps the pages that were read. */
 struct memory {
 	bool (*read)(struct memory *memory, uint64_t address, void *bytes, size_t size);
+	/* Optional. Reads up to a word again, and drops all pages if it has changed. */
+	void (*refresh)(struct memory *memory, uint64_t address, size_t size);
+	uint64_t event_ns;
 };
 
 /* A mapped file that runtime_info.modules matches. Addresses are the process's. */
@@ -40,6 +43,12 @@ struct attachment {
 struct native_frame {
 	uint64_t address; /* less 1 if it is a return address */
 	uint64_t sp, fp;
+};
+
+enum generated_step {
+	GENERATED_ELSEWHERE, /* the code is not the runtime's */
+	GENERATED_UNKNOWN,
+	GENERATED_LEFT
 };
 
 /* A thread whose stack the recorder has unwound. */
@@ -83,6 +92,13 @@ struct runtime_reader {
 	size_t (*locate)(void *state, struct memory *memory, const struct raw_managed_frame *frame,
 			 struct description description, struct managed_location *locations,
 			 size_t capacity);
+	/* Optional, for generated code without frame pointers. Moves to the caller, whose address
+	 * is left as it was found. `registers` is NULL if the frame is in a call. */
+	enum generated_step (*step_out)(void *state, struct memory *memory, const __u64 *registers,
+					struct native_frame *frame);
+	/* Optional. Names generated code that has no managed frames, and stays where it is. */
+	bool (*name_stub)(void *state, struct memory *memory, uint64_t address, char *name,
+			  size_t size);
 	/* Optional. Whether a native frame there has managed frames in it. */
 	bool (*runs_frames)(void *state, uint64_t address);
 	/* Optional. Opens the names in its perf map that only repeat the managed frames. */

@@ -1,5 +1,6 @@
 #include "record/decode/managed_frames.h"
 
+#include "base/units.h"
 #include "runtime/runtime.h"
 
 enum {
@@ -71,13 +72,14 @@ bool managed_frames_learn(struct managed_frames *frames, const struct raw_descri
 struct memory *managed_frames_memory(struct managed_frames *frames, struct process *process,
 				     const struct raw_header *event)
 {
-	uint64_t key = hash_mix(hash_mix(0, event->task.space), event->time_ns);
-
-	if (key != frames->memory_key || frames->memory.space != process->space) {
-		frames->memory_key = key;
+	if (event->task.space != frames->memory_token || event->time_ns > frames->memory_ns ||
+	    frames->memory.space != process->space) {
+		frames->memory_token = event->task.space;
+		frames->memory_ns = clock_ns(CLOCK_MONOTONIC);
 		space_memory_deinit(&frames->memory);
 		space_memory_init(&frames->memory, process->space);
 	}
+	frames->memory.memory.event_ns = event->time_ns;
 	return &frames->memory.memory;
 }
 

@@ -12,7 +12,7 @@ struct managed_frames {
 	struct map index;
 	VEC(frame_id) chains; /* of inlined frames, outermost first, each ending with 0 */
 	struct space_memory memory;
-	uint64_t memory_key;
+	uint64_t memory_token, memory_ns; /* its space, and when its oldest page was read */
 };
 
 void managed_frames_deinit(struct managed_frames *frames);
@@ -22,7 +22,7 @@ void managed_frames_forget(struct managed_frames *frames);
 /* Returns whether frames of the function were taken for unknown before. */
 bool managed_frames_learn(struct managed_frames *frames, const struct raw_description *description);
 
-/* The process's memory, for the event. A checkpoint's events share the pages that were read. */
+/* The process's memory, for the event. Pages that were read since then are shared. */
 struct memory *managed_frames_memory(struct managed_frames *frames, struct process *process,
 				     const struct raw_header *event);
 

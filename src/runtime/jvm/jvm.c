@@ -1,49 +1,135 @@
-/* HotSpot, and Java's standard library as a perf map names it. */
-#include <string.h>
+/* Finds a HotSpot JVM's layout, and hands out its reader. hotspot.h says how it is read. */
+#include <stdio.h>
 
-#include "base/text.h"
-#include "runtime/runtime.h"
+#include "runtime/jvm/frames.h"
+#include "runtime/jvm/hotspot.h"
+#include "runtime/jvm/names.h"
+#include "runtime/jvm/pauses.h"
+#include "runtime/jvm/threads.h"
 
-static enum role role_of(const char *name)
+_Static_assert(sizeof(struct jvm_layout) <= sizeof(__u64) * RAW_LAYOUT_WORDS, "it fits");
+
+/* Returns false until the JVM has made its code cache and its interpreter. */
+static bool find_code(struct hotspot *hotspot, struct memory *memory)
 {
-	/* All threads begin alike. Until Java code or a pause, they only serve. */
-	if (CONTAINS_ANY(name, "thread_native_entry", "JVM_WaitForReferencePendingList"))
-		return ROLE_SERVICE;
-	if (CONTAINS_ANY(name, "JavaCalls::call", "VMThread::inner_execute"))
-		return ROLE_JOB;
-	if (STARTS_WITH_ANY(name, "JVM_Sleep"))
-		return ROLE_SLEEP;
-	if (!strcmp(name, "Interpreter") || STARTS_WITH_ANY(name, "StubRoutines"))
-		return ROLE_INTERPRETER;
-	return ROLE_UNKNOWN;
+	const struct vm_structs *vm = &hotspot->vm;
+	struct jvm_layout *layout = &hotspot->layout;
+	uint64_t list = read_u64(memory, vm->code_heaps), queue = read_u64(memory, vm->interpreter);
+	uint32_t count = read_u32(memory, list + vm->list_length);
+
+	for (uint32_t i = 0; i < count && i < JVM_HEAPS_MAX; i++) {
+		uint64_t heap =
+			read_u64(memory, read_u64(memory, list + vm->list_items) + 8ULL * i);
+
+		layout->heaps[i] = (struct jvm_heap){
+			read_u64(memory, heap + vm->heap_memory + vm->space_low),
+			read_u64(memory, heap + vm->heap_memory + vm->space_high),
+			read_u64(memory, heap + vm->heap_segment_map + vm->space_low)
+		};
+		layout->segment_shift = read_u32(memory, heap + vm->heap_segment_shift);
+	}
+	layout->code_start = read_u64(memory, vm->code_low);
+	layout->code_size = read_u64(memory, vm->code_high) - layout->code_start;
+	layout->interpreter = read_u64(memory, queue + vm->queue_buffer);
+	layout->interpreter_size = read_u32(memory, queue + vm->queue_limit);
+	layout->call_stub_return = read_u64(memory, vm->call_stub_return);
+	return count && layout->interpreter && layout->call_stub_return;
 }
 
-static struct frame_traits classify(const struct function *function)
+static void describe_blobs(struct hotspot *hotspot)
 {
-	struct frame_traits traits = { .role = role_of(function->name) };
+	const struct vm_structs *vm = &hotspot->vm;
+	struct jvm_layout *layout = &hotspot->layout;
 
-	/* The class follows the result's type: "void java.lang.Thread.sleep(long)". */
-	if (STARTS_WITH_ANY(function->module, "libjvm.") ||
-	    STARTS_WITH_ANY(strchrnul(function->name, ' '), " java.", " jdk.", " sun."))
-		traits.layer = LAYER_RUNTIME;
-	if (CONTAINS_ANY(function->words, " reentrant lock lock ", " reentrant read write lock "))
-		traits.primitive = PRIMITIVE_RUNTIME_LOCK;
-	return traits;
+	layout->has_relative_blobs = vm->nmethod_immutable;
+	layout->block_header_size = vm->block_size;
+	layout->nmethod_size = vm->nmethod_size;
+	layout->header_size = vm->blob_header_size;
+	layout->frame_size = vm->blob_frame_size;
+	layout->frame_complete = vm->blob_frame_complete;
+	layout->code_begin = vm->blob_code;
+	layout->stubs = vm->nmethod_stubs;
+	layout->compile_id = vm->nmethod_id;
+	layout->deopt_handler = vm->nmethod_deopt;
+	layout->deopt_mh_handler = vm->nmethod_deopt_mh;
+	layout->original_pc = vm->nmethod_original_pc;
+	layout->call_wrapper = (int16_t)vm->call_wrapper_slot;
 }
+
+/* Without jstat's counters, any collection may have unloaded classes. */
+static void watch_unloading(struct hotspot *hotspot, struct memory *memory)
+{
+	const struct vm_structs *vm = &hotspot->vm;
+
+	hotspot->layout.unloaded_classes =
+		vm_counter(vm, memory, "java.cls.unloadedClasses")
+			?: read_u64(memory, vm->java_heap) + vm->java_heap_collections;
+	hotspot_generation(hotspot, memory);
+}
+
+static enum attach_result find_layout(const struct runtime_file *file, struct memory *memory,
+				      struct hotspot *hotspot)
+{
+	enum attach_result result = vm_structs_read(file, memory, &hotspot->vm, &hotspot->version);
+
+	if (result != ATTACH_DONE)
+		return result;
+	/* The JVM makes them in this order, and pages are kept once they have been read. */
+	if (!read_u64(memory, hotspot->vm.thread_klass) || !find_code(hotspot, memory) ||
+	    !jvm_threads_init(hotspot, memory))
+		return ATTACH_LATER;
+	describe_blobs(hotspot);
+	watch_unloading(hotspot, memory);
+	jvm_pauses_init(hotspot, file, memory);
+	return ATTACH_DONE;
+}
+
+static void detach(void *state)
+{
+	hotspot_forget(state);
+	jvm_threads_forget(state);
+	free(state);
+}
+
+static enum attach_result attach(const struct runtime_file *file, struct memory *memory,
+				 struct attachment *attachment)
+{
+#ifdef __x86_64__
+	const bool knows_machine = true;
+#else
+	const bool knows_machine = false;
+#endif
+	struct hotspot *hotspot = xcalloc(1, sizeof(*hotspot));
+	enum attach_result result =
+		knows_machine ? find_layout(file, memory, hotspot) : ATTACH_UNSUPPORTED;
+
+	if (result != ATTACH_DONE) {
+		snprintf(attachment->note, sizeof(attachment->note),
+			 "A JVM is not HotSpot 17, 21 or 25 on x86-64, so its Java methods have "
+			 "names "
+			 "only if it writes a perf map and keeps frame pointers");
+		detach(hotspot);
+		return result;
+	}
+	attachment->state = hotspot;
+	attachment->walker.walker = RAW_WALKER_JVM;
+	memcpy(attachment->walker.layout, &hotspot->layout, sizeof(hotspot->layout));
+	return ATTACH_DONE;
+}
+
+static const struct runtime_reader reader = {
+	.attach = attach,
+	.detach = detach,
+	.step_out = jvm_step_out,
+	.name_stub = jvm_name_stub,
+	.walk = jvm_walk_copy,
+	.locate = jvm_locate,
+};
 
 const struct runtime_info jvm_runtime = {
 	.name = "jvm",
 	.modules = (const char *const[]){ "libjvm.so", NULL },
-	.classify = classify,
-	.missing_map_advice =
-		"The JVM has no perf map, so Java methods have no names. Start java with "
-		"-XX:+PreserveFramePointer, and run `jcmd PID Compiler.perfmap` while recording or "
-		"add -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
-	.map_at_exit = { "+DumpPerfMapAtExit",
-			 "The JVM had not exited, so it had not written its perf map. To name Java "
-			 "methods, run `jcmd PID Compiler.perfmap` while recording" },
-	.frame_pointers = { "+PreserveFramePointer",
-			    "Java stacks are cut short, or skip methods, unless java is started "
-			    "with -XX:+PreserveFramePointer" },
+	.classify = jvm_classify,
+	.reader = &reader,
 	.scheduler = "java.lang.VirtualThread.",
 };

@@ -40,7 +40,7 @@ static enum attach_result attach(struct space *space, const struct region *regio
 	const struct runtime_reader *reader = runtime_info(runtime)->reader;
 	struct mapped_file mapped = {
 		{ region->module->path, region->start, region->end, &mapped.contents, find_symbol },
-		{ read_contents },
+		{ .read = read_contents },
 		region->module,
 		space->proc.root,
 		region->bias,

@@ -46,9 +46,20 @@ static bool read_pages(struct memory *memory, uint64_t address, void *bytes, siz
 	return true;
 }
 
+static void refresh(struct memory *memory, uint64_t address, size_t size)
+{
+	struct space_memory *kept = (struct space_memory *)memory;
+	uint64_t before = 0, now = 0;
+
+	if (read_pages(memory, address, &before, size) &&
+	    !space_read(kept->space, address, &now, size) && now != before)
+		space_memory_deinit(kept);
+}
+
 void space_memory_init(struct space_memory *memory, const struct space *space)
 {
-	*memory = (struct space_memory){ { read_pages }, .space = space };
+	*memory =
+		(struct space_memory){ { .read = read_pages, .refresh = refresh }, .space = space };
 }
 
 void space_memory_deinit(struct space_memory *memory)

@@ -81,11 +81,25 @@ size_t binary_locate(struct binary *binary, const struct root *root, uint64_t fi
 	return 1;
 }
 
+static bool name_stub(struct space *space, uint64_t address, char *name, size_t size)
+{
+	const struct managed *managed = space->managed;
+	CLEANUP(space_memory_deinit) struct space_memory memory;
+
+	space_memory_init(&memory, space);
+	return managed && managed->reader->name_stub &&
+	       managed->reader->name_stub(managed->state, &memory.memory, address, name, size);
+}
+
 static void locate_outside_modules(struct space *space, uint64_t address, bool jit,
 				   struct location *location)
 {
 	struct name_pool *pool = &space->spaces->names;
-	const char *name = jit ? jit_name(space->jit, address) : NULL;
+	char stub[128];
+	const char *name = !jit ? NULL
+			   : name_stub(space, address, stub, sizeof(stub))
+				   ? stub
+				   : jit_name(space->jit, address);
 
 	*location = (struct location){ .offset = address, .jit = jit, .unnamed = !name };
 	location->name = name_pool_keep(

@@ -6,6 +6,7 @@
 #include "stacks/unwind/arch.h"
 #include "stacks/unwind/binary_steps.h"
 #include "stacks/unwind/go_stacks.h"
+#include "stacks/unwind/runtime_step.h"
 
 /* More would be a loop in damaged memory. */
 enum {
@@ -90,7 +91,9 @@ static const struct step *find_step(struct walk *walk)
 	if (!region)
 		return &unknown;
 	if (!region->module)
-		return jit_step(walk);
+		return runtime_step(walk->space, &walk->state, walk->returns, &walk->jit_step)
+			       ? &walk->jit_step
+			       : jit_step(walk);
 	binary_step(region->module, walk->space->proc.root, pc_of(walk) - region->bias,
 		    walk->returns, &walk->file_step);
 	return &walk->file_step;

@@ -1,6 +1,7 @@
 /* Walks a copy of a user stack by unwind tables, else the machine code, else frame pointers. */
 #pragma once
 
+#include "runtime/reader.h"
 #include "stacks/process/space.h"
 
 /* By DWARF number, for the architecture that we run on. */
@@ -45,6 +46,7 @@ struct stack_copy {
 	const uint64_t *returns;
 	size_t return_count;
 	const uint8_t *code; /* UNWIND_CODE_BYTES around the pc, or NULL to read the process */
+	struct memory *live; /* for a runtime's reader, or NULL */
 };
 
 /* How to step out of a frame knowing only pc, sp, the frame pointer and (in the innermost frame on

@@ -1,0 +1,188 @@
+/* HotSpot. Its frames are on the native stack, and the code cache says how large each is, so they
+ * need no rules and nothing goes stale when code is replaced. The native unwinder calls jvm_step()
+ * for them, which leaves in each frame's address what jvm_walk() makes a managed frame of. */
+#pragma once
+
+#include "runtime/managed.h"
+
+#define jvm_at_most at_most
+#include "runtime/jvm_shared.h"
+
+enum {
+	/* A compiled frame's word: 01, the compile id, the address. An interpreted one's: 1, the
+	 * Method without its alignment, the bytecode pointer. */
+	JVM_WORD_INTERPRETED_SHIFT = 63,
+	JVM_WORD_COMPILED_SHIFT = 62,
+	JVM_WORD_ID_SHIFT = 47,
+	JVM_WORD_METHOD_SHIFT = 15,
+};
+
+struct jvm_scratch {
+	struct jvm_layout layout;
+	struct jvm_blob blob;
+	__u8 header[JVM_HEADER_BYTES];
+	__u64 slots[JVM_SLOT_RETURN - JVM_SLOT_BCP + 1];
+	__u32 unloaded_classes;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, RAW_CONTEXTS);
+	__type(key, __u32);
+	__type(value, struct jvm_scratch);
+} jvm_scratches SEC(".maps");
+
+static __always_inline struct jvm_scratch *jvm_scratch_of(__u32 context)
+{
+	return bpf_map_lookup_elem(&jvm_scratches, &context);
+}
+
+/* Before the unwinding. */
+static __always_inline void jvm_begin(struct stack_walk *walk)
+{
+	const struct raw_runtime *runtime = runtime_of(&walk->scratch->event.header.task);
+	struct jvm_scratch *jvm = jvm_scratch_of(walk->scratch->event.context);
+
+	if (!jvm)
+		return;
+	jvm->layout.code_size = 0;
+	if (runtime && runtime->walker == RAW_WALKER_JVM)
+		bpf_probe_read_kernel(&jvm->layout, sizeof(jvm->layout), runtime->layout);
+	walk->jvm_code_start = jvm->layout.code_start;
+	walk->jvm_code_size = jvm->layout.code_size;
+}
+
+static __always_inline bool jvm_move(struct scratch *scratch, __u64 word, __u64 sp,
+				     __u64 return_address, __u64 fp)
+{
+	struct unwinding *at = &scratch->unwinding;
+	__u64 depth = at_most(at->depth, RAW_USER_FRAMES_MAX - 1);
+
+	if (sp <= at->sp)
+		return false;
+	user_payload(scratch)[depth] = word;
+	scratch->low_sps[depth] = at->sp;
+	at->digest = mix(at->digest, word);
+	at->address = return_address - 1;
+	at->sp = sp;
+	at->fp = fp;
+	at->fp_saved_at = 0;
+	at->depth++;
+	return true;
+}
+
+#define JVM_SLOT(jvm, slot) ((jvm)->slots[(slot)-JVM_SLOT_BCP])
+
+static __always_inline bool jvm_step_interpreted(struct scratch *scratch, struct jvm_scratch *jvm)
+{
+	if (!read_user(NULL, jvm->slots, sizeof(jvm->slots),
+		       scratch->unwinding.fp + 8 * JVM_SLOT_BCP))
+		return false;
+
+	__u64 word = 1ULL << JVM_WORD_INTERPRETED_SHIFT |
+		     (JVM_SLOT(jvm, JVM_SLOT_METHOD) & -8ULL) << JVM_WORD_METHOD_SHIFT |
+		     (JVM_SLOT(jvm, JVM_SLOT_BCP) & JVM_BCP_MASK);
+
+	return jvm_move(scratch, word, JVM_SLOT(jvm, JVM_SLOT_SENDER_SP),
+			JVM_SLOT(jvm, JVM_SLOT_RETURN), JVM_SLOT(jvm, JVM_SLOT_LINK));
+}
+
+/* 0 unless the innermost frame is in the body or the epilogue of a compiled method. */
+static __always_inline __u64 jvm_innermost_size(const struct jvm_blob *blob, __u64 pc)
+{
+	__u8 code[8];
+
+	if (!blob->is_method || pc < blob->frame_complete || pc >= blob->stubs ||
+	    !read_user(NULL, code, sizeof(code), pc - 1))
+		return 0;
+
+	enum jvm_frame_state state = jvm_epilogue_state(code);
+
+	return state == JVM_FRAME_WHOLE ? blob->frame_bytes : state == JVM_FRAME_NONE ? 8 : 16;
+}
+
+static __always_inline bool jvm_step_blob(struct scratch *scratch, struct jvm_scratch *jvm)
+{
+	const struct unwinding *at = &scratch->unwinding;
+	__u64 word = at->address, address = jvm_find_blob(&jvm->layout, NULL, word), saved[2];
+	struct jvm_blob *blob = &jvm->blob;
+
+	if (!address || !read_user(NULL, jvm->header, sizeof(jvm->header), address))
+		return false;
+	jvm_parse_blob(&jvm->layout, address, jvm->header, blob);
+
+	__u64 size = at->depth ? blob->frame_bytes : jvm_innermost_size(blob, word);
+	/* Stubs that declare no size keep a frame pointer when they call. */
+	__u64 sp = size ? at->sp + size : at->fp + 16;
+
+	if ((!size && (!at->depth || blob->is_method)) ||
+	    !read_user(NULL, saved, sizeof(saved), sp - 16))
+		return false;
+	if (at->depth && jvm_is_deoptimised(blob, word + 1))
+		word = jvm_word(NULL, at->sp + blob->original_pc) - 1;
+	if (word >> JVM_WORD_ID_SHIFT)
+		return false;
+	if (blob->is_method)
+		word |= 1ULL << JVM_WORD_COMPILED_SHIFT |
+			(__u64)(blob->compile_id & JVM_COMPILE_ID_MASK) << JVM_WORD_ID_SHIFT;
+	return jvm_move(scratch, word, sp, saved[1], size == 8 ? at->fp : saved[0]);
+}
+
+/* Returns whether it moved to the caller. What is rare and delicate is left to the recorder. */
+__noinline int jvm_step(__u32 context)
+{
+	struct scratch *scratch = scratch_of(context);
+	struct jvm_scratch *jvm = jvm_scratch_of(context);
+
+	if (!scratch || !jvm || scratch->unwinding.depth >= RAW_USER_FRAMES_MAX)
+		return false;
+
+	struct unwinding *at = &scratch->unwinding;
+
+	if (at->fp_saved_at)
+		at->fp = jvm_word(NULL, at->fp_saved_at);
+	if (at->address - jvm->layout.interpreter < jvm->layout.interpreter_size)
+		return at->depth && jvm_step_interpreted(scratch, jvm);
+	return jvm_step_blob(scratch, jvm);
+}
+
+static long jvm_take_frame(__u32 index, struct stack_walk *walk)
+{
+	struct scratch *scratch = walk->scratch;
+	struct jvm_scratch *jvm = walk->ctx;
+	__u64 *word = &user_payload(scratch)[at_most(index, RAW_USER_FRAMES_MAX - 1)];
+	__u64 sp = native_sp(scratch, index);
+
+	if (*word >> JVM_WORD_INTERPRETED_SHIFT) {
+		add_managed_frame(scratch, *word << 1 >> (JVM_WORD_METHOD_SHIFT + 1) & -8ULL,
+				  JVM_INTERPRETED | (*word & JVM_BCP_MASK), jvm->unloaded_classes,
+				  sp);
+		*word = jvm->layout.interpreter;
+	} else if (*word >> JVM_WORD_COMPILED_SHIFT) {
+		__u32 id = *word >> JVM_WORD_ID_SHIFT & JVM_COMPILE_ID_MASK;
+
+		*word &= (1ULL << JVM_WORD_ID_SHIFT) - 1;
+		add_managed_frame(scratch, *word, index ? JVM_AT_RETURN : JVM_AT_INSTRUCTION, id,
+				  sp);
+	} else if (*word + 1 == jvm->layout.call_stub_return &&
+		   scratch->event.header.kind <= RAW_SHORT_WAIT) {
+		/* A JavaCallWrapper begins with its thread. */
+		__u64 slot = native_sp(scratch, index + 1) - 16 + 8 * jvm->layout.call_wrapper;
+
+		scratch->managed.thread_word = jvm_word(NULL, jvm_word(NULL, slot));
+	}
+	return LOOP_ON;
+}
+
+__noinline int jvm_walk(__u32 context)
+{
+	struct scratch *scratch = scratch_of(context);
+	struct jvm_scratch *jvm = jvm_scratch_of(context);
+	struct stack_walk walk = { jvm, .scratch = scratch };
+
+	if (!scratch || !jvm || !jvm->layout.code_size)
+		return 0;
+	jvm->unloaded_classes = jvm_word(NULL, jvm->layout.unloaded_classes) & JVM_UNLOADED_MASK;
+	bpf_loop(native_count(scratch), jvm_take_frame, &walk, 0);
+	return 0;
+}
