@@ -144,3 +144,34 @@ void json_put_stack(struct json *json, struct labels *labels, stack_id stack)
 
 	json_put_literal(json, piece->bytes, piece->size);
 }
+
+void json_label(struct json *json, const struct labels *labels, string_id label)
+{
+	if (label)
+		json_name(json, "label", labels, label);
+}
+
+void json_lock_holder(struct json *json, const struct labels *labels, object_id process)
+{
+	const struct object *object = catalog_object(labels->recording->catalog, process);
+
+	if (!process)
+		return;
+	json_begin_object(json, "lock_holder");
+	json_uint(json, "pid", object->pid);
+	json_name(json, "name", labels, object->name);
+	json_end_object(json);
+}
+
+void json_cgroup(struct json *json, const struct labels *labels, object_id cgroup)
+{
+	const struct object *object = catalog_object(labels->recording->catalog, cgroup);
+
+	if (!cgroup)
+		return;
+	json_begin_object(json, "cgroup");
+	json_name(json, "path", labels, object->name);
+	json_uint(json, "quota_ns", object->quota_ns);
+	json_uint(json, "period_ns", object->period_ns);
+	json_end_object(json);
+}

@@ -39,6 +39,11 @@ void labels_key(struct labels *labels, const struct profile_key *key, label_list
 
 void json_put_stack(struct json *json, struct labels *labels, stack_id stack);
 
+/* Each writes one member, or nothing for the id 0. */
+void json_label(struct json *json, const struct labels *labels, string_id label);
+void json_lock_holder(struct json *json, const struct labels *labels, object_id process);
+void json_cgroup(struct json *json, const struct labels *labels, object_id cgroup);
+
 /* An array of labels, innermost first. */
 JSON_INLINE void json_stack(struct json *json, const char *key, struct labels *labels,
 			    stack_id stack)

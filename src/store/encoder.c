@@ -226,7 +226,8 @@ static void put_by_schema(struct encoder *encoder, unsigned tag, const void *ent
 
 static bool same_task(const struct task *a, const struct task *b)
 {
-	return a->thread == b->thread && a->tid == b->tid && a->pid == b->pid && a->comm == b->comm;
+	return a->thread == b->thread && a->tid == b->tid && a->pid == b->pid &&
+	       a->comm == b->comm && a->label == b->label;
 }
 
 static uint32_t define_task(struct encoder *encoder, const struct task *task)
@@ -234,8 +235,7 @@ static uint32_t define_task(struct encoder *encoder, const struct task *task)
 	if (same_task(task, &(struct task){ 0 }))
 		return 0;
 
-	uint64_t hash = hash_mix(hash_mix(0, (uint64_t)task->thread << 32 | task->comm),
-				 (uint64_t)task->pid << 32 | task->tid);
+	uint64_t hash = hash_bytes(0, task, sizeof(*task));
 	uint32_t file_id = map_get(&encoder->task_ids, hash);
 
 	if (file_id && same_task(task, &encoder->tasks.items[file_id - 1]))

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
+#include "base/units.h"
 
 struct object object_identity(struct object object)
 {
@@ -52,6 +53,12 @@ char *object_text(const struct object *object, const char *name)
 		return xasprintf("anon_inode:%s", name);
 	case OBJECT_SOCKET:
 		return socket_text(object, name);
+	case OBJECT_PROCESS:
+		return *name ? xasprintf("%s (pid %u)", name, object->pid)
+			     : xasprintf("pid %u", object->pid);
+	case OBJECT_CGROUP:
+		return xasprintf("%s (%s per %s)", name, format_duration(object->quota_ns).text,
+				 format_duration(object->period_ns).text);
 	default:
 		return xstrdup(name);
 	}

@@ -11,6 +11,8 @@ enum object_kind {
 	OBJECT_FILE,
 	OBJECT_ANONYMOUS, /* an eventfd or its like */
 	OBJECT_SOCKET,
+	OBJECT_PROCESS, /* named by its script, or else its comm */
+	OBJECT_CGROUP,
 	OBJECT_KIND_COUNT
 };
 
@@ -45,11 +47,13 @@ struct __attribute__((packed)) object {
 	uint64_t peer_inode; /* a Unix socket's other end, if it was open when first seen */
 	uint64_t address;    /* of a futex; if shared, in the first process seen to wait on it */
 	uint64_t offset;     /* of a futex in its shared memory */
+	uint64_t quota_ns, period_ns; /* a cgroup may use this much CPU time in each period */
 	struct endpoint local, remote;
 	/* A string_id: a path ("..." opens one that was cut), a Unix socket's ("@" opens an
 	 * abstract one), or the variable that holds a futex ("name" or "name+0x28"). */
 	uint32_t name;
-	uint32_t pid;    /* that a futex is private to */
+	uint32_t pid;    /* of a process, or of the one that a futex is private to */
+	uint32_t tid;    /* the process's thread that took the lock, if that is known */
 	uint8_t runtime; /* whose own state that variable is */
 	uint8_t kind, protocol, origin;
 	bool is_ipv6;

@@ -10,6 +10,7 @@ enum {
 struct live_thread {
 	struct record thread;
 	struct record progress; /* of type RECORD_PROGRESS once there has been one */
+	string_id label;
 };
 
 struct process {
@@ -114,6 +115,12 @@ static void observe_progress(struct preamble *preamble, const struct record_prog
 	live->progress.progress.tally = (struct tally){ 0 };
 }
 
+static void observe_label(struct preamble *preamble, const struct record_label *label)
+{
+	((struct live_thread *)map_get_pointer(&preamble->threads, label->thread))->label =
+		label->label;
+}
+
 static void observe_thread_end(struct preamble *preamble, thread_id thread)
 {
 	struct live_thread *live = map_get_pointer(&preamble->threads, thread);
@@ -166,6 +173,9 @@ void preamble_observe(struct preamble *preamble, const struct record *record)
 	case RECORD_PROGRESS:
 		observe_progress(preamble, &record->progress);
 		break;
+	case RECORD_LABEL:
+		observe_label(preamble, &record->label);
+		break;
 	case RECORD_THREAD_END:
 		observe_thread_end(preamble, record->thread_end.thread);
 		break;
@@ -202,6 +212,7 @@ void preamble_move(struct preamble *preamble, const struct catalog *from, struct
 		struct live_thread *live = entry->pointer;
 
 		schema_move_record(&live->thread, from, to);
+		live->label = catalog_copy_string(to, from, live->label);
 		if (live->progress.type == RECORD_PROGRESS)
 			schema_move_record(&live->progress, from, to);
 	}
@@ -234,6 +245,9 @@ static void replay_threads(const struct preamble *preamble, const struct rules *
 		found.thread.time_ns = anchor->time_ns;
 		found.thread.totals = anchor->totals;
 		take(context, &found);
+		if (live->label)
+			take(context, &(struct record){ .type = RECORD_LABEL,
+							.label = { entry->key, live->label } });
 		if (live->progress.type == RECORD_PROGRESS &&
 		    live->progress.progress.time_ns == anchor->time_ns)
 			take(context, &live->progress);

@@ -108,6 +108,7 @@ struct task {
 	thread_id thread; /* 0 if it is outside the target */
 	uint32_t pid, tid;
 	string_id comm;
+	string_id label; /* as in a LABEL */
 };
 
 struct waker {
@@ -121,10 +122,12 @@ struct waker {
 struct cause {
 	stack_id stack; /* 0 if it was lost */
 	object_id object;
+	object_id holder;     /* the process that holds the file lock */
+	object_id cgroup;     /* whose CPU quota had run out */
 	uint8_t reason;       /* of the blocked part; REASON_NONE if there is none */
 	uint8_t queue_reason; /* of the runnable part */
 	uint8_t sleep_kind;
-	bool timed; /* a futex wait with a timeout */
+	bool timed; /* a futex wait with a timeout, or a sleep before a file lock is tried again */
 };
 
 struct record_info {
@@ -182,6 +185,13 @@ struct record_thread {
 	uint64_t task_number; /* unless it is a thread: its runtime's number for it. Its tid is 0 */
 };
 
+/* The script or the title of the thread's process, for the records that follow. Like a new name, it
+ * precedes the wait that it was found to hold for. */
+struct record_label {
+	thread_id thread;
+	string_id label;
+};
+
 /* Increases since the thread's previous PROGRESS or THREAD_END. */
 struct tally {
 	uint64_t switches;
@@ -207,8 +217,8 @@ struct record_progress {
 	uint32_t cpu;
 	uint64_t runnable_from_ns; /* for STATE_RUNNABLE; blocked before that */
 	struct cause cause;
-	/* For a wait on a glibc mutex: its owner, read while this thread stayed blocked. The
-	 * record is repeated when that changes. */
+	/* For a wait on a glibc mutex or a file lock: its owner, read while this thread stayed
+	 * blocked. The record is repeated when that changes. */
 	thread_id lock_owner;
 };
 
@@ -229,6 +239,7 @@ struct record_wait {
 	struct cause cause;
 	struct waker waker;
 	struct task cpu_holder; /* the last to run there before it; none if the CPU was idle */
+	thread_id lock_owner;   /* cause.holder, if that is a recorded thread */
 };
 
 /* A shorter wait, picked with a probability proportional to its length. It stands for about
@@ -238,6 +249,7 @@ struct record_short_wait {
 	uint32_t cpu;
 	uint64_t start_ns, blocked_ns, runnable_ns, weight_ns;
 	struct cause cause;
+	struct waker waker; /* known for only some */
 };
 
 struct record_sample {
@@ -426,6 +438,7 @@ enum record_type {
 	RECORD_REQUEST_COUNTS,
 	RECORD_LATENCIES,
 	RECORD_LISTENER,
+	RECORD_LABEL,
 	RECORD_TYPE_COUNT
 };
 
@@ -456,6 +469,7 @@ struct record {
 		struct record_overhead overhead;
 		struct record_checkpoint checkpoint;
 		struct record_end end;
+		struct record_label label;
 	};
 };
 

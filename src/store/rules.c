@@ -151,6 +151,8 @@ const char *rules_admit(struct rules *rules, const struct record *record)
 	case RECORD_PROGRESS:
 		return advance(map_get_pointer(&rules->anchors, record->progress.thread),
 			       record->progress.time_ns, &record->progress.totals);
+	case RECORD_LABEL:
+		return rules_anchor(rules, record->label.thread) ? NULL : not_live;
 	case RECORD_THREAD_END:
 		return admit_thread_end(rules, &record->thread_end);
 	case RECORD_WAIT:

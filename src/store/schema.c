@@ -27,7 +27,8 @@ NAMES(name_layer, LAYER_COUNT, "", "library", "runtime", "system")
 NAMES(name_primitive, PRIMITIVE_COUNT, "", "mutex", "own lock", "runtime lock", "condition",
       "semaphore", "barrier", "join")
 NAMES(name_role, ROLE_COUNT, "", "calls main", "service", "job", "pause", "sleep", "interpreter")
-NAMES(name_object_kind, OBJECT_KIND_COUNT, "other", "futex", "pipe", "file", "anonymous", "socket")
+NAMES(name_object_kind, OBJECT_KIND_COUNT, "other", "futex", "pipe", "file", "anonymous", "socket",
+      "process", "cgroup")
 NAMES(name_protocol, PROTOCOL_COUNT, "", "unix", "tcp", "udp", "ip")
 NAMES(name_origin, ORIGIN_COUNT, "", "listen", "accept", "connect")
 
@@ -57,7 +58,8 @@ NAMES(name_origin, ORIGIN_COUNT, "", "listen", "accept", "connect")
 	ELEMENTS(record, f, FIELD_NUMBER, most, name_of, sizeof(uint64_t))
 #define TOTALS(record, f) COUNTS(record, f.ns, TIME_LIMIT_NS, name_state)
 #define TASK(record, f) \
-	U32(record, f.thread), U32(record, f.pid), U32(record, f.tid), STRING(record, f.comm)
+	U32(record, f.thread), U32(record, f.pid), U32(record, f.tid), STRING(record, f.comm), \
+	STRING(record, f.label)
 #define CAUSE(record) \
 	STACK(record, cause.stack), OBJECT(record, cause.object), \
 	ENUM(record, cause.reason, REASON_COUNT, name_reason), \
@@ -66,6 +68,7 @@ NAMES(name_origin, ORIGIN_COUNT, "", "listen", "accept", "connect")
 #define GROUP(record) \
 	OBJECT(record, group.endpoint), U32(record, group.pid), \
 	ENUM(record, group.role, REQUEST_ROLE_COUNT, name_request_role)
+#define HOLDERS(record) OBJECT(record, cause.holder), OBJECT(record, cause.cgroup)
 #define TALLY(record) \
 	U64(record, tally.switches), COUNTS(record, tally.lost_weight, UINT64_MAX, name_state), \
 	ARRAY(record, tally.histogram, FIELD_NUMBER, UINT32_MAX), \
@@ -100,6 +103,7 @@ static const struct field progress_fields[] = {
 	U32(progress, thread), INSTANT(progress, time_ns), TOTALS(progress, totals),
 	ENUM(progress, state, STATE_COUNT, name_state), U32(progress, cpu),
 	NS(progress, runnable_from_ns), CAUSE(progress), U32(progress, lock_owner), TALLY(progress),
+	HOLDERS(progress),
 };
 
 static const struct field thread_end_fields[] = {
@@ -113,12 +117,15 @@ static const struct field wait_fields[] = {
 	NS(wait, runnable_ns), TOTALS(wait, totals), CAUSE(wait),
 	ENUM(wait, waker.kind, WAKER_KIND_COUNT, name_waker_kind), TASK(wait, waker.task),
 	STACK(wait, waker.stack), STRING(wait, waker.source), TASK(wait, cpu_holder),
+	HOLDERS(wait), U32(wait, lock_owner),
 };
 
 static const struct field short_wait_fields[] = {
 	U32(short_wait, thread), U32(short_wait, cpu), INSTANT(short_wait, start_ns),
 	NS(short_wait, blocked_ns), NS(short_wait, runnable_ns), NS(short_wait, weight_ns),
 	CAUSE(short_wait),
+	HOLDERS(short_wait), ENUM(short_wait, waker.kind, WAKER_KIND_COUNT, name_waker_kind),
+	STACK(short_wait, waker.stack), STRING(short_wait, waker.source), TASK(short_wait, waker.task),
 };
 
 static const struct field sample_fields[] = {
@@ -204,6 +211,8 @@ static const struct field checkpoint_fields[] = {
 
 static const struct field end_fields[] = { U64(end, skew_ns) };
 
+static const struct field label_fields[] = { U32(label, thread), STRING(label, label) };
+
 #define TABLE(name, fields) { name, fields, (fields) + ARRAY_SIZE(fields) }
 #define SCHEMA(type, fields) [RECORD_##type] = TABLE(#type, fields)
 
@@ -227,6 +236,7 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
 	SCHEMA(CHECKPOINT, checkpoint_fields),
 	SCHEMA(END, end_fields),
 	SCHEMA(OPEN_SPAN, span_fields),
+	SCHEMA(LABEL, label_fields),
 	SCHEMA(REQUEST, request_fields),
 	SCHEMA(REQUEST_COUNTS, request_counts_fields),
 	SCHEMA(LATENCIES, latencies_fields),
@@ -257,6 +267,9 @@ const struct field wait_changes[WAIT_VALUE_COUNT] = {
 	[WAIT_QUEUE_REASON] = ENUM(wait, cause.queue_reason, REASON_COUNT, name_reason),
 	[WAIT_SLEEP_KIND] = ENUM(wait, cause.sleep_kind, SLEEP_KIND_COUNT, name_sleep_kind),
 	[WAIT_TIMED] = FLAG(wait, cause.timed),
+	[WAIT_HOLDER] = OBJECT(wait, cause.holder),
+	[WAIT_LOCK_OWNER] = U32(wait, lock_owner),
+	[WAIT_CGROUP] = OBJECT(wait, cause.cgroup),
 };
 
 static const struct field module_fields[] = { STRING(module, path), STRING(module, build_id) };
@@ -274,6 +287,7 @@ static const struct field frame_fields[] = {
 
 static const struct field task_fields[] = {
 	U32(task, thread), U32(task, pid), U32(task, tid), STRING(task, comm),
+	STRING(task, label),
 };
 
 static const struct field object_fields[] = {
@@ -283,6 +297,7 @@ static const struct field object_fields[] = {
 	ENUM(object, origin, ORIGIN_COUNT, name_origin), U64(object, peer_inode),
 	FLAG(object, is_ipv6), WORDS(object, local.address), U32(object, local.port),
 	WORDS(object, remote.address), U32(object, remote.port),
+	U32(object, tid), NS(object, quota_ns), NS(object, period_ns),
 };
 
 static const struct schema definitions[TAG_FIRST_RECORD] = {

@@ -72,7 +72,8 @@ static void chain(struct synthetic *s, uint64_t read_ms, const char *own_work)
 		wait = synthetic_wait(s, request, read_ns, 10 * MS, "main;lookup;" LOCK_WAIT);
 		wait->cause.reason = REASON_FUTEX;
 		wait->cause.object = synthetic_object(s, "cache_lock (0x4000)");
-		wait->cpu_holder = (struct task){ 0, 900, 900, synthetic_string(s, "neighbour") };
+		wait->cpu_holder =
+			(struct task){ 0, 900, 900, .comm = synthetic_string(s, "neighbour") };
 		woken_by(s, wait, holder, "refresh;" LOCK_WAKE);
 		synthetic_run(s, request, US, "main;parse;rarely_seen");
 		synthetic_short_wait(s, request, 500 * US, 100 * US, "main;log;write");

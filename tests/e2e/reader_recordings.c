@@ -50,7 +50,7 @@ static void serve_one(struct synthetic *s, thread_id request, thread_id holder, 
 	wait->waker = (struct waker){ .kind = WAKER_THREAD,
 				      .task = synthetic_task(s, holder),
 				      .stack = synthetic_stack(s, "main;unlock") };
-	wait->cpu_holder = (struct task){ 0, 77, 78, synthetic_string(s, "hog") };
+	wait->cpu_holder = (struct task){ 0, 77, 78, .comm = synthetic_string(s, "hog") };
 	synthetic_span(s, request, "handle", start_ns);
 	synthetic_short_wait(s, request, 500 * US, 0, "main;reply");
 	synthetic_run(s, request, 88 * MS + 500 * US - lock_ns, "main;render");

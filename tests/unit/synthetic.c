@@ -230,7 +230,7 @@ struct task synthetic_task(struct synthetic *s, thread_id thread)
 {
 	const struct record_thread *latest = actor_of(s, thread)->latest;
 
-	return (struct task){ thread, latest->pid, latest->tid, latest->comm };
+	return (struct task){ thread, latest->pid, latest->tid, .comm = latest->comm };
 }
 
 int64_t synthetic_now(struct synthetic *s, thread_id thread)

@@ -122,7 +122,7 @@ static void add_queueing(struct scene *scene, thread_id thread, uint64_t ns, enu
 	struct record_wait *wait = synthetic_wait(scene->s, thread, 0, ns, "start;spin");
 
 	wait->cause.queue_reason = reason;
-	wait->cpu_holder = (struct task){ 0, 9, 9, synthetic_string(scene->s, "backup") };
+	wait->cpu_holder = (struct task){ 0, 9, 9, .comm = synthetic_string(scene->s, "backup") };
 }
 
 TEST(run_queue_time_names_who_had_the_cpu_unless_it_was_throttled)

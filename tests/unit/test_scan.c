@@ -42,6 +42,37 @@ TEST(a_wait_across_checkpoints_is_one_wait)
 	assert_int_equal(timeline.recording.threads.items[0].switches, 1);
 }
 
+TEST(a_wait_has_the_label_of_its_time_and_a_thread_its_longest)
+{
+	static const struct {
+		const char *label;
+		uint64_t ns;
+	} waits[] = { { "db: idle", 30 * MS },
+		      { "db: SELECT", 50 * MS },
+		      { "db: idle", 30 * MS },
+		      { "db: COMMIT", 40 * MS } };
+	SCRIPT s = synthetic_create();
+	thread_id t = synthetic_thread(s, 1, 1, "db", 0);
+
+	for (size_t i = 0; i < ARRAY_SIZE(waits); i++) {
+		synthetic_add(
+			s, synthetic_now(s, t) + (int64_t)MS,
+			&(struct record){ .type = RECORD_LABEL,
+					  .label = { t, synthetic_string(s, waits[i].label) } });
+		synthetic_wait(s, t, waits[i].ns, 0, "main;read");
+	}
+
+	TIMELINE timeline = scan_file(synthetic_finish(s, 151 * MS), ALL);
+	const struct catalog *catalog = timeline.recording.catalog;
+
+	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
+		assert_string_equal(
+			catalog_string(catalog, timeline.lanes.items[0].waits.items[i].label),
+			waits[i].label);
+	assert_string_equal(catalog_string(catalog, timeline.recording.threads.items[0].label),
+			    "db: idle");
+}
+
 TEST(a_thread_that_never_wakes_waits_for_the_whole_window)
 {
 	SCRIPT s = synthetic_create();
@@ -442,6 +473,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_wait_across_checkpoints_is_one_wait),
+		cmocka_unit_test(a_wait_has_the_label_of_its_time_and_a_thread_its_longest),
 		cmocka_unit_test(a_thread_that_never_wakes_waits_for_the_whole_window),
 		cmocka_unit_test(a_young_wait_at_the_end_is_short_time_on_its_own_stack),
 		cmocka_unit_test(a_wait_whose_end_was_lost_lasts_until_it_was_last_seen),

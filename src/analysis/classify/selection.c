@@ -75,6 +75,7 @@ static void visit_waits(const struct visit *visit, thread_index thread)
 		}
 		if (!share.blocked_ns)
 			share.cause = (struct cause){ .stack = wait->cause.stack,
+						      .cgroup = wait->cause.cgroup,
 						      .queue_reason = wait->cause.queue_reason };
 		if (!wait->other_name)
 			offer(visit, &share);
@@ -98,10 +99,12 @@ static struct wait_share share_of_sample(const struct selection *selection,
 		share.runnable_ns = sample->weight_ns;
 		share.runnable_length_ns = sample->own_ns;
 		share.cause.queue_reason = sample->reason;
+		share.cause.cgroup = sample->holder;
 	} else {
 		share.blocked_ns = sample->weight_ns;
 		share.blocked_length_ns = sample->own_ns;
 		share.cause.object = sample->object;
+		share.cause.holder = sample->holder;
 		share.cause.reason = sample->reason;
 		share.cause.sleep_kind = sample->sleep_kind;
 	}

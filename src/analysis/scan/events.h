@@ -10,7 +10,7 @@
 struct wait {
 	uint64_t start_ns, blocked_ns, runnable_ns;
 	thread_index thread;
-	string_id comm; /* at the time */
+	string_id comm, label; /* at the time */
 	/* In one word, since these are most of a reader's memory. */
 	uint32_t cpu : 29;
 	bool other_name : 1;
@@ -20,7 +20,7 @@ struct wait {
 	/* Here task.thread is a thread_index plus 1, and still 0 for a task outside the target. */
 	struct waker waker; /* known also when only --time makes the wait unfinished */
 	struct task cpu_holder;
-	thread_index lock_owner; /* as last seen while the wait was open, or NO_THREAD */
+	thread_index lock_owner; /* as last seen, or NO_THREAD */
 };
 
 /* The time between two timeline waits or checkpoints: running, and waits under the threshold. */
@@ -38,10 +38,14 @@ struct sample {
 	uint64_t own_ns;    /* how long this part of the short wait itself took; 0 on a CPU */
 	uint64_t period;    /* on a CPU: as recorded, in the sampling event's unit */
 	thread_index thread;
-	string_id comm;
+	string_id comm, label;
 	uint32_t cpu;
 	stack_id stack; /* never 0 */
 	object_id object;
+	object_id holder; /* cause.holder if it is blocked, and cause.cgroup if runnable */
+	/* A thread_index plus 1, if a recorded thread ended the blocked part and that was seen. */
+	uint32_t waker;
+	stack_id waker_stack; /* also of other wakers */
 	uint8_t state, reason, sleep_kind;
 	uint8_t burst_part; /* as recorded */
 	bool other_name;

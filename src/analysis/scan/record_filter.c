@@ -107,6 +107,8 @@ bool record_filter_selects(struct record_filter *selection, const struct catalog
 			map_put(&selection->other_names, record->thread.thread, 1);
 		/* Each of them, since they tell when a name began and ended. */
 		return !selection->by_thread || map_get(&selection->threads, record->thread.thread);
+	case RECORD_LABEL:
+		return has_thread(selection, record->label.thread);
 	case RECORD_MAPPING:
 		return has_process(selection, record->mapping.pid);
 	case RECORD_PROGRESS:

@@ -12,7 +12,8 @@ typedef uint32_t thread_index;
 
 struct thread {
 	uint32_t pid, tid, inner_pid, inner_tid;
-	string_id comm;          /* its last; of a selected one, the last that was selected */
+	string_id comm;  /* its last; of a selected one, the last that was selected */
+	string_id label; /* its process's script or title: the one that it had for longest */
 	string_id selected_comm; /* while scanning */
 	uint64_t task_number;
 	uint32_t source;

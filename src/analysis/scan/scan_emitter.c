@@ -198,6 +198,7 @@ void scan_emitter_wait(struct scan_emitter *emitter, struct track *track, struct
 	wait->thread = track->index;
 	wait->other_name = track->other_name;
 	wait->comm = thread_of(emitter, track)->comm;
+	wait->label = track->label;
 	wait->cause.stack = wait->cause.stack ?: emitter->lost_stack;
 	if (emitter->idle && idle_set_has_wait(emitter->idle, wait))
 		return;
@@ -244,6 +245,9 @@ void scan_emitter_short_wait(struct scan_emitter *emitter, const struct track *t
 		.weight_ns = blocked_weight,
 		.own_ns = wait->blocked_ns,
 		.object = wait->cause.object,
+		.holder = wait->cause.holder,
+		.waker = wait->waker.task.thread,
+		.waker_stack = wait->waker.stack,
 		.state = STATE_BLOCKED,
 		.reason = wait->cause.reason,
 		.sleep_kind = wait->cause.sleep_kind,
@@ -252,6 +256,7 @@ void scan_emitter_short_wait(struct scan_emitter *emitter, const struct track *t
 		.time_ns = wait->start_ns + wait->blocked_ns,
 		.weight_ns = wait->weight_ns - blocked_weight,
 		.own_ns = wait->runnable_ns,
+		.holder = wait->cause.cgroup,
 		.state = STATE_RUNNABLE,
 		.reason = wait->cause.queue_reason,
 	};
@@ -264,6 +269,7 @@ void scan_emitter_short_wait(struct scan_emitter *emitter, const struct track *t
 		part->time_ns = shifted(emitter, MAX(part->time_ns, range.from_ns));
 		part->thread = track->index;
 		part->comm = thread_of(emitter, track)->comm;
+		part->label = track->label;
 		part->other_name = track->other_name;
 		part->cpu = wait->cpu;
 		part->stack = wait->cause.stack;
@@ -294,6 +300,7 @@ void scan_emitter_sample(struct scan_emitter *emitter, struct track *track,
 					    .period = record->weight,
 					    .thread = track->index,
 					    .comm = thread_of(emitter, track)->comm,
+					    .label = track->label,
 					    .other_name = track->other_name,
 					    .cpu = record->cpu,
 					    .stack = record->stack,

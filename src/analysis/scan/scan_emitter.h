@@ -29,7 +29,9 @@ struct track {
 	struct totals totals;
 	/* The wait that began at that anchor, if waiting. */
 	uint64_t runnable_from_ns; /* UINT64_MAX while blocked */
+	uint64_t labelled_ns;      /* the part of thread.totals from before its present label */
 	struct cause cause;
+	string_id label;
 	thread_id lock_owner;
 	thread_index index;
 	uint32_t cpu;

@@ -9,6 +9,7 @@ struct tracker {
 	VEC(struct track) tracks; /* by thread_index */
 	struct map numbers;       /* from source and thread_id to thread_index plus 1 */
 	struct map open_spans;    /* from thread_index and source to the last struct record_span */
+	struct map label_times;   /* from thread_index and label to nanoseconds */
 	uint64_t checkpoint_threshold_ns; /* in force at the last checkpoint */
 };
 
@@ -28,6 +29,7 @@ void tracker_destroy(struct tracker *tracker)
 	scan_emitter_deinit(&tracker->emitter);
 	vec_deinit(&tracker->tracks);
 	map_deinit(&tracker->numbers);
+	map_deinit(&tracker->label_times);
 	map_for_each(slot, &tracker->open_spans)
 		free(slot->pointer);
 	map_deinit(&tracker->open_spans);
@@ -257,11 +259,12 @@ static void put_wait(struct tracker *tracker, struct track *track, const struct 
 		.cause = record->cause,
 		.waker = record->waker,
 		.cpu_holder = record->cpu_holder,
-		.lock_owner = NO_THREAD,
+		.lock_owner = index_of(tracker, record->lock_owner),
 	};
 
 	if (is_open_wait(track, record->start_ns)) {
-		wait.lock_owner = index_of(tracker, track->lock_owner);
+		wait.lock_owner = index_of(tracker, record->lock_owner ?: track->lock_owner);
+		wait.cause.holder = wait.cause.holder ?: track->cause.holder;
 		wait.cause.stack = wait.cause.stack ?: track->cause.stack;
 	} else {
 		advance(tracker, track, record->start_ns, &record->totals);
@@ -275,6 +278,13 @@ static void put_wait(struct tracker *tracker, struct track *track, const struct 
 	track->totals.ns[STATE_BLOCKED] += record->blocked_ns;
 	track->totals.ns[STATE_RUNNABLE] += record->runnable_ns;
 	track->cpu = record->cpu;
+}
+
+static void put_short_wait(struct tracker *tracker, const struct track *track,
+			   struct record_short_wait wait)
+{
+	wait.waker.task.thread = number_of(tracker, wait.waker.task.thread);
+	scan_emitter_short_wait(&tracker->emitter, track, &wait);
 }
 
 static void put_thread_end(struct tracker *tracker, struct track *track,
@@ -352,6 +362,24 @@ static void put_thread(struct tracker *tracker, const struct record_thread *reco
 		set_anchor(track, record->time_ns, &record->totals);
 }
 
+static void put_label(struct tracker *tracker, struct track *track, string_id label)
+{
+	struct thread *thread = &tracker->emitter.recording->threads.items[track->index];
+	struct map *times = &tracker->label_times;
+	uint64_t key = key_of_two(track->index, track->label);
+	uint64_t ns = totals_sum(&thread->totals) - track->labelled_ns;
+
+	if (track->label && ns) {
+		ns += map_get(times, key);
+		map_put(times, key, ns);
+		if (ns > map_get(times, key_of_two(track->index, thread->label)))
+			thread->label = track->label;
+	}
+	thread->label = thread->label ?: label;
+	track->label = label;
+	track->labelled_ns = totals_sum(&thread->totals);
+}
+
 void tracker_put(struct tracker *tracker, const struct record *record)
 {
 	struct track *track;
@@ -374,7 +402,7 @@ void tracker_put(struct tracker *tracker, const struct record *record)
 		break;
 	case RECORD_SHORT_WAIT:
 		if ((track = track_of(tracker, record->short_wait.thread)))
-			scan_emitter_short_wait(&tracker->emitter, track, &record->short_wait);
+			put_short_wait(tracker, track, record->short_wait);
 		break;
 	case RECORD_SAMPLE:
 		if ((track = track_of(tracker, record->sample.thread)))
@@ -391,6 +419,10 @@ void tracker_put(struct tracker *tracker, const struct record *record)
 	case RECORD_PAUSE:
 		if ((track = track_of(tracker, record->pause.thread)))
 			put_pause(tracker, track, &record->pause);
+		break;
+	case RECORD_LABEL:
+		if ((track = track_of(tracker, record->label.thread)))
+			put_label(tracker, track, record->label.label);
 		break;
 	case RECORD_DETAIL:
 		tracker->emitter.window.threshold_ns = record->detail.threshold_ns;
@@ -409,6 +441,7 @@ void tracker_flush(struct tracker *tracker)
 	vec_for_each(track, &tracker->tracks) {
 		if (track->waiting)
 			flush_open_wait(tracker, track);
+		put_label(tracker, track, track->label);
 		flush_open_spans(tracker, track);
 	}
 	scan_emitter_checkpoint(&tracker->emitter, tracker->emitter.checkpoint_ns);

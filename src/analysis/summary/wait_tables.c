@@ -94,11 +94,13 @@ static void add_to_holder(struct wait_table_builder *builder, const struct wait_
 		kind = HOLDER_IDLE_CPU;
 	}
 
-	struct cpu_holder *holder = keyed_item(&builder->tables->cpu_holders, &builder->cpu_holders,
-					       kind, key_of_two(task->pid, task->comm));
+	struct cpu_holder *holder =
+		keyed_item(&builder->tables->cpu_holders, &builder->cpu_holders, kind,
+			   key_of_two(task->pid, share->cause.cgroup ?: task->comm));
 
 	holder->kind = kind;
 	holder->task = *task;
+	holder->cgroup = share->cause.cgroup;
 	holder->ns += share->runnable_ns;
 }
 

@@ -31,6 +31,7 @@ struct cpu_holder {
 		HOLDER_UNKNOWN, /* the waits were short, or did not end */
 	} kind;
 	struct task task; /* one of those with that process and name */
+	object_id cgroup; /* whose quota had run out, if that is known */
 	uint64_t ns;
 };
 

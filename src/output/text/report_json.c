@@ -89,6 +89,7 @@ static void put_threads(struct writer *writer)
 			json_uint(json, "inner_pid", thread->inner_pid);
 			json_uint(json, "inner_tid", thread->inner_tid);
 		}
+		json_name(json, "label", &writer->labels, thread->label);
 		json_bool(json, "kernel_thread", thread->kernel_thread);
 		json_uint(json, "wall_ns", totals_sum(&thread->totals));
 		put_totals(json, &thread->totals);
@@ -190,8 +191,10 @@ static void put_holder(struct writer *writer, const struct cpu_holder *holder)
 	if (holder->kind == HOLDER_TASK) {
 		json_uint(json, "pid", holder->task.pid);
 		json_name(&writer->json, "comm", &writer->labels, holder->task.comm);
+		json_name(json, "label", &writer->labels, holder->task.label);
 		json_bool(json, "recorded", holder->task.thread);
 	}
+	json_cgroup(json, &writer->labels, holder->cgroup);
 	json_end_object(json);
 }
 

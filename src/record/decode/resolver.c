@@ -396,6 +396,6 @@ struct waker resolver_waker(struct resolver *resolver, const struct raw_event *e
 
 	if (waker.kind == WAKER_THREAD)
 		waker.task = (struct task){ task->serial, task->pid, task->tid,
-					    feed_comm(resolver->feed, task->comm) };
+					    .comm = feed_comm(resolver->feed, task->comm) };
 	return waker;
 }

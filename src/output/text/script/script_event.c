@@ -5,6 +5,8 @@ static void describe_sample(struct script_event *event, const struct sample *sam
 	event->sample = sample;
 	event->duration_ns = sample->state == STATE_ON_CPU ? sample->weight_ns : sample->own_ns;
 	event->comm = sample->comm;
+	event->label = sample->label;
+	event->holder = sample->holder;
 	event->cpu = sample->cpu;
 	event->state = sample->state;
 	event->stack = sample->stack;
@@ -18,6 +20,8 @@ static void describe_wait(struct script_event *event, const struct recording *re
 {
 	event->wait = wait;
 	event->comm = wait->comm;
+	event->label = wait->label;
+	event->holder = state == STATE_RUNNABLE ? wait->cause.cgroup : wait->cause.holder;
 	event->cpu = wait->cpu;
 	event->state = state;
 	event->stack = wait->cause.stack;

@@ -10,12 +10,14 @@ struct script_event {
 	const struct record_info *info;
 	string_id comm, host;
 	/* The rest is not for spans. */
+	string_id label;
 	uint32_t cpu;
 	enum state state;
 	stack_id stack;
 	enum reason reason;
 	enum sleep_kind sleep_kind;
 	object_id object;
+	object_id holder; /* as a sample's */
 	/* Each is NULL where it does not apply, or is not known. */
 	const struct span *span;
 	const struct wait *wait;

@@ -13,6 +13,7 @@ static void put_task(struct json *json, const struct labels *labels, const struc
 	json_uint(json, "pid", task->pid);
 	json_uint(json, "tid", task->tid);
 	json_name(json, "comm", labels, task->comm);
+	json_label(json, labels, task->label);
 }
 
 static void write_thread(FILE *out, uint64_t key, void *context)
@@ -87,6 +88,17 @@ static void put_waker(struct json *json, struct labels *labels, const struct wak
 	json_end_object(json);
 }
 
+static void put_sampled_waker(struct json *json, struct labels *labels, const struct sample *sample)
+{
+	const struct thread *thread = &labels->recording->threads.items[sample->waker - 1];
+
+	put_waker(json, labels,
+		  &(struct waker){
+			  .task = { .pid = thread->pid, .tid = thread->tid, .comm = thread->comm },
+			  .stack = sample->waker_stack,
+			  .kind = WAKER_THREAD });
+}
+
 static void put_off_cpu(struct writer *writer, const struct script_event *event)
 {
 	struct json *json = &writer->json;
@@ -95,6 +107,12 @@ static void put_off_cpu(struct writer *writer, const struct script_event *event)
 	put_members(writer, &writer->causes, script_event_cause(event).key, write_cause);
 	if (event->waker)
 		put_waker(json, labels, event->waker);
+	else if (event->sample && event->sample->waker)
+		put_sampled_waker(json, labels, event->sample);
+	if (event->state == STATE_BLOCKED)
+		json_lock_holder(json, labels, event->holder);
+	else
+		json_cgroup(json, labels, event->holder);
 	if (event->cpu_holder) {
 		json_begin_object(json, "cpu_holder");
 		put_task(json, labels, event->cpu_holder);
@@ -123,6 +141,7 @@ static void put_event(struct writer *writer, const struct script_event *event)
 	if (event->span) {
 		put_span(json, labels, event->span);
 	} else {
+		json_label(json, labels, event->label);
 		json_uint(json, "cpu", event->cpu);
 		json_string(json, "state", state_name(event->state));
 		json_stack(json, "stack", labels, event->stack);
