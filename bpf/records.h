@@ -39,6 +39,7 @@ enum raw_kind {
 	RAW_EXEC,
 	RAW_EXIT,
 	RAW_DESCRIPTION,
+	RAW_GOROUTINE,
 	RAW_STATUS, /* from the task iterator */
 };
 
@@ -361,6 +362,7 @@ enum raw_program {
 	RAW_PROGRAM_LIFECYCLE,
 	RAW_PROGRAM_SPAN,
 	RAW_PROGRAM_SOCKET,
+	RAW_PROGRAM_GOROUTINE,
 	RAW_PROGRAMS
 };
 

@@ -22,7 +22,7 @@ MAY_USE: dict[str, set[str]] = {
 ORDER: dict[str, list[str]] = {
     "record": [
         *("capabilities.h", "kernel_file.h", "cpus.h", "options.h", "feed.h"),
-        *("target", "bpf", "perf", "overload", "decode", "threads", "."),
+        *("target", "bpf", "perf", "overload", "decode", "threads", "tasks", "."),
     ],
     "analysis": ["scan", "graph", "classify", "summary", "findings"],
     "output": [".", "text", "flame", "html", "export"],

@@ -17,6 +17,8 @@ enum {
 	OPTION_INVERTED,
 	OPTION_TITLE,
 	OPTION_DETAIL,
+	OPTION_TASKS,
+	OPTION_NO_TASKS,
 };
 
 static const struct option_spec options[] = {
@@ -25,6 +27,8 @@ static const struct option_spec options[] = {
 	{ "wakers", OPTION_WAKERS, NULL, "Stack on each wait the code that ended it" },
 	{ "critical-path", OPTION_CRITICAL_PATH, NULL,
 	  "Replace each wait with what its waker was doing" },
+	{ "tasks", OPTION_TASKS, NULL, "Only the waits of goroutines and async tasks" },
+	{ "no-tasks", OPTION_NO_TASKS, NULL, "Only threads; the default for pictures" },
 	{ "lines", OPTION_LINES, NULL, "Add file:line to frames that have debug info" },
 	{ "inverted", OPTION_INVERTED, NULL, "Merge stacks from their innermost frame" },
 	{ "title", OPTION_TITLE, "TEXT", "The heading of the SVG or HTML" },
@@ -37,7 +41,7 @@ struct request {
 	const char *output, *title;
 	uint64_t detail; /* 0 unless given */
 	struct profile_options profile;
-	bool critical_path, lines, inverted;
+	bool critical_path, lines, inverted, tasks, no_tasks;
 };
 
 static void request_deinit(struct request *request)
@@ -61,6 +65,12 @@ static struct error *take_option(void *context, int id, const char *value)
 		return NULL;
 	case OPTION_CRITICAL_PATH:
 		request->critical_path = true;
+		return NULL;
+	case OPTION_TASKS:
+		request->tasks = true;
+		return NULL;
+	case OPTION_NO_TASKS:
+		request->no_tasks = true;
 		return NULL;
 	case OPTION_LINES:
 		request->lines = true;
@@ -124,6 +134,10 @@ static struct error *check_picture(const struct request *request)
 static struct error *check_request(const struct request *request)
 {
 	TRY(check_picture(request));
+	if (request->tasks && (request->no_tasks || request->profile.counter))
+		return error_usage("--tasks cannot be combined with --no-tasks or --counter");
+	if (request->tasks && wants_html(request))
+		return error_usage("the HTML page shows threads; for --tasks, write an .svg");
 	if (request->profile.counter && request->profile.wakers)
 		return error_usage("--counter weighs on-CPU samples, which have no waker; leave "
 				   "out --wakers");
@@ -131,6 +145,14 @@ static struct error *check_request(const struct request *request)
 		return error_usage("--critical-path cannot be combined with --counter or --wakers");
 	TRY(input_check_output(&request->input, request->output));
 	return check_extension(request->output);
+}
+
+static void mention_tasks(const struct request *request, const struct recording *recording)
+{
+	if (recording->task_waits.list.count && !request->tasks && !request->no_tasks)
+		notice("note: this shows threads; `offcpu flame --tasks -o FILE.svg` draws the "
+		       "waits "
+		       "of goroutines and async tasks");
 }
 
 static struct error *write_stacks(FILE *out, const struct request *request)
@@ -144,6 +166,8 @@ static struct error *write_stacks(FILE *out, const struct request *request)
 	else
 		TRY(profile_load(&profile, &recording, &request->input, &request->profile));
 	input_warn(&request->input, &recording);
+	if (wants_svg(request))
+		mention_tasks(request, &recording);
 	TRY(check_profile_volume(&profile, &recording));
 	labels.lines = request->lines;
 	if (wants_svg(request))
@@ -152,12 +176,24 @@ static struct error *write_stacks(FILE *out, const struct request *request)
 						 .counter = request->profile.counter,
 						 .filter = &request->input.filter,
 						 .critical_path = request->critical_path,
+						 .tasks = request->tasks,
 						 .inverted = request->inverted });
 	else
 		folded_write(out, &profile, &labels,
 			     &(struct folded_options){ .inverted = request->inverted,
 						       .is_count = request->profile.counter });
 	return NULL;
+}
+
+/* A picture's shares are of one whole, and the two kinds of time make none. */
+static enum whose whose_time(const struct request *request)
+{
+	if (request->tasks)
+		return WHOSE_TASKS;
+	return request->no_tasks || request->critical_path || wants_svg(request) ||
+			       wants_html(request)
+		       ? WHOSE_THREADS
+		       : WHOSE_BOTH;
 }
 
 static struct error *write_page(FILE *out, const struct request *request)
@@ -167,6 +203,7 @@ static struct error *write_page(FILE *out, const struct request *request)
 
 	TRY(wait_graph_load(&graph, &timeline, &request->input));
 	input_warn(&request->input, &timeline.recording);
+	mention_tasks(request, &timeline.recording);
 	return html_write(
 		out, &graph, &request->input,
 		&(struct html_options){ .title = request->title,
@@ -185,6 +222,7 @@ static struct error *run(int argc, char **argv, int *exit_status)
 	(void)exit_status;
 	TRY(input_parse(&flame_command, argc, argv, take_option, &request, &request.input));
 	TRY(check_request(&request));
+	request.input.filter.whose = whose_time(&request);
 	TRY(out_file_open(&out, request.output));
 	TRY((wants_html(&request) ? write_page : write_stacks)(out.stream, &request));
 	return out_file_commit(&out);

@@ -21,6 +21,7 @@ enum {
 	OPTION_IGNORE_KERNEL_BUGS,
 	OPTION_COMMAND_LINES,
 	OPTION_SPAN,
+	OPTION_GOROUTINES,
 	OPTION_FLIGHT,
 	OPTION_TRIGGER,
 	OPTION_TRIGGER_COMM,
@@ -54,6 +55,8 @@ const struct option_spec record_option_specs[] = {
 	  "Run even where this kernel version may hang or crash" },
 	{ "command-lines", OPTION_COMMAND_LINES, NULL,
 	  "Store whole command lines, with any secrets in them" },
+	{ "goroutines", OPTION_GOROUTINES, NULL,
+	  "Probe for each wait of a goroutine and its waker, instead of sampling" },
 	{ "span", OPTION_SPAN, "FUNCTION", "Time each call of this function; may be repeated" },
 	{ "flight", OPTION_FLIGHT, "TIME",
 	  "Keep only this much; write it at the end or on SIGUSR2" },
@@ -119,7 +122,7 @@ static uint64_t reasons_named(char *word)
 		*letter = ' ';
 	if (!strcasecmp(word, "lock"))
 		reasons = 1ULL << REASON_FUTEX;
-	for (int reason = REASON_OTHER; word[0] && reason < REASON_COUNT; reason++) {
+	for (int reason = REASON_OTHER; word[0] && reason <= REASON_THROTTLED; reason++) {
 		const char *name = reason_name(reason), *found = strcasestr(name, word);
 
 		if (found && (found == name || found[-1] == ' ') && !isalpha(found[strlen(word)]))
@@ -132,7 +135,7 @@ static struct error *unknown_reason(const char *word)
 {
 	char list[512], *end = list;
 
-	for (int reason = REASON_OTHER; reason < REASON_COUNT; reason++)
+	for (int reason = REASON_OTHER; reason <= REASON_THROTTLED; reason++)
 		end = stpcpy(stpcpy(end, end == list ? "" : ", "), reason_name(reason));
 	return error_usage("'%s' is not a reason; choose from: %s", word, list);
 }
@@ -237,6 +240,9 @@ static struct error *take_option(void *context, int id, const char *value)
 		return NULL;
 	case OPTION_COMMAND_LINES:
 		options->target.command_lines = true;
+		return NULL;
+	case OPTION_GOROUTINES:
+		options->goroutines = true;
 		return NULL;
 	case OPTION_SPAN:
 		vec_push(&options->spans, value);

@@ -93,6 +93,7 @@ static struct error *run(int argc, char **argv, int *exit_status)
 	TRY(input_parse(&script_command, argc, argv, take_option, &request, &request.input));
 	TRY(input_check_output(&request.input, request.output));
 	TRY(out_file_open(&out, request.output));
+	request.input.filter.whose = WHOSE_BOTH;
 	TRY(timeline_load(&timeline, &request.input, TIMELINE_SELECTED_EVENTS));
 	input_warn(&request.input, &timeline.recording);
 	if (request.json || request.text.stacks)

@@ -2,7 +2,8 @@
 #include "cli/view_request.h"
 
 enum {
-	OPTION_SPAN = OPTION_AFTER_VIEW
+	OPTION_SPAN = OPTION_AFTER_VIEW,
+	OPTION_GOROUTINE
 };
 
 struct request {
@@ -16,6 +17,8 @@ static struct error *take_option(void *context, int id, const char *value)
 {
 	struct request *request = context;
 
+	if (id == OPTION_GOROUTINE)
+		return parse_integer(value, 1, INT64_MAX, &request->view.input.filter.task_number);
 	if (id != OPTION_SPAN)
 		return view_take_option(&request->view, id, value);
 	if (request->span || !value[0])
@@ -56,6 +59,7 @@ static struct error *run(int argc, char **argv, int *exit_status)
 
 	(void)exit_status;
 	TRY(input_parse(&why_command, argc, argv, take_option, &request, &request.view.input));
+	request.view.input.filter.whose = WHOSE_BOTH;
 	if (request.view.input.filter.states == 1U << STATE_ON_CPU)
 		return error_usage("--state on-cpu leaves no wait to explain; choose blocked or "
 				   "runnable, or see `offcpu flame --state on-cpu`");
@@ -71,6 +75,7 @@ static struct error *run(int argc, char **argv, int *exit_status)
 
 static const struct option_spec options[] = {
 	{ "span", OPTION_SPAN, "FUNCTION", "Explain its slowest call (needs `record --span`)" },
+	{ "goroutine", OPTION_GOROUTINE, "N", "Only this goroutine (needs `record --goroutines`)" },
 	{ "json", OPTION_JSON, NULL, "Print the path as one JSON object" },
 	{ "all", OPTION_ALL, NULL, "Show every step, however short" },
 	{ "stacks", OPTION_STACKS, NULL, "Show whole stacks" },

@@ -110,10 +110,24 @@ static const char *waker_label(struct labels *labels, const struct profile_key *
 	return bracketed(labels, waker_kind_name(key->waker_kind), raw(labels, key->waker_comm));
 }
 
+/* Tasks get a root of their own, so that their time is not taken for a thread's. */
+static const char *root_label(struct labels *labels, const struct profile_key *key)
+{
+	const char *thread = labels_thread(labels, key->host, key->comm, key->kernel_thread);
+
+	if (key->task_kind == TASK_THREAD)
+		return thread;
+
+	AUTO_FREE char *text = xasprintf(
+		"%s [%s]", thread, key->task_kind == TASK_GOROUTINE ? "goroutines" : "async tasks");
+
+	return keep(labels, text);
+}
+
 void labels_key(struct labels *labels, const struct profile_key *key, label_list *list)
 {
 	list->count = 0;
-	vec_push(list, labels_thread(labels, key->host, key->comm, key->kernel_thread));
+	vec_push(list, root_label(labels, key));
 	append_stack(labels, key->stack, list);
 	if (key->waker_kind != WAKER_UNKNOWN) {
 		vec_push(list, keep(labels, LABEL_WOKEN_BY));

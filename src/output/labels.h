@@ -57,6 +57,13 @@ JSON_INLINE void json_wait_object(struct json *json, const struct labels *labels
 	json_string(json, "object", catalog_object_text(labels->recording->catalog, object));
 }
 
+/* Nothing for a thread. */
+JSON_INLINE void json_task_number(struct json *json, const struct thread *thread)
+{
+	if (thread->task_kind != TASK_THREAD)
+		json_uint(json, task_kind_name(thread->task_kind), thread->task_number);
+}
+
 /* A string of the recording. */
 JSON_INLINE void json_name(struct json *json, const char *key, const struct labels *labels,
 			   string_id name)

@@ -26,7 +26,7 @@ static void *remove_probes(void *pointer)
 	return NULL;
 }
 
-/* The cookie is an enum raw_probe. */
+/* Any cookie may have RAW_PROBE_AFTER_RETURN. */
 static struct error *attach(const struct bpf_program *hook, uint32_t pid, const char *path,
 			    uint64_t file_offset, uint64_t cookie, link_vec *links)
 {
@@ -70,6 +70,16 @@ static struct error *probe_process(struct probes *probes, uint32_t pid)
 	vec_for_each(site, &probes->sites)
 		TRY(probe_function(probes, site, pid, links));
 	return NULL;
+}
+
+struct error *probes_add(struct probes *probes, const struct bpf_program *hook, uint32_t pid,
+			 int path_fd, uint64_t file_offset, uint64_t cookie)
+{
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", path_fd);
+
+	if (!map_get(&probes->probed, pid))
+		map_put_pointer(&probes->probed, pid, xcalloc(1, sizeof(link_vec)));
+	return attach(hook, pid, path, file_offset, cookie, map_get_pointer(&probes->probed, pid));
 }
 
 static const struct span_site *known_site(const struct probes *probes,

@@ -36,6 +36,11 @@ MUST_CHECK struct error *probes_init(struct probes *probes, const probe_target_v
 				     const struct bpf_program *on_exit, struct span_notes *notes);
 void probes_deinit(struct probes *probes);
 
+/* One probe of any kind, which stays as long as the process's others. */
+MUST_CHECK struct error *probes_add(struct probes *probes, const struct bpf_program *hook,
+				    uint32_t pid, int path_fd, uint64_t file_offset,
+				    uint64_t cookie);
+
 /* A new child process. Its calls are timed from now on. */
 void probes_follow_fork(struct probes *probes, uint32_t pid);
 /* Removes the probes of the processes whose pids are no keys of `living`. */

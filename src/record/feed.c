@@ -19,6 +19,8 @@ void feed_put(struct feed *feed, const struct record *record)
 	} else if (!feed->error) {
 		feed->counts[record->type]++;
 		feed->error = feed->consumer.put(feed->consumer.context, record);
+		if (feed->observe)
+			feed->observe(feed->observer, record);
 	}
 }
 

@@ -16,6 +16,9 @@ struct consumer {
 struct feed {
 	struct catalog *catalog;
 	struct consumer consumer;
+	/* Optional: sees each record after the consumer, and may put others. */
+	void (*observe)(void *observer, const struct record *record);
+	void *observer;
 	struct error *error;
 	bool is_open;
 	VEC(struct record) held;

@@ -13,10 +13,12 @@ void intake_deinit(struct intake *intake)
 
 static void pass_on(struct intake *intake, struct decoded_event *decoded)
 {
-	if (decoded->header.time_ns >= intake->cut_ns)
+	if (decoded->header.time_ns >= intake->cut_ns) {
 		vec_push(&intake->held, *decoded);
-	else
-		thread_table_enter(intake->threads, decoded);
+		return;
+	}
+	thread_table_enter(intake->threads, decoded);
+	goroutine_table_enter(&intake->go_tracer->table, decoded);
 }
 
 static void decode_sample(struct intake *intake, const struct raw_event *event,
@@ -61,6 +63,11 @@ static void on_event(void *context, const struct raw_header *header,
 	case RAW_DESCRIPTION:
 		resolver_learn(intake->resolver, (const struct raw_description *)header);
 		return;
+	case RAW_GOROUTINE:
+		if (!go_tracer_decode(intake->go_tracer, processes_of(intake->processes, task),
+				      (const struct raw_goroutine *)header, &decoded))
+			return;
+		break;
 	case RAW_SPAN:
 		decoded.span = *(const struct raw_span *)header;
 		break;
@@ -188,5 +195,7 @@ void intake_migrate(struct intake *intake, const struct migration *migration)
 			migrate_waker(migration, &decoded->wake.waker);
 		else if (decoded->header.kind == RAW_SAMPLE)
 			migrate_stack(migration, &decoded->sample.stack);
+		else if (decoded->header.kind == RAW_GOROUTINE)
+			migrate_cause(migration, &decoded->goroutine.cause);
 	}
 }

@@ -5,6 +5,7 @@
 #include "probe/probes.h"
 #include "record/decode/last_stacks.h"
 #include "record/decode/resolver.h"
+#include "record/tasks/go_tracer.h"
 #include "record/threads/thread_table.h"
 
 /* The recorder fills in all before last_stacks. */
@@ -18,6 +19,7 @@ struct intake {
 	struct probes *probes;
 	struct span_notes *span_notes;
 	struct thread_table *threads;
+	struct go_tracer *go_tracer;
 	size_t counter_count;
 	struct last_stacks last_stacks;
 	uint64_t cut_ns;

@@ -70,6 +70,7 @@ struct recorder_options {
 	uint64_t rotate_ns;     /* a checkpoint falls on each multiple of this too */
 	uint64_t threshold_ns;
 	uint32_t stack_bytes, max_frames;
+	bool goroutines; /* are probed, not sampled */
 	bool no_overhead;
 	bool ignore_kernel_bugs;
 	const char *command_line;

@@ -16,8 +16,10 @@
 #include "record/privileges.h"
 #include "record/request_log.h"
 #include "record/target/task_status.h"
+#include "record/tasks/task_sampler.h"
 #include "record/thread_snapshot.h"
 #include "stacks/helper/io.h"
+#include "stacks/unwind/arch.h"
 
 enum {
 	TICK_MS = 100,
@@ -45,6 +47,8 @@ struct recorder {
 	struct thread_table threads;
 	struct intake intake;
 	struct thread_snapshot snapshot;
+	struct task_sampler tasks;
+	struct go_tracer go_tracer;
 	struct request_log requests;
 	struct costs costs;
 	struct governor governor;
@@ -53,6 +57,19 @@ struct recorder {
 	bool told_of_daemon;
 	size_t kept_catalog_bytes; /* that the catalog had when it was last replaced */
 };
+
+static struct error *check_goroutine_probes(const struct recorder_options *options,
+					    const struct target *target)
+{
+	if (ARCH_HAS_LINK_REGISTER)
+		return error_usage(
+			"--goroutines works only on x86-64; without it, goroutines are sampled");
+	if (target->everything || options->target.tids.count || options->target.some_cpus ||
+	    options->target.no_inherit)
+		return error_usage("--goroutines needs all threads of the processes to probe: give "
+				   "-p or a command, and no -a, -t, -C or --no-inherit");
+	return NULL;
+}
 
 struct error *recorder_create(const struct recorder_options *options, struct recorder **out)
 {
@@ -67,6 +84,8 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 	TRY(target_init(&recorder->target, &options->target));
 	if (options->spans.count && recorder->target.everything)
 		return error_usage("--span needs the processes to probe: give -p, -t or a command");
+	if (options->goroutines)
+		TRY(check_goroutine_probes(options, &recorder->target));
 	privileges_make_room();
 	priority_init(&recorder->governor.priority);
 	io_start();
@@ -82,6 +101,8 @@ void recorder_destroy(struct recorder *recorder)
 	request_log_deinit(&recorder->requests);
 	programs_destroy(recorder->programs);
 	thread_snapshot_deinit(&recorder->snapshot);
+	task_sampler_deinit(&recorder->tasks);
+	go_tracer_deinit(&recorder->go_tracer);
 	resolver_destroy(recorder->resolver);
 	intake_deinit(&recorder->intake);
 	thread_table_deinit(&recorder->threads);
@@ -130,6 +151,15 @@ static void put_note(void *feed, const char *text)
 	feed_note(feed, text);
 }
 
+/* A task belongs to no one thread. */
+static unsigned sampled_task_kinds(const struct recorder_options *options)
+{
+	bool only_threads =
+		options->target.tids.count && !target_options_name_processes(&options->target);
+
+	return only_threads ? 0 : ~0U;
+}
+
 static void assemble(struct recorder *recorder)
 {
 	const struct recorder_options *options = recorder->options;
@@ -154,9 +184,17 @@ static void assemble(struct recorder *recorder)
 		.probes = &recorder->probes,
 		.span_notes = &recorder->span_notes,
 		.threads = &recorder->threads,
+		.go_tracer = &recorder->go_tracer,
 		.counter_count = counter_count,
 	};
 	thread_snapshot_init(&recorder->snapshot, &recorder->intake);
+	task_sampler_init(&recorder->tasks, &recorder->processes, sampled_task_kinds(options),
+			  options->max_frames);
+	if (options->goroutines) {
+		go_tracer_init(&recorder->go_tracer, feed,
+			       programs_goroutine_hook(recorder->programs));
+		recorder->tasks.go_tracer = &recorder->go_tracer;
+	}
 	costs_init(&recorder->costs, feed, recorder->programs, recorder->channels,
 		   !options->no_overhead);
 	governor_start(&recorder->governor, feed, recorder->programs, options,
@@ -269,6 +307,8 @@ static struct error *renew_catalog(struct recorder *recorder, bool ends_file)
 	intake_migrate(&recorder->intake, &migration);
 	thread_table_migrate(&recorder->threads, &migration);
 	open_waits_migrate(&recorder->snapshot.open_waits, &migration);
+	task_sampler_migrate(&recorder->tasks, &migration);
+	goroutine_table_migrate(&recorder->go_tracer.table, &migration);
 	resolver_forget(recorder->resolver);
 	processes_migrate(&recorder->processes, &migration);
 	recorder->kept_catalog_bytes = catalog_memory_bytes(feed->catalog);
@@ -291,6 +331,8 @@ static struct error *write_checkpoint(struct recorder *recorder, bool is_last)
 	vec_for_each(status, &recorder->snapshot.statuses)
 		thread_table_enter_status(&recorder->threads, status, cut_ns);
 	thread_table_close_missing(&recorder->threads);
+	task_sampler_checkpoint(&recorder->tasks, cut_ns);
+	goroutine_table_checkpoint(&recorder->go_tracer.table, cut_ns, &recorder->processes.by_pid);
 	TRY(request_log_checkpoint(&recorder->requests, cut_ns, is_last));
 	if (is_last) {
 		spaces_finish(recorder->processes.spaces);
@@ -395,6 +437,7 @@ static struct error *open_window(struct recorder *recorder)
 	info.launched = recorder->target.records_command;
 	request_hooks_start(&recorder->requests.hooks, info.start_ns,
 			    recorder->options->trigger.after_ns ?: UINT64_MAX);
+	recorder->go_tracer.start_ns = info.start_ns;
 	costs_start(&recorder->costs);
 	sleep_past_cut(recorder);
 	/* Before anything is written, so that a command which cannot start leaves no trace. */
@@ -427,8 +470,9 @@ struct error *recorder_start(struct recorder *recorder, const struct consumer *c
 			TRY(recorder_watch(recorder, member->pid_fd));
 	request_log_init(&recorder->requests, programs_skeleton(recorder->programs),
 			 &recorder->threads);
-	privileges_drop(recorder->options->spans.count);
+	privileges_drop(recorder->options->goroutines || recorder->options->spans.count);
 	TRY(meet_threads(recorder));
+	task_sampler_prepare(&recorder->tasks);
 	TRY(request_hooks_meet_sockets(&recorder->requests.hooks));
 	return open_window(recorder);
 }
@@ -438,7 +482,8 @@ static bool wait_for_work(struct recorder *recorder, uint64_t *late_ns)
 {
 	struct epoll_event ready[64];
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	uint64_t until_ns = MAX(MIN(recorder->intake.cut_ns, recorder->next_tick_ns), now_ns);
+	uint64_t due_ns = MIN(recorder->next_tick_ns, recorder->tasks.due_ns);
+	uint64_t until_ns = MAX(MIN(recorder->intake.cut_ns, due_ns), now_ns);
 	int count = epoll_wait(recorder->epoll_fd, ready, ARRAY_SIZE(ready),
 			       (int)howmany(until_ns - now_ns, NS_PER_MS));
 	bool by_ring = false, by_other = false;
@@ -496,6 +541,9 @@ struct error *recorder_step(struct recorder *recorder, bool *over)
 
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
+	if (recorder->processes.has_new_files || now_ns >= recorder->next_tick_ns)
+		task_sampler_discover(&recorder->tasks);
+	task_sampler_step(&recorder->tasks, recorder->intake.cut_ns);
 	if (by_other || now_ns >= recorder->next_tick_ns) {
 		recorder->next_tick_ns = now_ns + TICK_MS * NS_PER_MS;
 		forget_gone_targets(recorder);

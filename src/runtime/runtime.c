@@ -48,7 +48,7 @@ enum runtime runtime_of_variable(const char *name)
 struct frame_traits runtime_classify(const char *name, const char *module_path, enum runtime host)
 {
 	char words[WORDS_SIZE];
-	struct function function = { name, basename(module_path), words };
+	struct function function = { name, basename(module_path), words, host };
 
 	primitive_split_words(name, words);
 

@@ -10,6 +10,7 @@ struct function {
 	const char *name;   /* demangled */
 	const char *module; /* the file's name without its folder, or "" */
 	const char *words;  /* of the name, as primitive_split_words() gives them */
+	enum runtime host;  /* that its module belongs to */
 };
 
 /* Advice that depends on an option in the process's command line or environment. */
@@ -29,6 +30,8 @@ struct runtime_info {
 	struct frame_traits (*classify)(const struct function *function);
 	/* Whether the global variable, "name" or "name+0x28", holds the runtime's own state. */
 	bool (*owns_variable)(const char *name);
+	/* Whether native code from that source file is a dependency's. */
+	bool (*is_library_source)(const char *path);
 
 	const struct runtime_reader *reader; /* of its managed frames; see reader.h */
 

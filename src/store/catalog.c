@@ -251,6 +251,9 @@ void catalog_classify_frame(struct catalog *catalog, frame_id id, enum runtime h
 		frame->traits.layer = LAYER_SYSTEM;
 	else if (frame->kind != FRAME_MARKER)
 		frame->traits = runtime_classify(catalog_string(catalog, frame->name), path, host);
+	if (frame->traits.layer == LAYER_APPLICATION && runtime_info(host)->is_library_source &&
+	    runtime_info(host)->is_library_source(catalog_string(catalog, frame->file)))
+		frame->traits.layer = LAYER_LIBRARY;
 }
 
 void catalog_name_frame(struct catalog *catalog, frame_id frame, string_id name)

@@ -43,6 +43,13 @@ const char *reason_name(enum reason reason)
 		[REASON_RUN_QUEUE] = "run queue",
 		[REASON_PREEMPTED] = "preempted",
 		[REASON_THROTTLED] = "cgroup throttled",
+		[REASON_MUTEX] = "mutex",
+		[REASON_CHANNEL] = "channel",
+		[REASON_SELECT] = "select",
+		[REASON_NETWORK] = "network",
+		[REASON_CONDITION] = "condition",
+		[REASON_WAIT_GROUP] = "wait group",
+		[REASON_GC] = "garbage collection",
 	};
 
 	return names[reason];
@@ -53,6 +60,13 @@ const char *waker_kind_name(enum waker_kind kind)
 	static const char *const names[WAKER_KIND_COUNT] = {
 		"unknown", "thread", "timer", "irq", "softirq",
 	};
+
+	return names[kind];
+}
+
+const char *task_kind_name(enum task_kind kind)
+{
+	static const char *const names[TASK_KIND_COUNT] = { "", "goroutine", "async" };
 
 	return names[kind];
 }

@@ -62,6 +62,14 @@ enum reason {
 	REASON_RUN_QUEUE, /* woken or newborn, and waiting for a CPU */
 	REASON_PREEMPTED,
 	REASON_THROTTLED,
+	/* Of tasks that are not threads. */
+	REASON_MUTEX,
+	REASON_CHANNEL,
+	REASON_SELECT,
+	REASON_NETWORK,
+	REASON_CONDITION,
+	REASON_WAIT_GROUP,
+	REASON_GC,
 	REASON_COUNT
 };
 
@@ -365,6 +373,18 @@ struct record_listener {
 	uint32_t peak, drops;   /* since the previous one */
 };
 
+/* Sampled waits of a process's tasks: between them they waited here for about weight_ns, during
+ * a time that lies between two checkpoints. */
+struct record_task_waits {
+	uint32_t pid;
+	string_id comm;
+	uint64_t start_ns, duration_ns, weight_ns;
+	uint64_t task_number; /* 0 if there were several */
+	struct cause cause;
+	uint8_t task_kind;
+	bool dormant; /* they have not run since the recording began */
+};
+
 struct record_mapping {
 	uint32_t pid;
 	module_id module;
@@ -439,6 +459,7 @@ enum record_type {
 	RECORD_LATENCIES,
 	RECORD_LISTENER,
 	RECORD_LABEL,
+	RECORD_TASK_WAITS,
 	RECORD_TYPE_COUNT
 };
 
@@ -460,6 +481,7 @@ struct record {
 		struct record_request_counts request_counts;
 		struct record_latencies latencies;
 		struct record_listener listener;
+		struct record_task_waits task_waits;
 		struct record_mapping mapping;
 		struct record_frame_name frame_name;
 		struct record_detail detail;
@@ -497,6 +519,7 @@ const char *state_name(enum state state);
 const char *sleep_kind_name(enum sleep_kind kind);
 const char *reason_name(enum reason reason);
 const char *waker_kind_name(enum waker_kind kind);
+const char *task_kind_name(enum task_kind kind);
 const char *loss_name(enum loss loss);
 const char *request_role_name(enum request_role role);
 const char *request_outcome_name(enum request_outcome outcome);

@@ -162,6 +162,11 @@ const char *rules_admit(struct rules *rules, const struct record *record)
 				    record->short_wait.runnable_ns, 0)
 			       ? admit_sample(rules)
 			       : out_of_range;
+	case RECORD_TASK_WAITS:
+		return within_limit(record->task_waits.start_ns, record->task_waits.duration_ns, 0,
+				    0)
+			       ? admit_sample(rules)
+			       : out_of_range;
 	case RECORD_SAMPLE:
 		return admit_sample(rules);
 	case RECORD_EVENT:

@@ -20,7 +20,7 @@ NAMED(name_loss, loss_name(value))
 NAMED(name_runtime, runtime_info(value)->name)
 /* `dump` leaves out a value whose name is "". */
 NAMES(name_change, THREAD_CHANGE_COUNT, "found", "forked", "execed", "renamed")
-NAMES(name_task_kind, TASK_KIND_COUNT, "", "goroutine", "async")
+NAMED(name_task_kind, task_kind_name(value))
 NAMES(name_span_source, SPAN_SOURCE_COUNT, "", "stall", "pause")
 NAMES(name_frame_kind, FRAME_KIND_COUNT, "user", "kernel", "jit", "marker", "managed")
 NAMES(name_layer, LAYER_COUNT, "", "library", "runtime", "system")
@@ -176,6 +176,13 @@ static const struct field listener_fields[] = {
 	U32(listener, drops),
 };
 
+static const struct field task_waits_fields[] = {
+	U32(task_waits, pid), STRING(task_waits, comm),
+	ENUM(task_waits, task_kind, TASK_KIND_COUNT, name_task_kind), INSTANT(task_waits, start_ns),
+	NS(task_waits, duration_ns), NS(task_waits, weight_ns), U64(task_waits, task_number),
+	FLAG(task_waits, dormant), CAUSE(task_waits),
+};
+
 static const struct field mapping_fields[] = {
 	U32(mapping, pid), SCALAR(mapping, module, FIELD_MODULE, UINT32_MAX),
 	INSTANT(mapping, time_ns), HEX(mapping, start), HEX(mapping, size), HEX(mapping, file_offset),
@@ -236,6 +243,7 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
 	SCHEMA(CHECKPOINT, checkpoint_fields),
 	SCHEMA(END, end_fields),
 	SCHEMA(OPEN_SPAN, span_fields),
+	SCHEMA(TASK_WAITS, task_waits_fields),
 	SCHEMA(LABEL, label_fields),
 	SCHEMA(REQUEST, request_fields),
 	SCHEMA(REQUEST_COUNTS, request_counts_fields),

@@ -37,6 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			free(found[i].file);
 		}
 	}
+	go_table_find_name(table, "main");
 	go_table_destroy(table);
 	return 0;
 }

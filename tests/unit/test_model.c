@@ -43,11 +43,13 @@ TEST(a_goroutine_has_waits_but_no_thread_time)
 
 	synthetic_first_record(scene.s, task)->task_kind = TASK_GOROUTINE;
 	synthetic_first_record(scene.s, task)->task_number = UINT64_MAX;
-	scene_wait(&scene, task, 300 * MS, ON_MUTEX("handler"), REASON_FUTEX, "mu", thread);
+	scene_wait(&scene, task, 300 * MS, "handler", REASON_MUTEX, "mu", thread)
+		->cause.sleep_kind = SLEEP_NONE;
 	scene_load(&scene, NS_PER_S);
 	assert_int_equal(scene.summary.threads.count, 1);
 	assert_int_equal(totals_sum(&scene.summary.totals), NS_PER_S);
-	assert_int_equal(group_total_ns(scene_waits_in(&scene, "handler")), 300 * MS);
+	assert_int_equal(scene.summary.tasks.groups.count, 1);
+	assert_int_equal(scene.summary.tasks.groups.items[0].waits.ns, 300 * MS);
 	assert_int_equal(scene.timeline.recording.threads.items[1].task_number, UINT64_MAX);
 }
 

@@ -124,11 +124,11 @@ static uint64_t some_value(const struct field *field, struct catalog_counts coun
 static void any_values_in_range_read_back_as_written(void **state)
 {
 	static const enum record_type free_types[] = {
-		RECORD_EVENT,   RECORD_SHORT_WAIT,     RECORD_SAMPLE,    RECORD_SPAN,
-		RECORD_MAPPING, RECORD_FRAME_NAME,     RECORD_DETAIL,    RECORD_THROTTLE,
-		RECORD_NOTE,    RECORD_PROGRAM_COST,   RECORD_OVERHEAD,  RECORD_OPEN_SPAN,
-		RECORD_REQUEST, RECORD_REQUEST_COUNTS, RECORD_LATENCIES, RECORD_LISTENER,
-		RECORD_PAUSE,
+		RECORD_EVENT,      RECORD_SHORT_WAIT,   RECORD_SAMPLE,         RECORD_SPAN,
+		RECORD_MAPPING,    RECORD_FRAME_NAME,   RECORD_DETAIL,         RECORD_THROTTLE,
+		RECORD_NOTE,       RECORD_PROGRAM_COST, RECORD_OVERHEAD,       RECORD_OPEN_SPAN,
+		RECORD_TASK_WAITS, RECORD_REQUEST,      RECORD_REQUEST_COUNTS, RECORD_LATENCIES,
+		RECORD_LISTENER,   RECORD_PAUSE,
 	};
 	struct synthetic *s = synthetic_create();
 	uint64_t seed = 0;

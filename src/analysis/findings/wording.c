@@ -37,6 +37,9 @@ char *word_thread(const struct recording *recording, thread_index index, string_
 	const struct thread *thread = &recording->threads.items[index];
 	string_id host = recording_host_of(recording, index);
 
+	if (thread->task_kind != TASK_THREAD)
+		return xasprintf("%s (%s %ju)", catalog_string(recording->catalog, thread->comm),
+				 task_kind_name(thread->task_kind), (uintmax_t)thread->task_number);
 	return xasprintf("%s (tid %u%s%s)",
 			 comm || thread->comm
 				 ? catalog_string(recording->catalog, comm ?: thread->comm)

@@ -98,7 +98,11 @@ static void pass_on(struct flow *flow, const struct wait_edge *edge, bool idle)
 
 	uint64_t amount_ns = blame->passed_ns + (idle ? 0 : wait->blocked_ns);
 
-	if (amount_ns && length_ns)
+	const struct thread *threads = flow->graph->recording->threads.items;
+
+	/* A task's time is not a part of any thread's. */
+	if (amount_ns && length_ns &&
+	    threads[wait->thread].task_kind == threads[edge->awaited].task_kind)
 		cover(flow, edge->awaited, wait_woken_ns(wait) - length_ns, wait_woken_ns(wait),
 		      (double)amount_ns / (double)length_ns);
 }

@@ -86,6 +86,7 @@ struct scan_visitor {
 	void *context;
 	bool unfiltered; /* only the time filter removes anything */
 	bool histograms; /* fill recording.histograms */
+	bool task_waits; /* fill recording.task_waits */
 	void (*wait)(void *context, const struct wait *wait);
 	void (*stretch)(void *context, const struct stretch *stretch);
 	void (*sample)(void *context, const struct sample *sample);

@@ -16,6 +16,13 @@ bool filter_has_ids(const struct filter *filter, uint32_t pid, uint32_t tid)
 	       ids_select(filter->tids.items, filter->tids.count, tid);
 }
 
+bool filter_has_thread(const struct filter *filter, const struct record_thread *thread)
+{
+	return filter_has_ids(filter, thread->pid, thread->tid) &&
+	       filter->whose != (thread->task_kind == TASK_THREAD ? WHOSE_TASKS : WHOSE_THREADS) &&
+	       (!filter->task_number || filter->task_number == thread->task_number);
+}
+
 bool filter_has_comm(const struct filter *filter, const struct catalog *catalog, string_id comm)
 {
 	vec_for_each(wanted, &filter->comms) {

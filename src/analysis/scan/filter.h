@@ -16,6 +16,13 @@ struct time_bound {
 	uint64_t ns;
 };
 
+/* Goroutines and async tasks are the tasks here. */
+enum whose {
+	WHOSE_THREADS,
+	WHOSE_TASKS,
+	WHOSE_BOTH
+};
+
 /* An empty list or mask selects everything. */
 struct filter {
 	VEC(uint32_t) pids, tids;
@@ -23,10 +30,14 @@ struct filter {
 	struct time_bound from, to;
 	unsigned states; /* bits by enum state */
 	bool no_idle;
+	enum whose whose;
+	uint64_t task_number;    /* 0 for any */
 	bool interpreter_frames; /* keep them among the managed frames */
 };
 
 bool filter_has_ids(const struct filter *filter, uint32_t pid, uint32_t tid);
+/* By its ids and its kind. */
+bool filter_has_thread(const struct filter *filter, const struct record_thread *thread);
 bool filter_has_comm(const struct filter *filter, const struct catalog *catalog, string_id comm);
 
 /* Once, after a scan by name: narrows each thread to its time under the selected names. */

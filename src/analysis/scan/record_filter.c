@@ -137,6 +137,12 @@ bool record_filter_selects(struct record_filter *selection, const struct catalog
 		return has_process(selection, record->request_counts.group.pid);
 	case RECORD_LATENCIES:
 		return has_process(selection, record->latencies.group.pid);
+	case RECORD_TASK_WAITS:
+		return filter_has_ids(selection->filter, record->task_waits.pid, 0) &&
+		       filter_has_comm(selection->filter, catalog, record->task_waits.comm) &&
+		       has_state(selection, STATE_BLOCKED) &&
+		       has_time(selection, record->task_waits.start_ns,
+				record->task_waits.duration_ns);
 	case RECORD_SPAN:
 	case RECORD_OPEN_SPAN:
 		return has_thread(selection, record->span.thread) &&

@@ -12,6 +12,7 @@ void recording_deinit(struct recording *recording)
 	vec_deinit(&recording->sources);
 	vec_deinit(&recording->threads);
 	vec_deinit(&recording->histograms);
+	task_wait_sums_deinit(&recording->task_waits);
 	vec_deinit(&recording->program_costs);
 	vec_deinit(&recording->pauses);
 	vec_deinit(&recording->notes);

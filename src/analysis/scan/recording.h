@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/scan/endpoint.h"
+#include "analysis/scan/task_waits.h"
 #include "base/units.h"
 #include "base/vec.h"
 #include "store/record.h"
@@ -91,6 +92,8 @@ struct recording {
 	VEC(struct thread) threads;
 	/* By thread_index, if the visitor asks for them: they are most of a thread's memory. */
 	VEC(struct histogram) histograms;
+	/* Likewise. Of the selected processes, whatever the filters on states and idleness. */
+	struct task_wait_sums task_waits;
 	uint32_t counter_count;
 	string_id counters[COUNTERS_MAX];
 	uint64_t counters_enabled_ns, counters_running_ns; /* differ under multiplexing */

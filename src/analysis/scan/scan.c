@@ -187,7 +187,7 @@ static void note_double_cover(struct recording *recording)
 			       thread->tid;
 		const struct thread *other = map_get_pointer(&latest, key);
 
-		if (!thread->selected)
+		if (!thread_is_counted(thread))
 			continue;
 		if (other && other->source != thread->source && other->first_ns < thread->last_ns &&
 		    thread->first_ns < other->last_ns) {

@@ -175,6 +175,38 @@ static void filter_states(const struct scan_emitter *emitter, struct wait *wait)
 		wait->runnable_ns = 0;
 }
 
+static void add_task_waits(const struct scan_emitter *emitter, const struct task_waits *waits)
+{
+	if (emitter->visitor->task_waits && waits->ns &&
+	    filter_has_ids(emitter->filter, waits->pid, 0) &&
+	    filter_has_comm(emitter->filter, emitter->recording->catalog, waits->comm))
+		task_wait_sums_add(&emitter->recording->task_waits, waits);
+}
+
+static void add_exact_task_wait(const struct scan_emitter *emitter, const struct track *track,
+				const struct wait *wait, uint64_t from_ns, uint64_t blocked_ns)
+{
+	const struct thread *task = thread_of(emitter, track);
+
+	add_task_waits(emitter, &(struct task_waits){
+					.source = task->source,
+					.pid = task->pid,
+					.comm = task->comm,
+					.stack = wait->cause.stack ?: emitter->lost_stack,
+					.object = wait->cause.object,
+					.task_kind = task->task_kind,
+					.reason = wait->cause.reason,
+					.dormant = wait->start_ns < emitter->window.start_ns &&
+						   wait->waker.kind == WAKER_UNKNOWN,
+					.task_number = task->task_number,
+					.ns = blocked_ns,
+					.count = 1,
+					.longest_ns = blocked_ns,
+					.longest_start_ns = shifted(emitter, from_ns),
+					.longest_thread = track->index,
+				});
+}
+
 void scan_emitter_wait(struct scan_emitter *emitter, struct track *track, struct wait *wait)
 {
 	const struct scan_visitor *visitor = emitter->visitor;
@@ -187,6 +219,14 @@ void scan_emitter_wait(struct scan_emitter *emitter, struct track *track, struct
 	account(emitter, track, from_ns, &inside);
 	if (track->other_name)
 		totals_add(&thread_of(emitter, track)->other_names, &inside);
+	if (thread_of(emitter, track)->task_kind != TASK_THREAD) {
+		/* A task's other waits repeat those of its thread, for paths to follow. */
+		if (wait->blocked_ns && wait->cause.sleep_kind == SLEEP_NONE)
+			add_exact_task_wait(emitter, track, wait, from_ns,
+					    inside.ns[STATE_BLOCKED]);
+		else if (!visitor->unfiltered)
+			return;
+	}
 	if (!visitor->wait || !is_visible(emitter, track))
 		return;
 
@@ -219,7 +259,7 @@ static void emit_sample(void *context, struct sample *sample)
 	if (sample->other_name)
 		thread->other_names.ns[sample->state] += sample->weight_ns;
 	if (!visitor->sample || !shows_state(emitter, sample->state) ||
-	    !((thread->selected && !sample->other_name) || visitor->unfiltered))
+	    !((thread_is_counted(thread) && !sample->other_name) || visitor->unfiltered))
 		return;
 	if (emitter->idle && idle_set_has_sample(emitter->idle, sample))
 		return;
@@ -231,7 +271,8 @@ static void emit_sample(void *context, struct sample *sample)
 static bool wants_samples(const struct scan_emitter *emitter, const struct track *track)
 {
 	return (emitter->visitor->sample || emitter->filter->comms.count) &&
-	       (track->matches || emitter->visitor->unfiltered);
+	       ((track->matches && thread_of(emitter, track)->task_kind == TASK_THREAD) ||
+		emitter->visitor->unfiltered);
 }
 
 void scan_emitter_short_wait(struct scan_emitter *emitter, const struct track *track,
@@ -343,6 +384,28 @@ void scan_emitter_span(const struct scan_emitter *emitter, const struct track *t
 				      .other_name = track->other_name,
 				      .partial = partial,
 				      .unfinished = unfinished });
+}
+
+void scan_emitter_task_waits(const struct scan_emitter *emitter,
+			     const struct record_task_waits *record)
+{
+	uint64_t inside_ns =
+		interval_overlap(emitter->window.range, record->start_ns, record->duration_ns);
+	struct task_waits waits = {
+		.source = emitter->window.source,
+		.pid = record->pid,
+		.comm = record->comm,
+		.stack = record->cause.stack ?: emitter->lost_stack,
+		.object = record->cause.object,
+		.task_kind = record->task_kind ?: TASK_ASYNC,
+		.reason = record->cause.reason,
+		.dormant = record->dormant,
+		.sampled = true,
+		.task_number = record->task_number,
+		.ns = proportion(record->weight_ns, inside_ns, record->duration_ns),
+	};
+
+	add_task_waits(emitter, &waits);
 }
 
 void scan_emitter_checkpoint(struct scan_emitter *emitter, uint64_t time_ns)

@@ -68,6 +68,8 @@ void scan_emitter_mixed(struct scan_emitter *emitter, struct track *track, uint6
 			const struct totals *spent);
 void scan_emitter_span(const struct scan_emitter *emitter, const struct track *track,
 		       const struct record_span *record, bool unfinished);
+void scan_emitter_task_waits(const struct scan_emitter *emitter,
+			     const struct record_task_waits *record);
 
 /* Samples leave at the next checkpoint, when their weights are known. */
 void scan_emitter_sample(struct scan_emitter *emitter, struct track *track,

@@ -122,6 +122,7 @@ struct error *timeline_load(struct timeline *timeline, const struct input *input
 		.context = &loader,
 		.unfiltered = scope == TIMELINE_ALL_THREADS || scope == TIMELINE_ALL_EVENTS,
 		.histograms = !events_only,
+		.task_waits = !events_only,
 		.wait = keep_wait,
 		.stretch = events_only ? NULL : keep_stretch,
 		.sample = keep_sample,

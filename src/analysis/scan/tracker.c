@@ -355,7 +355,7 @@ static void put_thread(struct tracker *tracker, const struct record_thread *reco
 	thread->task_number = record->task_number;
 
 	/* A thread that execs takes its leader's id, and stays selected under its old one. */
-	track->matches |= filter_has_ids(tracker->options.filter, record->pid, record->tid);
+	track->matches |= filter_has_thread(tracker->options.filter, record);
 	scan_emitter_name(&tracker->emitter, track, record->time_ns);
 	thread->selected = track->matches && totals_sum(&thread->totals);
 	if (record->change == THREAD_FOUND || record->change == THREAD_FORKED)
@@ -423,6 +423,9 @@ void tracker_put(struct tracker *tracker, const struct record *record)
 	case RECORD_LABEL:
 		if ((track = track_of(tracker, record->label.thread)))
 			put_label(tracker, track, record->label.label);
+		break;
+	case RECORD_TASK_WAITS:
+		scan_emitter_task_waits(&tracker->emitter, &record->task_waits);
 		break;
 	case RECORD_DETAIL:
 		tracker->emitter.window.threshold_ns = record->detail.threshold_ns;

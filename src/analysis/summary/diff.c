@@ -41,7 +41,8 @@ static stack_id *rename_stacks(struct diff *diff, const struct catalog *catalog)
 static bool is_whole_run(const struct recording *recording)
 {
 	vec_for_each(thread, &recording->threads)
-		if (!thread->exited || thread->first_ns <= recording->start_ns)
+		if (thread->task_kind == TASK_THREAD &&
+		    (!thread->exited || thread->first_ns <= recording->start_ns))
 			return false;
 	return recording->threads.count;
 }

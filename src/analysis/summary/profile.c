@@ -24,7 +24,7 @@ static bool same_key(const struct profile_key *a, const struct profile_key *b)
 	return a->stack == b->stack && a->comm == b->comm && a->host == b->host &&
 	       a->waker_comm == b->waker_comm && a->waker_stack == b->waker_stack &&
 	       a->waker_kind == b->waker_kind && a->state == b->state && a->reason == b->reason &&
-	       a->kernel_thread == b->kernel_thread;
+	       a->kernel_thread == b->kernel_thread && a->task_kind == b->task_kind;
 }
 
 void profile_add(struct profile *profile, const struct profile_key *key, uint64_t weight)
@@ -59,6 +59,7 @@ struct profile_key profile_key_of(const struct recording *recording, thread_inde
 		.comm = comm,
 		.stack = stack,
 		.kernel_thread = recording->threads.items[thread].kernel_thread,
+		.task_kind = recording->threads.items[thread].task_kind,
 	};
 }
 
@@ -113,6 +114,26 @@ static void add_sample(void *context, const struct sample *sample)
 		profile_add(loader->profile, &key, sample->counters[loader->counter_place]);
 }
 
+/* Exact waits come through add_wait(), with their wakers. */
+static void add_sampled_tasks(struct profile *profile, const struct recording *recording,
+			      const struct filter *filter)
+{
+	vec_for_each(waits, &recording->task_waits.list) {
+		string_id host = recording->sources.items[waits->source].info.host;
+
+		if (waits->sampled &&
+		    !(filter->no_idle && task_waits_are_idle(waits, recording->catalog)))
+			profile_add(profile,
+				    &(struct profile_key){ .host = recording->many_hosts ? host : 0,
+							   .comm = waits->comm,
+							   .stack = waits->stack,
+							   .state = STATE_BLOCKED,
+							   .reason = waits->reason,
+							   .task_kind = waits->task_kind },
+				    waits->ns);
+	}
+}
+
 static struct error *no_such_counter(const struct recording *recording, const char *wanted)
 {
 	AUTO_FREE char *known = NULL;
@@ -135,11 +156,14 @@ struct error *profile_load(struct profile *profile, struct recording *recording,
 	struct loader loader = { profile, recording, options, .counter_place = COUNTERS_MAX };
 	const struct scan_visitor visitor = {
 		.context = &loader,
+		.task_waits = !options->counter && filter_has_state(&input->filter, STATE_BLOCKED),
 		.wait = options->counter ? NULL : add_wait,
 		.sample = add_sample,
 	};
 
 	TRY(scan(input, &visitor, recording));
+	if (input->filter.whose != WHOSE_THREADS)
+		add_sampled_tasks(profile, recording, &input->filter);
 	if (options->counter && !find_counter(&loader))
 		return no_such_counter(recording, options->counter);
 	return NULL;

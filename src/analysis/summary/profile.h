@@ -14,6 +14,7 @@ struct profile_key {
 	uint8_t waker_kind;
 	uint8_t state, reason; /* REASON_NONE unless blocked */
 	bool kernel_thread;
+	uint8_t task_kind; /* unless it is a thread, the weight is task time */
 };
 
 struct profile_entry {

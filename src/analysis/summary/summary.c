@@ -91,7 +91,7 @@ static struct overhead_summary overhead_of(const struct recording *recording)
 	vec_for_each(cost, &recording->program_costs)
 		overhead.bpf_ns += cost->ns;
 	vec_for_each(thread, &recording->threads) {
-		on_cpu_ns += thread_on_cpu_ns(thread);
+		on_cpu_ns += thread->task_kind == TASK_THREAD ? thread_on_cpu_ns(thread) : 0;
 		switches += thread->switches;
 	}
 	vec_for_each(source, &recording->sources)
@@ -153,6 +153,7 @@ void summary_init(struct summary *summary, const struct wait_graph *graph,
 		if (thread_is_counted(&graph->recording->threads.items[i]))
 			add_thread(summary, i);
 	add_waits(summary);
+	task_table_init(&summary->tasks, &summary->selection);
 	cpu_tables_init(&summary->cpu, &summary->selection);
 	deadlocks_init(&summary->deadlocks, graph, false);
 	spans_init(&summary->spans, graph);
@@ -167,6 +168,7 @@ void summary_deinit(struct summary *summary)
 	vec_deinit(&summary->threads);
 	free(TAKE(summary->idle_ns));
 	wait_tables_deinit(&summary->waits);
+	task_table_deinit(&summary->tasks);
 	cpu_tables_deinit(&summary->cpu);
 	locks_deinit(&summary->locks);
 	deadlocks_deinit(&summary->deadlocks);

@@ -7,6 +7,7 @@
 #include "analysis/summary/requests.h"
 #include "analysis/summary/span_stats.h"
 #include "analysis/summary/stalls.h"
+#include "analysis/summary/task_table.h"
 #include "analysis/summary/wait_tables.h"
 
 struct stack_quality {
@@ -37,6 +38,7 @@ struct summary {
 	uint64_t threshold_ns, skew_ns; /* the highest of the sources */
 	uint64_t histogram[HISTOGRAM_BUCKETS];
 	struct wait_tables waits;
+	struct task_table tasks;
 	struct cpu_tables cpu;
 	struct locks locks;
 	struct deadlocks deadlocks;

@@ -203,8 +203,9 @@ void svg_write(FILE *out, const struct profile *profile, struct labels *labels,
 	AUTO_FREE char *title = caption_title(labels->recording);
 	AUTO_FREE char *caption = caption_details(labels->recording);
 	AUTO_FREE char *filters = caption_filter(options->filter);
-	AUTO_FREE char *details = xasprintf("%s%s%s", caption, filters,
-					    options->critical_path ? " · critical paths" : "");
+	AUTO_FREE char *details =
+		xasprintf("%s%s%s%s", caption, filters, options->tasks ? " · task time" : "",
+			  options->critical_path ? " · critical paths" : "");
 	label_list frames = { 0 };
 
 	svg_tree_init(&tree, options->inverted);

@@ -8,7 +8,7 @@ struct svg_options {
 	const char *title;   /* NULL to name what was recorded */
 	const char *counter; /* what the weights count; NULL for time */
 	const struct filter *filter;
-	bool critical_path;
+	bool tasks, critical_path;
 	bool inverted;
 };
 

@@ -1,5 +1,6 @@
 #include "output/labels.h"
 #include "output/text/report.h"
+#include "output/text/report_tasks.h"
 #include "output/text/request_json.h"
 
 enum {
@@ -403,6 +404,7 @@ void report_print_json(FILE *out, const struct summary *summary, const struct fi
 	put_findings(&writer.json, findings);
 	put_threads(&writer);
 	put_waits(&writer, "waits", &summary->waits.waits, true);
+	report_put_tasks(&writer.json, &writer.labels, &summary->tasks);
 	put_reasons(&writer);
 	put_waits(&writer, "objects", &summary->waits.objects, false);
 	PUT_EACH(&writer, "locks", &summary->locks.list, put_lock);

@@ -1,6 +1,7 @@
 #include "analysis/findings/wording.h"
 #include "output/text/report.h"
 #include "output/text/report_page.h"
+#include "output/text/report_tasks.h"
 
 enum {
 	TARGET_LENGTH_MAX = 50,
@@ -307,6 +308,7 @@ void report_print_text(FILE *out, const struct summary *summary, const struct fi
 		report_print_threads(&page);
 		print_spans(&page);
 		report_print_waits(&page);
+		report_print_tasks(&page);
 		report_print_locks(&page);
 		report_print_reasons(&page);
 		report_print_objects(&page);

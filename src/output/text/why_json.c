@@ -16,6 +16,7 @@ static void put_place(struct writer *writer, struct interval interval, thread_in
 	json_uint(&writer->json, "duration_ns", interval.to_ns - interval.from_ns);
 	json_uint(&writer->json, "pid", thread->pid);
 	json_uint(&writer->json, "tid", thread->tid);
+	json_task_number(&writer->json, thread);
 	json_name(&writer->json, "comm", &writer->labels, comm ?: thread->comm);
 }
 

@@ -25,6 +25,7 @@ static const size_t rules_size = sizeof(struct raw_rule_bucket) << RAW_RULE_BUCK
 enum {
 	LATE_DESCENDANTS_MOST = 16384,
 	PROBED_ADDRESSES_MOST = 16384,
+	THREADS_IN_GO_PROBES_MOST = 4096, /* at once */
 	/* Alive at once. Each costs 16 bytes beforehand. */
 	THREADS_MOST = 1 << 17,
 	/* Besides the present ones, where each costs its whole entry beforehand. */
@@ -87,7 +88,8 @@ static struct error *choose_programs(struct programs *programs, const struct ker
 
 	TRY(features_require(btf));
 	if (!options->ignore_kernel_bugs)
-		TRY(error_wrap(kernel_bugs_test(btf, spans), "cannot record"));
+		TRY(error_wrap(kernel_bugs_test(btf, spans || options->goroutines),
+			       "cannot record"));
 	TRY(kernel_types_write(btf, bpf_object__btf(skeleton->obj), programs->types_fd));
 
 	bool has_exit_hook = features_has_exit_tracepoint(btf);
@@ -96,6 +98,7 @@ static struct error *choose_programs(struct programs *programs, const struct ker
 	bpf_program__set_autoload(skeleton->progs.offcpu_resumed, !has_exit_hook);
 	bpf_program__set_autoload(skeleton->progs.offcpu_enter, spans);
 	bpf_program__set_autoload(skeleton->progs.offcpu_exit, spans);
+	bpf_program__set_autoload(skeleton->progs.offcpu_goroutine, options->goroutines);
 	request_hooks_choose(skeleton, btf);
 	return attach_points_find(programs->attach_points, skeleton->obj, btf);
 }
@@ -179,6 +182,8 @@ struct error *programs_open(const struct recorder_options *options, const struct
 					 (options->target.children ? LATE_DESCENDANTS_MOST : 0));
 	if (options->spans.count)
 		bpf_map__set_max_entries(skeleton->maps.probed, PROBED_ADDRESSES_MOST);
+	if (options->goroutines)
+		bpf_map__set_max_entries(skeleton->maps.go_records, THREADS_IN_GO_PROBES_MOST);
 	bpf_map__set_max_entries(skeleton->maps.counters, programs->cpu_count * RAW_COUNTERS_MAX);
 	return NULL;
 }
@@ -328,6 +333,11 @@ const struct bpf_program *programs_span_hook(const struct programs *programs, bo
 {
 	return is_exit ? programs->skeleton->progs.offcpu_exit
 		       : programs->skeleton->progs.offcpu_enter;
+}
+
+const struct bpf_program *programs_goroutine_hook(const struct programs *programs)
+{
+	return programs->skeleton->progs.offcpu_goroutine;
 }
 
 void programs_forget_target(struct programs *programs, uint32_t id)

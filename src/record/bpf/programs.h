@@ -41,6 +41,8 @@ MUST_CHECK struct error *programs_filter_samples(struct programs *programs, int 
 
 /* The programs for a function's entry and for its exits. Loaded only with --span. */
 const struct bpf_program *programs_span_hook(const struct programs *programs, bool is_exit);
+/* Loaded only with --goroutines. */
+const struct bpf_program *programs_goroutine_hook(const struct programs *programs);
 
 /* Loading does it too. The iterator adopts those listed. */
 MUST_CHECK struct error *programs_list_targets(struct programs *programs,

@@ -1,5 +1,6 @@
 #include "record/bpf/raw.h"
 
+#include <sys/param.h>
 #include <sys/stat.h>
 
 static bool user_stack_fits(const struct raw_event *event, size_t stack_bytes)
@@ -42,6 +43,14 @@ static bool description_fits(const struct raw_description *description, size_t s
 	       description->size <= size - fixed;
 }
 
+static bool goroutine_fits(const struct raw_goroutine *goroutine, size_t size)
+{
+	size_t fixed = offsetof(struct raw_goroutine, frames);
+
+	return size >= fixed && goroutine->action <= RAW_GO_EXIT &&
+	       goroutine->frame_count <= MIN(RAW_GO_FRAMES_MAX, (size - fixed) / sizeof(uint64_t));
+}
+
 bool raw_is_well_formed(const struct raw_header *header, size_t size, size_t stack_bytes)
 {
 	const struct raw_event *event = (const void *)header;
@@ -60,6 +69,8 @@ bool raw_is_well_formed(const struct raw_header *header, size_t size, size_t sta
 		       user_stack_fits(event, stack_bytes) && object_fits(event);
 	case RAW_DESCRIPTION:
 		return description_fits((const void *)header, size);
+	case RAW_GOROUTINE:
+		return goroutine_fits((const void *)header, size);
 	case RAW_SPAN:
 		return size >= sizeof(struct raw_span);
 	case RAW_BIRTH:

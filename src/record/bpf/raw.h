@@ -8,6 +8,8 @@
 
 #include "records.h"
 
+#include "goroutine_records.h"
+
 static inline const uint64_t *raw_kernel_frames(const struct raw_event *event)
 {
 	return (const uint64_t *)(event + 1);

@@ -29,6 +29,11 @@ struct decoded_event {
 			bool has_group;
 			struct group_values group; /* the thread's own, since it was found */
 		} sample;
+		struct {
+			uint64_t number, waker; /* the latter is 0 unless one of the program's is */
+			struct cause cause;     /* of a wake-up: only the waker's stack */
+			uint8_t action;
+		} goroutine;
 		struct raw_span span;
 		struct raw_exit *exit; /* large and rare; the event owns it */
 	};

@@ -4,24 +4,53 @@
 #include "base/text.h"
 #include "runtime/runtime.h"
 
+/* By the first part of the package's path, since a program's own module need not have a dot. */
+static bool is_standard(const char *name)
+{
+	static const char packages[] =
+		" archive bufio bytes cmp compress container context crypto database debug embed "
+		"encoding errors expvar flag fmt go hash html image index internal io iter log "
+		"maps "
+		"math mime net os path plugin reflect regexp runtime slices sort strconv strings "
+		"sync "
+		"syscall testing text time unicode unique vendor weak ";
+	size_t length = strcspn(name, "./");
+
+	for (const char *word = packages + 1; *word && name[length]; word = strchr(word, ' ') + 1)
+		if (!strncmp(word, name, length) && word[length] == ' ')
+			return true;
+	return false;
+}
+
 static struct frame_traits classify(const struct function *function)
 {
 	const char *name = function->name;
 	struct frame_traits traits = { 0 };
 
-	if (STARTS_WITH_ANY(name, "runtime.", "runtime/internal/", "internal/poll.",
-			    "internal/runtime/", "syscall.", "os.", "sync."))
+	/* Java has an "io." too. Format 1 did not say which files were Go's. */
+	if (function->host == RUNTIME_GO
+		    ? is_standard(name)
+		    : STARTS_WITH_ANY(name, "runtime.", "runtime/internal/", "internal/poll.",
+				      "internal/runtime/", "syscall.", "os.", "sync."))
 		traits.layer = LAYER_RUNTIME;
-	if (STARTS_WITH_ANY(name, "runtime.sysmon", "runtime.stopm"))
+	if (STARTS_WITH_ANY(name, "sync.(*Mutex).Lock", "internal/sync.(*Mutex).Lock",
+			    "sync.(*RWMutex).Lock", "sync.(*RWMutex).RLock"))
+		traits.primitive = PRIMITIVE_MUTEX;
+	if (STARTS_WITH_ANY(name, "runtime.sysmon", "runtime.stopm", "internal/poll.(*FD).Accept"))
 		traits.role = ROLE_SERVICE;
 	else if (!strcmp(name, "runtime.gcstopm"))
 		traits.role = ROLE_PAUSE;
 	return traits;
 }
 
+/* The module cache has a version in each folder's name. */
+static bool is_library_source(const char *path)
+{
+	return CONTAINS_ANY(path, "@v", "/vendor/");
+}
+
 const struct runtime_info go_runtime = {
 	.name = "go",
 	.classify = classify,
-	.blind_spot = "Go: a goroutine parked on a channel, a lock or the network holds no thread, "
-		      "so its wait is not here. Go's block profile and execution trace show those",
+	.is_library_source = is_library_source,
 };

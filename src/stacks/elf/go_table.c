@@ -216,6 +216,20 @@ static uint32_t field_of(const struct function *function, uint64_t field)
 	return bytes_number(function->fields, field, 4);
 }
 
+uint64_t go_table_find_name(const struct go_table *table, const char *name)
+{
+	size_t size = strlen(name) + 1;
+
+	for (uint64_t i = 0; i < table->function_count; i++) {
+		uint64_t fields = index_number(table, 2 * i + 1) + table->entry_width;
+
+		if (bytes_match(table->names,
+				bytes_number(table->functions, fields + FIELD_NAME, 4), name, size))
+			return table->text_address + index_number(table, 2 * i);
+	}
+	return 0;
+}
+
 static uint32_t take_varint(struct bytes *rest)
 {
 	uint32_t value = 0;

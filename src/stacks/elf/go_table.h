@@ -27,6 +27,9 @@ struct go_location {
 size_t go_table_locate(const struct go_table *table, uint64_t address,
 		       struct go_location *locations, size_t capacity);
 
+/* The entry of the function with that name, or 0. */
+uint64_t go_table_find_name(const struct go_table *table, const char *name);
+
 enum go_frame_kind {
 	GO_FRAME_PLAIN,
 	GO_FRAME_OUTERMOST,

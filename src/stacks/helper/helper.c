@@ -415,6 +415,11 @@ struct helper_usage helpers_usage(void)
 	return usage;
 }
 
+uint64_t helpers_cpu_ns(void)
+{
+	return usage.cpu_ns;
+}
+
 void helpers_count_failure(void)
 {
 	usage.failures++;

@@ -25,6 +25,7 @@ static void write_thread(FILE *out, uint64_t key, void *context)
 
 	put_task(&members, labels,
 		 &(struct task){ .pid = thread->pid, .tid = thread->tid, .comm = (string_id)key });
+	json_task_number(&members, thread);
 	if (thread_has_inner_ids(thread)) {
 		json_uint(&members, "inner_pid", thread->inner_pid);
 		json_uint(&members, "inner_tid", thread->inner_tid);
@@ -81,6 +82,8 @@ static void put_waker(struct json *json, struct labels *labels, const struct wak
 	json_string(json, "kind", waker_kind_name(waker->kind));
 	if (waker->kind == WAKER_THREAD)
 		put_task(json, labels, &waker->task);
+	if (waker->task.thread)
+		json_task_number(json, &labels->recording->threads.items[waker->task.thread - 1]);
 	if (waker->source)
 		json_name(json, "source", labels, waker->source);
 	if (waker->kind == WAKER_THREAD || waker->stack)

@@ -150,7 +150,10 @@ static void write_thread(FILE *out, uint64_t key, void *context)
 	/* The line would read as a comment, or as a frame. */
 	if (*comm == '#' || *comm == ' ')
 		fputs(*comm++ == '#' ? "\\x23" : "\\x20", out);
-	fprintf(out, "%s  %6u/%u", comm, thread->pid, thread->tid);
+	if (thread->task_kind == TASK_THREAD)
+		fprintf(out, "%s  %6u/%u", comm, thread->pid, thread->tid);
+	else
+		fprintf(out, "%s  %6u/g%ju", comm, thread->pid, (uintmax_t)thread->task_number);
 }
 
 static void put_head(struct writer *writer, const struct script_event *event)
