@@ -26,7 +26,7 @@ def pids_recorded(path, *options):
 @pytest.fixture
 def shell(tmp_path):
     """Under a name that no other process has, longer than the kernel keeps."""
-    return Path(shutil.copy("/bin/sh", tmp_path / f"sh {os.getpid()} of the tests"))
+    return Path(shutil.copy("/bin/sh", tmp_path / f"sh {os.getpid():07} of the tests"))
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_a_process_comes_with_its_descendants(tmp_path, options, count):
 
 def test_processes_by_name(tmp_path, shell):
     with Target(shell, *FAMILY) as one, Target(shell, *FAMILY) as two:
-        for name in shell.name, f"sh {os.getpid()} *", shell, f" {shell.name[:15].upper()}\n":
+        for name in shell.name, f"sh {os.getpid():07} *", shell, f" {shell.name[:15].upper()}\n":
             pids = pids_recorded(tmp_path / "data", "-p", name)
             assert len(pids) == 6 and {one.pid, two.pid} <= pids
 
