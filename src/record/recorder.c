@@ -1,5 +1,4 @@
 #include "record/recorder.h"
-#include "stacks/helper/io.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -166,7 +165,9 @@ static void assemble(struct recorder *recorder)
 	struct feed *feed = &recorder->feed;
 	size_t counter_count = preface_counter_count(options, recorder->sampling);
 
-	processes_init(&recorder->processes, feed, recorder->programs);
+	processes_init(&recorder->processes, feed, programs_rules(recorder->programs),
+		       programs_runtimes_fd(recorder->programs),
+		       programs_control(recorder->programs));
 	recorder->resolver =
 		resolver_create(&recorder->processes, recorder->kernel, options->max_frames);
 	trigger_init(&recorder->trigger, &options->trigger, options->spans.count);

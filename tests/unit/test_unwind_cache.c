@@ -44,7 +44,8 @@ static void map_file(uint32_t pid, uint64_t start, const char *path)
 
 static void teach(uint32_t pid, uint64_t address, int32_t frame_size)
 {
-	struct unwound_frame frame = { address, { UNWIND_RULE_FROM_SP, frame_size, -8, 0 } };
+	struct unwound_frame frame = { address,
+				       .rule = { UNWIND_RULE_FROM_SP, frame_size, -8, 0 } };
 
 	unwind_cache_add(&processes.unwind_cache, process_rules_of(pid), &frame, 1);
 }
@@ -72,7 +73,7 @@ static int create(void **state)
 	(void)state;
 	table = xcalloc(1 << RAW_RULE_BUCKET_BITS, sizeof(*table));
 	feed_init(&feed);
-	processes_init(&processes, &feed, table);
+	processes_init(&processes, &feed, table, -1, NULL);
 	process_rules_of(PARENT);
 	map_file(PARENT, PROGRAM, "/none/program");
 	processes_fork(&processes, PARENT, CHILD);

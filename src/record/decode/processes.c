@@ -50,16 +50,16 @@ static void on_note(void *context, const char *text)
 	feed_note(processes->feed, text);
 }
 
-void processes_init(struct processes *processes, struct feed *feed, struct programs *programs)
+void processes_init(struct processes *processes, struct feed *feed, struct raw_rule_bucket *rules,
+		    int runtimes_fd, volatile struct raw_control *control)
 {
 	struct spaces_listener listener = { processes, on_mapped, on_replaced, on_note };
 
-	*processes = (struct processes){ .feed = feed,
-					 .unwind_cache = { programs_rules(programs),
-							   .now_ns = clock_ns(CLOCK_MONOTONIC) },
-					 .runtimes = { programs_runtimes_fd(programs),
-						       .control = programs_control(programs) },
-					 .spaces = spaces_create(&listener) };
+	*processes =
+		(struct processes){ .feed = feed,
+				    .unwind_cache = { rules, .now_ns = clock_ns(CLOCK_MONOTONIC) },
+				    .runtimes = { .map_fd = runtimes_fd, .control = control },
+				    .spaces = spaces_create(&listener) };
 }
 
 static void name_late_frames(struct processes *processes, struct process *process)

@@ -33,7 +33,8 @@ struct processes {
 	bool has_new_files; /* were mapped; for the recorder to clear */
 };
 
-void processes_init(struct processes *processes, struct feed *feed, struct programs *programs);
+void processes_init(struct processes *processes, struct feed *feed, struct raw_rule_bucket *rules,
+		    int runtimes_fd, volatile struct raw_control *control);
 void processes_deinit(struct processes *processes);
 
 /* The time of the record at hand. */
