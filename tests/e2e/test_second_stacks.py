@@ -1,22 +1,19 @@
 """Callers that are on another stack than the one in use."""
 
-import os
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Recorder, Target, needs_root, record, wait_until, workload
-from stack_checks import CHAIN, SOURCES, TRUNCATED, assert_whole, holds, run, user_frames, waits
+from go_programs import GO_VERSIONS, go_program
+from harness import Recorder, Target, needs_root, record, wait_until, workload
+from stack_checks import CHAIN, TRUNCATED, assert_whole, holds, user_frames, waits
 
 pytestmark = needs_root
 SHAPES = workload("shapes")
 
 
-@pytest.fixture(scope="module")
-def crossing(tmp_path_factory):
-    program = tmp_path_factory.mktemp("go") / "crossing"
-    environment = {"GOCACHE": str(BUILD.resolve() / "go-cache"), **os.environ}
-    run("go", "build", "-o", program, SOURCES / "languages/crossing.go", env=environment)
-    return program
+@pytest.fixture(params=GO_VERSIONS)
+def crossing(request):
+    return go_program(request.param, "crossing")
 
 
 @pytest.mark.parametrize("disarmed", [0, 1])
@@ -59,5 +56,6 @@ def test_work_on_the_system_stack_is_its_goroutines(tmp_path, crossing):
 
 def test_go_reads_the_clock_on_the_system_stack(tmp_path, crossing):
     samples = record(tmp_path / "data", crossing, "clock").script("--state", "on-cpu")
-    stacks = [f for f in map(user_frames, samples) if "runtime.nanotime1" in f]
-    assert stacks and all(holds(f, "runtime.goexit", "runtime.nanotime1") for f in stacks), stacks
+    for clock in ["runtime.nanotime1", "time.now"]:
+        stacks = [f for f in map(user_frames, samples) if clock in f]
+        assert stacks and all(holds(f, "runtime.goexit", clock) for f in stacks), stacks

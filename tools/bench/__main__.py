@@ -23,6 +23,7 @@ SCENARIOS: dict[str, Callable[[Plan], Section]] = {
     "crowd": comparisons.crowd,
     "postgres": comparisons.postgres,
     "redis": comparisons.redis,
+    "go": comparisons.go,
     "threads": sizes.threads,
     "readers": sizes.readers,
 }

@@ -9,6 +9,7 @@ from functools import partial
 import servers
 from bench import loads
 from bench.figures import Figure, Goal, Section, table
+from bench.go_server import go_server, wrk
 from bench.profilers import BASELINE, PEERS, SLOW
 from bench.rounds import Plan, Rounds, Run
 
@@ -185,6 +186,13 @@ def postgres(plan: Plan) -> Section:
             Goal("PostgreSQL: peak RSS, MB", rounds.figure("offcpu", lambda r: r.peak_rss_mb), 64),
         ]
     return section
+
+
+def go(plan: Plan) -> Section:
+    tools = [*SERVICE_TOOLS, "offcpu-goroutines"]
+    with go_server() as (pid, url):
+        rounds = Rounds("go", partial(wrk, pid, url, plan.scale), tools, _longer(plan))
+    return _service("Go", "A Go HTTP server under wrk", rounds)
 
 
 def redis(plan: Plan) -> Section:

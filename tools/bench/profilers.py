@@ -236,6 +236,7 @@ PROFILERS: dict[str, Callable[[Path], Profiler]] = {
     "offcpu": Offcpu,
     "offcpu-99hz": partial(Offcpu, options=("-F", "99")),
     "offcpu-no-overhead": partial(Offcpu, options=("--no-overhead",)),
+    "offcpu-goroutines": partial(Offcpu, options=("--goroutines",)),
     "offcputime": Offcputime,
     "bpftrace": Bpftrace,
     "perf-fp": partial(Perf, call_graph="fp"),

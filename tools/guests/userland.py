@@ -35,6 +35,7 @@ class Userland:
     def programs(self) -> list[Path]:
         return [
             self.build / "offcpu",
+            self.build / "workloads" / "parked",
             *(self.build / "workloads" / name for name in WORKLOADS),
             self._find("busybox", "bin"),
             self._find("setpriv", "bin"),
@@ -66,6 +67,10 @@ class Userland:
         targets = [build / "offcpu", *(build / "workloads" / name for name in WORKLOADS)]
         jobs = f"--jobs={os.cpu_count()}"
         output_of("make", "--silent", jobs, f"BUILD={build}", *settings, *targets, cwd=ROOT)
+        machine = "arm64" if self.triplet.startswith("aarch64") else "amd64"
+        go = ["env", f"GOCACHE={BUILD / 'go-cache'}", f"GOARCH={machine}", "CGO_ENABLED=0", "go"]
+        source = "tests/workloads/languages/parked.go"
+        output_of(*go, "build", "-o", build / "workloads" / "parked", source, cwd=ROOT)
 
 
 def fetch_arm64_root(root: Path, release: str) -> None:

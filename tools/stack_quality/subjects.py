@@ -1,6 +1,5 @@
 """The nine programs, each kept busy for a `with` block."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import servers
+from bench.go_server import go_server
 from bench.programs import TIMEOUT_S, running, wait_until
 
 SOURCES = Path(__file__).resolve().parents[2] / "tests" / "workloads" / "languages"
@@ -89,9 +89,10 @@ def _compiled(folder: Path, *build: object) -> AbstractContextManager[Subject]:
     return _service([*build[:-1], "-o", program, build[-1]], program, cwd=folder)
 
 
-def go(folder: Path) -> AbstractContextManager[Subject]:
-    cache = f"GOCACHE={os.environ.get('GOCACHE', folder / 'cache')}"
-    return _compiled(folder, "env", cache, "go", "build", "-ldflags=-s -w", SOURCES / "service.go")
+@contextmanager
+def go(_: Path) -> Iterator[Subject]:
+    with go_server() as (pid, url), _loaded_by(_wrk(url), lambda: [pid]) as subject:
+        yield subject
 
 
 def rust(folder: Path) -> AbstractContextManager[Subject]:

@@ -80,7 +80,8 @@ func useRuntime() {
 
 //go:noinline
 func readClock() {
-	for start := time.Now(); time.Since(start) < 200*time.Millisecond; {
+	for start := time.Now(); time.Since(start) < 400*time.Millisecond; {
+		time.Now()
 	}
 }
 
