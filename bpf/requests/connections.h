@@ -179,7 +179,7 @@ __noinline int begin_connection(const struct socket_view *view, __u64 identity, 
 	connection->endpoint = endpoint_of(&connection->request.socket);
 	connection->request.pid = pid;
 	/* The start's walk has met all older ones. */
-	connection->is_new = request_control.start_ns != 0;
+	connection->turns = request_control.start_ns ? 0 : OPENING_TURNS;
 	connection->origin = object->origin;
 	if (object->origin == RAW_ACCEPTED)
 		listener_for(listening_key((void *)key, view->is_tcp, false), pid);

@@ -74,7 +74,8 @@ static __always_inline void settle_arrival(struct connection *connection,
 	__u64 arrived_ns = connection->arrived_ns;
 
 	if (view->unread) {
-		connection->overlapped |= connection->request.start_ns != 0;
+		/* A server's tickets for TLS may cross the first request. */
+		connection->overlapped |= connection->request.start_ns && connection->turns > 1;
 		return;
 	}
 	connection->arrived_ns = 0;
@@ -103,7 +104,7 @@ __noinline int on_write(const struct socket_view *view, __u32 bytes, bool has_re
 	__u32 serial = thread->identity.serial;
 
 	/* Of an older connection's first write, the stamp may be that of an earlier one. */
-	if (!last_ns && !connection->is_new)
+	if (!last_ns && connection->turns == OPENING_TURNS)
 		last_ns = connection->request.start_ns ?: now_ns - PAUSE_NS;
 
 	__u64 sent_ns = has_returned ? departure_ns(view, delivered_ns, last_ns, now_ns) : now_ns;
@@ -119,6 +120,18 @@ __noinline int on_write(const struct socket_view *view, __u32 bytes, bool has_re
 	if (turns_the_loop(thread, connection, view))
 		loop_handles(thread, now_ns, false, 0);
 	return 0;
+}
+
+static __always_inline void note_arrival(struct connection *connection,
+					 const struct socket_view *view)
+{
+	struct tcp_sock *tcp = (void *)view->sock;
+
+	connection->arrived_ns = bpf_ktime_get_ns();
+	/* By the read, the next message may have joined it. */
+	if (connection->turns < OPENING_TURNS && connection->origin == RAW_ACCEPTED && view->is_tcp)
+		connection->message_bytes =
+			BPF_CORE_READ(tcp, rcv_nxt) - BPF_CORE_READ(tcp, copied_seq);
 }
 
 /* A connection, or data on one that is new or that nobody has read yet, at a target's listener. */
@@ -140,7 +153,7 @@ __noinline int on_first_arrival(const struct socket_view *view, __u64 key)
 
 	if (connection) {
 		connection->arrived_unaccepted = !view->socket;
-		connection->arrived_ns = bpf_ktime_get_ns();
+		note_arrival(connection, view);
 	}
 	return 0;
 }
@@ -182,7 +195,7 @@ static __always_inline void on_arrival(struct sock *sock, bool is_typed)
 
 	if (connection && is_same_socket(connection, &view, identity_of(&view))) {
 		if (!connection->arrived_ns)
-			connection->arrived_ns = bpf_ktime_get_ns();
+			note_arrival(connection, &view);
 		return;
 	}
 	key = listening_key(sock, view.is_tcp, is_typed);

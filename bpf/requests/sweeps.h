@@ -110,9 +110,9 @@ __noinline int offer_open_request(struct connection *connection, bool has_unread
 		request.start_ns = arrived_ns;
 		request.queue_ns = cut_ns - arrived_ns;
 		request.first_answer_ns = request.first_serial = request.last_serial = 0;
-		request.first_turn = connection->is_new;
+		request.first_turn = !connection->turns && !connection->part_ns;
 		request.in_accept_queue = connection->arrived_unaccepted;
-	} else if (connection->late_asks > 1) {
+	} else if (connection->late_asks > 1 || connection->is_shaking_hands) {
 		return 0;
 	} else if (connection->origin == RAW_CONNECTED && arrived_ns > request.start_ns &&
 		   arrived_ns < cut_ns) {
@@ -155,7 +155,7 @@ static long sweep_connection(void *map, const __u64 *address, struct connection 
 	if (connection->request.first_answer_ns &&
 	    (request_control.is_last_sweep || connection->answered_ns + QUIET_NS <= cut_ns))
 		finish_request(connection, 0);
-	if (takes_part(connection))
+	if (takes_part(connection) && !connection->is_http2)
 		offer_open_request(connection, view.unread, cut_ns);
 	return 0;
 }

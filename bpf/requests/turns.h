@@ -5,6 +5,7 @@
  * verified once, however often they are called. */
 #pragma once
 
+#include "requests/tls.h"
 #include "requests/totals.h"
 
 enum {
@@ -15,6 +16,7 @@ enum {
 	QUIET_NS = 1000000000, /* ends an answer, or a message that needed none */
 	/* Less is a goodbye before a close, or a request that just happens to be under way. */
 	UNANSWERED_NS_MIN = 10000000,
+	AFTER_HANDSHAKE_NS = 20000000,
 };
 
 struct connection {
@@ -25,21 +27,21 @@ struct connection {
 	__u64 asked_ns; /* the latest part of the request */
 	/* The latest part of the answer: when it came, where it ends, and where the one before. */
 	__u64 part_ns, answered_ns, earlier_answered_ns;
-	__u32 part_bytes;
+	__u32 part_bytes, asked_bytes;
+	/* In the opening turns: the size of the oldest unread message, or of the one being sent. */
+	__u32 message_bytes;
+	__u32 handshake_bytes; /* of its last message, that are yet to be read */
 	__u32 read_position;
 	__u32 streamed_cut;
 	__u8 origin;
 	__u8 late_asks, late_answers, overlapped;
-	__u8 is_new, arrived_unaccepted;
+	__u8 turns; /* up to OPENING_TURNS, where a connection older than the recording begins */
+	__u8 tls_overhead;
+	__u8 is_shaking_hands; /* the handshake is told, and no request has followed yet */
+	__u8 is_http2, arrived_unaccepted;
 	__u64 swept_ns;             /* when it was last seen to be open */
 	struct raw_request request; /* its start is 0 if there is none */
 };
-
-/* TLS says goodbye with an alert of such a size, however long after the last answer. */
-static __always_inline bool is_alert_size(__u32 bytes)
-{
-	return bytes == 23 || bytes == 24 || bytes == 31;
-}
 
 static __always_inline void copy_request(struct raw_request *copy,
 					 const struct raw_request *request)
@@ -64,6 +66,10 @@ __noinline int finish_request(struct connection *connection, __u64 closed_ns)
 	if (!request.first_answer_ns)
 		end_ns = closed_ns;
 	request.duration_ns = end_ns - request.start_ns;
+	if (connection->is_shaking_hands ||
+	    (connection->tls_overhead &&
+	     connection->asked_bytes == connection->tls_overhead + ALERT_BYTES))
+		return 0;
 	if (!request.start_ns || end_ns < request.start_ns || end_ns < request_control.start_ns ||
 	    (!request.first_answer_ns &&
 	     (request.duration_ns < UNANSWERED_NS_MIN || connection->late_asks > 1)))
@@ -111,12 +117,47 @@ static __always_inline bool is_late(const struct connection *connection, __u64 a
 	return last_ns && at_ns >= last_ns + PAUSE_NS && connection->part_bytes < BULK_BYTES;
 }
 
+/* Returns whether the data belongs to a TLS handshake, and to no request. A request that follows
+ * at once keeps the handshake's start and its time in the accept queue, as its client sees it. */
+static __always_inline bool is_handshake(struct connection *connection, __u64 at_ns, __u32 bytes)
+{
+	__u32 message_bytes = connection->message_bytes;
+
+	connection->message_bytes = 0;
+	if (connection->tls_overhead) {
+		connection->is_http2 |=
+			message_bytes == connection->tls_overhead + SETTINGS_ACK_BYTES;
+	} else if (connection->part_ns &&
+		   (message_bytes = tls_last_message_bytes(
+			    connection->endpoint, connection->asked_bytes, message_bytes))) {
+		connection->tls_overhead = tls_overhead_after(message_bytes);
+		connection->is_shaking_hands = true;
+		connection->handshake_bytes = message_bytes;
+		connection->part_ns = connection->request.first_answer_ns = 0;
+		connection->asked_ns = at_ns;
+	}
+	if (!connection->is_shaking_hands)
+		return false;
+	if (bytes <= connection->handshake_bytes) {
+		connection->handshake_bytes -= bytes;
+		return true;
+	}
+	if (at_ns >= connection->asked_ns + AFTER_HANDSHAKE_NS)
+		connection->request.start_ns = 0;
+	connection->is_shaking_hands = connection->asked_ns = connection->asked_bytes = 0;
+	connection->late_asks = connection->late_answers = 0;
+	return false;
+}
+
 /* Data from the side that asks. It came at `at_ns`, and then lay unread for `queue_ns`. */
 __noinline int note_asking(struct connection *connection, __u64 at_ns, __u64 queue_ns, __u32 bytes,
 			   __u32 serial)
 {
-	if (!connection)
+	if (!connection ||
+	    (connection->turns < OPENING_TURNS && is_handshake(connection, at_ns, bytes)))
 		return 0;
+	if (connection->is_http2)
+		return note_stream(connection, at_ns + queue_ns);
 
 	struct raw_request *request = &connection->request;
 	__u64 last_ns = connection->asked_ns;
@@ -124,7 +165,8 @@ __noinline int note_asking(struct connection *connection, __u64 at_ns, __u64 que
 	if (connection->part_ns) {
 		finish_request(connection, 0);
 		connection->late_asks = connection->late_answers = connection->overlapped = 0;
-		connection->part_ns = connection->part_bytes = 0;
+		connection->part_ns = connection->part_bytes = connection->asked_bytes = 0;
+		connection->turns += connection->turns < OPENING_TURNS;
 	} else if (is_late(connection, at_ns, last_ns)) {
 		connection->late_asks += connection->late_asks < STREAM_PARTS;
 		connection->part_bytes = 0;
@@ -132,6 +174,7 @@ __noinline int note_asking(struct connection *connection, __u64 at_ns, __u64 que
 			request->start_ns = 0;
 	}
 	connection->asked_ns = at_ns;
+	connection->asked_bytes += bytes;
 	connection->part_bytes = at_most(connection->part_bytes + (__u64)bytes, BULK_BYTES);
 	if (connection->late_asks == STREAM_PARTS)
 		return note_stream(connection, at_ns + queue_ns);
@@ -140,10 +183,10 @@ __noinline int note_asking(struct connection *connection, __u64 at_ns, __u64 que
 	request->queue_ns = queue_ns;
 	request->first_answer_ns = request->last_serial = 0;
 	request->first_serial = serial;
-	request->first_turn = connection->is_new;
+	request->first_turn = !connection->turns;
 	request->in_accept_queue = connection->arrived_unaccepted;
 	request->start_ns = at_ns;
-	connection->is_new = connection->arrived_unaccepted = false;
+	connection->arrived_unaccepted = false;
 	return 0;
 }
 
@@ -151,7 +194,7 @@ __noinline int note_asking(struct connection *connection, __u64 at_ns, __u64 que
 __noinline int note_answering(struct connection *connection, __u64 at_ns, __u64 queue_ns,
 			      __u32 bytes, __u32 serial)
 {
-	if (!connection)
+	if (!connection || connection->is_shaking_hands)
 		return 0;
 
 	struct raw_request *request = &connection->request;
@@ -216,6 +259,7 @@ static __always_inline void note_made_write(struct connection *connection, __u64
 		connection->answered_ns = connection->earlier_answered_ns;
 		connection->late_answers = 0;
 	}
+	connection->message_bytes = bytes;
 	note_asking(connection, sent_ns, 0, bytes, serial);
 	if (is_overtaken)
 		note_answering(connection, part_ns, read_ns - part_ns, 1, reader);

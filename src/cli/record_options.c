@@ -61,11 +61,11 @@ const struct option_spec record_option_specs[] = {
 	{ "flight", OPTION_FLIGHT, "TIME",
 	  "Keep only this much; write it at the end or on SIGUSR2" },
 	{ "trigger", OPTION_TRIGGER, "TIME",
-	  "Stop when a wait that is not idle, or with --span a call, lasts this long" },
+	  "Stop when a request, a stall or a wait that is not idle lasts this long" },
 	{ "trigger-comm", OPTION_TRIGGER_COMM, "NAME[,NAME]",
 	  "Only these threads trigger; * matches anything" },
 	{ "trigger-reason", OPTION_TRIGGER_REASON, "REASON[,REASON]",
-	  "Only waits for these reasons trigger" },
+	  "Only waits for these reasons trigger; also: request, stall" },
 	{ "keep-running", OPTION_KEEP_RUNNING, NULL,
 	  "With --flight: write a numbered file at each trigger, and go on" },
 	{ "rotate", OPTION_ROTATE, "TIME", "Write a series of files, each this long" },
@@ -137,7 +137,7 @@ static struct error *unknown_reason(const char *word)
 
 	for (int reason = REASON_OTHER; reason <= REASON_THROTTLED; reason++)
 		end = stpcpy(stpcpy(end, end == list ? "" : ", "), reason_name(reason));
-	return error_usage("'%s' is not a reason; choose from: %s", word, list);
+	return error_usage("'%s' is not a reason; choose from: %s, request, stall", word, list);
 }
 
 /* A name that no thread can have would leave the recorder waiting for ever. */
@@ -165,6 +165,14 @@ static struct error *add_trigger_filters(struct trigger_options *trigger, int id
 		word = text_trim(word);
 		if (id == OPTION_TRIGGER_COMM) {
 			TRY(add_trigger_comm(trigger, word));
+			continue;
+		}
+		if (!strcasecmp(word, "request")) {
+			trigger->work |= 1U << TRIGGER_SERVED_REQUEST | 1U << TRIGGER_MADE_REQUEST;
+			continue;
+		}
+		if (!strcasecmp(word, "stall")) {
+			trigger->work |= 1U << TRIGGER_STALL;
 			continue;
 		}
 
@@ -279,11 +287,11 @@ static struct error *check_modes(const struct record_request *request)
 		return error_usage("give --flight or --rotate, not both");
 	if (request->sink.keep && !request->sink.rotate_ns && !request->sink.flight_ns)
 		return error_usage("--keep needs --rotate or --flight");
-	if (!trigger->after_ns && (trigger->comms.count || trigger->reasons))
+	if (!trigger->after_ns && (trigger->comms.count || trigger->reasons || trigger->work))
 		return error_usage("--trigger-comm and --trigger-reason need --trigger");
 	if (request->keep_running && !(trigger->after_ns && request->sink.flight_ns))
 		return error_usage("--keep-running needs --flight and --trigger");
-	if (trigger->reasons && request->recorder.spans.count)
+	if ((trigger->reasons || trigger->work) && request->recorder.spans.count)
 		return error_usage(
 			"with --span the trigger is a call, so --trigger-reason does not apply");
 	return NULL;

@@ -9,6 +9,7 @@ enum {
 	OPTION_LINES,
 	OPTION_WAKERS,
 	OPTION_SPANS,
+	OPTION_REQUESTS,
 	OPTION_SHORT_WAITS,
 };
 
@@ -18,7 +19,9 @@ static const struct option_spec options[] = {
 	{ "hide-call-graph", 'G', NULL, "One line of text for each event, without its stack" },
 	{ "lines", OPTION_LINES, NULL, "Add file:line to frames that have debug info" },
 	{ "wakers", OPTION_WAKERS, NULL, "Add the waker's stack to the text (JSON always has it)" },
-	{ "spans", OPTION_SPANS, NULL, "Add the calls marked by `record --span`" },
+	{ "spans", OPTION_SPANS, NULL,
+	  "Add event-loop stalls, and the calls marked by `record --span`" },
+	{ "requests", OPTION_REQUESTS, NULL, "Add the slow requests, and a sample of the others" },
 	{ "short-waits", OPTION_SHORT_WAITS, NULL, "Add the sampled waits under the threshold" },
 	{ 0 },
 };
@@ -26,7 +29,7 @@ static const struct option_spec options[] = {
 struct request {
 	struct input input;
 	const char *output;
-	bool json, lines, spans, short_waits;
+	bool json, lines, spans, requests, short_waits;
 	struct script_options text;
 };
 
@@ -58,6 +61,9 @@ static struct error *take_option(void *context, int id, const char *value)
 	case OPTION_SPANS:
 		request->spans = true;
 		return NULL;
+	case OPTION_REQUESTS:
+		request->requests = true;
+		return NULL;
 	case OPTION_SHORT_WAITS:
 		request->short_waits = true;
 		return NULL;
@@ -70,6 +76,7 @@ static void write_events(FILE *out, const struct timeline *timeline, const struc
 {
 	struct labels labels = { .recording = &timeline->recording, .lines = request->lines };
 	struct event_merge merge = { .timeline = timeline,
+				     .requests = request->requests,
 				     .spans = request->spans,
 				     .short_waits = request->short_waits };
 

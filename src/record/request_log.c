@@ -166,7 +166,7 @@ static void put_request(struct request_log *log, const struct raw_request *raw)
 		.first_turn = raw->first_turn,
 	};
 	feed_put(log->feed, &record);
-	thread_table_consider(log->threads, raw->first_serial,
+	thread_table_consider(log->threads, raw->first_serial, raw->pid,
 			      (struct trigger_work){ record.request.group.role == REQUEST_SERVED
 							     ? TRIGGER_SERVED_REQUEST
 							     : TRIGGER_MADE_REQUEST,
@@ -191,7 +191,7 @@ static void put_stall(struct request_log *log, const struct raw_stall *raw)
 		.source = SPAN_STALL,
 	};
 	feed_put(log->feed, &record);
-	thread_table_consider(log->threads, raw->serial,
+	thread_table_consider(log->threads, raw->serial, 0,
 			      (struct trigger_work){ TRIGGER_STALL, raw->start_ns,
 						     stall_length_ns(raw), .endpoint = 0 });
 }

@@ -2,6 +2,13 @@
 
 #include <sys/param.h>
 
+void stall_totals_add(struct stall_totals *totals, const struct stall_totals *more)
+{
+	totals->count += more->count;
+	totals->total_ns += more->total_ns;
+	totals->max_ns = MAX(totals->max_ns, more->max_ns);
+}
+
 void endpoint_totals_add_bucket(struct endpoint_totals *totals, unsigned bucket, uint64_t count)
 {
 	if (!count)
@@ -45,6 +52,15 @@ void endpoint_totals_merge(struct endpoint_totals *totals, const struct endpoint
 					   more->latencies.items[i]);
 }
 
+int endpoint_totals_compare(const void *left, const void *right)
+{
+	const struct endpoint_totals *a = left, *b = right;
+
+	return COMPARE(a->role, b->role)
+		       ?: COMPARE(b->counts.total_ns, a->counts.total_ns)
+		       ?: COMPARE(a->endpoint, b->endpoint);
+}
+
 uint64_t endpoint_percentile_ns(const struct endpoint_totals *totals, unsigned percent)
 {
 	uint64_t count = 0, seen = 0;
@@ -72,10 +88,11 @@ bool endpoint_has_turns(const struct endpoint_totals *totals)
 	/* An upload comes in parts, and so does a slow answer. Where requests share a connection,
 	 * each that is sent early is matched by an answer that comes late. */
 	uint64_t interleaved = MIN(counts->split_requests, counts->split_answers);
-	uint64_t out_of_turn = interleaved + counts->overlapped;
 
-	if (counts->streamed > counts->answered)
+	/* A stream counts once a checkpoint, and may open with a few turns. */
+	if (counts->streamed && counts->streamed >= counts->answered / 4)
 		return false;
-	/* A TLS handshake alone can cross its first request. */
-	return out_of_turn < 4 || out_of_turn < counts->answered / 10;
+	/* Busy clients and servers split messages too, but they never talk over each other. */
+	return (interleaved < 4 || interleaved < counts->answered / 10) &&
+	       (counts->overlapped < 3 || counts->overlapped < counts->answered / 100);
 }

@@ -1,4 +1,4 @@
-/* What was counted of the requests to one endpoint, and single requests as a scan hands them out.
+/* What was counted of the requests to one endpoint, and of stalls.
  */
 #pragma once
 
@@ -15,10 +15,19 @@ struct endpoint_totals {
 	VEC(uint64_t) latencies;
 };
 
+struct stall_totals {
+	uint64_t count, total_ns, max_ns;
+};
+
+void stall_totals_add(struct stall_totals *totals, const struct stall_totals *more);
+
 void endpoint_totals_add_bucket(struct endpoint_totals *totals, unsigned bucket, uint64_t count);
 void endpoint_totals_add_counts(struct endpoint_totals *totals, const struct request_counts *more);
 /* Both of the above, and the time. */
 void endpoint_totals_merge(struct endpoint_totals *totals, const struct endpoint_totals *more);
+
+/* For sorting: served before made, then the most time first. */
+int endpoint_totals_compare(const void *left, const void *right);
 
 /* By nearest rank, to within half a bucket. 0 without requests. */
 uint64_t endpoint_percentile_ns(const struct endpoint_totals *totals, unsigned percent);

@@ -7,7 +7,17 @@ void event_merge_deinit(struct event_merge *merge)
 	vec_deinit(&merge->heads);
 }
 
-/* Each of these three describes the first event from `at` on, if the lane has one. */
+/* Each of these four describes the first event from `at` on, if the lane has one. */
+
+static bool seek_request(const struct lane *lane, size_t at, struct timeline_event *next)
+{
+	if (at >= lane->requests.count)
+		return false;
+	next->kind = TIMELINE_EVENT_REQUEST;
+	next->request = &lane->requests.items[at];
+	next->time_ns = (*next->request)->start_ns;
+	return true;
+}
 
 static bool seek_span(const struct lane *lane, size_t at, struct timeline_event *next)
 {
@@ -49,6 +59,8 @@ static bool step(const struct event_merge *merge, struct timeline_event *next)
 {
 	const struct lane *lane = &merge->timeline->lanes.items[next->thread];
 
+	if (next->kind == TIMELINE_EVENT_REQUEST)
+		return seek_request(lane, next->request - lane->requests.items + 1, next);
 	if (next->kind == TIMELINE_EVENT_SPAN)
 		return seek_span(lane, next->span - lane->spans.items + 1, next);
 	if (next->kind == TIMELINE_EVENT_SAMPLE)
@@ -73,6 +85,8 @@ static void start(struct event_merge *merge)
 		const struct lane *lane = &merge->timeline->lanes.items[thread];
 		struct timeline_event first = { .thread = thread };
 
+		if (merge->requests && seek_request(lane, 0, &first))
+			vec_push(&merge->heads, first);
 		if (merge->spans && seek_span(lane, 0, &first))
 			vec_push(&merge->heads, first);
 		if (seek_wait(lane, 0, &first))

@@ -5,6 +5,7 @@
 
 /* Of events that start together, the earlier kind comes first. */
 enum timeline_event_kind {
+	TIMELINE_EVENT_REQUEST,
 	TIMELINE_EVENT_SPAN,
 	TIMELINE_EVENT_BLOCKED,  /* that part of a wait */
 	TIMELINE_EVENT_RUNNABLE, /* likewise */
@@ -16,6 +17,7 @@ struct timeline_event {
 	thread_index thread;
 	enum timeline_event_kind kind;
 	union {
+		const struct request_event *const *request;
 		const struct span *span;
 		const struct wait *wait;
 		const struct sample *sample;
@@ -25,7 +27,7 @@ struct timeline_event {
 /* Start with { .timeline = ... } and the kinds wanted besides waits and on-CPU samples. */
 struct event_merge {
 	const struct timeline *timeline;
-	bool spans, short_waits;
+	bool requests, spans, short_waits;
 	bool started;
 	VEC(struct timeline_event) heads; /* a heap of the next of each list of each lane */
 };

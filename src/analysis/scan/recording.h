@@ -107,6 +107,7 @@ struct recording {
 	VEC(struct note) notes;
 	/* Of the selected processes, inside the range. */
 	VEC(struct endpoint_totals) endpoints;
+	struct stall_totals stalls;            /* that have ended */
 	VEC(struct record_listener) listeners; /* with the highest peak, and all drops */
 };
 

@@ -10,6 +10,18 @@ void request_scan_deinit(struct request_scan *scan)
 	vec_deinit(&scan->open);
 }
 
+static void add_stall(struct request_scan *scan, const struct record_span *stall)
+{
+	thread_index thread = tracker_index_of(scan->tracker, stall->thread);
+	uint64_t ns = totals_sum(&stall->spent);
+
+	if (thread != NO_THREAD &&
+	    (scan->recording->threads.items[thread].selected ||
+	     !filter_names_threads(scan->options->filter)) &&
+	    interval_overlap(scan->window->range, stall->start_ns + ns, 1))
+		stall_totals_add(&scan->recording->stalls, &(struct stall_totals){ 1, ns, ns });
+}
+
 void request_scan_put(struct request_scan *scan, const struct record *record)
 {
 	const struct filter *filter = scan->options->filter;
@@ -22,6 +34,10 @@ void request_scan_put(struct request_scan *scan, const struct record *record)
 		    filter_has_comm(filter, scan->recording->catalog, thread->comm))
 			map_put(&scan->selected_pids, key_of_two(scan->window->source, thread->pid),
 				1);
+		break;
+	case RECORD_SPAN:
+		if (record->span.source == SPAN_STALL)
+			add_stall(scan, &record->span);
 		break;
 	case RECORD_REQUEST:
 	case RECORD_REQUEST_COUNTS:

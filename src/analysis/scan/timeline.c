@@ -113,6 +113,52 @@ static void fill_lanes(struct timeline *timeline)
 	}
 }
 
+static void drop_requests_without_turns(struct timeline *timeline)
+{
+	struct map without_turns = { 0 };
+	size_t kept = 0;
+
+	vec_for_each(totals, &timeline->recording.endpoints)
+		if (!endpoint_has_turns(totals))
+			map_put(&without_turns, key_of_two(totals->endpoint, totals->role), 1);
+	vec_for_each(request, &timeline->requests)
+		if (!map_get(&without_turns, key_of_two(request->endpoint, request->role)))
+			timeline->requests.items[kept++] = *request;
+	timeline->requests.count = kept;
+	map_deinit(&without_turns);
+}
+
+static void place_requests(struct timeline *timeline)
+{
+	const struct thread *threads = timeline->recording.threads.items;
+	struct map main_threads = { 0 }; /* by pid, plus 1 */
+
+	drop_requests_without_turns(timeline);
+	vec_sort(&timeline->requests, compare_requests);
+	for (thread_index i = 0; i < timeline->lanes.count && timeline->requests.count; i++)
+		if (threads[i].pid == threads[i].tid)
+			map_put(&main_threads, threads[i].pid, i + 1);
+	timeline->lane_requests.item_bytes = sizeof(const struct request_event *);
+	vec_for_each(request, &timeline->requests) {
+		thread_index thread = request->last_thread != NO_THREAD ? request->last_thread
+									: request->first_thread;
+
+		if (thread == NO_THREAD)
+			thread = map_get(&main_threads, request->pid) - 1;
+		if (thread != NO_THREAD && threads[thread].selected)
+			*(const struct request_event **)list_arena_add(&timeline->lane_requests,
+								       thread) = request;
+	}
+	map_deinit(&main_threads);
+	list_arena_arrange(&timeline->lane_requests);
+	for (thread_index i = 0; i < timeline->lanes.count; i++) {
+		struct lane *lane = &timeline->lanes.items[i];
+
+		lane->requests.items =
+			list_arena_list(&timeline->lane_requests, i, &lane->requests.count);
+	}
+}
+
 struct error *timeline_load(struct timeline *timeline, const struct input *input,
 			    enum timeline_scope scope)
 {
@@ -136,7 +182,7 @@ struct error *timeline_load(struct timeline *timeline, const struct input *input
 	timeline->spans.item_bytes = sizeof(struct span);
 	TRY(scan(input, &visitor, &timeline->recording));
 	fill_lanes(timeline);
-	vec_sort(&timeline->requests, compare_requests);
+	place_requests(timeline);
 	return NULL;
 }
 
@@ -148,6 +194,7 @@ void timeline_deinit(struct timeline *timeline)
 	list_arena_deinit(&timeline->spans);
 	vec_deinit(&timeline->lanes);
 	vec_deinit(&timeline->requests);
+	list_arena_deinit(&timeline->lane_requests);
 	vec_for_each(block, &timeline->counter_blocks)
 		free(*block);
 	vec_deinit(&timeline->counter_blocks);

@@ -16,6 +16,8 @@ struct lane {
 	LANE_LIST(struct stretch) stretches;
 	LANE_LIST(struct sample) samples;
 	LANE_LIST(struct span) spans;
+	/* Those that it ended, or else began; if nobody has read one, the main thread has it. */
+	LANE_LIST(const struct request_event *) requests;
 	/* Bits by the enum reason of its waits, so that a search can pass the lane by. */
 	uint32_t reasons;
 };
@@ -25,7 +27,8 @@ struct timeline {
 	VEC(struct lane) lanes;                             /* by thread_index */
 	struct list_arena waits, stretches, samples, spans; /* what the lanes point into */
 	VEC(uint64_t *) counter_blocks;
-	VEC(struct request_event) requests; /* in order of their start */
+	VEC(struct request_event) requests; /* by their start; none of endpoints without turns */
+	struct list_arena lane_requests;
 };
 
 static inline bool lane_waits_for(const struct lane *lane, enum reason reason)

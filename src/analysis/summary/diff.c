@@ -57,6 +57,7 @@ void diff_add_side(struct diff *diff, enum side side, const struct profile *prof
 	struct catalog *names = diff->names.catalog;
 	AUTO_FREE stack_id *stacks = rename_stacks(diff, recording->catalog);
 
+	request_diff_add_side(&diff->requests, side, recording, names);
 	vec_for_each(entry, &profile->entries) {
 		const struct profile_key key = {
 			.comm = rename_string(names, recording->catalog, entry->key.comm),
@@ -167,6 +168,7 @@ void diff_compare(struct diff *diff, enum diff_scaling scaling)
 	if (!diff->absolute)
 		scale(&diff->sides[SIDE_BEFORE], diff->duration_ns[SIDE_AFTER],
 		      diff->duration_ns[SIDE_BEFORE]);
+	request_diff_finish(&diff->requests);
 	diff->reasons = group(diff, by_reason);
 	diff->stacks = group(diff, by_stack);
 	diff->user_stacks = group(diff, by_user_stack);
@@ -180,6 +182,7 @@ void diff_compare(struct diff *diff, enum diff_scaling scaling)
 
 void diff_deinit(struct diff *diff)
 {
+	request_diff_deinit(&diff->requests);
 	vec_deinit(&diff->states);
 	vec_deinit(&diff->reasons);
 	vec_deinit(&diff->stacks);

@@ -2,12 +2,7 @@
 #pragma once
 
 #include "analysis/summary/profile.h"
-
-enum side {
-	SIDE_BEFORE,
-	SIDE_AFTER,
-	SIDE_COUNT
-};
+#include "analysis/summary/request_diff.h"
 
 enum diff_scaling {
 	/* A whole run's duration is a result; that of a look at a service is a choice. */
@@ -36,6 +31,7 @@ struct diff {
 	/* For people: without the kernel's frames where there are others, and with "*" for the
 	 * numbers in threads' names. */
 	diff_rows user_stacks;
+	struct request_diff requests;
 	struct profile sides[SIDE_COUNT]; /* over `names` */
 	struct map frames;                /* of `names`, by kind and name */
 };

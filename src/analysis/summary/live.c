@@ -189,6 +189,12 @@ static void end_run(struct live *live)
 		sum->switches += thread->switches;
 		totals_add(&sum->totals, &thread->totals);
 	}
+	vec_for_each(totals, &live->recording.endpoints)
+		live_view_add_requests(
+			live->view,
+			catalog_copy_object(live->view->catalog, live->catalog, totals->endpoint),
+			totals);
+	stall_totals_add(&live->view->stalls, &live->recording.stalls);
 	drop_scanner(live);
 }
 

@@ -20,6 +20,7 @@ static void thread_deinit(struct live_thread *thread)
 
 static void forget_numbers(struct live_view *view)
 {
+	key_index_deinit(&view->endpoint_numbers);
 	map_deinit(&view->thread_numbers);
 	map_deinit(&view->place_numbers);
 	map_deinit(&view->waker_numbers);
@@ -33,6 +34,9 @@ void live_view_destroy(struct live_view *view)
 		thread_deinit(thread);
 	vec_deinit(&view->threads);
 	vec_deinit(&view->notes);
+	vec_for_each(endpoint, &view->endpoints)
+		vec_deinit(&endpoint->latencies);
+	vec_deinit(&view->endpoints);
 	forget_numbers(view);
 	catalog_destroy(view->catalog);
 	free(view);
@@ -127,6 +131,17 @@ static void find_top_wait(struct live_thread *thread)
 	}
 }
 
+void live_view_add_requests(struct live_view *view, object_id endpoint,
+			    const struct endpoint_totals *more)
+{
+	struct endpoint_totals *sum =
+		keyed_item(&view->endpoints, &view->endpoint_numbers, endpoint, more->role);
+
+	sum->endpoint = endpoint;
+	sum->role = more->role;
+	endpoint_totals_merge(sum, more);
+}
+
 void live_view_finish(struct live_view *view)
 {
 	size_t kept = 0;
@@ -144,6 +159,7 @@ void live_view_finish(struct live_view *view)
 		view->threads.items[kept++] = *thread;
 	}
 	view->threads.count = kept;
+	vec_sort(&view->endpoints, endpoint_totals_compare);
 }
 
 const char *live_order_name(enum live_order order)

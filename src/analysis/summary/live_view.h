@@ -2,9 +2,8 @@
  * Its ids are those of its own catalog, so it outlasts whatever the recorder forgets. */
 #pragma once
 
-#include "base/map.h"
-#include "base/vec.h"
-#include "store/record.h"
+#include "analysis/scan/endpoint.h"
+#include "analysis/scan/keyed.h"
 
 struct live_waker {
 	struct waker waker; /* task.thread is 0 */
@@ -55,6 +54,9 @@ struct live_view {
 	uint64_t lost; /* since the recording began */
 	VEC(string_id) notes;
 	VEC(struct live_thread) threads;
+	VEC(struct endpoint_totals) endpoints; /* served before made, then the most time first */
+	struct stall_totals stalls;
+	struct key_index endpoint_numbers;
 	struct map thread_numbers, place_numbers, waker_numbers; /* indexes plus 1, while summing */
 };
 
@@ -67,6 +69,9 @@ struct live_place *live_view_place(struct live_view *view, struct live_thread *t
 				   const struct live_place *key);
 struct live_waker *live_view_waker(struct live_view *view, const struct live_thread *thread,
 				   struct live_place *place, const struct waker *waker);
+/* `endpoint` is in the view's catalog. */
+void live_view_add_requests(struct live_view *view, object_id endpoint,
+			    const struct endpoint_totals *more);
 /* Ends the summing: drops threads without time, ranks places and wakers, and finds top waits. */
 void live_view_finish(struct live_view *view);
 

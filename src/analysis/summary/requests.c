@@ -147,8 +147,7 @@ void requests_init(struct requests *requests, const struct wait_graph *graph)
 		if (!stats->totals)
 			*stats = (struct request_stats){ &none, request->endpoint, request->role,
 							 .has_turns = true };
-		if (stats->has_turns)
-			add_request(stats, request, recording);
+		add_request(stats, request, recording);
 	}
 	vec_for_each(stats, &requests->list)
 		if (stats->has_turns)

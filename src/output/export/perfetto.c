@@ -1,5 +1,6 @@
 /* Trace Event JSON, as Perfetto reads it: a track of states for each thread,
- * with samples as instants on it, wake-ups as flows, and spans as asynchronous events. */
+ * with samples as instants on it, wake-ups as flows, and spans and requests as asynchronous events.
+ */
 #include "output/export/export.h"
 
 #include "base/units.h"
@@ -7,6 +8,7 @@
 #include "output/export/export_samples.h"
 #include "output/export/export_threads.h"
 #include "output/json.h"
+#include "output/request_fields.h"
 #include "output/stack_volume.h"
 
 /* Times are microseconds in floating point. Eighths of one are exact there, so slices that touch
@@ -221,6 +223,24 @@ static void write_span(struct trace *trace, const struct span *span)
 	json_end_object(json);
 }
 
+static void write_request(struct trace *trace, thread_index thread,
+			  const struct request_event *request)
+{
+	AUTO_FREE char *name = request_name(trace->recording->catalog, request);
+	struct event event = { "b", "request", name, thread, request->start_ns };
+
+	begin_event(trace, &event);
+	json_uint(&trace->json, "id", ++trace->last_id);
+	json_begin_object(&trace->json, "args");
+	json_request_members(&trace->json, trace->recording, request);
+	end_arguments(trace);
+	event.phase = "e";
+	event.time_ns += request->duration_ns;
+	begin_event(trace, &event);
+	json_uint(&trace->json, "id", trace->last_id);
+	json_end_object(&trace->json);
+}
+
 static void write_states(struct trace *trace, thread_index index, const struct lane *lane)
 {
 	const struct export_thread *thread = &trace->threads.items[index];
@@ -256,6 +276,8 @@ static void write_events(struct trace *trace, const struct timeline *timeline)
 			write_sample(trace, sample);
 		vec_for_each(span, &lane->spans)
 			write_span(trace, span);
+		vec_for_each(request, &lane->requests)
+			write_request(trace, lane - timeline->lanes.items, *request);
 	}
 	json_end_array(&trace->json);
 }

@@ -64,6 +64,48 @@ static void put_sums(const struct terminal *terminal, const struct diff *diff)
 	table_finish(&table);
 }
 
+static void put_figure(struct table *table, const char *name, uint64_t before_ns, uint64_t after_ns)
+{
+	put_times(table, &(struct diff_row){ .ns = { before_ns, after_ns } });
+	table_cell(table, "%s", name);
+}
+
+static void put_counts(struct table *table, uint64_t before, uint64_t after)
+{
+	table_cell(table, "%s -> %s", format_count(before).text, format_count(after).text);
+}
+
+static void put_requests(const struct terminal *terminal, const struct diff_report *report)
+{
+	const struct request_diff *diff = &report->diff->requests;
+	const struct stall_totals *stalls = diff->stalls;
+	bool has_stalls = stalls[SIDE_BEFORE].count || stalls[SIDE_AFTER].count;
+	struct table table = table_start(terminal, ">BEFORE|>AFTER|>CHANGE|>|<|>COUNT|<OF");
+
+	if (diff->rows.count || has_stalls)
+		terminal_heading(terminal, "Requests", "not scaled");
+	for (size_t i = 0; i < MIN(diff->rows.count, report->stacks_max); i++) {
+		const struct request_diff_row *row = &diff->rows.items[i];
+		const __typeof__(*row->sides) *before = row->sides,
+					      *after = row->sides + SIDE_AFTER;
+
+		put_figure(&table, "p50", before->p50_ns, after->p50_ns);
+		put_counts(&table, before->count, after->count);
+		table_cell(&table, "%s %s", request_role_name(row->role),
+			   labels_text(report->labels, row->endpoint));
+		put_figure(&table, "p99", before->p99_ns, after->p99_ns);
+		table_blank(&table);
+		table_blank(&table);
+	}
+	if (has_stalls) {
+		put_figure(&table, "total", stalls[SIDE_BEFORE].total_ns,
+			   stalls[SIDE_AFTER].total_ns);
+		put_counts(&table, stalls[SIDE_BEFORE].count, stalls[SIDE_AFTER].count);
+		table_cell(&table, "event-loop stalls");
+	}
+	table_finish(&table);
+}
+
 static void put_stacks(const struct terminal *terminal, const struct diff_report *report,
 		       const struct wait_graph *graph, bool grew)
 {
@@ -117,6 +159,7 @@ void diff_write_text(FILE *out, const struct diff_report *report)
 		diff->absolute ? "They are as recorded; to compare rates, use --scaled."
 			       : "BEFORE is scaled to the duration of AFTER; for two runs "
 				 "of the same work, use --absolute.");
+	put_requests(&terminal, report);
 	put_sums(&terminal, diff);
 	put_stacks(&terminal, report, &graph, true);
 	put_stacks(&terminal, report, &graph, false);
@@ -145,6 +188,40 @@ static void put_json_rows(struct json *json, const char *name, const diff_rows *
 	json_end_array(json);
 }
 
+static void put_json_requests(struct json *json, const struct diff_report *report)
+{
+	const struct request_diff *diff = &report->diff->requests;
+
+	json_begin_array(json, "requests");
+	vec_for_each(row, &diff->rows) {
+		json_begin_object(json, NULL);
+		json_string(json, "role", request_role_name(row->role));
+		json_name(json, "endpoint", report->labels, row->endpoint);
+		for (int side = 0; side < SIDE_COUNT; side++) {
+			if (!row->sides[side].count) {
+				json_null(json, side_names[side]);
+				continue;
+			}
+			json_begin_object(json, side_names[side]);
+			json_uint(json, "count", row->sides[side].count);
+			json_uint(json, "p50_ns", row->sides[side].p50_ns);
+			json_uint(json, "p99_ns", row->sides[side].p99_ns);
+			json_end_object(json);
+		}
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_begin_object(json, "stalls");
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		json_begin_object(json, side_names[side]);
+		json_uint(json, "count", diff->stalls[side].count);
+		json_uint(json, "total_ns", diff->stalls[side].total_ns);
+		json_uint(json, "max_ns", diff->stalls[side].max_ns);
+		json_end_object(json);
+	}
+	json_end_object(json);
+}
+
 void diff_write_json(FILE *out, const struct diff_report *report)
 {
 	const struct diff *diff = report->diff;
@@ -158,6 +235,7 @@ void diff_write_json(FILE *out, const struct diff_report *report)
 		json_end_object(&json);
 	}
 	json_bool(&json, "scaled", !diff->absolute);
+	put_json_requests(&json, report);
 	put_json_rows(&json, "states", &diff->states, report);
 	put_json_rows(&json, "reasons", &diff->reasons, report);
 	put_json_rows(&json, "stacks", &diff->stacks, report);

@@ -395,9 +395,11 @@ bool thread_table_has(const struct thread_table *table, uint32_t serial)
 	return map_get(&table->by_serial, serial);
 }
 
-void thread_table_consider(struct thread_table *table, uint32_t serial, struct trigger_work work)
+void thread_table_consider(struct thread_table *table, uint32_t serial, uint32_t pid,
+			   struct trigger_work work)
 {
-	const struct entry *entry = map_get_pointer(&table->by_serial, serial);
+	const struct entry *entry =
+		map_get_pointer(&table->by_serial, serial) ?: map_get_pointer(&table->by_tid, pid);
 	char comm[sizeof(entry->identity.comm)] = "";
 
 	if (!table->trigger->options->after_ns)

@@ -39,8 +39,9 @@ void thread_table_enter(struct thread_table *table, struct decoded_event *event)
 
 bool thread_table_has(const struct thread_table *table, uint32_t serial);
 
-/* Shows the trigger a request or stall of that thread, which may be 0 or have ended. */
-void thread_table_consider(struct thread_table *table, uint32_t serial, struct trigger_work work);
+/* Shows the trigger a request or stall of that thread, or else of the process's main thread. */
+void thread_table_consider(struct thread_table *table, uint32_t serial, uint32_t pid,
+			   struct trigger_work work);
 
 void thread_table_enter_status(struct thread_table *table, const struct thread_status *status,
 			       uint64_t cut_ns);

@@ -49,7 +49,6 @@ void trigger_init(struct trigger *trigger, const struct trigger_options *options
 
 void trigger_consider(struct trigger *trigger, struct trigger_thread *thread,
 		      const struct catalog *catalog, const struct trigger_candidate *candidate);
-/* `comm` is "" for a request that nobody has read. */
 void trigger_consider_work(struct trigger *trigger, const struct catalog *catalog,
 			   const struct trigger_work *work, const char *comm);
 void trigger_end_thread(struct trigger *trigger, struct trigger_thread *thread, uint32_t tid,

@@ -1,4 +1,4 @@
-/* The Firefox Profiler's processed format: samples weighed by time, waits and spans as markers. */
+/* The Firefox Profiler's processed format: samples weighed by time, and the rest as markers. */
 #include "output/export/export.h"
 
 #include <sys/param.h>
@@ -7,6 +7,7 @@
 #include "output/export/export_threads.h"
 #include "output/export/firefox/firefox_samples.h"
 #include "output/export/firefox/firefox_tables.h"
+#include "output/request_fields.h"
 
 enum {
 	/* The first whose threads share their stacks. The profiler upgrades older ones itself. */
@@ -22,11 +23,12 @@ struct firefox {
 	uint64_t piece_ns;
 };
 
-/* One part of a wait, or else a span, of which `part` then has just the times. */
+/* One part of a wait, or else a span or a request, of which `part` then has just the times. */
 struct marker {
 	struct sample part;
 	const struct wait *wait;
 	const struct span *span;
+	const struct request_event *request;
 };
 
 struct marker_field {
@@ -113,10 +115,18 @@ static void write_marker_schemas(struct json *json)
 		{ "blocked", "Blocked", "duration" },
 		{ 0 },
 	};
+	static const struct marker_field request[] = {
+		{ "object", "Connection", "string" },
+		{ "outcome", "Outcome", "string" },
+		{ "queue", "Unread for", "duration" },
+		{ "weight", "Stands for", "integer" },
+		{ 0 },
+	};
 
 	json_begin_array(json, "markerSchema");
 	write_marker_schema(json, "Wait", "{marker.data.object}", wait);
 	write_marker_schema(json, "Span", "{marker.name}", span);
+	write_marker_schema(json, "Request", "{marker.name}", request);
 	json_end_array(json);
 }
 
@@ -215,18 +225,43 @@ static void write_span_data(struct json *json, const struct span *span)
 	json_end_object(json);
 }
 
+static void write_request_data(struct firefox *firefox, const struct request_event *request)
+{
+	struct json *json = &firefox->json;
+
+	json_begin_object(json, NULL);
+	json_string(json, "type", "Request");
+	json_string(json, "object",
+		    catalog_object_text(firefox->recording->catalog, request->socket));
+	json_string(json, "outcome", request_outcome_name(request->outcome));
+	json_double(json, "queue", milliseconds(request->queue_ns));
+	json_uint(json, "weight", request->weight);
+	json_end_object(json);
+}
+
+static void write_data(struct firefox *firefox, const struct marker *marker)
+{
+	if (marker->request)
+		write_request_data(firefox, marker->request);
+	else if (marker->span)
+		write_span_data(&firefox->json, marker->span);
+	else
+		write_wait_data(firefox, marker);
+}
+
 static uint32_t name_of(struct firefox *firefox, const struct marker *marker)
 {
 	const struct catalog *catalog = firefox->recording->catalog;
+	AUTO_FREE char *request = marker->request ? request_name(catalog, marker->request) : NULL;
 	const char *name = marker->span ? catalog_string(catalog, marker->span->name)
-					: wait_part_name(&marker->part);
+					: request ?: wait_part_name(&marker->part);
 
 	return firefox_tables_string(firefox->tables, name);
 }
 
 static enum firefox_category category_of(const struct marker *marker)
 {
-	return marker->span ? FIREFOX_USER : firefox_category_of_wait(marker->part.state);
+	return marker->wait ? firefox_category_of_wait(marker->part.state) : FIREFOX_USER;
 }
 
 typedef VEC(struct marker) marker_list;
@@ -248,6 +283,13 @@ static marker_list markers_of(const struct lane *lane)
 		marker->part.weight_ns = totals_sum(&span->spent);
 		marker->span = span;
 	}
+	vec_for_each(request, &lane->requests) {
+		struct marker *marker = vec_add(&markers);
+
+		marker->part.time_ns = (*request)->start_ns;
+		marker->part.weight_ns = (*request)->duration_ns;
+		marker->request = *request;
+	}
 	return markers;
 }
 
@@ -264,9 +306,7 @@ static void write_markers(struct firefox *firefox, const struct lane *lane)
 	FIREFOX_COLUMN(json, "startTime", &markers, write_time(firefox, NULL, row->part.time_ns));
 	FIREFOX_COLUMN(json, "endTime", &markers,
 		       write_time(firefox, NULL, row->part.time_ns + row->part.weight_ns));
-	FIREFOX_COLUMN(json, "data", &markers,
-		       row->span ? write_span_data(json, row->span)
-				 : write_wait_data(firefox, row));
+	FIREFOX_COLUMN(json, "data", &markers, write_data(firefox, row));
 	json_end_object(json);
 	vec_deinit(&markers);
 }

@@ -55,6 +55,10 @@ struct script_event script_event_of(const struct recording *recording,
 	};
 
 	switch (source->kind) {
+	case TIMELINE_EVENT_REQUEST:
+		event.request = *source->request;
+		event.duration_ns = event.request->duration_ns;
+		break;
 	case TIMELINE_EVENT_SPAN:
 		event.span = source->span;
 		event.duration_ns = totals_sum(&source->span->spent);

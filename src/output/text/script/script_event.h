@@ -9,7 +9,7 @@ struct script_event {
 	const struct thread *thread;
 	const struct record_info *info;
 	string_id comm, host;
-	/* The rest is not for spans. */
+	/* The rest is not for spans and requests. */
 	string_id label;
 	uint32_t cpu;
 	enum state state;
@@ -19,6 +19,7 @@ struct script_event {
 	object_id object;
 	object_id holder; /* as a sample's */
 	/* Each is NULL where it does not apply, or is not known. */
+	const struct request_event *request;
 	const struct span *span;
 	const struct wait *wait;
 	const struct sample *sample;

@@ -1,5 +1,6 @@
 #include "output/text/script/script.h"
 
+#include "output/request_fields.h"
 #include "output/text/script/script_event.h"
 
 struct writer {
@@ -141,7 +142,9 @@ static void put_event(struct writer *writer, const struct script_event *event)
 	json_uint(json, "duration_ns", event->duration_ns);
 	put_members(writer, &writer->threads, script_event_thread_key(event, labels->recording),
 		    write_thread);
-	if (event->span) {
+	if (event->request) {
+		json_request_members(json, labels->recording, event->request);
+	} else if (event->span) {
 		put_span(json, labels, event->span);
 	} else {
 		json_label(json, labels, event->label);

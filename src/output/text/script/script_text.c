@@ -9,7 +9,7 @@ struct writer {
 	struct write_buffer buffer;
 	struct labels *labels;
 	const struct script_options *options;
-	struct text_cache stacks, waker_stacks, threads, causes, words;
+	struct text_cache stacks, waker_stacks, threads, causes, words, endpoints;
 };
 
 static inline __attribute__((always_inline)) void put(struct writer *writer, const char *text)
@@ -162,7 +162,7 @@ static void put_head(struct writer *writer, const struct script_event *event)
 
 	put_piece(writer, &writer->threads,
 		  script_event_thread_key(event, writer->labels->recording), write_thread);
-	if (!event->span) {
+	if (!event->span && !event->request) {
 		put(writer, " [");
 		put_number(writer, event->cpu, 3, '0');
 		put(writer, "]");
@@ -176,6 +176,8 @@ static void put_head(struct writer *writer, const struct script_event *event)
 	put(writer, " ");
 	if (is_sample)
 		put(writer, labels_text(writer->labels, event->info->sampling_event));
+	else if (event->request)
+		put(writer, "request");
 	else if (event->span)
 		put(writer, "span");
 	else
@@ -190,6 +192,22 @@ static void put_span(struct writer *writer, const struct span *span)
 	put_count(writer, "on_cpu_ns", span->spent.ns[STATE_ON_CPU]);
 	put_count(writer, "runnable_ns", span->spent.ns[STATE_RUNNABLE]);
 	put_count(writer, "blocked_ns", span->spent.ns[STATE_BLOCKED]);
+}
+
+static void write_endpoint(FILE *out, uint64_t endpoint, void *labels)
+{
+	write_field(out, "endpoint", labels_object(labels, endpoint));
+}
+
+static void put_request(struct writer *writer, const struct request_event *request)
+{
+	put(writer, " role=");
+	put(writer, request_role_name(request->role));
+	put_piece(writer, &writer->endpoints, request->endpoint, write_endpoint);
+	put(writer, " outcome=");
+	put(writer, request_outcome_name(request->outcome));
+	put_count(writer, "weight", request->weight);
+	put_count(writer, "queue_ns", request->queue_ns);
 }
 
 static void put_waker(struct writer *writer, const struct waker *waker)
@@ -230,7 +248,9 @@ static void put_state(struct writer *writer, const struct script_event *event)
 static void put_event(struct writer *writer, const struct script_event *event)
 {
 	put_head(writer, event);
-	if (event->span)
+	if (event->request)
+		put_request(writer, event->request);
+	else if (event->span)
 		put_span(writer, event->span);
 	else
 		put_state(writer, event);
@@ -264,4 +284,5 @@ void script_write_text(FILE *out, struct event_merge *merge, struct labels *labe
 	text_cache_deinit(&writer.threads);
 	text_cache_deinit(&writer.causes);
 	text_cache_deinit(&writer.words);
+	text_cache_deinit(&writer.endpoints);
 }

@@ -17,6 +17,7 @@ enum {
 	WIDTH_FOR_PID = 150,
 	PLACES_SHOWN = 20,
 	WAKERS_SHOWN = 4,
+	ENDPOINTS_SHOWN = 4,
 };
 
 void top_lines_deinit(struct top_lines *lines)
@@ -82,6 +83,50 @@ static void put_clock(struct top_lines *lines, uint64_t unix_ns)
 	put(lines, STYLE_BOLD, "%02d:%02d:%02d", local.tm_hour, local.tm_min, local.tm_sec);
 }
 
+int top_head_line_count(const struct live_view *view)
+{
+	return 3 +
+	       (view ? (int)MIN(view->endpoints.count, ENDPOINTS_SHOWN) + !!view->stalls.count : 0);
+}
+
+static void put_endpoint(struct top_lines *lines, const struct live_view *view,
+			 const struct endpoint_totals *totals)
+{
+	const struct request_counts *counts = &totals->counts;
+
+	put(lines, STYLE_BOLD, "%-6s ", request_role_name(totals->role));
+	put(lines, STYLE_PLAIN, "%s  ", catalog_object_text(view->catalog, totals->endpoint));
+	if (!endpoint_has_turns(totals)) {
+		put(lines, STYLE_DIM, "takes no turns, so it has no latency");
+		return;
+	}
+	put(lines, STYLE_PLAIN, "%s request%s", format_count(counts->answered).text,
+	    plural(counts->answered));
+	if (counts->answered)
+		put(lines, STYLE_PLAIN, ", p50 %s, p99 %s, %.0f%% queued",
+		    format_duration(endpoint_percentile_ns(totals, 50)).text,
+		    format_duration(endpoint_percentile_ns(totals, 99)).text,
+		    percent(counts->queue_ns, counts->total_ns));
+	if (counts->abandoned)
+		put(lines, STYLE_WARNING, ", %s abandoned", format_count(counts->abandoned).text);
+}
+
+static void put_requests(struct top_lines *lines, const struct live_view *view)
+{
+	const struct stall_totals *stalls = &view->stalls;
+
+	for (size_t i = 0; i < MIN(view->endpoints.count, ENDPOINTS_SHOWN); i++) {
+		put_endpoint(lines, view, &view->endpoints.items[i]);
+		end_line(lines);
+	}
+	if (stalls->count) {
+		put(lines, STYLE_WARNING, "%s event-loop stall%s, %s in all, the longest %s",
+		    format_count(stalls->count).text, plural(stalls->count),
+		    format_duration(stalls->total_ns).text, format_duration(stalls->max_ns).text);
+		end_line(lines);
+	}
+}
+
 void top_lines_summary(struct top_lines *lines, const struct live_view *view, const live_rows *rows,
 		       const struct live_selection *selection)
 {
@@ -106,6 +151,7 @@ void top_lines_summary(struct top_lines *lines, const struct live_view *view, co
 		    percent(sums.ns[state], view->duration_ns) / 100, state_name(state),
 		    state < STATE_BLOCKED ? "," : "");
 	end_line(lines);
+	put_requests(lines, view);
 }
 
 /* What the names leave over goes to the object, which is often cut short. */

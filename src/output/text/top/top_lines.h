@@ -20,7 +20,9 @@ struct top_lines {
 
 void top_lines_deinit(struct top_lines *lines);
 
-/* The time and the target; the sums; the columns' titles. */
+/* How many lines the next two make. */
+int top_head_line_count(const struct live_view *view);
+/* The time and the target, the sums and the requests; the columns' titles. */
 void top_lines_summary(struct top_lines *lines, const struct live_view *view, const live_rows *rows,
 		       const struct live_selection *selection);
 void top_lines_titles(struct top_lines *lines, const struct live_view *view);

@@ -14,7 +14,6 @@
 #include "output/text/top/top_lines.h"
 
 enum {
-	HEAD_LINES = 3,
 	KEY_ESCAPE = 27,
 	KEY_DELETE_BACK = 127,
 	KEY_REDRAW = 'L' - '@',
@@ -209,14 +208,14 @@ static long clamp(long value, long least, long most)
 	return MAX(least, MIN(value, most));
 }
 
-static long body_height(void)
+static long body_height(const struct top_screen *screen)
 {
-	return MAX(1, LINES - HEAD_LINES - 1);
+	return MAX(1, LINES - top_head_line_count(screen->view) - 1);
 }
 
 static void draw_list(struct top_screen *screen, struct top_lines *lines)
 {
-	long count = (long)screen->rows.count, height = body_height();
+	long count = (long)screen->rows.count, height = body_height(screen);
 
 	screen->first_row = clamp(screen->first_row, screen->cursor - height + 1, screen->cursor);
 	screen->first_row = clamp(screen->first_row, 0, count - height);
@@ -224,9 +223,10 @@ static void draw_list(struct top_screen *screen, struct top_lines *lines)
 		top_lines_thread(lines, screen->view, screen->rows.items[row]);
 	if (!count)
 		top_lines_add(lines, STYLE_DIM, "No thread to show.");
-	draw_lines(screen, lines, HEAD_LINES, 0);
+	draw_lines(screen, lines, top_head_line_count(screen->view), 0);
 	if (count)
-		mvchgat(HEAD_LINES + screen->cursor - screen->first_row, 0, -1, A_REVERSE, 0, NULL);
+		mvchgat(top_head_line_count(screen->view) + screen->cursor - screen->first_row, 0,
+			-1, A_REVERSE, 0, NULL);
 }
 
 static void draw_thread(struct top_screen *screen, struct top_lines *lines)
@@ -239,15 +239,16 @@ static void draw_thread(struct top_screen *screen, struct top_lines *lines)
 	}
 	if (!chosen) {
 		top_lines_add(lines, STYLE_DIM, "The thread has ended, or has left the target.");
-		draw_lines(screen, lines, HEAD_LINES, 0);
+		draw_lines(screen, lines, top_head_line_count(screen->view), 0);
 		return;
 	}
 	top_lines_thread(lines, screen->view, chosen);
-	draw_lines(screen, lines, HEAD_LINES, 0);
+	draw_lines(screen, lines, top_head_line_count(screen->view), 0);
 	top_lines_places(lines, screen->view, chosen);
 	top_lines_wrap(lines);
-	screen->first_line = clamp(screen->first_line, 0, (long)lines->count - body_height() + 1);
-	draw_lines(screen, lines, HEAD_LINES + 1, screen->first_line);
+	screen->first_line =
+		clamp(screen->first_line, 0, (long)lines->count - body_height(screen) + 1);
+	draw_lines(screen, lines, top_head_line_count(screen->view) + 1, screen->first_line);
 }
 
 static void draw_help(const struct top_screen *screen, struct top_lines *lines)
@@ -358,7 +359,7 @@ static void type_key(struct top_screen *screen, int key)
 	back_to_the_top(screen);
 }
 
-static long steps_of(int key)
+static long steps_of(const struct top_screen *screen, int key)
 {
 	switch (key) {
 	case KEY_UP:
@@ -368,9 +369,9 @@ static long steps_of(int key)
 	case 'j':
 		return 1;
 	case KEY_PPAGE:
-		return -body_height();
+		return -body_height(screen);
 	case KEY_NPAGE:
-		return body_height();
+		return body_height(screen);
 	case KEY_END:
 		return INT32_MAX;
 	default:
@@ -447,8 +448,8 @@ static void take_key(struct top_screen *screen, int key)
 		type_key(screen, key);
 	else if (screen->in_help)
 		screen->in_help = false;
-	else if (steps_of(key))
-		move_by(screen, steps_of(key));
+	else if (steps_of(screen, key))
+		move_by(screen, steps_of(screen, key));
 	else
 		command_key(screen, key);
 }
