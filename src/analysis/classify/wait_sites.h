@@ -40,12 +40,6 @@ static inline bool reason_is_stream(enum reason reason)
 	return reason == REASON_PIPE || reason == REASON_SOCKET;
 }
 
-static inline bool reason_is_disk(enum reason reason)
-{
-	return reason == REASON_DISK_READ || reason == REASON_DISK_WRITE ||
-	       reason == REASON_DISK_SYNC || reason == REASON_PAGE_FAULT;
-}
-
 static inline bool site_has_futex(const struct wait_site *site)
 {
 	return site->reason == REASON_FUTEX && site->object;

@@ -34,6 +34,8 @@ static struct name_traits name_traits_of(const char *name)
 		traits.kernel_activity |= KERNEL_SIGNALS;
 	if (!strcmp(name, "do_exit") || CONTAINS_ANY(name, "do_group_exit", "do_notify_parent"))
 		traits.kernel_activity |= KERNEL_EXITS;
+	if (CONTAINS_ANY(name, "try_to_free_pages", "try_to_free_mem_cgroup", "handle_over_high"))
+		traits.kernel_activity |= KERNEL_RECLAIMS;
 	return traits;
 }
 
@@ -56,6 +58,10 @@ static void add_user_frame(struct stack_traits *traits, const struct frame *fram
 	traits->keeps_house |= role == ROLE_SERVICE && !traits->paused;
 	traits->keeps_house &= role != ROLE_JOB;
 	traits->sleeps |= role == ROLE_SLEEP;
+	traits->takes_gil |=
+		primitive == PRIMITIVE_RUNTIME_LOCK && frame->traits.runtime == RUNTIME_PYTHON;
+	traits->in_own_lock |=
+		primitive == PRIMITIVE_OWN_LOCK && frame->traits.layer == LAYER_APPLICATION;
 	/* The innermost frame decides, unless it only says what a runtime's lock is made of. */
 	if (primitive &&
 	    (traits->primitive != PRIMITIVE_RUNTIME_LOCK || primitive == PRIMITIVE_RUNTIME_LOCK)) {

@@ -9,6 +9,7 @@ enum kernel_activity {
 	KERNEL_SENDS = 1, /* writes to a pipe or socket, or connects one */
 	KERNEL_SIGNALS = 2,
 	KERNEL_EXITS = 4,
+	KERNEL_RECLAIMS = 8, /* frees memory before it can give any */
 };
 
 struct stack_traits {
@@ -22,6 +23,8 @@ struct stack_traits {
 	bool whole;
 	bool keeps_house; /* a runtime's service or spare thread, woken by the program's work */
 	bool paused;      /* for a collection of garbage */
+	bool takes_gil;
+	bool in_own_lock; /* of the program, whatever it is made of */
 	bool sleeps;      /* on a futex, as the JVM does */
 	/* Its innermost function has "wait" in its name and is called from several others. */
 	bool in_wait_helper;

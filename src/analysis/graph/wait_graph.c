@@ -222,6 +222,7 @@ bool cause_is_lock(const struct wait_graph *graph, stack_id stack, enum reason r
 	switch (reason) {
 	case REASON_KERNEL_LOCK:
 	case REASON_FILE_LOCK:
+	case REASON_MUTEX:
 		return true;
 	case REASON_FUTEX:
 		/* Runtimes build queues and events from futexes that they call locks. */
@@ -235,6 +236,13 @@ bool cause_is_lock(const struct wait_graph *graph, stack_id stack, enum reason r
 	default:
 		return false;
 	}
+}
+
+bool cause_is_gil(const struct wait_graph *graph, const struct cause *cause)
+{
+	return cause->reason == REASON_FUTEX &&
+	       (graph->traits[cause->stack].takes_gil ||
+		catalog_object(graph->recording->catalog, cause->object)->runtime == RUNTIME_PYTHON);
 }
 
 bool cause_names_its_lock(const struct wait_graph *graph, const struct cause *cause)

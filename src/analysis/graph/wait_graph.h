@@ -142,6 +142,18 @@ static inline thread_index wait_awaited_thread(const struct wait_graph *graph,
 	return last_part_awaits(graph, wait_last_part(graph, wait));
 }
 
+/* The thread that answered it, or read the answer; until then, the one that began on it. */
+static inline thread_index request_thread(const struct request_event *request)
+{
+	return request->last_thread != NO_THREAD ? request->last_thread : request->first_thread;
+}
+
+static inline bool reason_is_disk(enum reason reason)
+{
+	return reason == REASON_DISK_READ || reason == REASON_DISK_WRITE ||
+	       reason == REASON_DISK_SYNC || reason == REASON_PAGE_FAULT;
+}
+
 /* The reason as the program meant it. */
 static inline enum reason cause_purpose(const struct wait_graph *graph, const struct cause *cause)
 {
@@ -152,6 +164,7 @@ static inline enum reason cause_purpose(const struct wait_graph *graph, const st
 
 /* Whether the wait was for a lock of any kind, as opposed to a condition or anything else. */
 bool cause_is_lock(const struct wait_graph *graph, stack_id stack, enum reason reason);
+bool cause_is_gil(const struct wait_graph *graph, const struct cause *cause);
 /* Whether its object is the lock, rather than what a lock of the program's own sleeps on. */
 bool cause_names_its_lock(const struct wait_graph *graph, const struct cause *cause);
 bool wait_is_for_lock(const struct wait_graph *graph, const struct wait *wait);
