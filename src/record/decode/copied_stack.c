@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "stacks/process/excerpts.h"
-#include "stacks/process/space_memory.h"
 
 /* A waiting thread's memory, with the pages that were read last. */
 struct thread_memory {
@@ -97,23 +96,21 @@ static size_t unwind_waiting(struct space *space, const struct raw_event *event,
 }
 
 size_t copied_stack_unwind(struct space *space, const struct raw_event *event,
-			   const struct stack_bytes *bytes, struct unwound_frame *frames,
-			   size_t capacity, bool *whole)
+			   const struct stack_bytes *bytes, struct memory *live,
+			   struct unwound_frame *frames, size_t capacity, bool *whole)
 {
 	const struct raw_copy *raw = raw_user_stack(event);
-	CLEANUP(space_memory_deinit) struct space_memory live;
 	struct stack_copy copy = { .pc = raw->pc,
 				   .go = go_stacks_of(&raw->go),
 				   .trampoline = raw->trampoline,
 				   .returns = (const uint64_t *)raw->returns,
 				   .return_count = raw->return_count,
 				   .code = raw->has_code ? raw->code : NULL,
-				   .live = &live.memory };
+				   .live = live };
 
 	_Static_assert(sizeof(copy.registers) == sizeof(raw->registers), "the same registers");
 	_Static_assert(sizeof(raw->code) == UNWIND_CODE_BYTES, "the same code");
 	_Static_assert(ARRAY_SIZE(copy.pieces) == RAW_PIECES_MAX, "the same pieces");
-	space_memory_init(&live, space);
 	memcpy(copy.registers, raw->registers, sizeof(copy.registers));
 	if (bytes && event->user_stack == RAW_USER_REGISTERS) {
 		if (bytes->end)

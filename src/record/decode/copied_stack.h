@@ -9,8 +9,8 @@
  * `bytes` lacks is read from the thread, which the caller must see to have stayed off the CPU.
  * Without any bytes, the registers still tell the innermost frame. */
 size_t copied_stack_unwind(struct space *space, const struct raw_event *event,
-			   const struct stack_bytes *bytes, struct unwound_frame *frames,
-			   size_t capacity, bool *whole);
+			   const struct stack_bytes *bytes, struct memory *live,
+			   struct unwound_frame *frames, size_t capacity, bool *whole);
 
 /* Reads what a RAW_USER_COPIED event's copy holds from there, and the rest from the process. */
 struct copied_memory {

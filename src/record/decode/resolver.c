@@ -141,8 +141,10 @@ static bool unwind_copy(struct resolver *resolver, const struct raw_event *event
 {
 	bool whole = false;
 
-	user->count = copied_stack_unwind(user->process->space, event, bytes, resolver->unwound,
-					  resolver->max_frames, &whole);
+	user->count = copied_stack_unwind(
+		user->process->space, event, bytes,
+		managed_frames_memory(&resolver->managed_frames, user->process, &event->header),
+		resolver->unwound, resolver->max_frames, &whole);
 	unwind_cache_add(&resolver->processes->unwind_cache, &user->process->rules,
 			 resolver->unwound, user->count);
 	for (size_t i = 0; i < user->count; i++)

@@ -30,6 +30,7 @@ struct stepping {
 	const __u64 *registers; /* NULL if the frame is in a call */
 	struct native_frame frame, caller;
 	uint64_t method, bcp; /* if it is interpreted */
+	bool may_return_to_native;
 };
 
 static bool is_interpreter(const struct hotspot *hotspot, uint64_t address)
@@ -52,14 +53,19 @@ static uint64_t slot(const struct stepping *at, enum jvm_slot number)
 	return read_u64(at->memory, at->frame.fp + 8L * number);
 }
 
-static bool is_call_in(const struct stepping *at, const struct code *code, uint64_t pc)
+/* A direct one, or one through a register or a pointer. */
+static bool follows_call(const struct stepping *at, uint64_t pc)
 {
 	uint64_t before = read_u64(at->memory, pc - 8);
-	bool is_direct = (uint8_t)(before >> 24) == 0xe8;
-	bool is_through_register = (before >> 48 & 0xf8ff) == 0xd0ff;
 
-	return is_direct || is_through_register || jvm_is_deoptimised(&code->blob, pc) ||
-	       code_has_site(at->hotspot, code, pc);
+	return (uint8_t)(before >> 24) == 0xe8 || (before >> 48 & 0x38ff) == 0x10ff ||
+	       (before >> 40 & 0x38ff) == 0x10ff || (before >> 16 & 0x38ff) == 0x10ff;
+}
+
+static bool is_call_in(const struct stepping *at, const struct code *code, uint64_t pc)
+{
+	return code_has_site(at->hotspot, code, pc) || jvm_is_deoptimised(&code->blob, pc) ||
+	       follows_call(at, pc);
 }
 
 static bool is_return_address(const struct stepping *at, uint64_t pc)
@@ -68,7 +74,7 @@ static bool is_return_address(const struct stepping *at, uint64_t pc)
 	const struct code *code;
 
 	if (!is_generated(at->hotspot, pc))
-		return false;
+		return at->may_return_to_native && follows_call(at, pc);
 	return is_interpreter(at->hotspot, pc) || pc == at->hotspot->layout.call_stub_return ||
 	       ((code = code_at(at->hotspot, at->memory, pc - 1, &stub)) &&
 		is_call_in(at, code, pc));
@@ -202,8 +208,17 @@ static bool step_stub(struct stepping *at, const struct code *stub)
 	uint64_t sp = at->frame.sp, size = stub->blob.frame_bytes;
 	char name[64];
 
-	if (!at->registers)
-		return leave(at, size ? sp + size : at->frame.fp + 16, true);
+	if (!at->registers && size)
+		return leave(at, sp + size, true);
+	if (!at->registers) {
+		leave(at, at->frame.fp + 16, true);
+		/* The barrier at a method's entry pushes -1 before its frame. */
+		if (at->caller.address == UINT64_MAX) {
+			at->caller.address = read_u64(at->memory, at->caller.sp);
+			at->caller.sp += 8;
+		}
+		return true;
+	}
 	code_stub_name(at->hotspot, at->memory, stub, name, sizeof(name));
 	if (strstr(name, "adapters"))
 		return leave_between_frames(at);
@@ -213,6 +228,7 @@ static bool step_stub(struct stepping *at, const struct code *stub)
 	/* The others begin with `push %rbp` and `mov %rsp, %rbp`, or never push. */
 	uint8_t next = read_number(at->memory, at->frame.address, 1);
 
+	at->may_return_to_native = !size;
 	if (next == 0x55 || next == 0xc3)
 		return leave(at, sp + 8, false);
 	if (read_u32(at->memory, at->frame.address - 1) == 0xec8b4855)

@@ -325,7 +325,9 @@ enum runtime space_runtime_at(const struct space *space, uint64_t address)
 
 	if (!region)
 		return RUNTIME_NONE;
-	return region->module ? region->module->runtime : jit_runtime(space->jit);
+	if (region->module)
+		return region->module->runtime;
+	return space->managed ? space->managed->runtime : jit_runtime(space->jit);
 }
 
 bool space_has_other_code(const struct space *space, const struct code_range *range)
