@@ -28,12 +28,12 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def machines(tmp_path_factory):
-    """Boots each kernel when it is first wanted, and keeps it."""
+    """Boots each kernel when it is first wanted, and keeps it until a test brings it down."""
     running = {}
     with ExitStack() as stack:
 
         def get(name):
-            if name not in running:
+            if name not in running or not running[name].is_running:
                 scratch = tmp_path_factory.mktemp(name)
                 running[name] = stack.enter_context(machine.boot(KERNELS[name], scratch))
             return running[name]

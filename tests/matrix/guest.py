@@ -23,7 +23,7 @@ class Guest:
         return self
 
     def __exit__(self, *_):
-        if log := self.machine.take_warnings():
+        if self.machine.is_running and (log := self.machine.take_warnings()):
             pytest.fail(f"the kernel warned:\n{log}")
 
     def run(self, script, status=0):

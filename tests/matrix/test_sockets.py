@@ -7,7 +7,6 @@ from request_checks import endpoint_of
 
 
 def record_turns(guest, scenario, family):
-    guest.run("ip link set lo up")
     recording = guest.record(f"turns {scenario} {family}")
     return recording.report(), truth(recording.stdout)
 

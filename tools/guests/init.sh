@@ -16,6 +16,7 @@ sysctl -q kernel.perf_cpu_time_max_percent=0
 for module in /modules/*.ko; do
 	insmod "$module"
 done
+ip link set lo up
 cd /tmp || exit
 stty raw -echo
 

@@ -47,9 +47,13 @@ class Machine:
         self._log = log
         self._answer("boot")
 
+    @property
+    def is_running(self) -> bool:
+        return self._qemu.poll() is None
+
     def run(self, script: str, status: int | None = 0) -> Answer:
         """Runs `sh -e` in /tmp as root, and checks the exit status unless that is None."""
-        if self._qemu.poll() is not None:
+        if not self.is_running:
             raise MatrixError(f"{self.kernel.name} is no longer running")
         self._input.write(base64.b64encode(script.encode()) + b"\n")
         self._input.flush()
@@ -78,6 +82,7 @@ class Machine:
             if self._log and line:
                 print(line, file=self._log, flush=True)
         self._qemu.kill()
+        self._qemu.wait()
         console = "\n".join(filter(None, self._console))
         raise MatrixError(f"{self.kernel.name} did not finish:\n{script}\nIts console:\n{console}")
 
