@@ -1,4 +1,4 @@
-"""Debian's PostgreSQL, Redis and nginx, each run from a temporary folder for a `with` block.
+"""Debian's PostgreSQL, Redis, nginx and gunicorn, each run from a temporary folder for a `with` block.
 
 They listen on a Unix socket or on loopback only, and never run as root.
 """
@@ -232,4 +232,24 @@ def nginx(*, workers: int = 1) -> Iterator[Nginx]:
             return (folder / "nginx.pid").exists() and server.is_listening()
 
         with _serving(command, folder, ready, signal.SIGTERM) as server.pid:
+            yield server
+
+
+@contextmanager
+def gunicorn(*, workers: int = 2, threads: int = 4) -> Iterator[Nginx]:
+    """With a Flask application, which answers the same request as nginx."""
+    with _folder("gunicorn") as folder:
+        server = Nginx(folder, free_port())
+        shutil.copy(Path(__file__).parents[1] / "tests/workloads/languages/flask_app.py", folder)
+        options = [
+            f"--bind={LOOPBACK}:{server.port}",
+            f"--workers={workers}",
+            f"--threads={threads}",
+        ]
+        command = _unprivileged("/usr/bin/gunicorn", *options, "flask_app:app")
+
+        def ready() -> bool:
+            return (folder / "log").read_text().count("Booting worker") == workers
+
+        with _serving(command, folder, ready, signal.SIGINT) as server.pid:
             yield server

@@ -6,6 +6,8 @@ enum {
 	RAW_MANAGED_FRAMES_MAX = 512,
 	RAW_LAYOUT_WORDS = 32,
 	RAW_DESCRIPTION_MAX = 3584,
+	/* pthread_self() is the thread pointer, or on arm64 less than this below it. */
+	RAW_THREAD_POINTER_REACH = 4096,
 };
 
 /* The numbers of enum runtime. */
@@ -41,6 +43,12 @@ struct raw_managed_frame {
 	__u32 position;
 	__u32 check; /* differs for another function that comes to lie at `code` */
 	__u64 place;
+};
+
+/* A runtime's own lock, of which the futex of a wait is a part. Zeros for none. */
+struct raw_runtime_lock {
+	__u64 address;
+	__u64 holder; /* its pthread_self(), or 0 */
 };
 
 #define RAW_GOLDEN 0x9e3779b97f4a7c15ULL

@@ -75,6 +75,15 @@ struct managed_location {
 	struct frame_traits traits; /* the runtime is filled in */
 };
 
+struct thread_key {
+	uint64_t thread_pointer;
+	uint32_t inner_tid;
+};
+
+enum {
+	THREAD_NAME_SIZE = 256
+};
+
 struct runtime_reader {
 	enum attach_result (*attach)(const struct runtime_file *file, struct memory *memory,
 				     struct attachment *attachment);
@@ -101,6 +110,13 @@ struct runtime_reader {
 			  size_t size);
 	/* Optional. Whether a native frame there has managed frames in it. */
 	bool (*runs_frames)(void *state, uint64_t address);
+	/* Optional. False if the thread has no name, none yet, or has ended. */
+	bool (*thread_name)(void *state, struct memory *memory, struct thread_key thread,
+			    char name[THREAD_NAME_SIZE]);
+	/* Optional. The walker's raw_wait.runtime_lock, for a wait that has not ended. */
+	struct raw_runtime_lock (*find_lock)(void *state, struct memory *memory,
+					     uint64_t thread_pointer, uint64_t futex);
+	const char *lock_name;
 	/* Optional. Opens the names in its perf map that only repeat the managed frames. */
 	const char *perf_map_prefix;
 };

@@ -45,6 +45,7 @@ char *object_text(const struct object *object, const char *name)
 {
 	switch (object->kind) {
 	case OBJECT_FUTEX:
+	case OBJECT_LOCK:
 		return *name ? xasprintf("%s (0x%" PRIx64 ")", name, object->address)
 			     : xasprintf("0x%" PRIx64, object->address);
 	case OBJECT_PIPE:

@@ -13,6 +13,7 @@ enum object_kind {
 	OBJECT_SOCKET,
 	OBJECT_PROCESS, /* named by its script, or else its comm */
 	OBJECT_CGROUP,
+	OBJECT_LOCK, /* a runtime's own, which may be made of several futexes */
 	OBJECT_KIND_COUNT
 };
 

@@ -28,7 +28,7 @@ NAMES(name_primitive, PRIMITIVE_COUNT, "", "mutex", "own lock", "runtime lock", 
       "semaphore", "barrier", "join")
 NAMES(name_role, ROLE_COUNT, "", "calls main", "service", "job", "pause", "sleep", "interpreter")
 NAMES(name_object_kind, OBJECT_KIND_COUNT, "other", "futex", "pipe", "file", "anonymous", "socket",
-      "process", "cgroup")
+      "process", "cgroup", "lock")
 NAMES(name_protocol, PROTOCOL_COUNT, "", "unix", "tcp", "udp", "ip")
 NAMES(name_origin, ORIGIN_COUNT, "", "listen", "accept", "connect")
 

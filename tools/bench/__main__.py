@@ -24,6 +24,7 @@ SCENARIOS: dict[str, Callable[[Plan], Section]] = {
     "postgres": comparisons.postgres,
     "redis": comparisons.redis,
     "go": comparisons.go,
+    "gunicorn": comparisons.gunicorn,
     "threads": sizes.threads,
     "readers": sizes.readers,
 }

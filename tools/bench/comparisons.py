@@ -10,7 +10,7 @@ import servers
 from bench import loads
 from bench.figures import Figure, Goal, Section, table
 from bench.go_server import go_server, wrk
-from bench.profilers import BASELINE, PEERS, SLOW
+from bench.profilers import BASELINE, PEERS, PYTHON_PEERS, SLOW
 from bench.rounds import Plan, Rounds, Run
 
 Columns = dict[str, Callable[[str], str]]
@@ -151,7 +151,7 @@ def _service(name: str, title: str, rounds: Rounds) -> Section:
         return (rate(BASELINE) - rate(tool)) / rate(BASELINE)
 
     goals = []
-    peers = [peer for peer in PEERS if rounds.has(peer)]
+    peers = [peer for peer in (*PEERS, *PYTHON_PEERS) if rounds.has(peer)]
     if rounds.has("offcpu"):
         goals.append(Goal(f"{name}: throughput lost", lost("offcpu"), 0.02, ".1%"))
     if rounds.has("offcpu") and peers:
@@ -200,3 +200,11 @@ def redis(plan: Plan) -> Section:
         load = partial(loads.redis_benchmark, server, plan.scale)
         rounds = Rounds("redis", load, SERVICE_TOOLS, _longer(plan))
     return _service("Redis", "Redis under redis-benchmark", rounds)
+
+
+def gunicorn(plan: Plan) -> Section:
+    tools = ["empty-sampler", "offcpu", "offcpu-99hz", *PYTHON_PEERS]
+    with servers.gunicorn() as server:
+        load = partial(wrk, server.pid, server.url, plan.scale)
+        rounds = Rounds("gunicorn", load, tools, _longer(plan))
+    return _service("gunicorn", "gunicorn and Flask under wrk", rounds)

@@ -43,9 +43,10 @@ def wrk(pid: int, url: str, scale: float) -> Iterator[Load]:
         p99, unit = re.findall(r"99% +([\d.]+)(\w+)", text)[0]
         return Outcome(count, used_ns / count, Expected(1), rate, float(p99) * US_PER_UNIT[unit])
 
-    yield Load(Target(pid, [pid]), measure, lambda: request(1))
+    yield Load(Target(pid, servers.family(pid)), measure, lambda: request(1))
 
 
 def process_cpu_ns(pid: int) -> int:
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    """With that of its children."""
+    threads = [t for p in servers.family(pid) for t in Path(f"/proc/{p}/task").glob("*/schedstat")]
     return sum(int(thread.read_text().split()[0]) for thread in threads)

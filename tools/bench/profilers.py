@@ -200,6 +200,26 @@ class Perf(Profiler):
         return Evidence(summary, samples > 0, self.recording.stat().st_size, samples)
 
 
+class PySpy(Profiler):
+    """At its default of 100 samples a second, with waiting threads, as offcpu has them."""
+
+    def __init__(self, folder: Path, options: tuple[str, ...] = ()):
+        super().__init__(folder)
+        self.options = options
+        self.recording = folder / "py-spy.txt"
+
+    def arm(self, target: Target) -> None:
+        program = Path(__file__).resolve().parents[2] / ".cache/py-spy/bin/py-spy"
+        output = ["--format", "raw", "--output", self.recording]
+        options = ["--pid", target.root, "--subprocesses", "--idle", *self.options]
+        spy = self.start(program, "record", *output, *options)
+        spy.wait_for(lambda: "Sampling process" in spy.stdout.read_text())
+
+    def evidence(self, expected: Expected) -> Evidence:
+        stacks = self.recording.read_text().count("\n") if self.recording.exists() else 0
+        return Evidence(f"{stacks:,} stacks", stacks > 0)
+
+
 @cache
 def hooks_of_offcpu() -> list[str]:
     with TemporaryDirectory() as folder, running("sleep", "infinity") as idler:
@@ -228,6 +248,7 @@ class EmptyHooks(Profiler):
 
 BASELINE = "none"
 PEERS = ("offcputime", "bpftrace", "perf-fp", "perf-dwarf")
+PYTHON_PEERS = ("py-spy", "py-spy-nonblocking")
 SLOW = ("bpftrace", "perf-fp", "perf-dwarf")
 PROFILERS: dict[str, Callable[[Path], Profiler]] = {
     BASELINE: Profiler,
@@ -241,4 +262,6 @@ PROFILERS: dict[str, Callable[[Path], Profiler]] = {
     "bpftrace": Bpftrace,
     "perf-fp": partial(Perf, call_graph="fp"),
     "perf-dwarf": partial(Perf, call_graph="dwarf"),
+    "py-spy": PySpy,
+    "py-spy-nonblocking": partial(PySpy, options=("--nonblocking",)),
 }

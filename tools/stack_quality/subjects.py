@@ -1,4 +1,4 @@
-"""The nine programs, each kept busy for a `with` block."""
+"""The programs, each kept busy for a `with` block."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -71,6 +71,13 @@ def python(folder: Path) -> Iterator[Subject]:
 
 
 @contextmanager
+def gunicorn(_: Path) -> Iterator[Subject]:
+    with servers.gunicorn() as server:
+        with _loaded_by(_wrk(server.url), lambda: servers.family(server.pid)[1:]) as subject:
+            yield subject
+
+
+@contextmanager
 def _service(build: list[object], *command: object, cwd: Path) -> Iterator[Subject]:
     if build:
         servers.output_of(list(map(str, build)))
@@ -121,6 +128,7 @@ SUBJECTS: dict[str, Callable[[Path], AbstractContextManager[Subject]]] = {
     "redis": redis,
     "nginx": nginx,
     "python": python,
+    "gunicorn": gunicorn,
     "go": go,
     "rust": rust,
     "c++": cpp,

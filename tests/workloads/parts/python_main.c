@@ -1,0 +1,7 @@
+/* Python as a program that only loads libpython. */
+int Py_BytesMain(int argc, char **argv);
+
+int main(int argc, char **argv)
+{
+	return Py_BytesMain(argc, argv);
+}
