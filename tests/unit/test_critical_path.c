@@ -472,9 +472,10 @@ TEST(each_stop_has_only_its_own_time)
 
 static void wait_for_outsider(struct scene *scene, uint64_t ns, uint32_t pid, const char *comm)
 {
-	scene_wait(scene, 1, ns, "start;ask", REASON_PIPE, "pipe:[7]", 0)->waker =
-		(struct waker){ { 0, pid, pid, synthetic_string(scene->s, comm) },
-				.kind = WAKER_THREAD };
+	scene_wait(scene, 1, ns, "start;ask", REASON_PIPE, "pipe:[7]", 0)->waker = (struct waker){
+		{ .pid = pid, .tid = pid, .comm = synthetic_string(scene->s, comm) },
+		.kind = WAKER_THREAD
+	};
 }
 
 TEST(wakers_outside_the_target_each_have_their_own_time)

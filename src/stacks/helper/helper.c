@@ -362,10 +362,21 @@ void helper_destroy(struct helper *helper)
 	helpers.count = kept;
 }
 
+static void watch_init(struct watch *watch, struct helper *helper, struct helper_call *call)
+{
+	*watch = (struct watch){ .helper = helper,
+				 .call = call,
+				 .progress_ns = clock_ns(CLOCK_MONOTONIC),
+				 .failure = HELPER_ENDED };
+}
+
 enum helper_outcome helper_call(struct helper *helper, struct helper_call *call,
 				struct message *reply)
 {
-	struct watch watch = { helper, call, clock_ns(CLOCK_MONOTONIC), HELPER_ENDED };
+	struct watch watch;
+
+	watch_init(&watch, helper, call);
+
 	bool is_sent =
 		helper && send_message(&watch, helper->socket, helper_function_number(call->job),
 				       call->request, call->fd);
@@ -391,14 +402,13 @@ enum helper_outcome helper_call(struct helper *helper, struct helper_call *call,
 
 enum helper_outcome helper_late_reply(struct helper *helper, struct message *reply)
 {
+	struct helper_call call = { .limit_ns = NS_PER_S };
+	struct watch watch;
 	uint64_t kind;
 
 	if (poll(&(struct pollfd){ .fd = helper->socket, .events = POLLIN }, 1, 0) <= 0)
 		return HELPER_STALLED;
-
-	struct watch watch = { helper, &(struct helper_call){ .limit_ns = NS_PER_S },
-			       clock_ns(CLOCK_MONOTONIC), HELPER_ENDED };
-
+	watch_init(&watch, helper, &call);
 	return receive_message(&watch, helper->socket, &kind, reply) ? HELPER_REPLIED
 								     : HELPER_ENDED;
 }

@@ -119,7 +119,9 @@ static bool run_on_file(helper_job *job, int path_fd, struct bytes request, stru
 
 	/* Merely opening a device or a FIFO has effects. */
 	return io_status(path_fd, "", &status) && S_ISREG(status.st_mode) &&
-	       io_run(&(struct io_call){ job, request, path_fd,
+	       io_run(&(struct io_call){ .job = job,
+					 .request = request,
+					 .fd = path_fd,
 					 .subject = hash_mix(status.st_dev, status.st_ino) },
 		      reply);
 }

@@ -126,7 +126,10 @@ bool parser_ask(struct parser *parser, const struct root *root, helper_job *job,
 {
 	parser->root = root;
 	return call_helper(parser,
-			   &(struct helper_call){ job, request, -1, .limit_ns = MANY_FILES_NS },
+			   &(struct helper_call){ .job = job,
+						  .request = request,
+						  .fd = -1,
+						  .limit_ns = MANY_FILES_NS },
 			   reply) == HELPER_REPLIED;
 }
 
@@ -173,7 +176,9 @@ static bool call_for(struct binary *binary, helper_job *job, const struct messag
 
 	binary->debt_ns -= MIN(binary->debt_ns, (clock_ns(CLOCK_MONOTONIC) - binary->asked_ns) / 2);
 
-	struct helper_call call = { job, message_bytes(request), fd,
+	struct helper_call call = { .job = job,
+				    .request = message_bytes(request),
+				    .fd = fd,
 				    .limit_ns = parser->options.file_ns,
 				    .spent_ns = binary->debt_ns };
 	enum helper_outcome outcome = call_helper(parser, &call, &parser->reply);
@@ -213,8 +218,10 @@ static bool take_facts(struct binary *binary, struct bytes reply)
 static void try_loading(struct binary *binary)
 {
 	struct parser *parser = binary->parser;
-	struct load_request load = { binary->serial, parser->options.inflated_bytes,
-				     binary->use > BINARY_USE_ALL, binary->file_start };
+	struct load_request load = { .serial = binary->serial,
+				     .inflated_size_limit = parser->options.inflated_bytes,
+				     .skips_debug_info = binary->use > BINARY_USE_ALL,
+				     .file_start = binary->file_start };
 	AUTO_CLOSE int fd = binary->fd < 0 ? -1 : io_open_elf(binary->fd, binary->file_start);
 	AUTO_MESSAGE(request);
 

@@ -71,9 +71,11 @@ static void fetch_wanted(struct excerpts *excerpts)
 	struct bytes request = { (void *)excerpts->wanted.items,
 				 excerpts->wanted.count * sizeof(struct excerpt) };
 	AUTO_MESSAGE(reply);
-	bool done = io_run(
-		&(struct io_call){ fetch_job, request, -1, .pid = excerpts->wanted.items[0].pid },
-		&reply);
+	bool done = io_run(&(struct io_call){ .job = fetch_job,
+					      .request = request,
+					      .fd = -1,
+					      .pid = excerpts->wanted.items[0].pid },
+			   &reply);
 	uint64_t *words = (uint64_t *)reply.data.items;
 
 	vec_for_each(piece, &excerpts->wanted) {

@@ -166,7 +166,9 @@ static int find_regular(const struct root *root, const char *path, int flags)
 		return -1;
 	MESSAGE_ADD(&request, flags);
 	message_add_string(&request, path);
-	io_run(&(struct io_call){ find_job, message_bytes(&request), root ? root->fd : -1,
+	io_run(&(struct io_call){ .job = find_job,
+				  .request = message_bytes(&request),
+				  .fd = root ? root->fd : -1,
 				  .subject = hash_mix(hash_string(path), root ? root->key : 0) },
 	       &reply);
 	return io_status(reply.fd, "", &status) && S_ISREG(status.st_mode) ? TAKE_FD(reply.fd) : -1;
