@@ -4,6 +4,7 @@
 
 #include "runtime/jvm.h"
 #include "runtime/python.h"
+#include "runtime/v8.h"
 
 static __always_inline void walk_managed_frames(__u64 walker, __u32 context)
 {
@@ -14,6 +15,9 @@ static __always_inline void walk_managed_frames(__u64 walker, __u32 context)
 	case RAW_WALKER_PYTHON:
 		python_walk(context);
 		break;
+	case RAW_WALKER_V8:
+		v8_walk(context);
+		break;
 	}
 }
 
@@ -23,6 +27,8 @@ static __always_inline __u64 describe_function(__u64 walker, __u32 context)
 	switch (walker) {
 	case RAW_WALKER_PYTHON:
 		return python_describe(context);
+	case RAW_WALKER_V8:
+		return v8_describe(context);
 	}
 	return 0;
 }

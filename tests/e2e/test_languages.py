@@ -90,10 +90,10 @@ def test_stripped_go(tmp_path, flags):
 
 
 @pytest.mark.parametrize("node", ["node", pytest.param(CONDA_BIN / "node", marks=needs_conda)])
-def test_node(tmp_path, node):
+def test_node_with_a_perf_map_has_each_function_once(tmp_path, node):
     recording = record_runtime(tmp_path, node, *NODE_FLAGS, LANGUAGES / "service.mjs", SECONDS)
-    assert_waits_in(recording, "node::Start", "serve ", "save ", "FutexEmulation::Wait")
-    assert "no perf map" not in recording.read("report")
+    assert_waits_in(recording, "_start", "serve", "save", "FutexEmulation::Wait")
+    assert all(sum("save" in frame for frame in frames) < 2 for frames in waits(recording))
 
 
 def test_java_with_a_map_written_at_exit(tmp_path):
@@ -115,10 +115,9 @@ def test_python_with_its_trampolines(tmp_path):
 @pytest.mark.parametrize(
     "command, advice",
     [
-        (["node", "-e", "1"], "--perf-basic-prof"),
         (["java", "-version"], "-XX:+PreserveFramePointer"),
     ],
-    ids=["node", "java"],
+    ids=["java"],
 )
 def test_a_runtime_without_its_map_gets_advice(tmp_path, command, advice):
     assert advice in record(tmp_path / "data", *command).read("report")
