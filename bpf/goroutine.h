@@ -1,6 +1,6 @@
 /* Finds the two stacks of a thread that runs Go: its goroutine's, and the system stack that the
  * runtime and C code use. Shared by the BPF programs and the recorder, which each define
- * read_user_word() first. Holds for Go 1.16 to 1.25.
+ * read_user_word() first. Tested with Go 1.19 and 1.26.
  *
  * Nothing says where the runtime keeps its pointer to the running `g`, so candidates are tried:
  * the register that Go code has it in, then the words of thread-local storage. */

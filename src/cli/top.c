@@ -129,6 +129,7 @@ static struct error *parse(struct top *top, int argc, char **argv)
 		target->everything = true;
 	top->options.rotate_ns = top->interval_ns;
 	top->options.no_overhead = true;
+	top->options.no_tasks = true;
 	return NULL;
 }
 

@@ -71,6 +71,7 @@ struct recorder_options {
 	uint64_t threshold_ns;
 	uint32_t stack_bytes, max_frames;
 	bool goroutines; /* are probed, not sampled */
+	bool no_tasks;   /* are sampled */
 	bool no_overhead;
 	bool ignore_kernel_bugs;
 	const char *command_line;

@@ -156,7 +156,7 @@ static unsigned sampled_task_kinds(const struct recorder_options *options)
 	bool only_threads =
 		options->target.tids.count && !target_options_name_processes(&options->target);
 
-	return only_threads ? 0 : ~0U;
+	return only_threads || options->no_tasks ? 0 : ~0U;
 }
 
 static void assemble(struct recorder *recorder)

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 from go_programs import GO_VERSIONS, go_program
-from harness import MS, Recorder, Target, needs_root, offcpu, record
+from harness import MS, Recorder, Recording, Target, needs_root, offcpu, record
 
 pytestmark = needs_root
 STRIPPED = "-ldflags=-s -w"
@@ -133,6 +133,17 @@ def test_many_goroutines(tmp_path, count, error):
             report = recorder.wait().report("--time", "3,4")
     waiting = total_ns(waits_in(report, "main.sleeper", "channel")) / report["duration_ns"]
     assert waiting == pytest.approx(count, rel=error)
+
+
+@pytest.mark.parametrize("options", [(), ("--goroutines",)], ids=["sampled", "probed"])
+def test_each_file_of_a_series_has_its_own_share(tmp_path, options):
+    with Target(go_program("go", "parked"), 0, 30) as target:
+        series = ["-p", target.pid, "-d", "1.5", "--rotate", "500ms", *options]
+        with Recorder(tmp_path / "data", *series) as recorder:
+            recorder.wait()
+    reports = [Recording(path).report() for path in sorted(tmp_path.glob("data.*"))]
+    waiting = [total_ns(waits_in(r, "main.sleeper", "channel")) / r["duration_ns"] for r in reports]
+    assert waiting == pytest.approx([30] * 3)
 
 
 def test_in_a_container(tmp_path):

@@ -1,10 +1,26 @@
 #include "output/text/report_tasks.h"
 
 #include "analysis/findings/wording.h"
+#include "base/text.h"
 
 enum {
 	TASK_ROWS = 8
 };
+
+/* How Go parks a goroutine says no more than the reason does. */
+static stack_id without_parking(const struct catalog *catalog, stack_id whole)
+{
+	for (stack_id at = whole; at; at = catalog_stack(catalog, at).caller) {
+		const struct frame *frame =
+			catalog_frame(catalog, catalog_stack(catalog, at).frame);
+
+		if (frame->traits.runtime != RUNTIME_GO ||
+		    !STARTS_WITH_ANY(catalog_string(catalog, frame->name), "runtime.", "internal/",
+				     "sync.runtime_"))
+			return at;
+	}
+	return whole;
+}
 
 static void add_row(const struct page *page, struct table *table, const struct task_group *group)
 {
@@ -16,7 +32,7 @@ static void add_row(const struct page *page, struct table *table, const struct t
 	table_style(table, group->idle ? STYLE_DIM : state_style(STATE_BLOCKED));
 	table_cell(table, "%s", page_text(page, waits->comm));
 	page_stack_cell(page, table, catalog_object_text(page->recording->catalog, waits->object),
-			waits->stack);
+			without_parking(page->recording->catalog, waits->stack));
 	if (!group->holder)
 		return;
 	table_blank(table);
@@ -24,7 +40,8 @@ static void add_row(const struct page *page, struct table *table, const struct t
 	table_cell(table, "likely holder");
 	table_style(table, STYLE_DIM);
 	table_blank(table);
-	page_stack_cell(page, table, "", group->holder->waits.stack);
+	page_stack_cell(page, table, "",
+			without_parking(page->recording->catalog, group->holder->waits.stack));
 }
 
 static void print_kind(const struct page *page, enum task_kind kind, const char *title)

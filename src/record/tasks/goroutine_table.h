@@ -23,8 +23,8 @@ void goroutine_table_find(struct goroutine_table *table, uint32_t pid, uint64_t 
 			  const struct cause *cause, uint64_t start_ns, uint64_t seen_ns);
 /* Any event, after the thread table has had it. */
 void goroutine_table_enter(struct goroutine_table *table, const struct decoded_event *event);
-/* Each record, as the feed's observer. */
-void goroutine_table_observe(void *table, const struct record *record);
+/* Each record, as the feed's observer. The context is the table. */
+void goroutine_table_observe(void *context, const struct record *record);
 /* After the threads' statuses. `living` has the pids of the processes as its keys. */
 void goroutine_table_checkpoint(struct goroutine_table *table, uint64_t cut_ns,
 				const struct map *living);

@@ -40,7 +40,7 @@ void task_sampler_init(struct task_sampler *sampler, struct processes *processes
 {
 	*sampler = (struct task_sampler){ .processes = processes,
 					  .frames.feed = processes->feed,
-					  .notes = { put_note, processes->feed },
+					  .notes = { put_note, .context = processes->feed },
 					  .max_frames = max_frames,
 					  .kinds = kinds,
 					  .due_ns = UINT64_MAX };

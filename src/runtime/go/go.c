@@ -36,7 +36,8 @@ static struct frame_traits classify(const struct function *function)
 	if (STARTS_WITH_ANY(name, "sync.(*Mutex).Lock", "internal/sync.(*Mutex).Lock",
 			    "sync.(*RWMutex).Lock", "sync.(*RWMutex).RLock"))
 		traits.primitive = PRIMITIVE_MUTEX;
-	if (STARTS_WITH_ANY(name, "runtime.sysmon", "runtime.stopm", "internal/poll.(*FD).Accept"))
+	if (STARTS_WITH_ANY(name, "runtime.sysmon", "runtime.stopm", "runtime.templateThread",
+			    "internal/poll.(*FD).Accept"))
 		traits.role = ROLE_SERVICE;
 	else if (!strcmp(name, "runtime.gcstopm"))
 		traits.role = ROLE_PAUSE;
