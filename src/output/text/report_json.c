@@ -1,3 +1,4 @@
+#include "analysis/summary/pauses.h"
 #include "output/labels.h"
 #include "output/text/report.h"
 #include "output/text/report_tasks.h"
@@ -224,6 +225,35 @@ static void put_deadlock(struct writer *writer, const struct deadlock *deadlock)
 	json_end_object(json);
 }
 
+static void put_pauses(struct writer *writer)
+{
+	pause_group_vec groups = pause_groups_of(writer->recording);
+	struct json *json = &writer->json;
+
+	json_begin_array(json, "pauses");
+	vec_for_each(group, &groups) {
+		const struct pause *pause = &group->longest;
+
+		json_begin_object(json, NULL);
+		json_uint(json, "pid", writer->recording->threads.items[pause->thread].pid);
+		json_name(json, "operation", &writer->labels, pause->operation);
+		json_name(json, "cause", &writer->labels, pause->cause);
+		json_bool(json, "collects_garbage", pause->collects_garbage);
+		json_uint(json, "count", group->count);
+		json_uint(json, "total_ns", group->total_ns);
+		json_uint(json, "max_ns", pause->duration_ns);
+		if (pause->requester != NO_THREAD) {
+			json_begin_object(json, "requester");
+			put_identity(writer, pause->requester);
+			put_stack(writer, pause->stack);
+			json_end_object(json);
+		}
+		json_end_object(json);
+	}
+	json_end_array(json);
+	vec_deinit(&groups);
+}
+
 static void put_span(struct writer *writer, const struct span_stats *stats)
 {
 	static const char *const classes[CALL_CLASS_COUNT] = { "slowest", "typical" };
@@ -408,6 +438,7 @@ void report_print_json(FILE *out, const struct summary *summary, const struct fi
 	put_reasons(&writer);
 	put_waits(&writer, "objects", &summary->waits.objects, false);
 	PUT_EACH(&writer, "locks", &summary->locks.list, put_lock);
+	put_pauses(&writer);
 	PUT_EACH(&writer, "run_queue", &summary->waits.cpu_holders, put_holder);
 	PUT_EACH(&writer, "deadlocks", &summary->deadlocks.list, put_deadlock);
 	PUT_EACH(&writer, "spans", &summary->spans.list, put_span);

@@ -35,6 +35,7 @@ void page_rest(const struct page *page, size_t count, uint64_t ns);
 
 void report_print_threads(const struct page *page);
 void report_print_waits(const struct page *page);
+void report_print_pauses(const struct page *page);
 void report_print_locks(const struct page *page);
 void report_print_reasons(const struct page *page);
 void report_print_objects(const struct page *page);

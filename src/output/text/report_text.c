@@ -310,6 +310,7 @@ void report_print_text(FILE *out, const struct summary *summary, const struct fi
 		report_print_waits(&page);
 		report_print_tasks(&page);
 		report_print_locks(&page);
+		report_print_pauses(&page);
 		report_print_reasons(&page);
 		report_print_objects(&page);
 		report_print_run_queue(&page);
