@@ -53,6 +53,36 @@ static __always_inline void settle(struct raw_account *copy, struct task_struct 
 	}
 }
 
+/* RAW_SUBJECT_NONE unless the thread is in a call that can wait for a file lock. */
+static __always_inline __u32 locking_call(struct task_struct *task, struct raw_syscall *call)
+{
+	if (task->flags & PF_KTHREAD)
+		return RAW_SUBJECT_NONE;
+	read_syscall(call, user_registers(task));
+
+	__u32 subject = options.subjects[at_most(call->number, RAW_SYSCALLS - 1)];
+
+	return subject == RAW_SUBJECT_FLOCK || subject == RAW_SUBJECT_FCNTL ? subject
+									    : RAW_SUBJECT_NONE;
+}
+
+/* After take_object(). A lock can change hands while a thread waits, so each checkpoint asks. */
+static __always_inline void describe_file_lock(struct scratch *scratch, struct task_struct *task,
+					       const struct thread *thread)
+{
+	struct raw_syscall *call = &scratch->event.syscall;
+	__u32 subject = locking_call(task, call);
+
+	if (subject && scratch->event.object_words) {
+		struct file *file = file_in_use(task, call->arguments[0], thread->account.flags);
+
+		find_lock_holder(BPF_CORE_READ(file, f_inode), subject == RAW_SUBJECT_FLOCK, NULL,
+				 task->tgid, &object_payload(scratch)->lock_holder);
+	} else if (follows_refusal(thread, 0)) {
+		take_refused_file(scratch, &thread->refusal);
+	}
+}
+
 static __always_inline void describe_open_wait(struct scratch *scratch, struct task_struct *task,
 					       const struct thread *thread)
 {
@@ -61,6 +91,8 @@ static __always_inline void describe_open_wait(struct scratch *scratch, struct t
 	if (has_user_stack(&scratch->event, task, thread)) {
 		describe_user_stack(scratch, task);
 		take_object(scratch, task, false, thread->account.flags);
+		describe_file_lock(scratch, task, thread);
+		scratch->event.status.arguments = arguments_of(task);
 	}
 	scratch->event.status.described = true;
 }
@@ -93,13 +125,18 @@ static __always_inline void write_status(struct seq_file *out, struct task_struc
 	event_begin(scratch, RAW_IN_ITERATOR);
 	describe_open_call(event, task, thread);
 	event->status.described = false;
+	event->status.arguments.reach = 0;
+
+	struct raw_syscall call;
+
 	*account = thread->account;
 	settle(account, task);
 	/* An atomic, for its barrier: if the thread has not switched yet, the copy is good. */
 	if (__sync_val_compare_and_swap(&thread->cut_ns, 0, 0) == control.cut_ns)
 		*account = thread->at_cut;
 	else if (account->state != RAW_ON_CPU &&
-		 (thread->described_ns != account->since_ns || control.describing_again))
+		 (thread->described_ns != account->since_ns || control.describing_again ||
+		  follows_refusal(thread, 0) || locking_call(task, &call)))
 		describe_open_wait(scratch, task, thread);
 	note_open_stall(thread, as_number(scratch, task), account, control.cut_ns);
 
@@ -120,6 +157,8 @@ int offcpu_threads(struct bpf_iter__task *ctx)
 		learn_address_size();
 		learn_namespace();
 	}
+	if (learnt.pid_level && task->pid == task->tgid)
+		note_taker(task, 0);
 
 	struct thread *thread = adopted_thread(task);
 

@@ -4,6 +4,7 @@
 #include "identity.h"
 #include "kernel_stack.h"
 #include "runtime/walkers.h"
+#include "title.h"
 
 static __always_inline bool emit(void *ctx, void *record, __u64 size)
 {
@@ -34,11 +35,12 @@ static __always_inline __u64 event_size(const struct raw_event *event)
 	return sizeof(*event) + 8 * at_most(words, PAYLOAD_WORDS);
 }
 
-/* Of the current task. Only the target's memory is read. */
+/* Of the current task. Of one outside the target, only the title is read. */
 static __always_inline void take_stacks(void *ctx, struct scratch *scratch,
 					struct task_struct *task, struct thread *thread,
 					enum raw_context context)
 {
+	send_title(ctx, scratch, task);
 	if (context == RAW_IN_SAMPLE)
 		unwind_kernel_stack(ctx, scratch);
 	else

@@ -14,6 +14,7 @@ struct hot_site {
 	__u64 place, cut_ns;
 	__u32 stack; /* a digest of the last one */
 	__u8 lead, repeats;
+	__u8 skips_next; /* if it is thinned out; drawn ahead, since the wake-up comes first */
 };
 
 /* See requests/event_loop.h. */
@@ -28,6 +29,13 @@ struct event_loop {
 	__u8 seen_polling, reads_promptly;
 };
 
+/* A file lock that the thread has tried in vain; see file_lock.h. */
+struct refusal {
+	__u64 inode, dentry, mount;
+	__u64 on_cpu_ns, blocked_ns; /* its totals then */
+	struct raw_lock_holder holder;
+};
+
 /* The fields that each switch touches come first. */
 struct thread {
 	__s64 until_sample_ns; /* of short waits */
@@ -40,6 +48,7 @@ struct thread {
 	__u64 last_sent; /* stands for the last stack sent whole, and the checkpoint then ahead */
 	struct hot_site hot_sites[2]; /* when preempted, and when blocked */
 	__u64 described_ns;
+	struct refusal refusal;
 	__u64 walker_word;         /* whatever its runtime's walker wants to remember */
 	struct raw_call open_call; /* the outermost */
 	__u64 counters_follow;     /* it is on a CPU, whose values have been subtracted */
@@ -118,6 +127,7 @@ struct scratch {
 	union {
 		struct raw_chunk chunk;
 		struct raw_exit exit;
+		struct raw_text text;
 		struct managed_walk managed;
 		struct {
 			__u64 dentry, mount;

@@ -4,6 +4,7 @@
 
 #include <bpf/bpf_endian.h>
 
+#include "file_lock.h"
 #include "futex.h"
 
 enum {
@@ -143,6 +144,17 @@ static __always_inline struct file *awaited_file(const struct raw_syscall *sysca
 	return file_in_use(task, fd, wait_flags);
 }
 
+static __always_inline void describe_path(struct scratch *scratch, struct raw_object *object,
+					  __u64 dentry, __u64 vfsmount)
+{
+	struct stack_walk walk = { .scratch = scratch };
+
+	scratch->path_walk.dentry = dentry;
+	scratch->path_walk.mount = vfsmount - bpf_core_field_offset(struct mount, mnt);
+	object->name_is_cut = true;
+	bpf_loop(PATH_STEPS_MAX, note_path_step, &walk, 0);
+}
+
 static __always_inline bool describe_file(struct scratch *scratch, struct raw_object *object,
 					  struct file *file)
 {
@@ -158,15 +170,32 @@ static __always_inline bool describe_file(struct scratch *scratch, struct raw_ob
 
 		describe_sock(object, BPF_CORE_READ(socket, sk));
 	} else {
-		struct stack_walk walk = { .scratch = scratch };
-
-		scratch->path_walk.dentry = (__u64)BPF_CORE_READ(file, f_path.dentry);
-		scratch->path_walk.mount = (__u64)BPF_CORE_READ(file, f_path.mnt) -
-					   bpf_core_field_offset(struct mount, mnt);
-		object->name_is_cut = true;
-		bpf_loop(PATH_STEPS_MAX, note_path_step, &walk, 0);
+		describe_path(scratch, object, (__u64)BPF_CORE_READ(file, f_path.dentry),
+			      (__u64)BPF_CORE_READ(file, f_path.mnt));
 	}
 	return true;
+}
+
+static __always_inline void include_object(struct scratch *scratch, const struct raw_object *object)
+{
+	scratch->event.object_words =
+		(offsetof(struct raw_object, name) + object->name_size + 7) / 8;
+}
+
+/* After take_object(), for a wait that follows_refusal(). */
+static __noinline void take_refused_file(struct scratch *scratch, const struct refusal *refusal)
+{
+	struct raw_object *object = object_payload(scratch);
+	struct dentry *dentry = (void *)refusal->dentry;
+
+	/* The file may have been closed, and its dentry put to another use. */
+	if (scratch->event.object_words || (__u64)BPF_CORE_READ(dentry, d_inode) != refusal->inode)
+		return;
+	__builtin_memset(object, 0, offsetof(struct raw_object, name));
+	object->was_refused = true;
+	object->lock_holder = refusal->holder;
+	describe_path(scratch, object, refusal->dentry, refusal->mount);
+	include_object(scratch, object);
 }
 
 /* After the user stack is in place. */
@@ -189,6 +218,5 @@ static __noinline void take_object(struct scratch *scratch, struct task_struct *
 		    ? describe_shared_futex(scratch, object, task)
 		    : describe_file(scratch, object,
 				    awaited_file(syscall, subject, task, is_current, wait_flags)))
-		scratch->event.object_words =
-			(offsetof(struct raw_object, name) + object->name_size + 7) / 8;
+		include_object(scratch, object);
 }

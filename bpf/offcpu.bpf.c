@@ -1,5 +1,6 @@
 /* All programs are one object, since they share their maps. Each file holds one hook. */
 #include "checkpoint.h"
+#include "file_lock.h"
 #include "goroutine_probe.h"
 #include "lifecycle.h"
 #include "requests/socket_hooks.h"

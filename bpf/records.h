@@ -9,6 +9,8 @@ enum {
 	RAW_REGISTERS = 32,
 	RAW_RETURNS_MAX = 64, /* the kernel nests no more uretprobes */
 	RAW_OBJECT_MAX = 1024,
+	RAW_TITLE_MAX = 256,
+	RAW_TEXT_MAX = 4096,
 	RAW_HISTOGRAM_BUCKETS = 26,
 	RAW_BURST_PARTS = 4,
 	RAW_COUNTERS_MAX = 8,
@@ -40,6 +42,8 @@ enum raw_kind {
 	RAW_EXIT,
 	RAW_DESCRIPTION,
 	RAW_GOROUTINE,
+	RAW_TITLE,
+	RAW_CGROUP,
 	RAW_STATUS, /* from the task iterator */
 };
 
@@ -163,6 +167,8 @@ struct raw_chunk {
 enum raw_subject {
 	RAW_SUBJECT_NONE,
 	RAW_SUBJECT_FD,
+	RAW_SUBJECT_FLOCK, /* these two have a descriptor too */
+	RAW_SUBJECT_FCNTL,
 	RAW_SUBJECT_POLL,
 	RAW_SUBJECT_FUTEX
 };
@@ -179,11 +185,16 @@ enum raw_origin {
 	RAW_CONNECTED
 };
 
+struct raw_lock_holder {
+	__u32 pid, tid; /* each 0 if it is not known */
+};
+
 struct raw_object {
 	__u64 inode;
 	union {
 		__u64 peer_inode;
 		__u64 futex_page; /* its index in the shared memory */
+		struct raw_lock_holder lock_holder;
 	};
 	__u16 mode;
 	__u16 family, protocol;
@@ -192,9 +203,26 @@ struct raw_object {
 	__u16 name_is_cut;
 	__u8 origin;
 	__u8 is_shared_futex;
+	__u8 was_refused; /* the call is not on this file, but follows a try for its lock */
 	__u8 local_address[16], remote_address[16];
 	/* A file's path from its last component up, each with its NUL, or a Unix socket's name. */
 	char name[RAW_OBJECT_MAX];
+};
+
+/* Where a process's arguments lie. A title may reach further. */
+struct raw_arguments {
+	__u64 address;
+	__u16 size, reach;
+} __attribute__((packed, aligned(4)));
+
+/* A RAW_TITLE has the bytes of raw_arguments, and its main thread's comm. A RAW_CGROUP has the path
+ * of the one that throttles the thread, as a raw_object has a file's. */
+struct raw_text {
+	struct raw_header header;
+	__u64 quota_ns, period_ns;
+	__u16 size, arguments_size;
+	__u32 is_cut;
+	char text[RAW_TEXT_MAX];
 };
 
 struct raw_wait {
@@ -252,6 +280,7 @@ struct raw_event {
 			struct raw_call open_call; /* the outermost */
 			__u64 trampoline;          /* of return probes */
 			__u32 described;           /* the open wait is new, and its stacks follow */
+			struct raw_arguments arguments;
 		} status;
 	};
 	struct raw_syscall syscall;
@@ -363,6 +392,7 @@ enum raw_program {
 	RAW_PROGRAM_SPAN,
 	RAW_PROGRAM_SOCKET,
 	RAW_PROGRAM_GOROUTINE,
+	RAW_PROGRAM_FILE_LOCK,
 	RAW_PROGRAMS
 };
 

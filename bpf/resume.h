@@ -58,8 +58,11 @@ static __always_inline void emit_wait(void *ctx, struct task_struct *task, struc
 		event->kernel_words = event->user_words = event->managed_count = 0;
 	}
 	if (event->wait.blocked_ns && event->user_stack != RAW_USER_NONE &&
-	    event->user_stack != RAW_USER_32_BIT)
+	    event->user_stack != RAW_USER_32_BIT) {
 		take_object(scratch, task, true, event->wait.flags);
+		if (follows_refusal(thread, event->wait.blocked_ns))
+			take_refused_file(scratch, &thread->refusal);
+	}
 	if (!emit(ctx, event, event_size(event)))
 		count_lost_weight(&thread->account, &event->wait);
 	else if (event->digest)

@@ -51,7 +51,8 @@ static __always_inline struct hot_site *hot_site_of(struct thread *thread, struc
 	hot_site->lead -= hot_site->lead > 0;
 	if (hot_site->lead && hot_site->cut_ns == control.cut_ns)
 		return NULL;
-	*hot_site = (struct hot_site){ place, .cut_ns = control.cut_ns };
+	*hot_site = (struct hot_site){ place, .cut_ns = control.cut_ns,
+				       .skips_next = bpf_get_prandom_u32() % THINNING_STRIDE };
 	return hot_site;
 }
 
@@ -63,7 +64,22 @@ static __always_inline bool hot_site_admit(struct hot_site *hot_site, struct raw
 		return true;
 	wait->weight_ns *= THINNING_STRIDE;
 	/* Taking turns would favour the stack that ends the thinning. */
-	return bpf_get_prandom_u32() % THINNING_STRIDE == 0;
+	bool skips = hot_site->skips_next;
+
+	hot_site->skips_next = bpf_get_prandom_u32() % THINNING_STRIDE;
+	return !skips;
+}
+
+/* At the wake-up: whether the blocked part alone has reached a mark, so that the waker is wanted.
+ * Where the thread waits is not looked up yet, so that is taken to be its usual place. */
+static __always_inline bool short_wait_is_picked(const struct thread *thread, __u64 blocked_ns)
+{
+	const struct hot_site *usual = &thread->hot_sites[1];
+
+	if (blocked_ns >= control.short_wait_period_ns)
+		return true;
+	return thread->until_sample_ns < (__s64)blocked_ns &&
+	       (usual->repeats < REPEATS_BEFORE_THINNING || !usual->skips_next);
 }
 
 static __always_inline void hot_site_learn(struct hot_site *hot_site, __u64 digest)

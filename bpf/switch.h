@@ -9,6 +9,7 @@
 #include "object.h"
 #include "requests/event_loop.h"
 #include "short_wait.h"
+#include "throttle.h"
 #include "timing.h"
 
 enum {
@@ -32,13 +33,6 @@ static __always_inline void respect_cut(struct thread *thread, __u64 now_ns)
 static __always_inline __u64 not_before(__u64 now_ns, __u64 since_ns)
 {
 	return now_ns > since_ns ? now_ns : since_ns;
-}
-
-static __always_inline bool is_throttled(struct task_struct *task)
-{
-	return bpf_core_field_exists(task->se.cfs_rq) &&
-	       bpf_core_field_exists(struct cfs_rq, throttle_count) &&
-	       task->se.cfs_rq->throttle_count;
 }
 
 static __always_inline void switch_out(void *ctx, struct task_struct *task, struct thread *thread,
@@ -69,6 +63,8 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, stru
 	} else {
 		account->state = RAW_RUNNABLE;
 		account->flags = is_throttled(task) ? RAW_THROTTLED : RAW_PREEMPTED;
+		if (account->flags & RAW_THROTTLED)
+			send_cgroup(ctx, task, thread, RAW_IN_SWITCH);
 	}
 	account->since_ns = now_ns;
 	counters_leave(thread);

@@ -40,11 +40,17 @@ static __always_inline void on_waking(void *ctx, struct raw_cpu *cpu, struct tas
 	}
 	if (account->state != RAW_BLOCKED || now_ns < account->since_ns)
 		return;
-	if (is_throttled(task))
+	if (is_throttled(task)) {
 		account->flags |= RAW_THROTTLED;
+		send_cgroup(ctx, task, thread, RAW_IN_WAKE);
+	}
+
+	__u64 blocked_ns = now_ns - account->since_ns;
+
 	if (by_timer)
 		account->flags |= RAW_WOKEN_BY_TIMER;
-	else if (now_ns - account->since_ns >= control.threshold_ns && control.emitting)
+	else if (control.emitting &&
+		 (blocked_ns >= control.threshold_ns || short_wait_is_picked(thread, blocked_ns)))
 		emit_wake(ctx, thread, now_ns);
 }
 

@@ -11,6 +11,7 @@ struct qstr {
 struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct inode *d_inode;
 };
 
 struct vfsmount {
@@ -31,6 +32,7 @@ struct path {
 struct inode {
 	unsigned short i_mode;
 	unsigned long i_ino;
+	struct file_lock_context *i_flctx;
 };
 
 struct file {

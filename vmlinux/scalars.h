@@ -33,6 +33,7 @@ enum {
 #define BPF_NOEXIST 1
 
 #define E2BIG 7
+#define EAGAIN 11
 #define ENOSPC 28
 
 struct bpf_perf_event_value {

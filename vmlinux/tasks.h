@@ -30,7 +30,14 @@ struct pid {
 };
 
 struct kernfs_node {
+	struct kernfs_node *parent;
+	const char *name;
 	__u64 id;
+};
+
+/* From Linux 6.15. */
+struct kernfs_node___with_rcu {
+	struct kernfs_node *__parent; /* NOLINT(bugprone-reserved-identifier) */
 };
 
 struct cgroup_subsys_state {
@@ -49,6 +56,18 @@ struct css_set {
 
 struct cfs_rq {
 	int throttle_count;
+};
+
+struct cfs_bandwidth {
+	__s64 period;
+	__u64 quota;
+	struct list_head throttled_cfs_rq;
+};
+
+struct task_group {
+	struct cgroup_subsys_state css;
+	struct task_group *parent;
+	struct cfs_bandwidth cfs_bandwidth;
 };
 
 struct sched_entity {
@@ -78,6 +97,7 @@ struct uprobe_task {
 
 struct mm_struct {
 	unsigned long start_stack;
+	unsigned long arg_start, arg_end, env_end;
 	struct file *exe_file;
 	struct uprobes_state uprobes_state;
 };
@@ -100,6 +120,7 @@ struct task_struct {
 	unsigned int flags;
 	int on_cpu, on_rq;
 	struct sched_entity se;
+	struct task_group *sched_task_group;
 	struct mm_struct *mm;
 	int exit_state;
 	unsigned int in_execve : 1;

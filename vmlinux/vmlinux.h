@@ -15,6 +15,7 @@
 #endif
 
 #include "files.h"
+#include "locks.h"
 #include "sockets.h"
 #include "tasks.h"
 

@@ -6,11 +6,11 @@
 #include "stacks/helper/helper.h"
 
 static const char *const program_names[RAW_PROGRAMS] = {
-	[RAW_PROGRAM_SWITCH] = "switch", [RAW_PROGRAM_WAKING] = "waking",
-	[RAW_PROGRAM_RESUME] = "resume", [RAW_PROGRAM_TIMER] = "timer",
-	[RAW_PROGRAM_SAMPLE] = "sample", [RAW_PROGRAM_LIFECYCLE] = "fork and exec",
-	[RAW_PROGRAM_SPAN] = "span",     [RAW_PROGRAM_GOROUTINE] = "goroutine",
-	[RAW_PROGRAM_SOCKET] = "socket",
+	[RAW_PROGRAM_SWITCH] = "switch",       [RAW_PROGRAM_WAKING] = "waking",
+	[RAW_PROGRAM_RESUME] = "resume",       [RAW_PROGRAM_TIMER] = "timer",
+	[RAW_PROGRAM_SAMPLE] = "sample",       [RAW_PROGRAM_LIFECYCLE] = "fork and exec",
+	[RAW_PROGRAM_SPAN] = "span",           [RAW_PROGRAM_FILE_LOCK] = "file locks",
+	[RAW_PROGRAM_GOROUTINE] = "goroutine", [RAW_PROGRAM_SOCKET] = "socket",
 };
 
 static const enum loss loss_of_raw[RAW_LOSSES] = {

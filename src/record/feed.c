@@ -48,7 +48,7 @@ string_id feed_comm(struct feed *feed, const char *comm)
 	return feed_string(feed, text);
 }
 
-static void migrate_string(const struct migration *migration, string_id *id)
+void migrate_string(const struct migration *migration, string_id *id)
 {
 	*id = catalog_copy_string(migration->to, migration->from, *id);
 }
@@ -58,15 +58,23 @@ void migrate_stack(const struct migration *migration, stack_id *id)
 	*id = catalog_copy_stack(migration->to, migration->from, *id);
 }
 
+void migrate_object(const struct migration *migration, object_id *id)
+{
+	*id = catalog_copy_object(migration->to, migration->from, *id);
+}
+
 void migrate_cause(const struct migration *migration, struct cause *cause)
 {
 	migrate_stack(migration, &cause->stack);
-	cause->object = catalog_copy_object(migration->to, migration->from, cause->object);
+	migrate_object(migration, &cause->object);
+	migrate_object(migration, &cause->holder);
+	migrate_object(migration, &cause->cgroup);
 }
 
 void migrate_waker(const struct migration *migration, struct waker *waker)
 {
 	migrate_string(migration, &waker->task.comm);
+	migrate_string(migration, &waker->task.label);
 	migrate_stack(migration, &waker->stack);
 	migrate_string(migration, &waker->source);
 }

@@ -49,6 +49,8 @@ struct migration {
 	struct catalog *to;
 };
 
+void migrate_string(const struct migration *migration, string_id *id);
+void migrate_object(const struct migration *migration, object_id *id);
 void migrate_stack(const struct migration *migration, stack_id *id);
 void migrate_cause(const struct migration *migration, struct cause *cause);
 void migrate_waker(const struct migration *migration, struct waker *waker);

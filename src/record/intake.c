@@ -1,5 +1,6 @@
 #include "record/intake.h"
 
+#include "record/decode/object.h"
 #include "record/perf/sideband.h"
 
 void intake_deinit(struct intake *intake)
@@ -9,6 +10,7 @@ void intake_deinit(struct intake *intake)
 			free(decoded->exit);
 	vec_deinit(&intake->held);
 	last_stacks_deinit(&intake->last_stacks);
+	titles_deinit(&intake->titles);
 }
 
 static void pass_on(struct intake *intake, struct decoded_event *decoded)
@@ -19,6 +21,25 @@ static void pass_on(struct intake *intake, struct decoded_event *decoded)
 	}
 	thread_table_enter(intake->threads, decoded);
 	goroutine_table_enter(&intake->go_tracer->table, decoded);
+}
+
+static void decode_wait(struct intake *intake, const struct raw_event *event,
+			const struct stack_bytes *stack, struct decoded_event *decoded)
+{
+	const struct raw_wait *raw = &event->wait;
+	struct cause *cause = &decoded->wait.cause;
+	/* Finding it costs a read of /proc, so only where the wait was mostly for the CPU. */
+	bool was_displaced = event->header.kind == RAW_WAIT && raw->runnable_ns > raw->blocked_ns;
+
+	decoded->wait.raw = *raw;
+	decoded->wait.cpu_holder_label =
+		was_displaced ? titles_script(&intake->titles, raw->holder_pid) : 0;
+	*cause = resolver_cause(intake->resolver, event, stack,
+				raw->blocked_ns ? raw->kernel_state : 0);
+	if (cause->reason != REASON_FILE_LOCK || !cause->object)
+		return;
+	cause->timed = raw_object_of(event)->was_refused;
+	cause->holder = titles_lock_holder(&intake->titles, raw_object_of(event)->lock_holder);
 }
 
 static void decode_sample(struct intake *intake, const struct raw_event *event,
@@ -40,22 +61,31 @@ static void on_event(void *context, const struct raw_header *header,
 	struct intake *intake = context;
 	const struct raw_event *event = (const void *)header;
 	const struct raw_identity *task = &header->task;
+	const struct raw_text *text = (const void *)header;
 	struct decoded_event decoded;
 
 	decoded.header = *header;
+	decoded.label = titles_label(&intake->titles, task);
 	processes_set_time(intake->processes, header->time_ns);
 	switch (header->kind) {
 	case RAW_WAIT:
 	case RAW_SHORT_WAIT:
-		event = last_stacks_complete(&intake->last_stacks, event);
-		decoded.wait.raw = event->wait;
-		decoded.wait.cause =
-			resolver_cause(intake->resolver, event, stack,
-				       event->wait.blocked_ns ? event->wait.kernel_state : 0);
+		decode_wait(intake, last_stacks_complete(&intake->last_stacks, event), stack,
+			    &decoded);
 		break;
 	case RAW_WAKE:
 		decoded.wake.woken_serial = event->wake.woken_serial;
 		decoded.wake.waker = resolver_waker(intake->resolver, event, stack);
+		if (decoded.wake.waker.kind == WAKER_THREAD)
+			decoded.wake.waker.task.label = decoded.label;
+		break;
+	case RAW_TITLE:
+		titles_learn(
+			&intake->titles, task,
+			(struct argument_bytes){ text->text, text->size, text->arguments_size });
+		return;
+	case RAW_CGROUP:
+		decoded.cgroup = object_add_cgroup(intake->feed->catalog, text);
 		break;
 	case RAW_SAMPLE:
 		decode_sample(intake, event, stack, group, &decoded);
@@ -188,9 +218,14 @@ void intake_move_cut(struct intake *intake, uint64_t cut_ns)
 
 void intake_migrate(struct intake *intake, const struct migration *migration)
 {
+	titles_migrate(&intake->titles, migration);
 	vec_for_each(decoded, &intake->held) {
-		if (decoded->header.kind == RAW_WAIT || decoded->header.kind == RAW_SHORT_WAIT)
+		migrate_string(migration, &decoded->label);
+		if (decoded->header.kind == RAW_WAIT || decoded->header.kind == RAW_SHORT_WAIT) {
 			migrate_cause(migration, &decoded->wait.cause);
+			migrate_string(migration, &decoded->wait.cpu_holder_label);
+		} else if (decoded->header.kind == RAW_CGROUP)
+			migrate_object(migration, &decoded->cgroup);
 		else if (decoded->header.kind == RAW_WAKE)
 			migrate_waker(migration, &decoded->wake.waker);
 		else if (decoded->header.kind == RAW_SAMPLE)

@@ -5,6 +5,7 @@
 #include "probe/probes.h"
 #include "record/decode/last_stacks.h"
 #include "record/decode/resolver.h"
+#include "record/decode/titles.h"
 #include "record/tasks/go_tracer.h"
 #include "record/threads/thread_table.h"
 
@@ -22,6 +23,7 @@ struct intake {
 	struct go_tracer *go_tracer;
 	size_t counter_count;
 	struct last_stacks last_stacks;
+	struct titles titles;
 	uint64_t cut_ns;
 	VEC(struct decoded_event) held;
 };

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "record/bpf/syscalls.h"
 #include "stacks/process/excerpts.h"
 #include "stacks/unwind/arch.h"
 
@@ -13,6 +14,7 @@ void thread_snapshot_init(struct thread_snapshot *snapshot, struct intake *intak
 					      .programs = intake->programs,
 					      .processes = intake->processes,
 					      .threads = intake->threads };
+	intake->titles.feed = intake->feed;
 	open_waits_init(&snapshot->open_waits, intake->feed, intake->processes, intake->resolver);
 }
 
@@ -54,6 +56,47 @@ static void take_return_slot(void *context, const struct excerpt *excerpt)
 		status->open_call.start_ns = 0;
 }
 
+static void take_title(void *titles, const struct excerpt *excerpt)
+{
+	const struct raw_event *event = excerpt->subject;
+
+	if (excerpt_is_whole(excerpt))
+		titles_learn(titles, &event->header.task,
+			     (struct argument_bytes){ (char *)excerpt->bytes, excerpt->size,
+						      event->status.arguments.size });
+}
+
+/* Of the processes whose main thread has begun to wait. The hooks send those of the others. */
+static void read_titles(struct thread_snapshot *snapshot)
+{
+	struct excerpts titles = { take_title, .context = &snapshot->intake->titles };
+
+	raw_for_each_status(raw, &snapshot->buffer) {
+		const struct raw_event *event = raw_status_event(raw);
+		const struct raw_identity *task = &event->header.task;
+		struct raw_arguments arguments = event->status.arguments;
+
+		if (arguments.reach && task->pid == task->tid)
+			excerpts_ask(&titles,
+				     (struct excerpt){ task->pid, task->tid, arguments.address,
+						       arguments.reach, .subject = event });
+	}
+	excerpts_finish(&titles);
+}
+
+static void add_names(struct titles *titles, const struct raw_event *event,
+		      struct thread_status *status)
+{
+	const struct raw_object *object = raw_object_of(event);
+	unsigned subject = syscall_class_of(event->syscall.number).subject;
+
+	status->label = titles_label(titles, &event->header.task);
+	status->label_is_fresh = event->status.described;
+	if (object &&
+	    (object->was_refused || subject == RAW_SUBJECT_FLOCK || subject == RAW_SUBJECT_FCNTL))
+		status->file_lock_holder = titles_lock_holder(titles, object->lock_holder);
+}
+
 static void read_statuses(struct thread_snapshot *snapshot)
 {
 	struct excerpts slots = { .take = take_return_slot };
@@ -67,13 +110,15 @@ static void read_statuses(struct thread_snapshot *snapshot)
 
 		if (!event->header.kernel_thread)
 			processes_keep(snapshot->processes, task);
-		if (!add_status(snapshot, &event->header, &raw->account) ||
-		    !event->status.open_call.start_ns)
+		if (!add_status(snapshot, &event->header, &raw->account))
 			continue;
 
 		struct thread_status *status =
 			&snapshot->statuses.items[snapshot->statuses.count - 1];
 
+		add_names(&snapshot->intake->titles, event, status);
+		if (!event->status.open_call.start_ns)
+			continue;
 		status->open_call = event->status.open_call;
 		status->trampoline = event->status.trampoline;
 		if (!ARCH_HAS_LINK_REGISTER)
@@ -138,7 +183,9 @@ struct error *thread_snapshot_take(struct thread_snapshot *snapshot)
 	TRY(programs_iterate(programs, false, &snapshot->buffer));
 	/* Brings the address spaces up to date for the stacks about to be read. */
 	intake_drain(snapshot->intake);
+	read_titles(snapshot);
 	read_statuses(snapshot);
+	titles_tidy(&snapshot->intake->titles);
 	open_waits_describe(waits, &snapshot->buffer);
 	open_waits_read_owners(waits, &snapshot->statuses);
 	if (waits->any_unconfirmed) {

@@ -273,6 +273,8 @@ struct error *programs_attach(struct programs *programs, struct kernel_symbols *
 	TRY(attach(skeleton->progs.offcpu_waking, &skeleton->links.offcpu_waking));
 	TRY(attach(skeleton->progs.offcpu_birth, &skeleton->links.offcpu_birth));
 	TRY(attach(skeleton->progs.offcpu_exec, &skeleton->links.offcpu_exec));
+	TRY(attach(skeleton->progs.offcpu_fcntl, &skeleton->links.offcpu_fcntl));
+	TRY(attach(skeleton->progs.offcpu_flock, &skeleton->links.offcpu_flock));
 	programs_control(programs)->hrtimer_wakeup = hrtimer_wakeup;
 	if (hrtimer_wakeup)
 		TRY(attach(skeleton->progs.offcpu_timer, &skeleton->links.offcpu_timer));

@@ -51,6 +51,16 @@ static bool goroutine_fits(const struct raw_goroutine *goroutine, size_t size)
 	       goroutine->frame_count <= MIN(RAW_GO_FRAMES_MAX, (size - fixed) / sizeof(uint64_t));
 }
 
+static bool text_fits(const struct raw_text *text, size_t size)
+{
+	size_t fixed = offsetof(struct raw_text, text);
+
+	if (size < fixed || text->size > size - fixed || text->size > RAW_TEXT_MAX)
+		return false;
+	return text->header.kind == RAW_TITLE ? text->arguments_size <= text->size
+					      : !text->size || !text->text[text->size - 1];
+}
+
 bool raw_is_well_formed(const struct raw_header *header, size_t size, size_t stack_bytes)
 {
 	const struct raw_event *event = (const void *)header;
@@ -76,6 +86,9 @@ bool raw_is_well_formed(const struct raw_header *header, size_t size, size_t sta
 	case RAW_BIRTH:
 	case RAW_EXEC:
 		return size >= sizeof(struct raw_birth);
+	case RAW_TITLE:
+	case RAW_CGROUP:
+		return text_fits((const void *)header, size);
 	case RAW_EXIT:
 		return size >= sizeof(struct raw_exit);
 	default:

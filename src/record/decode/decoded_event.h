@@ -13,10 +13,12 @@ enum {
 
 struct decoded_event {
 	struct raw_header header;
+	string_id label; /* its process's, if it came with stacks */
 	union {
 		struct {
 			struct raw_wait raw;
 			struct cause cause;
+			string_id cpu_holder_label;
 		} wait;
 		struct {
 			uint32_t woken_serial;
@@ -34,6 +36,7 @@ struct decoded_event {
 			struct cause cause;     /* of a wake-up: only the waker's stack */
 			uint8_t action;
 		} goroutine;
+		object_id cgroup;
 		struct raw_span span;
 		struct raw_exit *exit; /* large and rare; the event owns it */
 	};

@@ -3,7 +3,10 @@
 #include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
+
+#include "store/format.h"
 
 enum {
 	NAME_SIZE = RAW_OBJECT_MAX + sizeof("...")
@@ -35,14 +38,14 @@ static void describe_socket(const struct raw_object *raw, struct object *socket,
 	memcpy(socket->remote.address, raw->remote_address, sizeof(raw->remote_address));
 }
 
-static void describe_path(const struct raw_object *object, char *text)
+static void describe_path(const char *names, size_t size, bool is_cut, char *text)
 {
-	const char *end = object->name + object->name_size;
-	char *out = stpcpy(text, object->name_is_cut ? "..." : "");
+	const char *end = names + size;
+	char *out = stpcpy(text, is_cut ? "..." : "");
 
-	while (end > object->name) {
-		const char *separator = memrchr(object->name, '\0', end - 1 - object->name);
-		const char *component = separator ? separator + 1 : object->name;
+	while (end > names) {
+		const char *separator = memrchr(names, '\0', end - 1 - names);
+		const char *component = separator ? separator + 1 : names;
 
 		*out++ = '/';
 		out = stpcpy(out, component);
@@ -73,8 +76,20 @@ object_id object_add(struct catalog *catalog, const struct raw_object *raw)
 		object.kind = OBJECT_ANONYMOUS;
 		memcpy(name, raw->name, raw->name_size);
 	} else {
-		describe_path(raw, name);
+		describe_path(raw->name, raw->name_size, raw->name_is_cut, name);
 	}
 	object.name = catalog_add_string(catalog, name);
 	return catalog_add_object(catalog, &object);
+}
+
+object_id object_add_cgroup(struct catalog *catalog, const struct raw_text *raw)
+{
+	char path[RAW_TEXT_MAX + sizeof("...")];
+
+	describe_path(raw->text, raw->size, raw->is_cut, path);
+	return catalog_add_object(catalog,
+				  &(struct object){ .kind = OBJECT_CGROUP,
+						    .name = catalog_add_string(catalog, path),
+						    .quota_ns = MIN(raw->quota_ns, TIME_LIMIT_NS),
+						    .period_ns = raw->period_ns });
 }

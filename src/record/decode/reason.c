@@ -34,6 +34,13 @@ static bool polls_nothing(const struct raw_syscall *syscall)
 	return syscall->number == SYS_pselect6 && !(uint32_t)syscall->arguments[0];
 }
 
+static bool only_sleeps(const struct raw_syscall *syscall)
+{
+	enum reason reason = syscall_class_of(syscall->number).reason;
+
+	return reason == REASON_SLEEP || (reason == REASON_POLL && polls_nothing(syscall));
+}
+
 static enum reason reason_of_transfer(enum reason on_disk, const struct raw_object *object,
 				      enum sleep_kind sleep_kind)
 {
@@ -55,6 +62,8 @@ static enum reason reason_of_transfer(enum reason on_disk, const struct raw_obje
 bool object_contradicts(const struct raw_syscall *syscall, const struct raw_object *object,
 			enum reason by_stack)
 {
+	if (object->was_refused)
+		return !only_sleeps(syscall);
 	/* It has two files, and the object is the one that it writes. */
 	if (syscall->number == SYS_sendfile && by_stack != REASON_SOCKET)
 		return true;
@@ -73,7 +82,7 @@ enum reason reason_of(const struct raw_syscall *syscall, const struct raw_object
 		return by_stack.reason;
 	if (reason == REASON_DISK_READ || reason == REASON_DISK_WRITE)
 		reason = reason_of_transfer(reason, object, sleep_kind);
-	else if (reason == REASON_POLL && polls_nothing(syscall))
-		reason = REASON_SLEEP;
+	else if (only_sleeps(syscall))
+		reason = object && object->was_refused ? REASON_FILE_LOCK : REASON_SLEEP;
 	return reason ?: by_stack.reason ?: REASON_OTHER;
 }

@@ -15,10 +15,13 @@ struct entry {
 	/* The latest wake-up, until its wait arrives. */
 	uint64_t woken_ns;
 	struct waker waker;
+	string_id label;
+	object_id cgroup; /* that last throttled it */
 	/* What the last PROGRESS said, and the counts that it reached. */
 	uint64_t reported_ns;
 	uint8_t reported_state;
 	thread_id reported_owner;
+	uint32_t reported_holder_pid;
 	struct raw_account tallied;
 	struct group_values group;
 	struct trigger_thread trigger;
@@ -65,6 +68,15 @@ static void put_thread(struct thread_table *table, const struct entry *entry,
 						.change = change,
 						.kernel_thread = entry->kernel_thread };
 	feed_put(table->feed, &record);
+}
+
+static void put_label(struct thread_table *table, struct entry *entry, string_id label)
+{
+	if (entry->label == label)
+		return;
+	entry->label = label;
+	feed_put(table->feed, &(struct record){ .type = RECORD_LABEL,
+						.label = { entry->identity.serial, label } });
 }
 
 static struct tally take_tally(struct entry *entry, const struct raw_account *account)
@@ -125,6 +137,11 @@ static struct entry *begin_thread(struct thread_table *table, const struct raw_h
 	table->thread_count++;
 	put_thread(table, entry, header->task.parent_serial ? THREAD_FORKED : THREAD_FOUND,
 		   header->task.entered_ns);
+
+	const struct entry *parent = map_get_pointer(&table->by_serial, header->task.parent_serial);
+
+	if (parent && parent->identity.pid == header->task.pid)
+		put_label(table, entry, parent->label);
 	return entry;
 }
 
@@ -160,6 +177,7 @@ static struct entry *entry_of(struct thread_table *table, const struct raw_heade
 		entry->identity = *task;
 		map_put_pointer(&table->by_tid, task->tid, entry);
 		put_thread(table, entry, THREAD_EXECED, header->time_ns);
+		put_label(table, entry, 0);
 	}
 	rename_thread(table, entry, header);
 	return entry;
@@ -170,6 +188,31 @@ static enum reason queue_reason_of(unsigned flags)
 	if (flags & RAW_THROTTLED)
 		return REASON_THROTTLED;
 	return flags & RAW_PREEMPTED ? REASON_PREEMPTED : REASON_RUN_QUEUE;
+}
+
+static void set_queue_reason(struct cause *cause, const struct entry *entry, unsigned flags)
+{
+	cause->queue_reason = queue_reason_of(flags);
+	cause->cgroup = flags & RAW_THROTTLED ? entry->cgroup : 0;
+}
+
+/* 0 unless a recorded thread holds the file lock. */
+static thread_id file_lock_owner(const struct thread_table *table, object_id holder)
+{
+	const struct object *process = catalog_object(table->feed->catalog, holder);
+	const struct entry *owner =
+		process->tid ? map_get_pointer(&table->by_tid, process->tid) : NULL;
+
+	return owner && owner->identity.pid == process->pid ? owner->identity.serial : 0;
+}
+
+static struct waker waker_of(const struct entry *entry, const struct decoded_event *event)
+{
+	if (event->wait.raw.flags & RAW_WOKEN_BY_TIMER)
+		return (struct waker){ .kind = WAKER_TIMER };
+	if (entry->woken_ns == event->header.time_ns - event->wait.raw.runnable_ns)
+		return entry->waker;
+	return (struct waker){ 0 };
 }
 
 static void consider_trigger(struct thread_table *table, struct entry *entry,
@@ -196,12 +239,15 @@ static void consider_span(struct thread_table *table, struct entry *entry,
 						     .duration_ns = totals_sum(&span->spent) });
 }
 
-static struct task holder_of(struct thread_table *table, const struct raw_wait *raw)
+static struct task holder_of(struct thread_table *table, const struct decoded_event *event)
 {
+	const struct raw_wait *raw = &event->wait.raw;
+
 	if (!raw->holder_comm[0])
 		return (struct task){ 0 };
 	return (struct task){ raw->holder_serial, raw->holder_pid, raw->holder_tid,
-			      feed_comm(table->feed, raw->holder_comm) };
+			      feed_comm(table->feed, raw->holder_comm),
+			      event->wait.cpu_holder_label };
 }
 
 static void enter_wait(struct thread_table *table, struct entry *entry,
@@ -228,12 +274,12 @@ static void enter_wait(struct thread_table *table, struct entry *entry,
 					    .runnable_ns = end_ns - MAX(woken_ns, start_ns),
 					    .totals = entry->anchor.totals,
 					    .cause = event->wait.cause,
-					    .cpu_holder = holder_of(table, raw) };
-	record.wait.cause.queue_reason = queue_reason_of(raw->flags);
-	if (raw->flags & RAW_WOKEN_BY_TIMER)
-		record.wait.waker.kind = WAKER_TIMER;
-	else if (entry->woken_ns == woken_ns)
-		record.wait.waker = entry->waker;
+					    .cpu_holder = holder_of(table, event),
+					    .waker = waker_of(entry, event),
+					    .lock_owner = file_lock_owner(
+						    table, event->wait.cause.holder) };
+	set_queue_reason(&record.wait.cause, entry, raw->flags);
+	put_label(table, entry, event->label);
 	feed_put(table->feed, &record);
 	entry->anchor.time_ns = end_ns;
 	entry->anchor.totals.ns[STATE_BLOCKED] += record.wait.blocked_ns;
@@ -262,8 +308,10 @@ static void enter_short_wait(struct thread_table *table, struct entry *entry,
 					    .blocked_ns = raw->blocked_ns,
 					    .runnable_ns = raw->runnable_ns,
 					    .weight_ns = raw->weight_ns,
-					    .cause = event->wait.cause };
-	record.short_wait.cause.queue_reason = queue_reason_of(raw->flags);
+					    .cause = event->wait.cause,
+					    .waker = waker_of(entry, event) };
+	set_queue_reason(&record.short_wait.cause, entry, raw->flags);
+	put_label(table, entry, event->label);
 	feed_put(table->feed, &record);
 	/* Without a start it cannot fire, but it shows where a busy thread waits for work. */
 	consider_trigger(table, entry,
@@ -304,6 +352,7 @@ static void enter_sample(struct thread_table *table, struct entry *entry,
 		take_increases(table, entry, &event->sample.group, &record.sample);
 	else if (table->counter_count == 1)
 		record.sample.counters[0] = event->sample.period;
+	put_label(table, entry, event->label);
 	feed_put(table->feed, &record);
 }
 
@@ -356,6 +405,9 @@ static void enter_own(struct thread_table *table, struct entry *entry,
 		break;
 	case RAW_SPAN:
 		enter_span(table, entry, &event->span);
+		break;
+	case RAW_CGROUP:
+		entry->cgroup = event->cgroup;
 		break;
 	case RAW_EXIT:
 		span_notes_no_return(table->span_notes, event->exit->unreturned);
@@ -424,7 +476,6 @@ static struct record_progress progress_of(const struct thread_status *status, ui
 		return progress;
 	}
 	progress.cause = status->cause;
-	progress.cause.queue_reason = queue_reason_of(account->flags);
 	if (account->state == RAW_RUNNABLE) {
 		progress.runnable_from_ns = account->since_ns;
 	} else if (account->woken_ns >= account->since_ns && account->woken_ns < cut_ns) {
@@ -482,6 +533,17 @@ void thread_table_enter_status(struct thread_table *table, const struct thread_s
 	if (!entry)
 		return;
 	entry->missed_checkpoints = 0;
+	if (status->label_is_fresh || !entry->label)
+		put_label(table, entry, status->label);
+	if (progress->state != STATE_ON_CPU)
+		set_queue_reason(&progress->cause, entry, status->account.flags);
+	if (progress->cause.reason == REASON_FILE_LOCK) {
+		progress->cause.holder = status->file_lock_holder;
+		progress->lock_owner = file_lock_owner(table, status->file_lock_holder);
+	}
+
+	uint32_t holder_pid = catalog_object(table->feed->catalog, progress->cause.holder)->pid;
+
 	if (cut_ns == table->start_ns)
 		entry->tallied = status->account;
 	if (status->open_call.start_ns && status->open_call.start_ns < cut_ns)
@@ -496,7 +558,8 @@ void thread_table_enter_status(struct thread_table *table, const struct thread_s
 
 	progress->time_ns = MAX(progress->time_ns, entry->anchor.time_ns);
 	if (progress->time_ns == entry->reported_ns && progress->state == entry->reported_state &&
-	    progress->lock_owner == entry->reported_owner && !status->cause_is_amended)
+	    progress->lock_owner == entry->reported_owner &&
+	    holder_pid == entry->reported_holder_pid && !status->cause_is_amended)
 		return;
 	if (progress->state == STATE_RUNNABLE)
 		progress->runnable_from_ns = MAX(progress->runnable_from_ns, progress->time_ns);
@@ -506,6 +569,7 @@ void thread_table_enter_status(struct thread_table *table, const struct thread_s
 	entry->reported_ns = progress->time_ns;
 	entry->reported_state = progress->state;
 	entry->reported_owner = progress->lock_owner;
+	entry->reported_holder_pid = holder_pid;
 	feed_put(table->feed, &record);
 }
 
@@ -526,6 +590,11 @@ void thread_table_close_missing(struct thread_table *table)
 
 void thread_table_migrate(struct thread_table *table, const struct migration *migration)
 {
-	map_for_each(slot, &table->by_serial)
-		migrate_waker(migration, &((struct entry *)slot->pointer)->waker);
+	map_for_each(slot, &table->by_serial) {
+		struct entry *entry = slot->pointer;
+
+		migrate_waker(migration, &entry->waker);
+		migrate_string(migration, &entry->label);
+		migrate_object(migration, &entry->cgroup);
+	}
 }

@@ -26,6 +26,9 @@ struct thread_status {
 	struct cause cause; /* of its open wait */
 	bool cause_is_amended;
 	thread_id lock_owner;
+	object_id file_lock_holder;
+	string_id label;
+	bool label_is_fresh; /* it was read during the open wait */
 };
 
 typedef VEC(struct thread_status) thread_status_vec;

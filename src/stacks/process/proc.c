@@ -193,14 +193,22 @@ bool proc_read_identity(uint32_t proc_id, struct proc_identity *identity)
 	return true;
 }
 
-char *proc_read_command_line(uint32_t proc_id)
+char *proc_read_arguments(uint32_t proc_id, size_t *size)
 {
 	AUTO_MESSAGE(file);
 
 	read_locked(proc_id, "cmdline", ARGUMENTS_SIZE_LIMIT, 0, &file);
+	*size = file.data.count;
 
-	char *text = (char *)file.data.items;
-	size_t length = file.data.count;
+	char *bytes = xcalloc(*size + 1, 1);
+
+	return *size ? memcpy(bytes, file.data.items, *size) : bytes;
+}
+
+char *proc_read_command_line(uint32_t proc_id)
+{
+	size_t length;
+	AUTO_FREE char *text = proc_read_arguments(proc_id, &length);
 
 	while (length && !text[length - 1])
 		length--;

@@ -55,6 +55,8 @@ struct proc_identity {
 };
 
 bool proc_read_identity(uint32_t proc_id, struct proc_identity *identity);
+/* The start of "cmdline", as it is. It may hold secrets. The caller frees it. */
+char *proc_read_arguments(uint32_t proc_id, size_t *size);
 /* With spaces between the words, or NULL. It may hold secrets. The caller frees it. */
 char *proc_read_command_line(uint32_t proc_id);
 
