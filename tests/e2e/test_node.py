@@ -85,7 +85,7 @@ def test_names_stay_right_in_a_container_while_functions_move_and_die(tmp_path, 
             assert names == [f"outer_{number}", f"inner_{number}"][: len(names)], frames
             assert frames[frames.index(made[0]) - 1].split()[0] in ["churn", "[unknown"], frames
             seen.add(int(number))
-    assert sum(number < 200 for number in seen) > 12 and sum(number >= 200 for number in seen) > 12
+    assert seen == {*range(100, 124), *range(200, 224)}
     assert recording.report()["stacks"]["managed_named_share"] > 0.9
     woken = r"awaitWorker;.*\[woken by\];.*;wakeMain;"
     assert re.search(woken, recording.read("flame", "--wakers"))

@@ -10,7 +10,7 @@ const FUNCTIONS = 24;
 function makeFunctions(number) {
   const source = `${"\r\n".repeat(number)}(() => {
     function inner_${number}(x) { let sum = x; for (let i = 0; i < 50; i++) sum = [sum, i][i & 1]; return sum }
-    return function outer_${number}(x) { let sum = 0; for (let i = 0; i < 200; i++) sum = inner_${number}(x); return sum }
+    return function outer_${number}(x, waits) { let sum = 0; if (waits) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3); for (let i = 0; i < 200; i++) sum = inner_${number}(x); return sum }
   })`;
   return runInThisContext(source, { filename: `made_${number}.js` });
 }
@@ -19,7 +19,8 @@ function makeFunctions(number) {
 function churn(first) {
   for (let number = first; number < first + FUNCTIONS; number++) {
     const makeClosure = makeFunctions(number);
-    for (const value of [1, 0.5, "text"]) for (let i = 0; i < 30; i++) makeClosure()(value);
+    for (const value of [1, 0.5, "text"]) for (let i = 0; i < 30; i++) makeClosure()(value, false);
+    makeClosure()(1, true);
     if (number % 8 === 0) globalThis.gc?.();
   }
 }
@@ -31,11 +32,12 @@ function wakeMain(cell) {
 
 /** @param {Int32Array} cell */
 function awaitWorker(cell) {
+  Atomics.store(cell, 2, 1);
   Atomics.wait(cell, 0, 0);
 }
 
 if (isMainThread) {
-  const cell = new Int32Array(new SharedArrayBuffer(8));
+  const cell = new Int32Array(new SharedArrayBuffer(12));
   writeSync(1, "ready\n");
   readSync(0, Buffer.alloc(1));
   new Worker(new URL(import.meta.url), { workerData: cell }).on("online", () => {
@@ -46,7 +48,8 @@ if (isMainThread) {
   });
 } else {
   churn(200);
-  Atomics.wait(workerData, 1, 0, 50);
+  while (!Atomics.load(workerData, 2)) Atomics.wait(workerData, 1, 0, 20);
+  Atomics.wait(workerData, 1, 0, 200);
   wakeMain(workerData);
   Atomics.wait(workerData, 1, 0);
 }
