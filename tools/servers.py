@@ -1,4 +1,4 @@
-"""Debian's PostgreSQL, Redis, nginx and gunicorn, each run from a temporary folder for a `with` block.
+"""PostgreSQL, Redis, nginx, gunicorn and Node.js, run from temporary folders for a `with` block.
 
 They listen on a Unix socket or on loopback only, and never run as root.
 """
@@ -252,4 +252,15 @@ def gunicorn(*, workers: int = 2, threads: int = 4) -> Iterator[Nginx]:
             return (folder / "log").read_text().count("Booting worker") == workers
 
         with _serving(command, folder, ready, signal.SIGINT) as server.pid:
+            yield server
+
+
+@contextmanager
+def node() -> Iterator[Nginx]:
+    """Node.js's own HTTP server, which answers the same request as nginx."""
+    with _folder("node") as folder:
+        server = Nginx(folder, free_port())
+        shutil.copy(Path(__file__).parents[1] / "tests/workloads/node/shop.mjs", folder)
+        command = _unprivileged("node", "shop.mjs", str(server.port))
+        with _serving(command, folder, server.is_listening, signal.SIGINT) as server.pid:
             yield server

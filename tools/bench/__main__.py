@@ -25,6 +25,7 @@ SCENARIOS: dict[str, Callable[[Plan], Section]] = {
     "redis": comparisons.redis,
     "go": comparisons.go,
     "gunicorn": comparisons.gunicorn,
+    "node": comparisons.node,
     "threads": sizes.threads,
     "readers": sizes.readers,
 }

@@ -208,3 +208,10 @@ def gunicorn(plan: Plan) -> Section:
         load = partial(wrk, server.pid, server.url, plan.scale)
         rounds = Rounds("gunicorn", load, tools, _longer(plan))
     return _service("gunicorn", "gunicorn and Flask under wrk", rounds)
+
+
+def node(plan: Plan) -> Section:
+    with servers.node() as server:
+        load = partial(wrk, server.pid, server.url, plan.scale)
+        rounds = Rounds("node", load, SERVICE_TOOLS, _longer(plan))
+    return _service("Node.js", "A Node.js HTTP server under wrk", rounds)

@@ -110,9 +110,10 @@ def cpp(folder: Path) -> AbstractContextManager[Subject]:
     return _compiled(folder, "g++", "-O2", "-pthread", SOURCES / "service.cc")
 
 
-def node(folder: Path) -> AbstractContextManager[Subject]:
-    flags = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
-    return _service([], "node", *flags, SOURCES / "service.mjs", cwd=folder)
+@contextmanager
+def node(_: Path) -> Iterator[Subject]:
+    with servers.node() as server, _loaded_by(_wrk(server.url), lambda: [server.pid]) as subject:
+        yield subject
 
 
 @contextmanager
