@@ -7,7 +7,11 @@ from guest import SUPPORTED
 def assert_parked(guest, options):
     recording = guest.attach(
         f"-p parked {options}",
-        before="sleep 1000 | parked 0 3 >parked.log & until [ -s parked.log ]; do sleep 0.1; done",
+        before="""
+        rm -f in out && mkfifo in out
+        parked 0 3 <>in >out &
+        read ready <out
+        """,
         during="sleep 2",
     )
     waits = recording.report()["task_waits"]
