@@ -1,7 +1,7 @@
 /* Who a task is, and whether it belongs to the target. */
 #pragma once
 
-#include "maps.h"
+#include "registers.h"
 
 static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
 {
@@ -107,6 +107,7 @@ static __noinline void fill_header(struct raw_header *header, struct task_struct
 	header->time_ns = time_ns;
 	header->kind = kind;
 	header->cpu = bpf_get_smp_processor_id();
+	header->thread_pointer = thread_pointer(task);
 	header->kernel_thread = task->flags & PF_KTHREAD;
 }
 

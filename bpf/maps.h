@@ -111,6 +111,7 @@ struct kernel_walk {
 struct managed_walk {
 	struct raw_runtime runtime;
 	__u64 thread_pointer, thread_word;
+	__u64 futex;          /* that the wait was on, or 0 */
 	__u32 placed, native; /* frames of each kind that have been passed */
 	__u64 walker_state[WALKER_STATE_WORDS];
 	struct raw_description description;

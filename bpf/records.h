@@ -63,6 +63,7 @@ struct raw_header {
 	__u16 kind;
 	__u16 cpu;
 	__u32 kernel_thread;
+	__u64 thread_pointer;
 };
 
 enum raw_wait_flags {
@@ -233,6 +234,7 @@ struct raw_wait {
 	__u16 kernel_state;
 	__u16 flags;
 	char holder_comm[16];
+	struct raw_runtime_lock runtime_lock;
 };
 
 /* In the header is the task that the wake-up ran in. */

@@ -46,6 +46,7 @@ static __always_inline void emit_wait(void *ctx, struct task_struct *task, struc
 		return;
 	fill_header(&event->header, task, thread, thread->account.since_ns, event->header.kind);
 	event_begin(scratch, RAW_IN_SWITCH);
+	event->wait.runtime_lock = (struct raw_runtime_lock){ 0 };
 	take_stacks(ctx, scratch, task, thread, RAW_IN_SWITCH);
 	event->digest = digest_stacks();
 	if (hot_site)

@@ -78,6 +78,9 @@ __noinline int python_walk(__u32 context)
 		bpf_loop(PYTHON_SEARCH_STEPS, seek_python_thread, &loop, 0);
 	}
 	scratch->managed.thread_word = walk->thread;
+	if (scratch->managed.futex)
+		scratch->event.wait.runtime_lock =
+			python_awaited_gil(NULL, layout, walk, scratch->managed.futex);
 	bpf_loop(PYTHON_WALK_STEPS, take_python_frame, &loop, 0);
 	return 0;
 }

@@ -11,8 +11,6 @@ enum {
 	PYTHON_SEARCH_STEPS = 1 << 14,
 	/* Between the frames are entry frames. */
 	PYTHON_WALK_STEPS = 2 * RAW_MANAGED_FRAMES_MAX + 1,
-	/* On arm64, pthread_self() lies this close below the thread pointer. */
-	PYTHON_THREAD_POINTER_REACH = 4096,
 	PYTHON_FIRST_ENTRY_OWNER = 3,
 };
 
@@ -55,7 +53,7 @@ static __always_inline bool python_try_thread(void *memory, const struct python_
 		return false;
 	walk->candidate = python_field(walk, layout->thread_next);
 	if (walk->thread_pointer - python_field(walk, layout->thread_id) >=
-	    PYTHON_THREAD_POINTER_REACH)
+	    RAW_THREAD_POINTER_REACH)
 		return false;
 	walk->thread = thread;
 	walk->own_interpreter = python_field(walk, layout->thread_interpreter);
@@ -86,10 +84,29 @@ static __always_inline bool python_search_step(void *memory, const struct python
 	return true;
 }
 
-static __always_inline __u64 python_gil(void *memory, const struct python_layout *layout,
-					__u64 interpreter)
+/* After the search for the thread. Zeros unless the futex is a part of its GIL. The last to take
+ * the GIL counts as its holder, since it may have let go while the waiter was still runnable. */
+static __always_inline struct raw_runtime_lock
+python_awaited_gil(void *memory, const struct python_layout *layout, const struct python_walk *walk,
+		   __u64 futex)
 {
-	return layout->gil ?: python_word(memory, interpreter + layout->interpreter_gil);
+	enum {
+		GIL_LAST_HOLDER = 8
+	};
+	__u64 gil = layout->gil;
+
+	if (!gil) {
+		__u64 interpreter = walk->thread ? walk->own_interpreter
+						 : python_word(memory, layout->interpreters);
+
+		gil = python_word(memory, interpreter + layout->interpreter_gil);
+	}
+	if (!gil || futex - gil >= layout->gil_size)
+		return (struct raw_runtime_lock){ 0 };
+
+	__u64 holder = python_word(memory, gil + GIL_LAST_HOLDER);
+
+	return (struct raw_runtime_lock){ gil, python_word(memory, holder + layout->thread_id) };
 }
 
 /* Of the string whose head was read last. 0 for one that keeps its characters elsewhere. */

@@ -1,18 +1,19 @@
 /* CPython's structures, as its walker and its reader see them. Include the __uN types first. */
 #pragma once
 
-/* Offsets are in bytes, and all lie below 8 * PYTHON_OBJECT_WORDS but for the interpreter's. */
+/* Offsets are in bytes, and all lie below 8 * PYTHON_OBJECT_WORDS but for the wider ones. */
 struct python_layout {
 	__u64 interpreters; /* the address of the pointer to the first */
 	__u64 code_type;
 	__u64 code_start, code_end; /* of the interpreter's own machine code */
 	__u64 gil;                  /* before 3.12; later each interpreter points at its own */
 	__u32 interpreter_next, interpreter_threads, interpreter_gil;
+	__u16 frame_locals, gil_size;
 	__u8 minor;
 	__u8 thread_next, thread_interpreter, thread_id, thread_size;
 	/* From 3.10 to 3.12 each native call of the interpreter has a "C frame" on the stack. */
 	__u8 thread_frame, thread_cframe, cframe_frame, cframe_previous;
-	__u8 frame_previous, frame_code, frame_instruction, frame_owner, frame_locals, frame_size;
+	__u8 frame_previous, frame_code, frame_instruction, frame_owner, frame_size;
 	__u8 code_name, code_file, code_lines, code_first_line, code_instructions, code_size;
 	__u8 ascii_text, other_text; /* where a string's characters begin */
 };

@@ -102,6 +102,16 @@ static long send_description(__u32 index, struct stack_walk *walk)
 	return LOOP_ON;
 }
 
+static __always_inline __u64 awaited_futex(const struct raw_event *event, struct task_struct *task)
+{
+	struct raw_syscall call;
+
+	if (event->context != RAW_IN_SWITCH || !event->wait.blocked_ns)
+		return 0;
+	read_syscall(&call, user_registers(task));
+	return call.number == SYS_FUTEX ? call.arguments[0] : 0;
+}
+
 /* Of the current task, after its user stack is in place. */
 static __always_inline void take_managed_frames(void *ctx, struct scratch *scratch,
 						struct task_struct *task, struct thread *thread)
@@ -112,6 +122,7 @@ static __always_inline void take_managed_frames(void *ctx, struct scratch *scrat
 		return;
 	scratch->managed.thread_word = thread->walker_word;
 	scratch->managed.thread_pointer = thread_pointer(task);
+	scratch->managed.futex = awaited_futex(&scratch->event, task);
 	if (!find_managed_frames(scratch->event.context))
 		return;
 	thread->walker_word = scratch->managed.thread_word;

@@ -173,8 +173,8 @@ static void assemble(struct recorder *recorder)
 	trigger_init(&recorder->trigger, &options->trigger, options->spans.count);
 	span_notes_init(&recorder->span_notes, options->spans.items, options->spans.count, put_note,
 			feed);
-	thread_table_init(&recorder->threads, feed, &recorder->trigger, &recorder->span_notes,
-			  counter_count);
+	thread_table_init(&recorder->threads, &recorder->processes, &recorder->trigger,
+			  &recorder->span_notes, counter_count);
 	recorder->intake = (struct intake){
 		.feed = feed,
 		.channels = recorder->channels,

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from guests import systemd
+from guests import python, systemd
 from guests.kernels import Kernel
 from guests.userland import Userland
 
@@ -15,6 +15,8 @@ MODULES = ["virtio_pci", "virtio_blk"]
 def fill(root: Path, kernel: Kernel, userland: Userland) -> None:
     files = {f"/bin/{program.name}": program for program in userland.programs()}
     files["/init"] = Path(__file__).with_name("init.sh")
+    if userland.triplet.startswith("aarch64"):
+        files |= python.files()
     for name, source in (files | userland.libraries()).items():
         copy = root / name[1:]
         copy.parent.mkdir(parents=True, exist_ok=True)

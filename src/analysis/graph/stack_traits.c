@@ -62,13 +62,15 @@ static void add_user_frame(struct stack_traits *traits, const struct frame *fram
 		primitive == PRIMITIVE_RUNTIME_LOCK && frame->traits.runtime == RUNTIME_PYTHON;
 	traits->in_own_lock |=
 		primitive == PRIMITIVE_OWN_LOCK && frame->traits.layer == LAYER_APPLICATION;
-	/* Java builds each of its primitives from many frames, and all from conditions. */
-	traits->in_java_primitive &=
+	/* Java builds all its primitives from conditions, and Python all from locks. */
+	traits->in_built_primitive &=
 		frame->traits.layer >= LAYER_RUNTIME || frame->kind != FRAME_MANAGED;
-	if (traits->in_java_primitive && primitive != PRIMITIVE_RUNTIME_LOCK)
+	if (traits->in_built_primitive && primitive != PRIMITIVE_RUNTIME_LOCK)
 		return;
-	traits->in_java_primitive |=
-		primitive && frame->kind == FRAME_MANAGED && frame->traits.runtime == RUNTIME_JVM;
+	traits->in_built_primitive |=
+		primitive &&
+		(frame->traits.runtime == RUNTIME_PYTHON ||
+		 (frame->kind == FRAME_MANAGED && frame->traits.runtime == RUNTIME_JVM));
 	/* The innermost frame decides, unless it only says what a runtime's lock is made of. */
 	if (primitive &&
 	    (traits->primitive != PRIMITIVE_RUNTIME_LOCK || primitive == PRIMITIVE_RUNTIME_LOCK)) {

@@ -26,7 +26,7 @@ struct stack_traits {
 	bool takes_gil;
 	bool in_own_lock; /* of the program, whatever it is made of */
 	bool sleeps;      /* on a futex, as the JVM does */
-	bool in_java_primitive;
+	bool in_built_primitive;
 	/* Its innermost function has "wait" in its name and is called from several others. */
 	bool in_wait_helper;
 };

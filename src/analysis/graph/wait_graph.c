@@ -76,8 +76,10 @@ static void join_parts(struct wait_graph *graph, thread_index thread)
 /* A condition in a runtime's own state is its lock, also where no frame has a name to say so. */
 static void note_futex(struct wait_graph *graph, stack_id stack, object_id object)
 {
-	if (graph->traits[stack].primitive == PRIMITIVE_CONDITION &&
-	    catalog_object(graph->recording->catalog, object)->runtime)
+	const struct object *futex = catalog_object(graph->recording->catalog, object);
+
+	if (futex->kind == OBJECT_LOCK ||
+	    (graph->traits[stack].primitive == PRIMITIVE_CONDITION && futex->runtime))
 		graph->traits[stack].primitive = PRIMITIVE_RUNTIME_LOCK;
 }
 
@@ -242,13 +244,16 @@ bool cause_is_gil(const struct wait_graph *graph, const struct cause *cause)
 {
 	return cause->reason == REASON_FUTEX &&
 	       (graph->traits[cause->stack].takes_gil ||
-		catalog_object(graph->recording->catalog, cause->object)->runtime == RUNTIME_PYTHON);
+		catalog_object(graph->recording->catalog, cause->object)->runtime ==
+			RUNTIME_PYTHON);
 }
 
 bool cause_names_its_lock(const struct wait_graph *graph, const struct cause *cause)
 {
 	if (cause->reason == REASON_FUTEX)
-		return graph->traits[cause->stack].primitive != PRIMITIVE_RUNTIME_LOCK;
+		return graph->traits[cause->stack].primitive != PRIMITIVE_RUNTIME_LOCK ||
+		       catalog_object(graph->recording->catalog, cause->object)->kind ==
+			       OBJECT_LOCK;
 	return cause->reason == REASON_KERNEL_LOCK || cause->reason == REASON_FILE_LOCK ||
 	       cause->reason == REASON_SEMAPHORE;
 }

@@ -328,6 +328,43 @@ stack_id resolver_stack(struct resolver *resolver, const struct raw_event *event
 	return resolve(resolver, event, bytes)->stack;
 }
 
+struct raw_runtime_lock resolver_runtime_lock(struct resolver *resolver,
+					      const struct raw_event *event)
+{
+	if (event->header.kind != RAW_STATUS)
+		return event->wait.runtime_lock;
+
+	struct process *process = processes_of(resolver->processes, &event->header.task);
+	const struct managed *managed = space_managed(process->space);
+
+	if (!managed || !managed->reader->find_lock)
+		return (struct raw_runtime_lock){ 0 };
+	return managed->reader->find_lock(
+		managed->state,
+		managed_frames_memory(&resolver->managed_frames, process, &event->header),
+		event->header.thread_pointer, event->syscall.arguments[0]);
+}
+
+/* 0 if the futex is no part of one. */
+static object_id describe_runtime_lock(struct resolver *resolver, const struct raw_event *event)
+{
+	const struct raw_identity *task = &event->header.task;
+	uint64_t address = resolver_runtime_lock(resolver, event).address;
+	const struct managed *managed =
+		address ? space_managed(processes_of(resolver->processes, task)->space) : NULL;
+
+	if (!managed)
+		return 0;
+
+	struct object lock = { .kind = OBJECT_LOCK,
+			       .address = address,
+			       .name = feed_string(resolver->feed, managed->reader->lock_name),
+			       .pid = task->pid,
+			       .runtime = managed->runtime };
+
+	return catalog_add_object(resolver->feed->catalog, &lock);
+}
+
 static object_id describe_futex(struct resolver *resolver, const struct raw_event *event)
 {
 	struct space *space = processes_of(resolver->processes, &event->header.task)->space;
@@ -379,7 +416,8 @@ struct cause resolver_cause(struct resolver *resolver, const struct raw_event *e
 	/* A restarted call has its old arguments still. */
 	if (cause.reason == REASON_FUTEX &&
 	    (syscall->number == SYS_futex || syscall->number == SYS_restart_syscall)) {
-		cause.object = describe_futex(resolver, event);
+		cause.object =
+			describe_runtime_lock(resolver, event) ?: describe_futex(resolver, event);
 		cause.timed = syscall->arguments[3];
 	} else if (object && cause.reason != REASON_STOPPED && cause.reason != REASON_PAGE_FAULT) {
 		cause.object = object_add(resolver->feed->catalog, object);

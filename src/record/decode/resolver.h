@@ -26,6 +26,10 @@ stack_id resolver_stack(struct resolver *resolver, const struct raw_event *event
 struct cause resolver_cause(struct resolver *resolver, const struct raw_event *event,
 			    const struct stack_bytes *bytes, uint32_t kernel_state);
 
+/* Of a wait that resolver_cause() has found to be on a futex. */
+struct raw_runtime_lock resolver_runtime_lock(struct resolver *resolver,
+					      const struct raw_event *event);
+
 /* Of a RAW_WAKE event. */
 struct waker resolver_waker(struct resolver *resolver, const struct raw_event *event,
 			    const struct stack_bytes *bytes);

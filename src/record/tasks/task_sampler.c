@@ -16,9 +16,9 @@ enum {
 	COST_MEMORY_ROUNDS = 8,
 };
 
-extern const struct task_source goroutine_probe_source, goroutine_source;
+extern const struct task_source goroutine_probe_source, goroutine_source, asyncio_source;
 
-static const struct task_source *const sources[] = { &goroutine_source };
+static const struct task_source *const sources[] = { &goroutine_source, &asyncio_source };
 
 struct task_process {
 	uint32_t pid;
@@ -70,6 +70,7 @@ static struct task_round round_of(struct task_sampler *sampler, struct task_proc
 	struct process *process = map_get_pointer(&sampler->processes->by_pid, sampled->pid);
 
 	return (struct task_round){
+		.processes = sampler->processes,
 		.process =
 			process && process->space->proc.serial == sampled->serial ? process : NULL,
 		.frames = &sampler->frames,

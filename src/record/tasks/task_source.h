@@ -10,6 +10,7 @@
 
 /* One process at one round. */
 struct task_round {
+	struct processes *processes;
 	struct process *process;
 	struct frames *frames; /* has the feed */
 	struct task_tally *tally;

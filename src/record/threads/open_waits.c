@@ -16,6 +16,7 @@ struct open_wait {
 	bool is_amended;  /* now it could, and the recording has yet to hear */
 	bool may_be_mutex;
 	struct raw_syscall call;
+	uint64_t lock_holder; /* as in struct raw_runtime_lock */
 };
 
 void open_waits_init(struct open_waits *waits, struct feed *feed, struct processes *processes,
@@ -92,6 +93,8 @@ static void describe(struct open_waits *waits, const struct raw_status *status,
 				     account_was_blocked(account) ? account->kernel_state : 0);
 	wait->may_be_mutex = wait->cause.reason == REASON_FUTEX && wait->cause.object &&
 			     may_await_mutex(feed->catalog, wait->cause.stack);
+	if (catalog_object(feed->catalog, wait->cause.object)->kind == OBJECT_LOCK)
+		wait->lock_holder = resolver_runtime_lock(waits->resolver, event).holder;
 	/* A stack that changed under the reading is no failure; a confirmed one counts later. */
 	feed->lost[LOSS_UNWIND_FAILED] = failures;
 }
@@ -248,6 +251,7 @@ void open_waits_learn(struct open_waits *waits, const struct decoded_event *ende
 
 	wait->since_ns = decoded_event_wait_start_ns(ended);
 	wait->cause = ended->wait.cause;
+	wait->lock_holder = ended->wait.raw.runtime_lock.holder;
 }
 
 void open_waits_attach_causes(struct open_waits *waits, thread_status_vec *statuses)
@@ -258,6 +262,7 @@ void open_waits_attach_causes(struct open_waits *waits, thread_status_vec *statu
 		if (wait) {
 			wait->round = waits->round;
 			status->cause = wait->cause;
+			status->runtime_lock_holder = wait->lock_holder;
 			status->cause_is_amended = wait->is_amended;
 			wait->is_amended = false;
 		} else if (account_was_blocked(&status->account)) {

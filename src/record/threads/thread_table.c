@@ -11,6 +11,8 @@ _Static_assert((int)RAW_ON_CPU == STATE_ON_CPU && (int)RAW_RUNNABLE == STATE_RUN
 struct entry {
 	struct raw_identity identity;
 	bool kernel_thread;
+	uint64_t thread_pointer;
+	struct thread_name name;
 	struct anchor anchor;
 	/* The latest wake-up, until its wait arrives. */
 	uint64_t woken_ns;
@@ -28,26 +30,89 @@ struct entry {
 	uint32_t missed_checkpoints;
 };
 
-void thread_table_init(struct thread_table *table, struct feed *feed, struct trigger *trigger,
-		       struct span_notes *span_notes, size_t counter_count)
+void thread_table_init(struct thread_table *table, struct processes *processes,
+		       struct trigger *trigger, struct span_notes *span_notes, size_t counter_count)
 {
-	*table = (struct thread_table){ .feed = feed,
+	*table = (struct thread_table){ .feed = processes->feed,
+					.names.processes = processes,
 					.trigger = trigger,
 					.span_notes = span_notes,
 					.counter_count = counter_count };
 }
 
+static void destroy_entry(struct entry *entry)
+{
+	free(entry->name.text);
+	free(entry);
+}
+
 void thread_table_deinit(struct thread_table *table)
 {
 	map_for_each(slot, &table->by_serial)
-		free(slot->pointer);
+		destroy_entry(slot->pointer);
 	map_deinit(&table->by_serial);
 	map_deinit(&table->by_tid);
+	map_deinit(&table->by_thread_pointer);
+	thread_names_deinit(&table->names);
 }
 
 static struct totals totals_of(const __u64 *ns)
 {
 	return (struct totals){ { ns[0], ns[1], ns[2] } };
+}
+
+static string_id name_of(struct thread_table *table, const struct entry *entry)
+{
+	return feed_string(table->feed, entry->name.text)
+		       ?: feed_comm(table->feed, entry->identity.comm);
+}
+
+/* With the name that its runtime has for it. */
+static struct task named(struct thread_table *table, struct task task)
+{
+	const struct entry *entry = map_get_pointer(&table->by_serial, task.thread);
+
+	if (entry && entry->name.text)
+		task.comm = name_of(table, entry);
+	return task;
+}
+
+static uint64_t pointer_key(uint32_t pid, uint64_t thread_pointer)
+{
+	return hash_mix(hash_mix(0, pid), thread_pointer / RAW_THREAD_POINTER_REACH);
+}
+
+/* 0 takes the thread out of the index. */
+static void set_thread_pointer(struct thread_table *table, struct entry *entry, uint64_t pointer)
+{
+	if (pointer == entry->thread_pointer)
+		return;
+
+	uint64_t former = pointer_key(entry->identity.pid, entry->thread_pointer);
+
+	if (map_get_pointer(&table->by_thread_pointer, former) == entry)
+		map_remove(&table->by_thread_pointer, former);
+	entry->thread_pointer = pointer;
+	if (pointer)
+		map_put_pointer(&table->by_thread_pointer,
+				pointer_key(entry->identity.pid, pointer), entry);
+}
+
+/* The other thread of the waiter's process whose pthread_self() that is, or 0. */
+static thread_id thread_with_pthread(const struct thread_table *table, const struct entry *waiter,
+				     uint64_t pthread)
+{
+	for (uint64_t block = 0; pthread && block < 2; block++) {
+		const struct entry *entry =
+			map_get_pointer(&table->by_thread_pointer,
+					pointer_key(waiter->identity.pid,
+						    pthread + block * RAW_THREAD_POINTER_REACH));
+
+		if (entry && entry != waiter &&
+		    entry->thread_pointer - pthread < RAW_THREAD_POINTER_REACH)
+			return entry->identity.serial;
+	}
+	return 0;
 }
 
 static void put_thread(struct thread_table *table, const struct entry *entry,
@@ -64,7 +129,7 @@ static void put_thread(struct thread_table *table, const struct entry *entry,
 						.tid = identity->tid,
 						.inner_pid = identity->inner_pid,
 						.inner_tid = identity->inner_tid,
-						.comm = feed_comm(table->feed, identity->comm),
+						.comm = name_of(table, entry),
 						.change = change,
 						.kernel_thread = entry->kernel_thread };
 	feed_put(table->feed, &record);
@@ -121,8 +186,20 @@ static void end_thread(struct thread_table *table, struct entry *entry,
 	trigger_end_thread(table->trigger, &entry->trigger, entry->identity.tid,
 			   entry->identity.comm);
 	forget_tid(table, entry);
+	set_thread_pointer(table, entry, 0);
 	map_remove(&table->by_serial, entry->identity.serial);
-	free(entry);
+	destroy_entry(entry);
+}
+
+/* Returns whether it has a new name. */
+static bool ask_runtime(struct thread_table *table, struct entry *entry,
+			const struct raw_header *header)
+{
+	const struct entry *leader = map_get_pointer(&table->by_tid, entry->identity.pid);
+
+	set_thread_pointer(table, entry, header->thread_pointer);
+	return thread_names_update(&table->names, &entry->name, header,
+				   leader ? leader->identity.comm : NULL);
 }
 
 static struct entry *begin_thread(struct thread_table *table, const struct raw_header *header)
@@ -135,6 +212,8 @@ static struct entry *begin_thread(struct thread_table *table, const struct raw_h
 	map_put_pointer(&table->by_serial, header->task.serial, entry);
 	map_put_pointer(&table->by_tid, header->task.tid, entry);
 	table->thread_count++;
+	entry->name.has_inherited_comm = header->kind == RAW_BIRTH;
+	ask_runtime(table, entry, header);
 	put_thread(table, entry, header->task.parent_serial ? THREAD_FORKED : THREAD_FOUND,
 		   header->task.entered_ns);
 
@@ -151,6 +230,7 @@ static void rename_thread(struct thread_table *table, struct entry *entry,
 	if (!strncmp(entry->identity.comm, header->task.comm, sizeof(header->task.comm)))
 		return;
 	memcpy(entry->identity.comm, header->task.comm, sizeof(header->task.comm));
+	thread_name_renamed(&entry->name, entry->identity.comm);
 	put_thread(table, entry, THREAD_RENAMED, header->time_ns);
 }
 
@@ -170,16 +250,18 @@ static struct entry *entry_of(struct thread_table *table, const struct raw_heade
 	if (!entry)
 		return begin_thread(table, header);
 	/* A status is read after its instant, so the exec's own record may be on its way. */
-	if (header->kind == RAW_STATUS)
-		return entry;
-	if (entry->identity.space != task->space) {
+	if (header->kind != RAW_STATUS && entry->identity.space != task->space) {
+		free(TAKE(entry->name.text));
 		forget_tid(table, entry);
 		entry->identity = *task;
 		map_put_pointer(&table->by_tid, task->tid, entry);
 		put_thread(table, entry, THREAD_EXECED, header->time_ns);
 		put_label(table, entry, 0);
 	}
-	rename_thread(table, entry, header);
+	if (header->kind != RAW_STATUS)
+		rename_thread(table, entry, header);
+	if (ask_runtime(table, entry, header))
+		put_thread(table, entry, THREAD_RENAMED, header->time_ns);
 	return entry;
 }
 
@@ -274,10 +356,13 @@ static void enter_wait(struct thread_table *table, struct entry *entry,
 					    .runnable_ns = end_ns - MAX(woken_ns, start_ns),
 					    .totals = entry->anchor.totals,
 					    .cause = event->wait.cause,
-					    .cpu_holder = holder_of(table, event),
+					    .cpu_holder = named(table, holder_of(table, event)),
 					    .waker = waker_of(entry, event),
 					    .lock_owner = file_lock_owner(
 						    table, event->wait.cause.holder) };
+	if (raw->runtime_lock.holder)
+		record.wait.lock_owner =
+			thread_with_pthread(table, entry, raw->runtime_lock.holder);
 	set_queue_reason(&record.wait.cause, entry, raw->flags);
 	put_label(table, entry, event->label);
 	feed_put(table->feed, &record);
@@ -387,6 +472,7 @@ static void enter_wake(struct thread_table *table, const struct decoded_event *e
 	if (woken) {
 		woken->woken_ns = event->header.time_ns;
 		woken->waker = event->wake.waker;
+		woken->waker.task = named(table, woken->waker.task);
 	}
 }
 
@@ -533,6 +619,9 @@ void thread_table_enter_status(struct thread_table *table, const struct thread_s
 	if (!entry)
 		return;
 	entry->missed_checkpoints = 0;
+	if (status->runtime_lock_holder)
+		progress->lock_owner =
+			thread_with_pthread(table, entry, status->runtime_lock_holder);
 	if (status->label_is_fresh || !entry->label)
 		put_label(table, entry, status->label);
 	if (progress->state != STATE_ON_CPU)

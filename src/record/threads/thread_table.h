@@ -5,6 +5,7 @@
 #include "probe/span_notes.h"
 #include "record/decode/decoded_event.h"
 #include "record/threads/anchor.h"
+#include "record/threads/thread_names.h"
 #include "record/threads/trigger.h"
 
 struct thread_table {
@@ -13,7 +14,8 @@ struct thread_table {
 	struct span_notes *span_notes;
 	size_t counter_count;
 	uint64_t start_ns;
-	struct map by_serial, by_tid;
+	struct map by_serial, by_tid, by_thread_pointer;
+	struct thread_names names;
 	uint64_t thread_count; /* in all */
 };
 
@@ -26,6 +28,7 @@ struct thread_status {
 	struct cause cause; /* of its open wait */
 	bool cause_is_amended;
 	thread_id lock_owner;
+	uint64_t runtime_lock_holder; /* as in struct raw_runtime_lock */
 	object_id file_lock_holder;
 	string_id label;
 	bool label_is_fresh; /* it was read during the open wait */
@@ -33,8 +36,9 @@ struct thread_status {
 
 typedef VEC(struct thread_status) thread_status_vec;
 
-void thread_table_init(struct thread_table *table, struct feed *feed, struct trigger *trigger,
-		       struct span_notes *span_notes, size_t counter_count);
+void thread_table_init(struct thread_table *table, struct processes *processes,
+		       struct trigger *trigger, struct span_notes *span_notes,
+		       size_t counter_count);
 void thread_table_deinit(struct thread_table *table);
 
 /* Takes what the event owns. */

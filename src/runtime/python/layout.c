@@ -1,5 +1,6 @@
 #include "runtime/python/layout.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -15,25 +16,27 @@ enum {
 static const struct python_layout fixed_layouts[FIRST_WITH_TABLE] = {
 	[9] = { .interpreters = 32, .gil = 352, .interpreter_threads = 8,
 		.thread_next = 8, .thread_interpreter = 16, .thread_id = 176, .thread_frame = 24,
-		.frame_previous = 24, .frame_code = 32, .frame_instruction = 104,
+		.frame_previous = 24, .frame_code = 32, .frame_instruction = 104, .frame_locals = 360,
 		.code_name = 112, .code_file = 104, .code_lines = 120, .code_first_line = 40,
 		.ascii_text = 48 },
 	[10] = { .interpreters = 32, .gil = 352, .interpreter_threads = 8,
 		.thread_next = 8, .thread_interpreter = 16, .thread_id = 176, .thread_frame = 24,
 		.thread_cframe = 48, .cframe_previous = 8,
-		.frame_previous = 24, .frame_code = 32, .frame_instruction = 96,
+		.frame_previous = 24, .frame_code = 32, .frame_instruction = 96, .frame_locals = 352,
 		.code_name = 112, .code_file = 104, .code_lines = 120, .code_first_line = 40,
 		.ascii_text = 48 },
 	[11] = { .interpreters = 40, .gil = 360, .interpreter_threads = 16,
 		.thread_next = 8, .thread_interpreter = 16, .thread_id = 152,
 		.thread_cframe = 56, .cframe_frame = 8, .cframe_previous = 16,
 		.frame_previous = 48, .frame_code = 32, .frame_instruction = 56, .frame_owner = 69,
+		.frame_locals = 72,
 		.code_name = 128, .code_file = 112, .code_lines = 136, .code_first_line = 72,
 		.code_instructions = 184, .ascii_text = 48 },
 	[12] = { .interpreters = 40, .interpreter_gil = 384, .interpreter_threads = 72,
 		.thread_next = 8, .thread_interpreter = 16, .thread_id = 136,
 		.thread_cframe = 56, .cframe_frame = 0, .cframe_previous = 8,
 		.frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_owner = 70,
+		.frame_locals = 72,
 		.code_name = 128, .code_file = 112, .code_lines = 136, .code_first_line = 68,
 		.code_instructions = 192, .ascii_text = 40 },
 };
@@ -85,6 +88,7 @@ static bool read_table(const struct runtime_file *file, uint64_t runtime, unsign
 		.frame_previous = small(frame[1]),
 		.frame_code = small(frame[2]),
 		.frame_instruction = small(frame[3]),
+		.frame_locals = small(frame[4]),
 		.frame_owner = small(frame[5]),
 		.code_file = small(code[1]),
 		.code_name = small(code[3]),
@@ -156,6 +160,8 @@ enum attach_result python_layout_find(const struct runtime_file *file, struct py
 	}
 	layout->interpreters += runtime;
 	layout->gil += layout->gil ? runtime : 0;
+	/* Four words, and then two conditions with their mutexes. */
+	layout->gil_size = 32 + 2 * (sizeof(pthread_cond_t) + sizeof(pthread_mutex_t));
 	layout->code_type = code_type;
 	layout->code_start = file->code_start;
 	layout->code_end = file->code_end;

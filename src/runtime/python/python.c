@@ -11,13 +11,25 @@ static bool only_calls(const struct function *function)
 	       CONTAINS_ANY(function->words, " vectorcall ", " call ");
 }
 
+static enum primitive primitive_of(const struct function *function, bool is_own)
+{
+	if (strstr(function->words, " take gil "))
+		return PRIMITIVE_RUNTIME_LOCK;
+	/* SimpleQueue waits on a lock. A stripped build has it in a file of its own. */
+	if (STARTS_WITH_ANY(function->name, "_queue_SimpleQueue_get") ||
+	    STARTS_WITH_ANY(function->module, "_queue.cpython-"))
+		return PRIMITIVE_CONDITION;
+	return is_own && strstr(function->words, " acquire ") && strstr(function->words, "lock ")
+		       ? PRIMITIVE_MUTEX
+		       : 0;
+}
+
 static struct frame_traits classify(const struct function *function)
 {
-	bool takes_gil = strstr(function->words, " take gil ");
 	bool is_own = runtime_of_module(function->module) == RUNTIME_PYTHON;
 
 	return (struct frame_traits){ .layer = is_own ? LAYER_RUNTIME : 0,
-				      .primitive = takes_gil ? PRIMITIVE_RUNTIME_LOCK : 0,
+				      .primitive = primitive_of(function, is_own),
 				      .role = is_own && only_calls(function) ? ROLE_INTERPRETER
 									     : 0 };
 }

@@ -7,6 +7,7 @@
 #include "runtime/python/layout.h"
 #include "runtime/python/library.h"
 #include "runtime/python/lines.h"
+#include "runtime/python/threads.h"
 
 _Static_assert(sizeof(struct python_layout) <= sizeof(((struct raw_runtime *)0)->layout),
 	       "it fits");
@@ -36,6 +37,9 @@ static enum attach_result attach(const struct runtime_file *file, struct memory 
 		file->symbol(file, "_PyEval_EvalFrameDefault", &python->loop[0].size);
 	python->loop[1].start =
 		file->symbol(file, "_PyEval_EvalFrameDefault.cold", &python->loop[1].size);
+	python->coroutine_type = file->symbol(file, "PyCoro_Type", NULL);
+	python->generator_type = file->symbol(file, "PyGen_Type", NULL);
+	python->generator_step_type = file->symbol(file, "_PyAsyncGenASend_Type", NULL);
 	return ATTACH_DONE;
 }
 
@@ -53,38 +57,6 @@ static bool runs_frames(void *state, uint64_t address)
 
 	return address - python->loop[0].start < python->loop[0].size ||
 	       address - python->loop[1].start < python->loop[1].size;
-}
-
-static bool try_known_thread(struct python *python, struct memory *memory, struct python_walk *walk)
-{
-	uint64_t block = walk->thread_pointer / PYTHON_THREAD_POINTER_REACH;
-
-	return python_try_thread(memory, &python->layout, walk, map_get(&python->threads, block)) ||
-	       python_try_thread(memory, &python->layout, walk,
-				 map_get(&python->threads, block - 1));
-}
-
-/* It notes the threads on the way, or a checkpoint would go through the list for each. */
-bool python_find_thread(struct python *python, struct memory *memory, struct python_walk *walk)
-{
-	const struct python_layout *layout = &python->layout;
-
-	if (try_known_thread(python, memory, walk))
-		return true;
-	if (python->threads.count > 2UL * PYTHON_SEARCH_STEPS)
-		map_deinit(&python->threads);
-	python_begin_search(memory, layout, walk);
-	for (int step = 0; step < PYTHON_SEARCH_STEPS; step++) {
-		uint64_t thread = walk->candidate;
-
-		if (!python_search_step(memory, layout, walk))
-			break;
-		if (thread)
-			map_put(&python->threads,
-				python_field(walk, layout->thread_id) / PYTHON_THREAD_POINTER_REACH,
-				thread);
-	}
-	return walk->frame;
 }
 
 static bool has_interpreter_code(const struct python_layout *layout,
@@ -202,5 +174,8 @@ const struct runtime_reader python_reader = {
 	.describe = describe,
 	.locate = locate,
 	.runs_frames = runs_frames,
+	.thread_name = python_thread_name,
+	.find_lock = python_find_lock,
+	.lock_name = "GIL",
 	.perf_map_prefix = "py::",
 };

@@ -9,12 +9,10 @@ struct python {
 	struct python_layout layout;
 	struct {
 		uint64_t start, size;
-	} loop[2];          /* the interpreter's main function, and its cold part */
+	} loop[2]; /* the interpreter's main function, and its cold part */
+	uint64_t coroutine_type, generator_type, generator_step_type;
 	struct map threads; /* the states seen so far, by the block that holds their pthread */
 	char name[PYTHON_TEXT_SIZE(PYTHON_NAME_BYTES)], file[PYTHON_TEXT_SIZE(PYTHON_FILE_BYTES)];
 };
 
 extern const struct runtime_reader python_reader;
-
-/* Sets `walk` at the innermost frame of the thread with its thread pointer. False for none. */
-bool python_find_thread(struct python *python, struct memory *memory, struct python_walk *walk);

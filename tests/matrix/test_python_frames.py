@@ -1,0 +1,52 @@
+"""Python's frames, thread names and GIL on arm64."""
+
+import pytest
+from stack_checks import holds, user_frames
+
+PROGRAM = """
+import os, threading, time
+class Store:
+    def save(self):
+        time.sleep(0.3)
+def stay():
+    os.read(os.pipe()[0], 1)
+def hog():
+    sum(range(3_000_000))
+def serve():
+    while hogging.is_alive():
+        time.sleep(0.001)
+    sorted([1], key=lambda _: Store().save())
+threading.Thread(target=stay, name="there before the recording", daemon=True).start()
+open("started", "w").close()
+open("go").read()
+hogging = threading.Thread(target=lambda: (time.sleep(0.2), hog()), name="hog")
+hogging.start()
+threading.Thread(target=serve, name="server").start()
+"""
+
+
+@pytest.mark.kernels("6.1-arm64")
+def test_python(guest):
+    recording = guest.attach(
+        "-p $python",
+        before=f"""
+            rm -f go started; mkfifo go
+            /usr/bin/python3 -S -c '{PROGRAM}' &
+            python=$!
+            until [ -e started ]; do kill -0 $python; sleep 0.1; done
+        """,
+        during="echo >go; wait $python",
+    )
+    events = recording.script()
+
+    def stacks(comm, state):
+        return [user_frames(e) for e in events if e["comm"] == comm and e["state"] == state]
+
+    old, saving = ["Thread.run", "stay", "read"], ["serve", "serve.<locals>.<lambda>", "Store.save"]
+    assert any(holds(frames, *old) for frames in stacks("there before the recording", "blocked"))
+    assert any(holds(frames, "Thread.run", *saving) for frames in stacks("server", "blocked"))
+    assert any(holds(frames, "Thread.run", "hog") for frames in stacks("hog", "on-cpu"))
+    [hog] = {event["tid"] for event in events if event["comm"] == "hog"}
+    for_gil = [e for e in events if e["comm"] == "server" and e.get("object", "").startswith("GIL")]
+    assert hog in {event.get("lock_owner_tid") for event in for_gil}
+    assert recording.report()["stacks"]["managed_named_share"] >= 0.99
