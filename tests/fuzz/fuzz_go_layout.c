@@ -8,9 +8,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static bool read_input(void *context, uint64_t address, void *bytes, size_t size)
 {
 	const struct bytes *input = context;
+	struct bytes found = bytes_slice(*input, address % input->size, size);
 
-	for (size_t i = 0; i < size; i++)
-		((uint8_t *)bytes)[i] = input->data[(address + i) % input->size];
+	memcpy(memset(bytes, 0, size), found.data, found.size);
 	return address != UINT64_MAX;
 }
 
