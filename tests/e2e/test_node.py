@@ -69,7 +69,8 @@ def test_names_stay_right_in_a_container_while_functions_move_and_die(tmp_path, 
     container = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
     flags = ["--expose-gc", "--compact-on-every-full-gc"]
     with Target(*container, node, *flags, SCRIPTS / "churn.mjs") as target:
-        with Recorder(tmp_path / "data", "-p", target.pid) as recorder:
+        # All the code is new at once, so on a busy machine the copied stacks pile up.
+        with Recorder(tmp_path / "data", "-p", target.pid, "-m", "64M") as recorder:
             target.go()
             assert target.process.stdout.readline() == "done\n"
             recording = recorder.stop()
