@@ -6,17 +6,20 @@
 static struct frame frame_of(struct synthetic *s, const char *text)
 {
 	static const struct frame kinds[128] = {
-		['A'] = { .kind = FRAME_MANAGED, .traits = { RUNTIME_V8, LAYER_APPLICATION } },
-		['L'] = { .kind = FRAME_MANAGED, .traits = { RUNTIME_V8, LAYER_LIBRARY } },
-		['S'] = { .kind = FRAME_MANAGED, .traits = { RUNTIME_V8, LAYER_RUNTIME } },
-		['U'] = { .kind = FRAME_MANAGED, .unnamed = true, .traits = { RUNTIME_V8 } },
+		['A'] = { .kind = FRAME_MANAGED,
+			  .traits = { RUNTIME_V8, .layer = LAYER_APPLICATION } },
+		['L'] = { .kind = FRAME_MANAGED, .traits = { RUNTIME_V8, .layer = LAYER_LIBRARY } },
+		['S'] = { .kind = FRAME_MANAGED, .traits = { RUNTIME_V8, .layer = LAYER_RUNTIME } },
+		['U'] = { .kind = FRAME_MANAGED,
+			  .unnamed = true,
+			  .traits = { .runtime = RUNTIME_V8 } },
 		['i'] = { .traits = { RUNTIME_V8, LAYER_RUNTIME, .role = ROLE_INTERPRETER } },
 		['g'] = { .traits = { RUNTIME_V8, LAYER_RUNTIME, PRIMITIVE_RUNTIME_LOCK,
 				      ROLE_INTERPRETER } },
-		['r'] = { .traits = { RUNTIME_V8, LAYER_RUNTIME } },
-		['n'] = { .inlined = true, .traits = { RUNTIME_V8, LAYER_RUNTIME } },
+		['r'] = { .traits = { RUNTIME_V8, .layer = LAYER_RUNTIME } },
+		['n'] = { .inlined = true, .traits = { RUNTIME_V8, .layer = LAYER_RUNTIME } },
 		['j'] = { .kind = FRAME_JIT, .traits = { RUNTIME_JVM, .role = ROLE_INTERPRETER } },
-		['c'] = { .traits = { RUNTIME_LIBC, LAYER_SYSTEM } },
+		['c'] = { .traits = { RUNTIME_LIBC, .layer = LAYER_SYSTEM } },
 		['x'] = { .kind = FRAME_USER },
 	};
 	struct frame frame = kinds[text[0] & 127];
