@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "runtime/python/reader.h"
 #include "runtime/python/tasks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,7 +1,7 @@
 /* Reads Python objects in a running process. An object is its address, and 0 is none. */
 #pragma once
 
-#include "runtime/python/reader.h"
+#include "runtime/python/state.h"
 
 struct python_objects {
 	const struct python_layout *layout;

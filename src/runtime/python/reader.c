@@ -1,4 +1,3 @@
-/* Reads CPython's frames in the recorder: those of waits that have not ended, and all names. */
 #include "runtime/python/reader.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "runtime/python/reader.h"
+#include "runtime/python/state.h"
 
 /* The section .AsyncioDebug of the module _asyncio: offsets, and the sizes of their structures. */
 struct asyncio_layout {

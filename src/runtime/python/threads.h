@@ -1,7 +1,7 @@
 /* A Python thread's state, its name, and its wait for the GIL. */
 #pragma once
 
-#include "runtime/python/reader.h"
+#include "runtime/python/state.h"
 
 /* Sets `walk` at the innermost frame of the thread with its thread pointer. False for none. */
 bool python_find_thread(struct python *python, struct memory *memory, struct python_walk *walk);

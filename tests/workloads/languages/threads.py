@@ -1,6 +1,6 @@
 """Python programs whose right profile is known. Usage: python3 threads.py MODE [FILE]
 
-Each prints "ready", starts when a line arrives, and prints "NAME MICROSECONDS" for what it measured.
+Each prints "ready", starts at a line of input, and prints "NAME MICROSECONDS" if it measures.
 """
 
 import concurrent.futures
