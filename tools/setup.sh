@@ -56,7 +56,7 @@ install_without_services() {
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
 		install --no-install-recommends "$@"
 	for package; do
-		if [[ $package =~ ^(postgresql|redis-server|nginx)$ && -d /run/systemd/system ]]; then
+		if [[ $package =~ ^(postgresql|redis-server|nginx|haproxy|memcached)$ && -d /run/systemd/system ]]; then
 			say "keeping the new $package service from starting at boot"
 			as_root systemctl --quiet disable "$package"
 		fi

@@ -1,0 +1,1 @@
+"""Incidents with a planted cause, and how often the first finding names it."""

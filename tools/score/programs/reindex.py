@@ -1,0 +1,4 @@
+"""A batch job that never sleeps."""
+
+while True:
+    pass

@@ -1,0 +1,126 @@
+"""Incidents in services written in Python, Java, Go, JavaScript and Rust.
+
+Each service takes its port, the name of the incident, and "fault" or "twin"."""
+
+from score import clients
+from score.incident import CPU, LOCK, SATURATED, STALL, incident
+from score.proxies import upstream
+from score.run import BUILD, PROGRAMS, Run, python
+from servers import free_port
+
+PYTHON = python("shop.py")
+JAVA: list[object] = ["java", "-XX:+UseSerialGC", "-Xmx512m", "-cp", BUILD / "score", "Shop"]
+GO: list[object] = [BUILD / "score" / "shop-go"]
+NODE: list[object] = ["node", PROGRAMS / "shop.mjs"]
+RUST: list[object] = [BUILD / "score" / "shop-rust"]
+
+
+def start(run: Run, program: list[object], mode: str, *more: object) -> tuple[int, int]:
+    """Returns the pid and the port."""
+    port = free_port()
+    return run.serve(port, *program, port, mode, run.variant, *more), port
+
+
+def record(run: Run, program: list[object], mode: str, *more: object, count: int = 4) -> None:
+    pid, port = start(run, program, mode, *more)
+    run.record_service(pid, clients.web(port), clients=count)
+
+
+@incident(r"\bGIL\b|interpreter lock", "build_report")
+def python_gil(run: Run) -> None:
+    """A background thread computes, and each request waits for the GIL several times"""
+    record(run, PYTHON, "gil")
+
+
+@incident(LOCK, "refresh_prices")
+def python_lock(run: Run) -> None:
+    """A thread holds the requests' lock while it waits for new prices"""
+    record(run, PYTHON, "lock")
+
+
+@incident("pool|semaphore", "borrow_connection|run_query")
+def python_pool(run: Run) -> None:
+    """Ten clients share a pool of one connection"""
+    record(run, PYTHON, "pool", count=10)
+
+
+@incident("deadlock", "transfer|audit")
+def python_deadlock(run: Run) -> None:
+    """Requests and an audit take two locks in opposite orders"""
+    record(run, PYTHON, "deadlock")
+
+
+@incident(STALL, "load_profile")
+def python_asyncio(run: Run) -> None:
+    """A coroutine makes a blocking call for one request in 25"""
+    record(run, python("shop_async.py"), "blocking")
+
+
+@incident(LOCK, r"orders\.db", r"nightly_import\.py")
+def sqlite_busy(run: Run) -> None:
+    """Another program keeps write transactions open, and the service sleeps and retries"""
+    pid, port = start(run, PYTHON, "sqlite")
+    run.start(*python("nightly_import.py", "sqlite", run.variant))
+    run.record_service(pid, clients.web(port), clients=1, pause_ms=10)
+
+
+@incident(LOCK, r"sessions\.lock", r"nightly_import\.py")
+def python_flock(run: Run) -> None:
+    """Another program holds the file lock that each request takes"""
+    pid, port = start(run, PYTHON, "flock")
+    run.start(*python("nightly_import.py", "flock", run.variant))
+    run.record_service(pid, clients.web(port))
+
+
+@incident(r"\bGC\b|garbage|collect")
+def java_full_collections(run: Run) -> None:
+    """A timer asks for full collections of a large heap"""
+    record(run, JAVA, "gc")
+
+
+@incident(LOCK, "reloadCatalog")
+def java_monitor(run: Run) -> None:
+    """A synchronized method waits for a new catalog"""
+    record(run, JAVA, "monitor")
+
+
+@incident(SATURATED)
+def java_small_executor(run: Run) -> None:
+    """An executor with one thread serves ten clients"""
+    record(run, JAVA, "executor", count=10)
+
+
+@incident(LOCK, "refreshRates")
+def go_mutex(run: Run) -> None:
+    """A goroutine holds the requests' mutex while it waits for new rates"""
+    record(run, GO, "mutex")
+
+
+@incident("{upstream}")
+def go_slow_upstream(run: Run) -> None:
+    """Each request calls a service that takes 60 ms"""
+    record(run, GO, "upstream", upstream(run, 60))
+
+
+@incident(STALL, "hashPassword")
+def node_synchronous_hash(run: Run) -> None:
+    """One request in 25 hashes a password on the event loop"""
+    record(run, NODE, "hash")
+
+
+@incident(STALL, "convertImage")
+def node_synchronous_child(run: Run) -> None:
+    """One request in 25 waits for a child process on the event loop"""
+    record(run, NODE, "child")
+
+
+@incident(LOCK, "compact_index")
+def rust_mutex(run: Run) -> None:
+    """A thread holds the requests' mutex while it compacts an index"""
+    record(run, RUST, "mutex")
+
+
+@incident(CPU, "render_thumbnail")
+def rust_slow_function(run: Run) -> None:
+    """One request in 20 misses a cache and computes for long"""
+    record(run, RUST, "render")
