@@ -139,6 +139,8 @@ struct scratch {
 		__u8 window[RAW_PAGE + CACHE_LINE];
 	};
 	__u32 low_sps[RAW_USER_FRAMES_MAX]; /* the low half of each user frame's stack pointer */
+	/* In a register, it would make the verifier go through the stacks once for each case. */
+	bool is_at_hot_site;
 	struct kernel_walk kernel;
 	struct copying copying;
 	/* Digests of what the last pages of the recorder's buffer hold, or 0. */
@@ -299,10 +301,14 @@ static __always_inline void *entry_for(void *map, struct task_struct *task, cons
 	return entry;
 }
 
-/* Keeps the compiler from rewriting a bounds check into a form that the verifier cannot follow. */
+/* Keeps the compiler from rewriting a bounds check into a form that the verifier cannot follow.
+ * Older verifiers go on first where no jump is taken. With the whole range there, they find the
+ * limit covered by it; the other way round, they go through all that follows twice. */
 #define at_most(value, limit)                                                                      \
 	({                                                                                         \
 		__u64 bounded_ = (value);                                                          \
-		asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(bounded_) : "i"(limit));        \
+		asm volatile("if %0 > %1 goto +1; goto +1; %0 = %1"                                \
+			     : "+r"(bounded_)                                                      \
+			     : "i"(limit));                                                        \
 		bounded_;                                                                          \
 	})

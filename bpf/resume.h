@@ -44,13 +44,14 @@ static __always_inline void emit_wait(void *ctx, struct task_struct *task, struc
 
 	if (hot_site && !hot_site_admit(hot_site, &event->wait))
 		return;
+	scratch->is_at_hot_site = hot_site;
 	fill_header(&event->header, task, thread, thread->account.since_ns, event->header.kind);
 	event_begin(scratch, RAW_IN_SWITCH);
 	event->wait.runtime_lock = (struct raw_runtime_lock){ 0 };
 	take_stacks(ctx, scratch, task, thread, RAW_IN_SWITCH);
 	event->digest = digest_stacks();
-	if (hot_site)
-		hot_site_learn(hot_site, event->digest);
+	if (scratch->is_at_hot_site)
+		hot_site_learn(hot_site_for(thread, &event->wait), event->digest);
 
 	__u64 sending = mix(event->digest, control.cut_ns);
 

@@ -28,6 +28,12 @@ enum {
 	THINNING_STRIDE = 4
 };
 
+static __always_inline struct hot_site *hot_site_for(struct thread *thread,
+						     const struct raw_wait *wait)
+{
+	return &thread->hot_sites[wait->blocked_ns ? 1 : 0];
+}
+
 /* NULL for a wait that is not to be thinned out. */
 static __always_inline struct hot_site *hot_site_of(struct thread *thread, struct task_struct *task,
 						    const struct raw_wait *wait)
@@ -43,7 +49,7 @@ static __always_inline struct hot_site *hot_site_of(struct thread *thread, struc
 	read_syscall(&call, regs);
 
 	__u64 place = mix(mix(mix(control.cut_ns, user_pc(regs)), regs->sp), call.arguments[0]);
-	struct hot_site *hot_site = &thread->hot_sites[wait->blocked_ns ? 1 : 0];
+	struct hot_site *hot_site = hot_site_for(thread, wait);
 
 	if (hot_site->place == place)
 		return hot_site;
