@@ -17,6 +17,8 @@ enum {
 	JVM_WORD_METHOD_SHIFT = 15,
 };
 
+#define JVM_VM_THREAD_COMM 0x6165726854204d56 /* "VM Threa" */
+
 struct jvm_scratch {
 	struct jvm_layout layout;
 	struct jvm_blob blob;
@@ -162,8 +164,8 @@ static long jvm_take_frame(__u32 index, struct stack_walk *walk)
 		__u32 id = *word >> JVM_WORD_ID_SHIFT & JVM_COMPILE_ID_MASK;
 
 		*word &= (1ULL << JVM_WORD_ID_SHIFT) - 1;
-		add_managed_frame(scratch, *word, index ? JVM_AT_RETURN : JVM_AT_INSTRUCTION, id,
-				  sp);
+		add_managed_frame(scratch, *word, (index ? JVM_AT_RETURN : 0) | id,
+				  jvm->unloaded_classes, sp);
 	} else if (*word + 1 == jvm->layout.call_stub_return &&
 		   scratch->event.header.kind <= RAW_SHORT_WAIT) {
 		/* A JavaCallWrapper begins with its thread. */
@@ -184,5 +186,41 @@ __noinline int jvm_walk(__u32 context)
 		return 0;
 	jvm->unloaded_classes = jvm_word(NULL, jvm->layout.unloaded_classes) & JVM_UNLOADED_MASK;
 	bpf_loop(native_count(scratch), jvm_take_frame, &walk, 0);
+	if (scratch->managed.futex && scratch->managed.thread_word)
+		jvm_awaited_lock(&jvm->layout, NULL, scratch->managed.thread_word,
+				 scratch->managed.futex, &scratch->event.wait.runtime_lock);
 	return 0;
+}
+
+/* A requester wakes the VM thread, which runs the safepoint and then wakes the requester. So their
+ * events are the moments to read a pause, before the next one overwrites it. */
+static __always_inline void jvm_send_safepoint(void *ctx, struct scratch *scratch, __u64 sp)
+{
+	const struct jvm_layout *layout = managed_layout(scratch);
+	const struct raw_header *header = &scratch->event.header;
+	struct raw_description *description = &scratch->managed.description;
+	struct jvm_safepoint *safepoint = description_bytes(scratch);
+	bool is_vm_thread = *(const __u64 *)header->task.comm == JVM_VM_THREAD_COMM;
+	bool wakes = header->kind == RAW_WAKE;
+
+	if (!is_vm_thread && !wakes)
+		return;
+	safepoint->request = jvm_word(NULL, layout->pause_request);
+	if (!is_vm_thread &&
+	    (safepoint->request < sp || safepoint->request >= scratch->unwinding.top))
+		return;
+	safepoint->witness = !is_vm_thread ? JVM_REQUESTER
+			     : wakes       ? JVM_VM_THREAD_WAKING
+					   : JVM_VM_THREAD;
+	safepoint->begin_ns = jvm_word(NULL, layout->pause_begin);
+	safepoint->end_ns = jvm_word(NULL, layout->pause_end);
+	safepoint->type = jvm_word(NULL, layout->pause_type);
+	read_user(NULL, safepoint->gc_cause, JVM_CAUSE_BYTES, layout->gc_cause);
+	description->header = *header;
+	description->header.kind = RAW_DESCRIPTION;
+	description->frame.code = 0;
+	description->size = sizeof(*safepoint);
+	if (bpf_perf_event_output(ctx, &event_rings, BPF_F_CURRENT_CPU, description,
+				  offsetof(struct raw_description, bytes) + sizeof(*safepoint)))
+		count_loss(RAW_LOST_RING_FULL);
 }

@@ -10,13 +10,11 @@ enum {
 	JVM_UNLOADED_MASK = 0x7fffffff,
 };
 
-/* A raw_managed_frame's position says what it is.
- * Compiled: the code is its address, and the check its compile id.
- * Interpreted: the code is its Method, the position holds its bytecode pointer, and the check
- * counts the classes unloaded so far, after which another Method may lie there. */
+/* A raw_managed_frame's check is its generation: the count of classes unloaded so far, after which
+ * another Method may lie in the place of one. The code of a compiled frame is its address, and the
+ * position holds its compile id. An interpreted one has its Method and its bytecode pointer. */
 enum jvm_position {
-	JVM_AT_RETURN,
-	JVM_AT_INSTRUCTION,
+	JVM_AT_RETURN = 1 << 29,
 	JVM_INTERPRETED = 1 << 30,
 };
 
@@ -52,18 +50,23 @@ struct jvm_layout {
 	__u8 has_narrow_oops, has_colored_oops, oop_shift;
 };
 
-/* What a thread waits for. */
-struct jvm_lock {
-	__u64 address;        /* of the ObjectMonitor, or of the object that it is parked on */
-	__u64 klass_word;     /* from the object's header */
-	__u64 mirrored_klass; /* means something only if the object is a Class */
-	__u64 is_monitor;
+/* A lock's address is that of the ObjectMonitor, or of the object that the thread is parked on. Its
+ * details are the class from the object's header, and, were the object a Class, the class that it
+ * stands for. The latter has this bit too. */
+enum {
+	JVM_IS_MONITOR = 1
 };
 
-/* The latest safepoint, as the VM thread sees it. It is under way if it ends before it begins. */
+enum jvm_witness {
+	JVM_REQUESTER,
+	JVM_VM_THREAD,
+	JVM_VM_THREAD_WAKING
+};
+
+/* The latest safepoint, as a thread sees it. It is under way if it ends before it begins. */
 struct jvm_safepoint {
 	__u64 begin_ns, end_ns;
 	__u64 request; /* the VM_Operation, which lies on its requester's stack */
-	__u32 type;
+	__u32 type, witness;
 	char gc_cause[JVM_CAUSE_BYTES];
 };

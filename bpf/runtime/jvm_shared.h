@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/jvm_records.h"
+#include "runtime/managed_records.h"
 
 #define JVM_INLINE static inline __attribute__((always_inline))
 
@@ -143,12 +144,12 @@ JVM_INLINE __u64 jvm_reference(const struct jvm_layout *layout, void *memory, __
 
 /* Of a JavaThread that is in a futex call. It parks on a futex inside itself. */
 JVM_INLINE bool jvm_awaited_lock(const struct jvm_layout *layout, void *memory, __u64 thread,
-				 __u64 futex, struct jvm_lock *lock)
+				 __u64 futex, struct raw_runtime_lock *lock)
 {
+	bool is_monitor = futex - thread >= layout->thread_size;
 	__u64 object;
 
-	lock->is_monitor = futex - thread >= layout->thread_size;
-	if (lock->is_monitor) {
+	if (is_monitor) {
 		lock->address = jvm_word(memory, thread + layout->pending_monitor);
 		if (!lock->address)
 			return false;
@@ -160,18 +161,7 @@ JVM_INLINE bool jvm_awaited_lock(const struct jvm_layout *layout, void *memory, 
 	}
 	if (!object)
 		return false;
-	lock->klass_word = jvm_word(memory, object + layout->klass);
-	lock->mirrored_klass = jvm_word(memory, object + layout->mirrored_klass);
+	lock->detail[0] = jvm_word(memory, object + layout->klass);
+	lock->detail[1] = (jvm_word(memory, object + layout->mirrored_klass) & -8ULL) | is_monitor;
 	return true;
-}
-
-JVM_INLINE void jvm_read_safepoint(const struct jvm_layout *layout, void *memory,
-				   struct jvm_safepoint *safepoint)
-{
-	safepoint->begin_ns = jvm_word(memory, layout->pause_begin);
-	safepoint->end_ns = jvm_word(memory, layout->pause_end);
-	safepoint->request = jvm_word(memory, layout->pause_request);
-	safepoint->type = (__u32)jvm_word(memory, layout->pause_type);
-	if (!read_user(memory, safepoint->gc_cause, JVM_CAUSE_BYTES, layout->gc_cause))
-		safepoint->gc_cause[0] = '\0';
 }

@@ -48,7 +48,8 @@ struct raw_managed_frame {
 /* A runtime's own lock, of which the futex of a wait is a part. Zeros for none. */
 struct raw_runtime_lock {
 	__u64 address;
-	__u64 holder; /* its pthread_self(), or 0 */
+	__u64 holder;    /* its pthread_self(), or 0 */
+	__u64 detail[2]; /* for the reader's name_lock() */
 };
 
 #define RAW_GOLDEN 0x9e3779b97f4a7c15ULL

@@ -84,6 +84,15 @@ enum {
 	THREAD_NAME_SIZE = 256
 };
 
+/* See struct record_pause. */
+struct runtime_pause {
+	uint64_t start_ns, end_ns;
+	uint32_t thread, requester; /* serials */
+	char operation[48], cause[48];
+	bool collects_garbage;
+	bool requester_waits; /* still, so the end of its wait is yet to come */
+};
+
 struct runtime_reader {
 	enum attach_result (*attach)(const struct runtime_file *file, struct memory *memory,
 				     struct attachment *attachment);
@@ -116,7 +125,14 @@ struct runtime_reader {
 	/* Optional. The walker's raw_wait.runtime_lock, for a wait that has not ended. */
 	struct raw_runtime_lock (*find_lock)(void *state, struct memory *memory,
 					     uint64_t thread_pointer, uint64_t futex);
+	/* One or the other. With false, the wait is only on its futex. */
 	const char *lock_name;
+	bool (*name_lock)(void *state, struct memory *memory, const struct raw_runtime_lock *lock,
+			  char *name, size_t size);
+	/* Optional. Takes a description of no function, which a thread sent about the runtime
+	 * itself. Returns whether that showed the end of a pause. */
+	bool (*find_pause)(void *state, struct memory *memory, uint32_t serial,
+			   struct description description, struct runtime_pause *pause);
 	/* Optional. Opens the names in its perf map that only repeat the managed frames. */
 	const char *perf_map_prefix;
 };

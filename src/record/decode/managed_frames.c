@@ -33,6 +33,7 @@ void managed_frames_deinit(struct managed_frames *frames)
 {
 	managed_frames_forget(frames);
 	drop_descriptions(frames);
+	vec_deinit(&frames->pauses);
 	space_memory_deinit(&frames->memory);
 }
 
@@ -58,8 +59,30 @@ static const struct kept_description *keep(struct managed_frames *frames, uint64
 	return kept;
 }
 
+static void look_for_pause(struct managed_frames *frames, const struct raw_description *description)
+{
+	const struct raw_header *header = &description->header;
+	struct process *process = processes_of(frames->processes, &header->task);
+	const struct managed *managed = space_managed(process->space);
+	struct held_pause found = { .pid = header->task.pid };
+
+	if (!managed || !managed->reader->find_pause ||
+	    !managed->reader->find_pause(
+		    managed->state, managed_frames_memory(frames, process, header),
+		    header->task.serial,
+		    (struct description){ description->bytes, description->size }, &found.pause))
+		return;
+	found.runtime = managed->runtime;
+	pause_tracker_add(&frames->pauses, frames->processes->feed, &found);
+}
+
 bool managed_frames_learn(struct managed_frames *frames, const struct raw_description *description)
 {
+	if (!description->frame.code) {
+		look_for_pause(frames, description);
+		return false;
+	}
+
 	uint64_t key = raw_function_key(description->header.task.family, &description->frame);
 	const struct kept_description *known = map_get_pointer(&frames->descriptions, key);
 	bool was_missed = known && !known->size;

@@ -1,6 +1,7 @@
 /* From a walker's frames to the catalog's, each looked up once. */
 #pragma once
 
+#include "record/decode/pause_tracker.h"
 #include "record/decode/processes.h"
 #include "stacks/process/managed.h"
 
@@ -11,6 +12,7 @@ struct managed_frames {
 	size_t description_bytes;
 	struct map index;
 	VEC(frame_id) chains; /* of inlined frames, outermost first, each ending with 0 */
+	held_pause_vec pauses;
 	struct space_memory memory;
 	uint64_t memory_token, memory_ns; /* its space, and when its oldest page was read */
 };

@@ -207,28 +207,23 @@ static size_t count_doubtful(const struct hotspot *hotspot, const struct code *c
 	return next->count - shared;
 }
 
-/* Its methods stay loaded for as long as it is in the code cache itself. */
 static const struct method *method_of(struct hotspot *hotspot, struct memory *memory,
-				      const struct code *code, uint32_t index)
+				      const struct code *code, uint32_t index, uint32_t generation)
 {
 	if (index > code->metadata.size / 8)
 		return NULL;
-	if (code->methods[index])
-		return code->methods[index];
 
 	uint64_t address =
 		index ? copy_number(code->metadata, 8 * (index - 1ULL), 8) : code->method;
-	struct code stub;
 
-	code->methods[index] =
-		code_at(hotspot, memory, code->address, &stub) == code
-			? method_read(hotspot, memory, address)
-			: method_in_generation(hotspot, memory, address, code->generation);
+	if (!code->methods[index])
+		code->methods[index] = method_in_generation(hotspot, memory, address, generation);
 	return code->methods[index];
 }
 
 size_t code_scopes(struct hotspot *hotspot, struct memory *memory, const struct code *code,
-		   uint64_t pc, bool is_return, struct scope *scopes, size_t capacity)
+		   uint64_t pc, bool is_return, uint32_t generation, struct scope *scopes,
+		   size_t capacity)
 {
 	/* A call's site is its return address, which belongs to what comes after it. */
 	size_t index = first_site_from(hotspot, code, pc + !is_return), first = 0, count = 0;
@@ -243,7 +238,8 @@ size_t code_scopes(struct hotspot *hotspot, struct memory *memory, const struct 
 	for (size_t i = MAX(first, chain.count - MIN(chain.count, capacity)); i < chain.count;
 	     i++) {
 		struct link link = chain.links[i];
-		const struct method *method = method_of(hotspot, memory, code, link.method);
+		const struct method *method =
+			method_of(hotspot, memory, code, link.method, generation);
 
 		if (!method)
 			return 0;

@@ -34,4 +34,5 @@ struct scope {
 
 /* The methods at an instruction, innermost first. Returns their count, or 0 if one is unknown. */
 size_t code_scopes(struct hotspot *hotspot, struct memory *memory, const struct code *code,
-		   uint64_t pc, bool is_return, struct scope *scopes, size_t capacity);
+		   uint64_t pc, bool is_return, uint32_t generation, struct scope *scopes,
+		   size_t capacity);

@@ -19,8 +19,6 @@ enum {
 	/* Arguments and local variables, or what a stub saves, take no more. */
 	NEAR_BYTES = 4096,
 	SCOPES_MOST = 64,
-	/* In a check: the event may be from a later generation. */
-	GENERATION_OR_LATER = 1U << 31,
 };
 
 /* A frame, and the one that it returns to. */
@@ -107,6 +105,20 @@ static bool leave_between_frames(struct stepping *at)
 	return false;
 }
 
+static uint32_t generation_of_event(struct hotspot *hotspot, struct memory *memory)
+{
+	uint32_t earliest = hotspot_generation_of_event(hotspot, memory);
+
+	return earliest |
+	       (earliest == hotspot_generation(hotspot, memory) ? 0 : GENERATION_OR_LATER);
+}
+
+static const struct method *method_at(const struct stepping *at, uint64_t address)
+{
+	return method_in_generation(at->hotspot, at->memory, address,
+				    generation_of_event(at->hotspot, at->memory));
+}
+
 static bool holds_bytecode(const struct method *method, uint64_t bcp)
 {
 	return method && bcp - method->bytecode < method->bytecode_size;
@@ -114,7 +126,7 @@ static bool holds_bytecode(const struct method *method, uint64_t bcp)
 
 static void take_method_at_entry(struct stepping *at)
 {
-	const struct method *method = method_read(at->hotspot, at->memory, at->registers[RBX]);
+	const struct method *method = method_at(at, at->registers[RBX]);
 
 	at->method = method ? at->registers[RBX] : 0;
 	at->bcp = method ? method->bytecode : 0;
@@ -136,7 +148,7 @@ static bool step_interpreted(struct stepping *at)
 		return is_return_address(at, at->caller.address);
 	}
 
-	const struct method *method = method_read(at->hotspot, at->memory, at->method);
+	const struct method *method = method_at(at, at->method);
 	struct native_frame caller = at->caller;
 
 	/* The frame pointer may be a caller's still, or again. Such a frame has a last sp. */
@@ -269,13 +281,10 @@ static bool identify(struct stepping *at, uint32_t generation, struct raw_manage
 	struct code stub;
 
 	if (is_interpreter(hotspot, address)) {
-		bool is_present = generation == hotspot_generation(hotspot, at->memory);
-
 		step_interpreted(at);
-		*found = (struct raw_managed_frame){
-			at->method, JVM_INTERPRETED | (at->bcp & JVM_BCP_MASK),
-			generation | (is_present ? 0 : GENERATION_OR_LATER), found->place
-		};
+		*found = (struct raw_managed_frame){ at->method,
+						     JVM_INTERPRETED | (at->bcp & JVM_BCP_MASK),
+						     generation, found->place };
 		return at->method;
 	}
 
@@ -283,15 +292,15 @@ static bool identify(struct stepping *at, uint32_t generation, struct raw_manage
 
 	if (code && !code->blob.is_method)
 		return false;
-	if (!code || code->generation > generation ||
+	if (!code || code->generation > (generation & JVM_UNLOADED_MASK) ||
 	    (!at->registers && !is_call_in(at, code, address + 1)))
 		return true;
 	if (!at->registers && jvm_is_deoptimised(&code->blob, address + 1))
 		address = read_u64(at->memory, at->frame.sp + code->blob.original_pc) - 1;
 	*found = (struct raw_managed_frame){ address,
-					     at->registers ? JVM_AT_INSTRUCTION : JVM_AT_RETURN,
-					     code->blob.compile_id & JVM_COMPILE_ID_MASK,
-					     found->place };
+					     (at->registers ? 0 : JVM_AT_RETURN) |
+						     (code->blob.compile_id & JVM_COMPILE_ID_MASK),
+					     generation, found->place };
 	return true;
 }
 
@@ -299,7 +308,7 @@ size_t jvm_walk_copy(void *state, struct memory *memory, const struct managed_th
 		     struct raw_managed_frame *frames)
 {
 	uint32_t generation = thread->is_waiting ? hotspot_generation(state, memory)
-						 : hotspot_generation_of_event(state, memory);
+						 : generation_of_event(state, memory);
 	size_t count = 0;
 
 	for (size_t i = 0; i < thread->frame_count; i++) {
@@ -322,11 +331,10 @@ size_t jvm_walk_copy(void *state, struct memory *memory, const struct managed_th
 static size_t locate_interpreted(struct hotspot *hotspot, struct memory *memory,
 				 const struct raw_managed_frame *frame, struct scope *scope)
 {
-	const struct method *method = method_in_generation(hotspot, memory, frame->code,
-							   frame->check & JVM_UNLOADED_MASK);
+	const struct method *method =
+		method_in_generation(hotspot, memory, frame->code, frame->check);
 
-	if (!method || (frame->check & GENERATION_OR_LATER &&
-			method->last_generation != hotspot_generation(hotspot, memory)))
+	if (!method)
 		return 0;
 
 	uint32_t index = (frame->position - method->bytecode) & JVM_BCP_MASK;
@@ -340,7 +348,7 @@ size_t jvm_locate(void *state, struct memory *memory, const struct raw_managed_f
 		  size_t capacity)
 {
 	struct scope scopes[SCOPES_MOST];
-	bool is_return = frame->position == JVM_AT_RETURN;
+	bool is_return = frame->position & JVM_AT_RETURN;
 	const struct code *code;
 	size_t count = 0;
 
@@ -348,9 +356,10 @@ size_t jvm_locate(void *state, struct memory *memory, const struct raw_managed_f
 	hotspot_tidy(state);
 	if (frame->position & JVM_INTERPRETED)
 		count = locate_interpreted(state, memory, frame, scopes);
-	else if ((code = code_with_id(state, memory, frame->code, frame->check)))
-		count = code_scopes(state, memory, code, frame->code + is_return, is_return, scopes,
-				    MIN(capacity, SCOPES_MOST));
+	else if ((code = code_with_id(state, memory, frame->code,
+				      frame->position & JVM_COMPILE_ID_MASK)))
+		count = code_scopes(state, memory, code, frame->code + is_return, is_return,
+				    frame->check, scopes, MIN(capacity, SCOPES_MOST));
 	for (size_t i = 0; i < count; i++)
 		locations[i] =
 			(struct managed_location){ scopes[i].method->name, scopes[i].method->file,

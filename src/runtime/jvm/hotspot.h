@@ -25,7 +25,7 @@ struct generation {
 };
 
 struct java_thread {
-	uint64_t address, stack_low, stack_top;
+	uint64_t address, stack_low, stack_top, pthread;
 	uint32_t tid; /* in the JVM's PID namespace */
 };
 
@@ -49,8 +49,8 @@ struct hotspot {
 
 	uint64_t operation_names, operation_bytes;
 	uint64_t pause_reported_ns; /* when the last one that was reported began */
-	uint64_t pause_unseen_ns;   /* a later one cannot have begun before this */
-	uint64_t pause_request;
+	uint64_t pause_request, pause_requested_ns;
+	uint32_t pause_requester, vm_thread; /* serials */
 };
 
 /* Zeroed, and freed along with all else that was read. */

@@ -124,6 +124,10 @@ static const struct runtime_reader reader = {
 	.name_stub = jvm_name_stub,
 	.walk = jvm_walk_copy,
 	.locate = jvm_locate,
+	.thread_name = jvm_thread_name,
+	.find_lock = jvm_find_lock,
+	.name_lock = jvm_name_lock,
+	.find_pause = jvm_find_pause,
 };
 
 const struct runtime_info jvm_runtime = {

@@ -68,7 +68,10 @@ static struct copy keep_lines(struct hotspot *hotspot, struct memory *memory, ui
 	return (struct copy){ bytes, read_user(memory, bytes, size, start) ? size : 0 };
 }
 
-const struct method *method_read(struct hotspot *hotspot, struct memory *memory, uint64_t address)
+/* What lies there now. An unloaded one may still look whole, so it is remembered only if it is
+ * known to have been in use in the present generation. */
+static const struct method *method_read(struct hotspot *hotspot, struct memory *memory,
+					uint64_t address, bool is_in_use)
 {
 	const struct vm_structs *vm = &hotspot->vm;
 	uint32_t generation = hotspot_generation(hotspot, memory);
@@ -91,6 +94,8 @@ const struct method *method_read(struct hotspot *hotspot, struct memory *memory,
 	uint64_t bytecode = body + vm->body_size;
 	bool is_known = method && method->bytecode == bytecode && !strcmp(method->name, name);
 
+	if (!is_in_use)
+		return is_known ? method : NULL;
 	if (is_known && method->last_generation == generation)
 		return method;
 	if (!is_known) {
@@ -113,15 +118,16 @@ const struct method *method_read(struct hotspot *hotspot, struct memory *memory,
 const struct method *method_in_generation(struct hotspot *hotspot, struct memory *memory,
 					  uint64_t address, uint32_t generation)
 {
-	const struct method *earlier = map_get_pointer(&hotspot->methods, address);
-	const struct method *present = method_read(hotspot, memory, address);
+	const struct method *method = map_get_pointer(&hotspot->methods, address), *present;
+	uint32_t earliest = generation & JVM_UNLOADED_MASK;
 
-	if (present && present->first_generation <= generation)
+	if (generation == hotspot_generation(hotspot, memory) &&
+	    (present = method_read(hotspot, memory, address, true)))
 		return present;
-	return earlier && earlier->first_generation <= generation &&
-			       generation <= earlier->last_generation
-		       ? earlier
-		       : NULL;
+	if (!method || method->first_generation > earliest)
+		return NULL;
+	return generation <= method->last_generation ? method
+						     : method_read(hotspot, memory, address, false);
 }
 
 static uint32_t stream_signed(struct stream *stream)

@@ -13,9 +13,10 @@ struct method {
 	uint32_t first_generation, last_generation;
 };
 
-/* What lies at the address now, or NULL if that is no Method. */
-const struct method *method_read(struct hotspot *hotspot, struct memory *memory, uint64_t address);
-/* What lay there in that generation, or NULL if that cannot be told. */
+/* In a generation: the event may also be from a later one. */
+#define GENERATION_OR_LATER (1U << 31)
+
+/* For an event in which the Method was in use. NULL if it is none, or if that cannot be told. */
 const struct method *method_in_generation(struct hotspot *hotspot, struct memory *memory,
 					  uint64_t address, uint32_t generation);
 /* Of a bytecode. 0 if the class has no lines. */

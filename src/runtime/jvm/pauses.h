@@ -5,3 +5,6 @@
 
 void jvm_pauses_init(struct hotspot *hotspot, const struct runtime_file *file,
 		     struct memory *memory);
+/* See struct runtime_reader. */
+bool jvm_find_pause(void *state, struct memory *memory, uint32_t serial,
+		    struct description description, struct runtime_pause *pause);

@@ -7,6 +7,10 @@
 bool jvm_threads_init(struct hotspot *hotspot, struct memory *memory);
 void jvm_threads_forget(struct hotspot *hotspot);
 
-/* The thread whose stack holds the address, or NULL. */
-const struct java_thread *jvm_thread_of_stack(struct hotspot *hotspot, struct memory *memory,
-					      uint64_t address);
+/* See struct runtime_reader. */
+bool jvm_thread_name(void *state, struct memory *memory, struct thread_key key,
+		     char name[THREAD_NAME_SIZE]);
+struct raw_runtime_lock jvm_find_lock(void *state, struct memory *memory, uint64_t thread_pointer,
+				      uint64_t futex);
+bool jvm_name_lock(void *state, struct memory *memory, const struct raw_runtime_lock *lock,
+		   char *name, size_t size);

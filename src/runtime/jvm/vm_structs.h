@@ -122,6 +122,7 @@
 	X(locks_top, 21, 25, "LockStack::_top") \
 	X(locks_base, 21, 25, "LockStack::_base[0]") \
 	X(os_thread_id, 17, 25, "OSThread::_thread_id") \
+	X(os_pthread, 17, 25, "OSThread::_pthread_id") \
 	X(monitor_object, 17, 25, "ObjectMonitor::_object") \
 	X(monitor_owner, 17, 25, "ObjectMonitor::_owner")
 /* clang-format on */
