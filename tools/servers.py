@@ -264,3 +264,18 @@ def node() -> Iterator[Nginx]:
         command = _unprivileged("node", "shop.mjs", str(server.port))
         with _serving(command, folder, server.is_listening, signal.SIGINT) as server.pid:
             yield server
+
+
+@contextmanager
+def jetty() -> Iterator[Nginx]:
+    """With a servlet, which answers the same request as nginx."""
+    parts = ["server", "servlet", "security", "http", "io", "util", "util-ajax"]
+    jars = [*(f"jetty9-{part}" for part in parts), "servlet-api"]
+    source = Path(__file__).resolve().parents[1] / "tests/workloads/languages/Shop.java"
+    with _folder("jetty") as folder:
+        server = Nginx(folder, free_port())
+        path = ":".join([str(folder), *(f"/usr/share/java/{jar}.jar" for jar in jars)])
+        output_of(["javac", "-cp", path, "-d", str(folder), str(source)])
+        command = _unprivileged("java", "-Xmx256m", "-cp", path, "Shop", server.port)
+        with _serving(command, folder, server.is_listening, signal.SIGTERM) as server.pid:
+            yield server

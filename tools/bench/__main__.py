@@ -26,6 +26,7 @@ SCENARIOS: dict[str, Callable[[Plan], Section]] = {
     "go": comparisons.go,
     "gunicorn": comparisons.gunicorn,
     "node": comparisons.node,
+    "jetty": comparisons.jetty,
     "threads": sizes.threads,
     "readers": sizes.readers,
 }

@@ -215,3 +215,12 @@ def node(plan: Plan) -> Section:
         load = partial(wrk, server.pid, server.url, plan.scale)
         rounds = Rounds("node", load, SERVICE_TOOLS, _longer(plan))
     return _service("Node.js", "A Node.js HTTP server under wrk", rounds)
+
+
+def jetty(plan: Plan) -> Section:
+    with servers.jetty() as server:
+        # The compilers take this long to settle.
+        servers.output_of(["wrk", "-t1", f"-d{max(1, round(30 * plan.scale))}s", server.url])
+        load = partial(wrk, server.pid, server.url, plan.scale)
+        rounds = Rounds("jetty", load, SERVICE_TOOLS, _longer(plan))
+    return _service("Jetty", "Jetty under wrk", rounds)

@@ -55,7 +55,6 @@ def measure(program: str, seconds: int) -> list[str]:
     with TemporaryDirectory() as folder, SUBJECTS[program](Path(folder)) as subject:
         for tool, collect in TOOLS.items():
             print(f"{program}: {tool}", file=sys.stderr)
-            subject.write_perf_map()
             results[tool] = list(collect(subject.pids, seconds, Path(folder)))
             if not results[tool]:
                 raise RuntimeError(f"{tool} recorded nothing of {program}")

@@ -18,7 +18,6 @@ WARM_UP_S = 2
 @dataclass
 class Subject:
     pids: list[int]  # the processes that do the work
-    write_perf_map: Callable[[], object] = lambda: None
 
 
 @contextmanager
@@ -117,11 +116,9 @@ def node(_: Path) -> Iterator[Subject]:
 
 
 @contextmanager
-def java(folder: Path) -> Iterator[Subject]:
-    build: list[object] = ["javac", "-d", folder, SOURCES / "Service.java"]
-    with _service(build, "java", "-XX:+PreserveFramePointer", "Service", cwd=folder) as subject:
-        dump = ["jcmd", str(subject.pids[0]), "Compiler.perfmap"]
-        yield Subject(subject.pids, lambda: servers.output_of(dump))
+def jetty(_: Path) -> Iterator[Subject]:
+    with servers.jetty() as server, _loaded_by(_wrk(server.url), lambda: [server.pid]) as subject:
+        yield subject
 
 
 SUBJECTS: dict[str, Callable[[Path], AbstractContextManager[Subject]]] = {
@@ -134,5 +131,5 @@ SUBJECTS: dict[str, Callable[[Path], AbstractContextManager[Subject]]] = {
     "rust": rust,
     "c++": cpp,
     "node": node,
-    "java": java,
+    "java": jetty,
 }
