@@ -106,7 +106,8 @@ python_awaited_gil(void *memory, const struct python_layout *layout, const struc
 
 	__u64 holder = python_word(memory, gil + GIL_LAST_HOLDER);
 
-	return (struct raw_runtime_lock){ gil, python_word(memory, holder + layout->thread_id) };
+	return (struct raw_runtime_lock){ gil, .holder = python_word(memory,
+								     holder + layout->thread_id) };
 }
 
 /* Of the string whose head was read last. 0 for one that keeps its characters elsewhere. */

@@ -126,5 +126,8 @@ static __always_inline void take_managed_frames(void *ctx, struct scratch *scrat
 	if (!find_managed_frames(scratch->event.context))
 		return;
 	thread->walker_word = scratch->managed.thread_word;
-	bpf_loop(scratch->event.managed_count, send_description, &walk, 0);
+	if (scratch->managed.runtime.walker == RAW_WALKER_JVM)
+		jvm_send_safepoint(ctx, scratch, user_registers(task)->sp);
+	else
+		bpf_loop(scratch->event.managed_count, send_description, &walk, 0);
 }

@@ -13,13 +13,6 @@ struct function {
 	enum runtime host;  /* that its module belongs to */
 };
 
-/* Advice that depends on an option in the process's command line or environment. */
-struct option_advice {
-	const char *option, *advice;
-};
-
-struct runtime_reader;
-
 /* All but the name are optional. */
 struct runtime_info {
 	const char *name;
@@ -35,10 +28,8 @@ struct runtime_info {
 
 	const struct runtime_reader *reader; /* of its managed frames; see reader.h */
 
-	const char *missing_map_advice;      /* set if it can write a perf map */
-	struct option_advice map_at_exit;    /* with the option, instead of the above */
-	struct option_advice frame_pointers; /* without the option */
-	const char *blind_spot;              /* waits that hold no thread, in every process */
+	const char *missing_map_advice; /* set if it can write a perf map */
+	const char *blind_spot;         /* waits that hold no thread, in every process */
 	const char *scheduler; /* part of a function's name that shows such waits in this one */
 };
 

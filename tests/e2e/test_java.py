@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from harness import Recorder, needs_root
-from java import classes, each_version, java, jstack  # noqa: F401
+from harness import Recorder, needs_root, record_lingering
+from java import classes, each_version, java, jstack, tool  # noqa: F401
 from stack_checks import TRUNCATED, holds, user_frames
 
 pytestmark = needs_root
@@ -24,7 +24,9 @@ def java_frames(event):
     return [
         (frame[1], int(frame[2] or 0))
         for frame in frames
-        if frame and METHOD.fullmatch(frame[1]) and not re.search(r"\.(part|isra|constprop)", frame[1])
+        if frame
+        and METHOD.fullmatch(frame[1])
+        and not re.search(r"\.(part|isra|constprop)", frame[1])
     ]
 
 
@@ -47,9 +49,16 @@ def test_stacks_agree_with_jstack(tmp_path, classes, version, arguments):  # noq
     # The recorder reads the waits that go on, and BPF those that end.
     for recording, unfinished in (before, True), (ended, False):
         waits = recording.script("--lines", "--state", "blocked")
-        waits = [e for e in waits if e.get("began_before") and e.get("unfinished", False) == unfinished]
+        waits = [
+            e for e in waits if e.get("began_before") and e.get("unfinished", False) == unfinished
+        ]
         assert expected <= {tuple(java_frames(wait)) for wait in waits}
         assert not any(TRUNCATED in wait["stack"] for wait in waits)
+
+
+def test_a_launched_jvm(tmp_path, classes):  # noqa: F811
+    recording = record_lingering(tmp_path / "data", tool("17", "java"), "-cp", classes, "Blocked")
+    assert recording.width("Blocked.takeLock") > 100_000
 
 
 def test_wakers_in_a_container_and_native_frames_in_order(tmp_path, classes):  # noqa: F811
@@ -100,7 +109,7 @@ def test_code_that_takes_the_place_of_other_code_has_its_own_name(
             plugins = set(re.findall(r"Plugin\d+", " ".join(user_frames(nap))))
             assert plugins <= {name}
             named |= plugins
-    assert named
+    assert runs[-1][0] in named
 
 
 @pytest.mark.parametrize(

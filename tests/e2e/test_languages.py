@@ -33,11 +33,6 @@ pytestmark = needs_root
 LANGUAGES = SOURCES / "languages"
 SECONDS = 0.4
 NODE_FLAGS = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
-JAVA_FLAGS = [
-    "-XX:+PreserveFramePointer",
-    "-XX:+UnlockDiagnosticVMOptions",
-    "-XX:+DumpPerfMapAtExit",
-]
 
 
 def assert_waits_in(recording, *parts):
@@ -96,14 +91,6 @@ def test_node_with_a_perf_map_has_each_function_once(tmp_path, node):
     assert all(sum("save" in frame for frame in frames) < 2 for frames in waits(recording))
 
 
-def test_java_with_a_map_written_at_exit(tmp_path):
-    run("javac", "-d", tmp_path, LANGUAGES / "Service.java")
-    compiled = ["-Xcomp", "-XX:CompileCommand=compileonly,Service::*", "-XX:TieredStopAtLevel=1"]
-    recording = record_runtime(tmp_path, "java", *JAVA_FLAGS, *compiled, "Service", SECONDS)
-    assert_waits_in(recording, "JavaMain", "Service.save", "JVM_Sleep")
-    assert "jcmd" not in recording.read("report")
-
-
 @needs_conda
 def test_python_with_its_trampolines(tmp_path):
     command = [CONDA_BIN / "python3", "-X", "perf", LANGUAGES / "service.py", SECONDS]
@@ -113,14 +100,14 @@ def test_python_with_its_trampolines(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command, advice",
-    [
-        (["java", "-version"], "-XX:+PreserveFramePointer"),
-    ],
-    ids=["java"],
+    "library, advice",
+    [("libcoreclr.so", ".NET has no perf map"), ("libjvm.so", "not HotSpot 17, 21 or 25")],
 )
-def test_a_runtime_without_its_map_gets_advice(tmp_path, command, advice):
-    assert advice in record(tmp_path / "data", *command).read("report")
+def test_a_runtime_that_cannot_be_read_gets_one_note(tmp_path, library, advice):
+    run("gcc", "-shared", "-o", tmp_path / library, "-x", "c", "-", input="int f() { return 0; }")
+    recording = record(tmp_path / "data", "env", f"LD_PRELOAD={tmp_path / library}", "sleep", 0.2)
+    assert " ".join(recording.read("report").split()).count(advice) == 1
+    assert whole_share(recording) > 0.95
 
 
 @contextmanager

@@ -86,8 +86,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		reader->locate(hotspot, memory, &frames[i], (struct description){ 0 }, locations,
 			       ARRAY_SIZE(locations));
 	memory->event_ns = UINT64_MAX / 2;
-	reader->find_pause(hotspot, memory, 1, (struct description){ &safepoint, sizeof(safepoint) },
-			   &pause);
+	reader->find_pause(hotspot, memory, 1,
+			   (struct description){ &safepoint, sizeof(safepoint) }, &pause);
 	image.bytes_left = 1 << 14;
 	jvm_threads_init(hotspot, memory);
 	image.bytes_left = 1 << 12;

@@ -348,18 +348,26 @@ struct raw_runtime_lock resolver_runtime_lock(struct resolver *resolver,
 /* 0 if the futex is no part of one. */
 static object_id describe_runtime_lock(struct resolver *resolver, const struct raw_event *event)
 {
-	const struct raw_identity *task = &event->header.task;
-	uint64_t address = resolver_runtime_lock(resolver, event).address;
-	const struct managed *managed =
-		address ? space_managed(processes_of(resolver->processes, task)->space) : NULL;
+	struct raw_runtime_lock raw = resolver_runtime_lock(resolver, event);
+	struct process *process =
+		raw.address ? processes_of(resolver->processes, &event->header.task) : NULL;
+	const struct managed *managed = process ? space_managed(process->space) : NULL;
+	char name[THREAD_NAME_SIZE];
 
 	if (!managed)
 		return 0;
+	if (managed->reader->name_lock &&
+	    !managed->reader->name_lock(
+		    managed->state,
+		    managed_frames_memory(&resolver->managed_frames, process, &event->header), &raw,
+		    name, sizeof(name)))
+		return 0;
 
 	struct object lock = { .kind = OBJECT_LOCK,
-			       .address = address,
-			       .name = feed_string(resolver->feed, managed->reader->lock_name),
-			       .pid = task->pid,
+			       .address = raw.address,
+			       .name = feed_string(resolver->feed,
+						   managed->reader->lock_name ?: name),
+			       .pid = process->pid,
 			       .runtime = managed->runtime };
 
 	return catalog_add_object(resolver->feed->catalog, &lock);
@@ -402,6 +410,11 @@ struct cause resolver_cause(struct resolver *resolver, const struct raw_event *e
 	const struct raw_syscall *syscall = &event->syscall;
 	struct cause cause = { .stack = known->stack };
 
+	if (event->header.kind == RAW_WAIT || event->header.kind == RAW_SHORT_WAIT)
+		pause_tracker_wait(
+			&resolver->managed_frames.pauses, resolver->feed, event->header.task.serial,
+			event->header.time_ns - event->wait.blocked_ns - event->wait.runnable_ns,
+			event->header.time_ns, cause.stack);
 	if (!kernel_state)
 		return cause;
 	if (object &&

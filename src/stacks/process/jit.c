@@ -26,7 +26,7 @@ struct jit {
 	struct notes *notes;
 	enum runtime runtime;
 	struct proc_identity identity;
-	bool has_code, identified, map_comes_at_exit, advised;
+	bool has_code, identified, advised;
 	struct shared_map *own, *inherited;
 	uint64_t version, created_unix_ns, read_ns;
 };
@@ -81,27 +81,9 @@ void jit_destroy(struct jit *jit)
 	free(jit);
 }
 
-static bool was_started_with(const struct jit *jit, const char *option)
-{
-	uint32_t proc_id = jit->proc->id;
-
-	return proc_file_contains(proc_id, "cmdline", option) ||
-	       proc_file_contains(proc_id, "environ", option);
-}
-
 void jit_set_runtime(struct jit *jit, enum runtime runtime)
 {
-	const struct runtime_info *info = runtime_info(runtime);
-
-	if (jit->runtime == runtime)
-		return;
 	jit->runtime = runtime;
-	if (!jit->identified)
-		return;
-	jit->map_comes_at_exit =
-		info->map_at_exit.option && was_started_with(jit, info->map_at_exit.option);
-	if (info->frame_pointers.option && !was_started_with(jit, info->frame_pointers.option))
-		notes_give(jit->notes, info->frame_pointers.advice);
 }
 
 enum runtime jit_runtime(const struct jit *jit)
@@ -180,8 +162,7 @@ static void advise(struct jit *jit)
 	if (jit->own || jit->advised)
 		return;
 	jit->advised = true;
-	notes_give(jit->notes,
-		   jit->map_comes_at_exit ? info->map_at_exit.advice : info->missing_map_advice);
+	notes_give(jit->notes, info->missing_map_advice);
 }
 
 void jit_set_has_code(struct jit *jit)
@@ -195,7 +176,7 @@ void jit_refresh(struct jit *jit)
 
 	if (jit->has_code)
 		read_map(jit);
-	if (!jit->map_comes_at_exit && clock_ns(CLOCK_REALTIME) > started_ns + START_UP_NS)
+	if (clock_ns(CLOCK_REALTIME) > started_ns + START_UP_NS)
 		advise(jit);
 }
 

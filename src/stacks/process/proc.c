@@ -216,11 +216,3 @@ char *proc_read_command_line(uint32_t proc_id)
 		text[i] = text[i] ?: ' ';
 	return length ? xstrndup(text, length) : NULL;
 }
-
-bool proc_file_contains(uint32_t proc_id, const char *name, const char *text)
-{
-	AUTO_MESSAGE(file);
-
-	return read_locked(proc_id, name, ARGUMENTS_SIZE_LIMIT, 0, &file) &&
-	       memmem(file.data.items, file.data.count, text, strlen(text));
-}

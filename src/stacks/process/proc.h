@@ -59,6 +59,3 @@ bool proc_read_identity(uint32_t proc_id, struct proc_identity *identity);
 char *proc_read_arguments(uint32_t proc_id, size_t *size);
 /* With spaces between the words, or NULL. It may hold secrets. The caller frees it. */
 char *proc_read_command_line(uint32_t proc_id);
-
-/* Whether "cmdline" or "environ" holds the text. */
-bool proc_file_contains(uint32_t proc_id, const char *name, const char *text);

@@ -44,9 +44,9 @@ public class Churn {
         System.out.println("ready");
         System.in.read();
         for (int i = 101; i < 141; i++) {
+            System.gc();
+            System.gc();
             runOnce(template, "Plugin" + i);
-            System.gc();
-            System.gc();
         }
         System.out.println("done");
         System.in.readAllBytes();
