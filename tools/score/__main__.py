@@ -85,11 +85,8 @@ def main() -> int:
         for incident in arguments.incidents:
             print(f"{incident.name:28} {incident.cause}")
         return 0
-    if not arguments.regrade:
-        if os.geteuid() != 0:
-            sys.exit("score: recording needs root")
-        # Else the machine's other work is a noisy neighbour to every twin.
-        os.nice(-15)
+    if not arguments.regrade and os.geteuid() != 0:
+        sys.exit("score: recording needs root")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as temporary:
         kept = (arguments.regrade or arguments.keep or Path(temporary)).resolve()

@@ -4,7 +4,8 @@ Make one before its processes start, so that it is removed after they end."""
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,14 +40,21 @@ class Cgroup:
         return ["sh", "-c", 'echo $$ >"$0" && exec "$@"', self.path / "cgroup.procs", *command]
 
 
-def _create(controller: str, v1: Mapping[str, object], v2: Mapping[str, object]) -> Cgroup:
-    """Under v1 it lies inside ours. Under v2 one with processes can have no such child."""
-    parent, settings = ROOT, v2
-    for line in Path("/proc/self/cgroup").read_text().splitlines():
-        _, controllers, own = line.split(":", 2)
+def _own(controller: str) -> tuple[Path, bool]:
+    """This process's cgroup, and whether that is one of v1."""
+    lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    for _, controllers, path in lines:
         if controller in controllers.split(","):
-            parent, settings = ROOT / controller / own.lstrip("/"), v1
-    path = parent / f"shop-{os.getpid()}"
+            return ROOT / controller / path.lstrip("/"), True
+    return ROOT / lines[-1][2].lstrip("/"), False
+
+
+def _create(
+    controller: str, v1: Mapping[str, object], v2: Mapping[str, object], prefix: str = "shop"
+) -> Cgroup:
+    """Under v1 it lies inside ours. Under v2 one with processes can have no such child."""
+    own, is_v1 = _own(controller)
+    path, settings = (own if is_v1 else ROOT) / f"{prefix}-{os.getpid()}", v1 if is_v1 else v2
     path.mkdir()
     try:
         for name, value in settings.items():
@@ -55,6 +63,19 @@ def _create(controller: str, v1: Mapping[str, object], v2: Mapping[str, object])
         path.rmdir()
         raise
     return Cgroup(path)
+
+
+@contextmanager
+def ahead_of_others() -> Iterator[None]:
+    """For this process and what it starts. Else the machine's other work is a noisy neighbour to
+    every twin. A nice value would count only within our session."""
+    home, _ = _own("cpu")
+    with _create("cpu", {"cpu.shares": 102_400}, {"cpu.weight": 10_000}, "score") as group:
+        (group.path / "cgroup.procs").write_text("0")
+        try:
+            yield
+        finally:
+            (home / "cgroup.procs").write_text("0")
 
 
 def cpu_quota(quota_us: int) -> Cgroup:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from score import cgroups
 from score.run import Run
 
 Script = Callable[[Run], None]
@@ -33,7 +34,7 @@ class Incident:
         # /tmp may be in memory, and some incidents need a disk.
         with tempfile.TemporaryDirectory(prefix="offcpu-", dir="/var/tmp") as folder:
             Path(folder).chmod(0o755)
-            with ExitStack() as cleanup:
+            with cgroups.ahead_of_others(), ExitStack() as cleanup:
                 self.script(Run(faulty, recording, Path(folder), cleanup))
 
 
