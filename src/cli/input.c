@@ -249,8 +249,16 @@ static void warn_of_empty_selection(const struct filter *filter, const struct re
 void input_warn(const struct input *input, const struct recording *recording)
 {
 	vec_for_each(note, &recording->notes)
-		notice("%s: %s", note->warning ? "warning" : "note",
-		       catalog_string(recording->catalog, note->text));
+		if (!note->warning)
+			notice("note: %s", catalog_string(recording->catalog, note->text));
+	input_warn_without_notes(input, recording);
+}
+
+void input_warn_without_notes(const struct input *input, const struct recording *recording)
+{
+	vec_for_each(note, &recording->notes)
+		if (note->warning)
+			notice("warning: %s", catalog_string(recording->catalog, note->text));
 	warn_of_losses(recording);
 	warn_of_detail(recording);
 	warn_of_empty_selection(&input->filter, recording);

@@ -27,3 +27,4 @@ MUST_CHECK struct error *input_check_output(const struct input *input, const cha
 /* After a scan: prints the notes on stderr, and warns of damage, losses and filters that matched
  * nothing. */
 void input_warn(const struct input *input, const struct recording *recording);
+void input_warn_without_notes(const struct input *input, const struct recording *recording);

@@ -4,6 +4,7 @@
 
 #include "base/stop_signals.h"
 #include "base/units.h"
+#include "cli/record_finding.h"
 #include "cli/record_status.h"
 #include "cli/snapshot_pace.h"
 #include "cli/target_options.h"
@@ -155,6 +156,8 @@ static struct error *run_record(int argc, char **argv, int *exit_status)
 
 	record_status_summarize(&progress, session.sink, &session.request.sink);
 	stop_set_finished(*exit_status);
+	if (!session.request.sink.rotate_ns)
+		record_print_finding(sink_path(session.sink));
 	if (session.ended_by_itself) {
 		sink_destroy(TAKE(session.sink));
 		*exit_status = recorder_await_command(TAKE(session.recorder), session.signal_fd);

@@ -28,22 +28,24 @@ static struct error *run(int argc, char **argv, int *exit_status)
 
 	(void)exit_status;
 	TRY(input_parse(&report_command, argc, argv, view_take_option, &request, &request.input));
+	request.options.all |= request.options.whole_stacks;
 	TRY(wait_graph_load(&graph, &timeline, &request.input));
-	input_warn(&request.input, &timeline.recording);
+	/* The text has the notes itself. */
+	(request.json ? input_warn : input_warn_without_notes)(&request.input, &timeline.recording);
 	print_report(&request, &graph);
 	return NULL;
 }
 
 static const struct option_spec options[] = {
 	{ "json", OPTION_JSON, NULL, "Print one JSON object" },
-	{ "all", OPTION_ALL, NULL, "Show every row, each thread and the idle waits" },
-	{ "stacks", OPTION_STACKS, NULL, "Show whole stacks in the tables" },
+	{ "all", OPTION_ALL, NULL, "Show every finding, table and row, not just one screen" },
+	{ "stacks", OPTION_STACKS, NULL, "The same, with whole stacks in the tables" },
 	{ 0 },
 };
 
 const struct command report_command = {
 	.name = "report",
-	.summary = "Show where the time went, and which waits matter",
+	.summary = "Say what is slow and why, and where the time went",
 	.usage = "[options] [FILE...]",
 	.examples = "  offcpu report\n"
 		    "  offcpu report --comm worker --stacks\n"

@@ -65,7 +65,7 @@ def test_the_path_of_a_request_ends_in_the_slow_backend(chain):
     # On a loaded machine the holder and the request wait for a CPU too, which is no fault.
     assert time_in(path, "slow_backend") >= 0.9 * (length_of(path) - queued) >= 60 * MS
     story = prose(chain.read("why", *question))
-    assert length_of(chain.why("--comm", "request")) >= length_of(path)
+    assert length_of(chain.why("--longest", "--comm", "request")) >= length_of(path)
     assert story.index("cache_lock") < story.index("holder") < story.index("slow_backend")
 
 
@@ -128,7 +128,7 @@ def test_short_sleeps_are_ranked_beside_long_ones(tmp_path):
 
     for function in ["long_sleep", "short_sleeps"]:
         assert not longest_in(report, function)["idle"]
-        assert any(function in finding["title"] for finding in report["findings"])
+        assert function in json.dumps(report["findings"])
     assert set(report["overhead"]) >= {"wakeups", "bytes", "bpf_ns", "recorder_cpu_ns"}
     assert report["stacks"]["whole_share"] > 0.95 and report["stacks"]["named_share"] > 0.5
 
@@ -179,7 +179,7 @@ def test_a_deadlock_from_before_the_recording_is_found(tmp_path):
     assert report["findings"][0]["kind"] == "deadlock"
     text = prose(recording.read("report"))
     assert "waits for journal_lock" in text and "waits for accounts_lock" in text
-    assert recording.why("--comm", "audit")[-1]["stop"] == "cycle"
+    assert recording.why("--longest", "--comm", "audit")[-1]["stop"] == "cycle"
 
 
 @pytest.mark.parametrize("killer", [signal.SIGKILL, signal.SIGTERM, signal.SIGABRT])
@@ -192,7 +192,7 @@ def test_a_deadlock_is_found_when_its_process_is_killed(tmp_path, killer):
             recording = recorder.wait()
 
     assert [len(deadlock["tids"]) for deadlock in recording.report()["deadlocks"]] == [2]
-    assert "released by" not in prose(recording.read("why", "--comm", "audit"))
+    assert "released by" not in prose(recording.read("why", "--longest", "--comm", "audit"))
 
 
 def test_a_deadlock_is_found_in_a_stripped_static_program(tmp_path):
@@ -222,7 +222,7 @@ def test_contention_is_no_deadlock(tmp_path):
 
 def test_work_on_a_cpu_can_be_the_cause(tmp_path):
     recording = record_cause(tmp_path, "cpu")
-    path = recording.why("--comm", "request")
+    path = recording.why("--longest", "--comm", "request")
     running = [s for s in path if s["state"] in ("on-cpu", "mixed") and s["comm"] == "builder"]
 
     assert 0.8 < length_of(path) / (truth(recording.stdout)["waited"] * US) <= 1.01
@@ -232,7 +232,7 @@ def test_work_on_a_cpu_can_be_the_cause(tmp_path):
 def test_a_wait_cut_by_timeouts_and_a_signal_is_one(tmp_path):
     recording = record_cause(tmp_path, "timeouts")
     measured = truth(recording.stdout)
-    path = recording.why("--comm", "request")
+    path = recording.why("--longest", "--comm", "request")
 
     assert measured["pieces"] > 1
     assert 0.8 < length_of(path) / (measured["waited"] * US) <= 1.01
@@ -252,17 +252,17 @@ def test_a_herd_is_parked_and_then_queues_behind_the_one_that_writes(tmp_path):
 
 def test_a_peer_on_loopback_is_followed(tmp_path):
     recording = record_cause(tmp_path, "tcp")
-    path = recording.why("--comm", "client")
+    path = recording.why("--longest", "--comm", "client")
 
     assert time_in([s for s in path if s["comm"] == "server"], "slow_query") >= 100 * MS
     assert f"->127.0.0.1:{truth(recording.stdout)['port']}" in recording.read(
-        "why", "--comm", "client"
+        "why", "--longest", "--comm", "client"
     )
     assert not longest_in(recording.report(), "slow_query")["idle"]
 
 
 def test_a_waker_born_late_leads_to_its_parent(tmp_path):
-    path = record_cause(tmp_path, "birth").why("--comm", "request")
+    path = record_cause(tmp_path, "birth").why("--longest", "--comm", "request")
 
     assert time_in([s for s in path if s["tid"] == s["pid"]], "birth") > 0.6 * length_of(path)
 
@@ -295,3 +295,27 @@ def test_waiting_for_an_interpreters_lock_is_not_idle(tmp_path, placement):
 
     assert sum(t["idle_ns"] for t in spinners) < sum(t["blocked_ns"] for t in spinners) / 2
     assert report["locks"] and max(lock["waiters"] for lock in report["locks"]) >= 4
+
+
+def test_a_commands_sleeps_are_its_finding_and_record_ends_with_it(tmp_path):
+    script = "import time\ndef retry():\n time.sleep(0.2)\nfor _ in range(10): retry()"
+    done = offcpu("record", "-o", tmp_path / "data", "--", "/usr/bin/python3", "-S", "-c", script)
+    recording = Recording(tmp_path / "data")
+    report = recording.report()
+    finding, gain = report["findings"][0], report["findings"][0]["gain"]
+
+    assert finding["kind"] == "sleep" and longest_in(report, "retry")["rule"] == "command"
+    assert gain["measure"] == "duration" and gain["now_ns"] == report["launch"]["duration_ns"]
+    assert gain["now_ns"] - gain["without_ns"] == pytest.approx(2000 * MS, rel=0.05)
+    assert finding["title"] in prose(done.stderr)
+    assert prose(recording.read("why")).startswith(finding["title"])
+    assert recording.read("why", "--longest").startswith("The longest wait")
+
+
+@pytest.mark.parametrize("columns", [60, 80, 120])
+def test_the_report_fits_one_screen(chain, columns):
+    environment = {**os.environ, "COLUMNS": str(columns)}
+    lines = offcpu("report", "-i", chain.path, env=environment).stdout.splitlines()
+
+    assert len(lines) < 40 and max(map(len, lines)) <= columns
+    assert len(chain.read("report", "--all").splitlines()) > 40

@@ -1,5 +1,6 @@
 """The worked diagnoses of docs/, on Debian's PostgreSQL and Redis."""
 
+import re
 import subprocess
 import time
 from contextlib import contextmanager
@@ -59,10 +60,11 @@ def test_a_row_lock_in_postgres_leads_to_the_session_that_held_it(tmp_path):
             (w for w in report["waits"] if helper in w["stack"]), key=lambda w: w["total_ns"]
         )
         assert longest["idle"], helper
-    assert f"postgres (tid {waiter}) waited" in report["findings"][0]["title"]
+    finding = report["findings"][0]
+    assert finding["kind"] == "lock" and f"(tid {waiter}) waited" in finding["evidence"][0]
     assert "CommitTransactionCommand" in report["locks"][0]["released_by"][0]["stack"]
 
-    path = recording.why("--pid", waiter)
+    path = recording.why("--longest", "--pid", waiter)
     asleep = [s for s in path if s["tid"] == holder and "pg_sleep" in s["stack"]]
     checking = [s for s in path if s["tid"] == waiter and s["state"] != "blocked"]
     assert (
@@ -70,8 +72,8 @@ def test_a_row_lock_in_postgres_leads_to_the_session_that_held_it(tmp_path):
         >= 1490 * MS - sum(s["duration_ns"] for s in checking)
         > 1000 * MS
     )
-    story = " ".join(recording.read("why", "--pid", waiter).split())
-    assert f"released by postgres (tid {holder})" in story
+    story = " ".join(recording.read("why", "--longest", "--pid", waiter).split())
+    assert re.search(rf"released by postgres[^(]* \(tid {holder}\)", story)
 
 
 def record_redis_writes(path):
@@ -88,6 +90,6 @@ def test_the_file_that_redis_syncs_is_named(tmp_path):
     synced = next(w for w in report["waits"] if w["reason"] == "disk sync")
     assert synced["object"].startswith(f"{folder}/") and synced["object"].endswith(".aof")
     assert "flushAppendOnlyFile" in synced["stack"] and not synced["idle"]
-    assert synced["object"] in recording.read("report")
+    assert synced["object"] in recording.read("report", "--all")
     helpers = [w for w in report["waits"] if "bioProcessBackgroundJobs" in w["stack"]]
     assert helpers and all(w["idle"] for w in helpers)

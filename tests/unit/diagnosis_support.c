@@ -159,12 +159,23 @@ static const char *finish_text(struct scene *scene, FILE *out)
 	return scene->text;
 }
 
-const char *scene_report_text(struct scene *scene)
+static const char *report_text(struct scene *scene, bool all)
 {
 	FILE *out = start_text(scene);
 
-	report_print_text(out, &scene->summary, &scene->findings, &(struct view_options){ 0 });
+	report_print_text(out, &scene->summary, &scene->findings,
+			  &(struct view_options){ .all = all });
 	return finish_text(scene, out);
+}
+
+const char *scene_report_text(struct scene *scene)
+{
+	return report_text(scene, true);
+}
+
+const char *scene_screen_text(struct scene *scene)
+{
+	return report_text(scene, false);
 }
 
 const char *scene_report_json(struct scene *scene)

@@ -55,7 +55,8 @@ void scene_ask(struct scene *scene, const char *span_name);
 uint64_t scene_path_ns(const struct scene *scene, enum path_state state, const char *function);
 
 /* These last until the next call. Each run of white space is one space. */
-const char *scene_report_text(struct scene *scene);
+const char *scene_report_text(struct scene *scene); /* with --all */
+const char *scene_screen_text(struct scene *scene);
 const char *scene_report_json(struct scene *scene);
 const char *scene_why_text(struct scene *scene);
 

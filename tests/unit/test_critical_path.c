@@ -259,8 +259,7 @@ TEST(an_open_call_counts_if_it_lasts_and_has_outlasted_the_others)
 	assert_int_equal(stats->calls.count, 7);
 	assert_int_equal(stats->unfinished, 1);
 	assert_int_equal(stats->max_ns, 1500 * MS);
-	assert_says(scene_report_text(&scene),
-		    "had not returned after 1.50 s; the median took 300 ms");
+	assert_says(scene_report_text(&scene), "the longest had not ended after 1.50 s");
 	scene_ask(&scene, "handle");
 	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "await_answer"), 1500 * MS);
 	assert_says(scene_why_text(&scene), "call of handle, unfinished, in hung");
@@ -487,9 +486,8 @@ TEST(wakers_outside_the_target_each_have_their_own_time)
 	for (int i = 0; i < 8; i++)
 		wait_for_outsider(&scene, 10 * MS, 8 + i % 2, "backend");
 	scene_load(&scene, 101 * MS);
-	assert_says(
-		scene_report_text(&scene),
-		"Woken by one of the backend threads, which are not recorded (80% of the time)");
+	assert_says(scene_report_text(&scene),
+		    "waited to read pipe:[7] in ask, ended by backend (tid 9, not recorded)");
 	scene.input.filter = between(0, 100 * MS);
 	scene_ask(&scene, NULL);
 	assert_says(scene_why_text(&scene), "20.0 ms 20% t (tid 101): cron (tid 7, not recorded)");

@@ -26,10 +26,11 @@ TEST(a_cycle_from_before_the_recording_is_the_first_finding)
 	scene_stuck(&scene, scene_thread(&scene, "victim", 0), ON_MUTEX("late"), "journal_lock", 2);
 	assert_int_equal(deadlocks_until(&scene, 5 * MS), 1);
 	assert_says(scene_report_json(&scene), "\"tids\":[101,102]");
-	assert_says(scene_report_text(&scene),
-		    "1. Deadlock: 2 threads wait for each other's locks, since before the start. "
-		    "transfer (tid 101) waits for journal_lock, held by audit (tid 102). "
-		    "Stack: pthread_mutex_lock <- transfer");
+	assert_says(
+		scene_report_text(&scene),
+		"1. Deadlock: 2 threads wait for each other's locks, since before the recording. "
+		"transfer (tid 101) waits for journal_lock, held by audit (tid 102). "
+		"Stack: pthread_mutex_lock <- transfer");
 }
 
 TEST(a_cycle_of_three_and_a_thread_that_locks_twice_are_two_deadlocks)
@@ -103,8 +104,7 @@ TEST(a_chain_to_a_thread_that_waits_for_something_else_is_no_cycle)
 
 	scene_stuck(&scene, 2, ON_CONDITION("audit"), "ready", 0);
 	assert_int_equal(deadlocks_until(&scene, NS_PER_S), 0);
-	assert_says(scene_report_text(&scene),
-		    "Held by audit (tid 102), which waited on condition");
+	assert_says(scene_report_text(&scene), "Holder: audit (tid 102) waited on condition");
 }
 
 TEST(a_filter_keeps_the_cycles_of_its_threads)

@@ -318,43 +318,6 @@ TEST(turns_count_beside_timeouts_unless_they_are_rare)
 	}
 }
 
-/* Each of four threads works for 5 ms and then waits through three timeouts. The hand-over that
- * follows the last one is too short for the timeline. */
-static void hand_over_quickly(struct scene *scene, uint64_t work_ns, const char *object)
-{
-	for (int i = 0; i < 4; i++) {
-		thread_id thread = scene_thread(scene, "spinner", 0);
-
-		synthetic_run(scene->s, thread, 1 + 5 * MS * i, NULL);
-		for (int round = 0; round < 20; round++) {
-			synthetic_run(scene->s, thread, work_ns, "start;spin");
-			for (int part = 0; part < 3; part++) {
-				scene_wait(scene, thread, (20 * MS - work_ns) / 3 - 20 * US,
-					   ON_CONDITION("spin"), REASON_FUTEX, object, 0);
-				synthetic_short_wait(scene->s, thread, 15 * US, 5 * US, NULL);
-			}
-		}
-	}
-	scene_load(scene, 400 * MS);
-}
-
-TEST(turns_are_seen_when_every_recorded_wait_ends_at_a_timeout)
-{
-	SCENE scene = scene_start();
-
-	hand_over_quickly(&scene, 5 * MS, "0x1000");
-	assert_not_idle("spin");
-	assert_int_equal(scene.summary.all_idle_ns, 0);
-}
-
-TEST(a_pool_that_only_looks_for_work_at_its_timeouts_is_idle)
-{
-	SCENE scene = scene_start();
-
-	hand_over_quickly(&scene, 200 * US, "0x1000");
-	assert_idle("spin");
-}
-
 TEST(workers_that_only_pass_the_word_on_are_parked_whatever_their_stacks)
 {
 	SCENE scene = scene_start();
@@ -469,8 +432,6 @@ int main(void)
 		cmocka_unit_test(threads_that_take_turns_at_something_slow_are_not_a_parked_pool),
 		cmocka_unit_test(turns_at_work_count_on_a_shared_futex_that_is_no_condition),
 		cmocka_unit_test(turns_count_beside_timeouts_unless_they_are_rare),
-		cmocka_unit_test(turns_are_seen_when_every_recorded_wait_ends_at_a_timeout),
-		cmocka_unit_test(a_pool_that_only_looks_for_work_at_its_timeouts_is_idle),
 		cmocka_unit_test(
 			workers_that_only_pass_the_word_on_are_parked_whatever_their_stacks),
 		cmocka_unit_test(the_order_to_exit_may_be_followed_by_a_brief_wait),

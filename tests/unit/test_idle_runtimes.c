@@ -57,7 +57,8 @@ TEST(a_pool_that_sleeps_on_futexes_during_its_jobs_is_not_parked)
 	scene_load(&scene, NS_PER_S);
 	assert_not_idle("query");
 	assert_idle("take");
-	assert_says(scene_report_text(&scene), "4 pool threads slept 200 ms in");
+	assert_int_equal(group_total_ns(scene_waits_in(&scene, "query")), 200 * MS);
+	assert_says(scene_report_text(&scene), "pool threads slept in");
 }
 
 TEST(a_spare_thread_of_go_is_idle_unless_the_collector_stopped_it)

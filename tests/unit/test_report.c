@@ -7,21 +7,27 @@
 #include "diagnosis_support.h"
 #include "output/text/table.h"
 
-TEST(a_chain_is_one_finding_and_idle_waits_one_line)
+static void scene_ask_range(struct scene *scene, uint64_t from_ns, uint64_t to_ns)
+{
+	scene->input.filter = between(from_ns, to_ns);
+	scene_ask(scene, NULL);
+}
+
+TEST(a_chain_is_one_finding_and_idle_waits_are_left_out)
 {
 	SCENE scene = scene_start();
 
 	scene_chain(&scene, 10);
 	scene_load(&scene, NS_PER_S);
 	assert_int_equal(scene.findings.list.count, 1);
-	assert_says(
-		scene_report_text(&scene),
-		"1. request (tid 101) waited 980 ms for lock cache_lock in read_cache: 10 waits");
-	assert_says(scene.text, "which slept in slow_backend (98% of the time)");
-	assert_says(scene.text, "--tid 101 --time 0.000000,0.098000");
+	assert_says(scene_screen_text(&scene), "1. Lock contention in read_cache: ");
+	assert_says(scene.text,
+		    "Where: request (tid 101) waited for lock cache_lock in read_cache.");
+	assert_says(scene.text, "Holder: holder (tid 102) waited to read pipe:[7] in refresh");
+	assert_says(scene.text, "Behind that: backend (tid 200) slept in slow_backend");
 	assert_says(scene.text, "10 x idle");
-	assert_says(scene.text, "thread time 13.0 s");
-	assert_says(scene.text, "idle: 10.0 s of thread time at 1 place, most of all in park");
+	assert_does_not_say(scene.text, "park");
+	assert_says(scene_report_text(&scene), "--tid 101 --time 0.");
 }
 
 TEST(where_all_is_idle_the_idle_waits_are_shown)
@@ -30,7 +36,7 @@ TEST(where_all_is_idle_the_idle_waits_are_shown)
 
 	scene_stuck(&scene, scene_thread(&scene, "t", -MS), ON_CONDITION("park"), "work", 0);
 	scene_load(&scene, NS_PER_S);
-	assert_says(scene_report_text(&scene), "Nothing stands out");
+	assert_says(scene_report_text(&scene), "The recording cannot tell");
 	assert_says(scene.text, "work: pthread_cond_wait <- park");
 }
 
@@ -45,7 +51,8 @@ TEST(waits_spread_over_many_places_are_found_by_their_reason)
 		scene_wait(&scene, t, 10 * MS, stack, REASON_DISK_READ, "/f", 0);
 	}
 	scene_load(&scene, NS_PER_S);
-	assert_says(scene_report_text(&scene), "disk read waits add up to 1.00 s");
+	assert_says(scene_report_text(&scene),
+		    "Slow disk I/O in load_0: threads were busy for 1.00 s, 100%");
 }
 
 TEST(spread_waits_rank_above_a_smaller_share_of_running)
@@ -60,28 +67,8 @@ TEST(spread_waits_rank_above_a_smaller_share_of_running)
 		synthetic_run(scene.s, t, 3 * MS, "start;parse");
 	}
 	scene_load(&scene, NS_PER_S);
-	assert_int_equal(scene.findings.list.count, 2);
-	assert_says(scene.findings.list.items[0].title, "disk read waits add up to 700 ms");
-	assert_string_equal(scene.findings.list.items[1].kind, "cpu");
-}
-
-TEST(the_greatest_reasons_are_named_even_if_each_is_small)
-{
-	static const enum reason reasons[] = { REASON_DISK_READ,   REASON_DISK_WRITE,
-					       REASON_DISK_SYNC,   REASON_PAGE_FAULT,
-					       REASON_KERNEL_LOCK, REASON_FILE_LOCK };
-	SCENE scene = scene_start();
-	thread_id t = scene_thread(&scene, "t", 0);
-
-	for (size_t i = 0; i < 60; i++) {
-		AUTO_FREE char *stack = xasprintf("start;step_%zu", i);
-		size_t which = i % ARRAY_SIZE(reasons);
-
-		scene_wait(&scene, t, (which == 2 ? 18 : 16) * MS, stack, reasons[which], "/f", 0);
-	}
-	scene_load(&scene, 980 * MS);
-	assert_int_equal(scene.findings.list.count, 4);
-	assert_says(scene.findings.list.items[0].title, "disk sync waits add up to 180 ms");
+	assert_int_equal(scene.findings.list.count, 1);
+	assert_says(scene.findings.list.items[0].title, "70% of the time waiting for the disk");
 }
 
 TEST(a_lock_has_percentiles_waiters_and_releasers)
@@ -134,8 +121,8 @@ TEST(run_queue_time_names_who_had_the_cpu_unless_it_was_throttled)
 	add_queueing(&scene, t, 200 * MS, REASON_THROTTLED);
 	scene_load(&scene, NS_PER_S);
 	assert_says(scene_report_text(&scene),
-		    "before them was backup (pid 9, not recorded) for 75%");
-	assert_says(scene.text, "For 200 ms their cgroup had used up its CPU quota");
+		    "Who had the CPU: backup (pid 9, not recorded) 100%");
+	assert_says(scene.text, "20% of the time throttled");
 }
 
 TEST(the_state_filter_keeps_one_part_of_each_wait)
@@ -169,8 +156,8 @@ TEST(the_slowest_calls_are_set_against_the_typical_ones)
 	assert_says(scene_report_json(&scene),
 		    "\"name\":\"handle\",\"count\":200,\"p50_ns\":5000000,"
 		    "\"p90_ns\":5000000,\"p99_ns\":45000000");
-	assert_says(scene_report_text(&scene),
-		    "a slow call slept 40.0 ms in miss; a typical one did not.");
+	assert_says(scene_report_text(&scene), "Sleep in miss: 4 of 200 calls of handle took up to "
+					       "45.0 ms against a median of 5.00 ms");
 	assert_says(scene.text, "40.0 ms - +40.0 ms sleep __nanosleep <- miss");
 }
 
@@ -341,7 +328,7 @@ TEST(time_in_a_library_function_counts_for_each_of_its_callers)
 	synthetic_run(scene.s, t, 400 * MS, "start;encode");
 	synthetic_run(scene.s, t, 100 * MS, "start;log_line;__memcpy");
 	scene_load(&scene, NS_PER_S);
-	assert_says(scene_report_text(&scene), "Most of all in encode (90%), log_line (10%).");
+	assert_says(scene_report_text(&scene), "Where: t (tid 101) ran on a CPU in encode.");
 }
 
 TEST(each_state_of_a_split_wait_has_its_own_maximum)
@@ -394,24 +381,7 @@ TEST(the_commands_of_a_filtered_report_stay_inside_its_selection)
 	scene.input.filter = between(500 * MS, NS_PER_S);
 	vec_push(&scene.input.filter.tids, 101);
 	scene_load(&scene, NS_PER_S);
-	assert_int_equal(scene.findings.list.count, 3);
 	assert_says(scene.findings.list.items[0].command, "--tid 101 --time 0.600000,0.900000");
-	assert_says(scene.findings.list.items[1].command,
-		    "--tid 101 --time 0.500000,1.000000 --state on-cpu");
-	assert_says(scene.findings.list.items[2].command, "--tid 101 --time 0.700000,0.900000");
-}
-
-TEST(a_finding_says_how_much_of_its_time_ended_in_that_way)
-{
-	SCENE scene = scene_start();
-	thread_id t = scene_thread(&scene, "t", 0);
-
-	scene_wait(&scene, t, 600 * MS, ON_MUTEX("get"), REASON_FUTEX, "m", 0);
-	synthetic_run(scene.s, t, 200 * MS, "start;work");
-	scene_wait(&scene, t, 400 * MS, ON_MUTEX("get"), REASON_FUTEX, "m", 0)->waker.kind =
-		WAKER_IRQ;
-	scene_load(&scene, 1300 * MS);
-	assert_says(scene_report_text(&scene), "Ended by its timeout (60% of the time)");
 }
 
 TEST(the_longest_wait_does_not_speak_for_those_that_ended_otherwise)
@@ -426,8 +396,9 @@ TEST(the_longest_wait_does_not_speak_for_those_that_ended_otherwise)
 	scene_wait(&scene, t, 200 * MS, "start;ask", REASON_PIPE, "p", peer)->waker.stack =
 		synthetic_stack(scene.s, "exit;do_exit_[k]");
 	scene_load(&scene, NS_PER_S);
-	assert_says(scene_report_text(&scene),
-		    "Written by peer (tid 102), which ran on a CPU in work (80% of the time)");
+	scene_ask_range(&scene, 0, NS_PER_S);
+	assert_says(scene_why_text(&scene),
+		    "written by peer (tid 102), which ran on a CPU in work (80% of the time)");
 }
 
 TEST(interrupts_of_different_sources_are_told_apart)
@@ -442,7 +413,8 @@ TEST(interrupts_of_different_sources_are_told_apart)
 						  .source = synthetic_string(
 							  scene.s, i ? "block" : "network") };
 	scene_load(&scene, NS_PER_S);
-	assert_says(scene_report_text(&scene), "Ended by an interrupt (block) (80% of the time)");
+	scene_ask_range(&scene, 0, NS_PER_S);
+	assert_says(scene_why_text(&scene), "ended by an interrupt (block) (80% of the time)");
 }
 
 TEST(the_thread_that_did_most_of_the_running_is_named)
@@ -454,7 +426,7 @@ TEST(the_thread_that_did_most_of_the_running_is_named)
 	scene_sleep(&scene, feeder, 800 * MS, ASLEEP("rest"));
 	synthetic_run(scene.s, scene_thread(&scene, "packer", 0), 900 * MS, "start;pack");
 	scene_load(&scene, 900 * MS);
-	assert_says(scene_report_text(&scene), "90% of that was packer (tid 102).");
+	assert_says(scene_report_text(&scene), "packer (tid 102) ran on a CPU in pack");
 }
 
 TEST(a_wait_is_placed_in_the_program_and_not_in_its_standard_library)
@@ -475,22 +447,21 @@ TEST(a_wait_is_placed_in_the_program_and_not_in_its_standard_library)
 		   "<fn() as core::ops::function::FnOnce<()>>::call_once;std::io::flush;__fsync",
 		   REASON_DISK_SYNC, "/t", 0);
 	scene_load(&scene, NS_PER_S);
-	assert_says(scene_report_text(&scene), "to sync /t in std::io::flush.");
-	assert_says(scene.text, "to sync /j in java.lang.String Shop.save().");
-	assert_says(scene.text, "to sync /r in app::save.");
-	assert_says(scene.text, "Stack: <std::fs::File>::sync_all <- app::save $");
-	assert_says(scene.text, "to sync /g in main.save.");
-	assert_says(scene.text, "Stack: os.(*File).Sync <- main.save $");
+	assert_says(scene_screen_text(&scene), "sync std::io::flush");
+	assert_says(scene.text, "sync java.lang.String Shop.save()");
+	assert_says(scene.text, "sync app::save");
+	assert_says(scene.text, "sync main.save");
+	assert_says(scene_report_text(&scene), "/r: <std::fs::File>::sync_all <- app::save ");
+	assert_says(scene.text, "/g: os.(*File).Sync <- main.save ");
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_chain_is_one_finding_and_idle_waits_one_line),
+		cmocka_unit_test(a_chain_is_one_finding_and_idle_waits_are_left_out),
 		cmocka_unit_test(where_all_is_idle_the_idle_waits_are_shown),
 		cmocka_unit_test(waits_spread_over_many_places_are_found_by_their_reason),
 		cmocka_unit_test(spread_waits_rank_above_a_smaller_share_of_running),
-		cmocka_unit_test(the_greatest_reasons_are_named_even_if_each_is_small),
 		cmocka_unit_test(a_lock_has_percentiles_waiters_and_releasers),
 		cmocka_unit_test(sampled_waits_weigh_in_the_percentiles_by_their_number),
 		cmocka_unit_test(run_queue_time_names_who_had_the_cpu_unless_it_was_throttled),
@@ -507,7 +478,6 @@ int main(void)
 		cmocka_unit_test(each_state_of_a_split_wait_has_its_own_maximum),
 		cmocka_unit_test(two_kinds_of_lock_on_one_file_are_two_locks),
 		cmocka_unit_test(the_commands_of_a_filtered_report_stay_inside_its_selection),
-		cmocka_unit_test(a_finding_says_how_much_of_its_time_ended_in_that_way),
 		cmocka_unit_test(the_longest_wait_does_not_speak_for_those_that_ended_otherwise),
 		cmocka_unit_test(interrupts_of_different_sources_are_told_apart),
 		cmocka_unit_test(the_thread_that_did_most_of_the_running_is_named),

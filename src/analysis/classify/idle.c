@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "analysis/classify/wait_facts.h"
 #include "analysis/classify/wait_turns.h"
 
 /* A waker that rested for less than this share of a wait was working on it, and a wait with others
@@ -13,12 +14,15 @@ enum {
 struct idle_rule {
 	struct idle_set set; /* the graph finds its waits, so it has no index of them */
 	struct blame blame;
+	uint8_t *rules;         /* by wait_number() */
+	struct map short_rules; /* plus 1, by key_of_two() of a stack's by_name and idleness */
 };
 
 struct judging {
 	const struct wait_graph *graph;
 	struct wait_sites sites;
 	bool *idle;
+	uint8_t *rules;
 };
 
 /* Asked about instants in rising order. */
@@ -41,18 +45,16 @@ static bool inside_span(struct span_cursor *cursor, uint64_t time_ns)
 	return time_ns < cursor->open_until_ns;
 }
 
-static enum site_verdict verdict_at(const struct judging *judging, thread_index thread,
-				    stack_id stack)
+static void decide(struct judging *judging, size_t wait_number, enum wait_rule rule)
 {
-	const struct wait_site *site = wait_sites_find(&judging->sites, thread, stack);
-
-	return site ? site->verdict : SITE_WORKING;
+	judging->rules[wait_number] = rule;
+	judging->idle[wait_number] = wait_rule_is_idle(rule);
 }
 
-static bool any_site_is(const struct wait_sites *sites, enum site_verdict verdict)
+static bool any_site_rests(const struct wait_sites *sites)
 {
 	vec_for_each(site, &sites->list)
-		if (site->verdict == verdict)
+		if (wait_rule_is_idle(site->rule))
 			return true;
 	return false;
 }
@@ -61,21 +63,22 @@ static void judge_by_site(struct judging *judging)
 {
 	const struct wait_graph *graph = judging->graph;
 	/* By a stack's by_name, for one thread at a time. Each of its blocked waits has a site. */
-	AUTO_FREE bool *rests =
-		xcalloc(catalog_counts(graph->recording->catalog).stacks, sizeof(bool));
+	AUTO_FREE uint8_t *by_stack = xcalloc(catalog_counts(graph->recording->catalog).stacks, 1);
 	const struct wait_site *sites = judging->sites.list.items;
-	bool *idle = judging->idle;
+	size_t number = 0;
 
 	for (size_t thread = 0, next = 0; thread < graph_thread_count(graph); thread++) {
-		struct span_cursor spans = { .lane = graph_lane(graph, thread) };
-
 		for (; next < judging->sites.list.count && sites[next].thread == thread; next++)
-			rests[sites[next].stack] = sites[next].verdict != SITE_WORKING;
-		vec_for_each(wait, &spans.lane->waits) {
-			*idle++ = !inside_span(&spans, wait->start_ns) && wait->blocked_ns &&
-				  rests[graph->traits[wait->cause.stack].by_name];
-		}
+			by_stack[sites[next].stack] = sites[next].rule;
+		vec_for_each(wait, &graph_lane(graph, thread)->waits)
+			judging->rules[number++] =
+				wait->blocked_ns
+					? by_stack[graph->traits[wait->cause.stack].by_name]
+					: RULE_RUNNABLE;
 	}
+	wait_facts_apply(graph, judging->rules);
+	while (number--)
+		judging->idle[number] = wait_rule_is_idle(judging->rules[number]);
 }
 
 /* Each lane's running sum of the time spent waiting for work, as far as it has been judged. */
@@ -122,12 +125,10 @@ static void judge_by_waker(struct judging *judging)
 
 	vec_for_each(edge, &graph->edges) {
 		const struct wait *wait = edge->wait;
-		bool *idle = &judging->idle[wait_number(graph, wait)];
+		size_t number = wait_number(graph, wait);
 
-		if (!*idle ||
-		    verdict_at(judging, wait->thread, wait->cause.stack) !=
-			    SITE_RESTING_UNLESS_WAKER_WORKS ||
-		    wait_lasts_until_the_end(graph, wait) || wait_was_handed_work(graph, wait))
+		if (judging->rules[number] != RULE_LOOP || wait_lasts_until_the_end(graph, wait) ||
+		    wait_was_handed_work(graph, wait))
 			continue;
 
 		thread_index waker = edge->awaited;
@@ -135,7 +136,8 @@ static void judge_by_waker(struct judging *judging)
 		uint64_t rest_ns =
 			rest_ns_until(judging, &sums, waker, wait_woken_ns(wait)) - before_ns;
 
-		*idle = rest_ns >= wait->blocked_ns / TELLING_SHARE_DIVISOR;
+		if (rest_ns < wait->blocked_ns / TELLING_SHARE_DIVISOR)
+			decide(judging, number, RULE_BUSY_WAKER);
 	}
 	free(sums.before_ns);
 	free(sums.summed);
@@ -155,7 +157,8 @@ static bool judge_by_delay(struct judging *judging, const struct blame *blame,
 		    (wait->runnable_ns <= wait->blocked_ns &&
 		     blame->waits[number].blocked_ns <= wait->blocked_ns / TELLING_SHARE_DIVISOR))
 			continue;
-		judging->idle[number] = false;
+		decide(judging, number,
+		       wait->runnable_ns > wait->blocked_ns ? RULE_RUNNABLE : RULE_HOLDS_UP);
 		outdated |= wait_awaited_thread(judging->graph, wait) != NO_THREAD;
 	}
 	return outdated;
@@ -172,7 +175,7 @@ static const struct wait_site *resting_site_of(const struct judging *judging,
 	const struct wait_site *site =
 		wait_sites_find(&judging->sites, sample->thread, sample->stack);
 
-	return sample->state != STATE_ON_CPU && site && site->verdict != SITE_WORKING ? site : NULL;
+	return sample->state != STATE_ON_CPU && site && wait_rule_is_idle(site->rule) ? site : NULL;
 }
 
 static void judge_short_waits(const struct judging *judging, const struct blame *blame,
@@ -209,8 +212,7 @@ static void judge_by_others(struct judging *judging, struct idle_rule *rule)
 		xcalloc(judging->sites.list.count, sizeof(*by_site));
 	bool outdated = false;
 
-	if (any_site_is(&judging->sites, SITE_RESTING_UNLESS_WAKER_WORKS))
-		judge_by_waker(judging);
+	judge_by_waker(judging);
 	blame_init(&rule->blame, judging->graph, judging->idle);
 	for (thread_index i = 0; i < graph_thread_count(judging->graph); i++) {
 		const struct lane *lane = graph_lane(judging->graph, i);
@@ -226,17 +228,21 @@ struct idle_rule *idle_rule_create(const struct wait_graph *graph)
 {
 	struct idle_rule *rule = xcalloc(1, sizeof(*rule));
 	size_t threads = graph_thread_count(graph), waits = graph->first_wait[threads];
-	struct judging judging = { .graph = graph, .idle = xcalloc(waits + 1, sizeof(bool)) };
+	struct judging judging = { .graph = graph,
+				   .idle = xcalloc(waits + 1, sizeof(bool)),
+				   .rules = xcalloc(waits + 1, 1) };
 
 	rule->set.idle = judging.idle;
+	rule->rules = judging.rules;
 	wait_sites_init(&judging.sites, graph);
 	wait_turns_gather(&judging.sites);
 	wait_sites_judge(&judging.sites);
-	if (any_site_is(&judging.sites, SITE_RESTING) ||
-	    any_site_is(&judging.sites, SITE_RESTING_UNLESS_WAKER_WORKS)) {
-		judge_by_site(&judging);
+	judge_by_site(&judging);
+	if (any_site_rests(&judging.sites))
 		judge_by_others(&judging, rule);
-	}
+	vec_for_each(site, &judging.sites.list)
+		map_put(&rule->short_rules, key_of_two(site->stack, wait_rule_is_idle(site->rule)),
+			site->rule + 1);
 	wait_sites_deinit(&judging.sites);
 	return rule;
 }
@@ -247,6 +253,8 @@ void idle_rule_destroy(struct idle_rule *rule)
 		return;
 	idle_set_deinit(&rule->set);
 	blame_deinit(&rule->blame);
+	free(rule->rules);
+	map_deinit(&rule->short_rules);
 	free(rule);
 }
 
@@ -285,6 +293,22 @@ bool sample_is_idle(const struct idle_rule *rule, const struct sample *sample)
 const bool *idle_rule_verdicts(const struct idle_rule *rule)
 {
 	return rule->set.idle;
+}
+
+const char *idle_rule_name(const struct idle_rule *rule, const struct wait_graph *graph,
+			   const struct wait *wait, stack_id stack, bool idle)
+{
+	uint64_t of_site =
+		map_get(&rule->short_rules, key_of_two(graph->traits[stack].by_name, idle));
+
+	if (wait)
+		return wait_rule_name(rule->rules[wait_number(graph, wait)]);
+	if (of_site)
+		return wait_rule_name(of_site - 1);
+	return wait_rule_name(
+		map_get(&rule->short_rules, key_of_two(graph->traits[stack].by_name, true))
+			? RULE_HOLDS_UP
+			: RULE_RUNNABLE);
 }
 
 const struct blame *idle_rule_blame(const struct idle_rule *rule)

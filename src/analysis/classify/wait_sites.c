@@ -1,6 +1,6 @@
 #include "analysis/classify/wait_sites.h"
 
-#include "analysis/scan/keyed.h"
+#include "analysis/scan/task_waits.h"
 
 enum {
 	POOL_THREADS = 3,
@@ -254,38 +254,45 @@ static bool is_periodic_timer(const struct wait_site *site, const struct habits 
 	       at_least(site->blocked_ns, site->blocked_ns + thread_on_cpu_ns(thread), 80);
 }
 
-static enum site_verdict resting_if(bool condition)
+static enum wait_rule judge(const struct wait_graph *graph, const struct wait_site *site,
+			    const struct habits *habits, const struct pool *pool)
 {
-	return condition ? SITE_RESTING : SITE_WORKING;
-}
-
-static enum site_verdict judge(const struct wait_graph *graph, const struct wait_site *site,
-			       const struct habits *habits, const struct pool *pool)
-{
-	const struct recording *recording = graph->recording;
+	const struct thread *thread = &graph->recording->threads.items[site->thread];
 	const struct stack_traits *traits = &graph->traits[site->stack];
 	enum origin origin = tcp_origin(graph, site->object);
+	bool pooled = pool->threads >= POOL_THREADS;
 
-	if (site->never_idle || origin == ORIGIN_CONNECT)
-		return SITE_WORKING;
+	if (site->never_idle)
+		return RULE_LOCK_OR_IO;
+	if (thread->task_kind != TASK_THREAD)
+		return task_waits_are_idle(
+			       &(struct task_waits){ .stack = site->stack, .reason = site->reason },
+			       graph->recording->catalog)
+			       ? RULE_NO_WORK
+			       : RULE_BLOCKING_CALL;
+	if (origin == ORIGIN_CONNECT)
+		return RULE_ANSWER;
 	if (always_rests(site->reason) || site->only_accepts || traits->keeps_house)
-		return SITE_RESTING;
-	if (traits->whole && traits->user_depth > habits->outermost_depth + DEPTH_TOLERANCE)
-		return SITE_WORKING;
+		return RULE_NO_WORK;
+	if (traits->whole && traits->user_depth > habits->outermost_depth + DEPTH_TOLERANCE &&
+	    origin != ORIGIN_ACCEPT)
+		return RULE_MID_JOB;
 	if (site->reason == REASON_SLEEP)
-		return resting_if(
-			is_periodic_timer(site, habits, &recording->threads.items[site->thread]));
+		return is_periodic_timer(site, habits, thread) ? RULE_TIMER_LOOP
+							       : RULE_BLOCKING_CALL;
 	if (at_least(site->until_the_end_ns, site->blocked_ns, 90))
-		return SITE_RESTING;
+		return RULE_PARKED;
 	if (reason_is_stream(site->reason))
-		return resting_if(origin == ORIGIN_ACCEPT || pool->threads >= POOL_THREADS ||
-				  (site->only_began_before && !site->by_recorded_thread_ns));
-	if (pool->threads >= POOL_THREADS)
-		return resting_if(!takes_turns(pool));
+		return origin == ORIGIN_ACCEPT || pooled ||
+				       (site->only_began_before && !site->by_recorded_thread_ns)
+			       ? RULE_INPUT
+			       : RULE_BLOCKING_CALL;
+	if (pooled)
+		return takes_turns(pool) ? RULE_TURNS : RULE_POOL;
 	if (site->reason == REASON_CHILD ||
 	    (site->count < REPEATS && !site->clipped && !site->by_recorded_thread_ns))
-		return SITE_WORKING;
-	return SITE_RESTING_UNLESS_WAKER_WORKS;
+		return RULE_BLOCKING_CALL;
+	return RULE_LOOP;
 }
 
 void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph)
@@ -311,7 +318,7 @@ void wait_sites_judge(struct wait_sites *sites)
 			pool_add(pool_at(&pools, 0, site->object), site);
 	}
 	vec_for_each(site, &sites->list)
-		site->verdict = judge(graph, site, &habits[site->thread], pool_of(&pools, site));
+		site->rule = judge(graph, site, &habits[site->thread], pool_of(&pools, site));
 	vec_deinit(&pools.list);
 	key_index_deinit(&pools.index);
 }

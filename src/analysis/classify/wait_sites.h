@@ -1,22 +1,16 @@
 /* The first half of the idle rule: whether a place where a thread waits is where it rests. */
 #pragma once
 
+#include "analysis/classify/wait_rules.h"
 #include "analysis/graph/wait_graph.h"
 #include "base/map.h"
-
-enum site_verdict {
-	SITE_WORKING,
-	SITE_RESTING,
-	/* A lone thread that looks the same whether it waits for work or for a result. */
-	SITE_RESTING_UNLESS_WAKER_WORKS,
-};
 
 /* The waits of one thread whose stacks have the same names. */
 struct wait_site {
 	thread_index thread;
 	stack_id stack;
 	object_id object; /* of the latest */
-	uint8_t reason, verdict;
+	uint8_t reason, rule;
 	bool never_idle;
 	bool clipped; /* a wait reaches past an end of the recording, or to the thread's end */
 	bool only_began_before;
@@ -47,7 +41,7 @@ static inline bool site_has_futex(const struct wait_site *site)
 
 void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph);
 void wait_sites_deinit(struct wait_sites *sites);
-/* Gives each site its verdict, once for_turn_ns is filled. */
+/* Gives each site its rule, once for_turn_ns is filled. */
 void wait_sites_judge(struct wait_sites *sites);
 
 /* NULL if the thread never blocked there. */

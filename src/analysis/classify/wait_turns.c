@@ -55,7 +55,7 @@ static bool waited_for_turn(const struct wait_sites *sites, const struct wait_ed
 	       (worked && (edge->resumed || shares_futex));
 }
 
-static void gather_turns(struct wait_sites *sites)
+void wait_turns_gather(struct wait_sites *sites)
 {
 	const struct wait_graph *graph = sites->graph;
 	AUTO_FREE bool *may_take_turns = xcalloc(graph_thread_count(graph) + 1, sizeof(bool));
@@ -70,79 +70,4 @@ static void gather_turns(struct wait_sites *sites)
 		if (waited_for_turn(sites, edge))
 			site_of(sites, edge->wait)->for_turn_ns += edge->wait->blocked_ns;
 	}
-}
-
-/* A thread stops working and begins to wait on a futex. */
-struct arrival {
-	stack_id place;
-	uint64_t time_ns, working_since_ns;
-};
-
-typedef VEC(struct arrival) arrivals;
-
-static int compare_arrivals(const void *left, const void *right)
-{
-	const struct arrival *a = left, *b = right;
-
-	return COMPARE(a->place, b->place) ?: COMPARE(a->time_ns, b->time_ns);
-}
-
-static void gather_arrivals(const struct wait_graph *graph, const struct lane *lane, arrivals *all)
-{
-	vec_for_each(wait, &lane->waits) {
-		if (!wait->blocked_ns || wait->cause.reason != REASON_FUTEX || wait->began_before)
-			continue;
-
-		const struct wait *before = wait_before(graph, wait->thread, wait->start_ns);
-		struct arrival arrival = { graph->traits[wait->cause.stack].by_name, wait->start_ns,
-					   before ? wait_over_ns(before) : 0 };
-
-		if (arrival.time_ns >= arrival.working_since_ns + HAND_OVER_NS)
-			vec_push(all, arrival);
-	}
-}
-
-/* Whether a thread that had worked for most of the wait came to wait there as it timed out. */
-static bool peer_gave_way(const struct wait_graph *graph, const arrivals *all,
-			  const struct wait *wait)
-{
-	struct arrival timeout = { graph->traits[wait->cause.stack].by_name, wait_woken_ns(wait),
-				   0 };
-	size_t next = FIRST_WHERE(arrival, all, compare_arrivals(arrival, &timeout) >= 0);
-	const struct arrival *peer = next < all->count ? &all->items[next] : NULL;
-
-	return peer && peer->place == timeout.place &&
-	       peer->time_ns < timeout.time_ns + HAND_OVER_NS &&
-	       peer->working_since_ns <= wait->start_ns + wait->blocked_ns / 2;
-}
-
-/* A waiter that times out asks the holder to give way. On a quiet machine that takes only
- * microseconds, so the part of the wait that has the waker is under the threshold. */
-static void gather_turns_after_timeouts(struct wait_sites *sites)
-{
-	const struct wait_graph *graph = sites->graph;
-	arrivals all = { 0 };
-
-	vec_for_each(lane, &graph->timeline->lanes)
-		if (lane_waits_for(lane, REASON_FUTEX))
-			gather_arrivals(graph, lane, &all);
-	vec_sort(&all, compare_arrivals);
-	vec_for_each(lane, &graph->timeline->lanes) {
-		if (!all.count || !lane_waits_for(lane, REASON_FUTEX))
-			continue;
-		vec_for_each(wait, &lane->waits) {
-			const struct wait *last = wait_last_part(graph, wait);
-
-			if (last->blocked_ns && last->cause.reason == REASON_FUTEX &&
-			    last->waker.kind == WAKER_TIMER && peer_gave_way(graph, &all, last))
-				site_of(sites, wait)->for_turn_ns += wait->blocked_ns;
-		}
-	}
-	vec_deinit(&all);
-}
-
-void wait_turns_gather(struct wait_sites *sites)
-{
-	gather_turns(sites);
-	gather_turns_after_timeouts(sites);
 }

@@ -147,7 +147,7 @@ static void propose_calls(struct chooser *chooser, thread_index thread, const st
 		struct interval call = span_inside(chooser->graph->recording, span);
 		uint64_t duration_ns = totals_sum(&span->spent);
 
-		if (!span->other_name && map_get(names, span->name) &&
+		if (span->source == SPAN_CALL && !span->other_name && map_get(names, span->name) &&
 		    interval_overlap(chooser->range, span->start_ns, duration_ns))
 			propose(chooser, duration_ns,
 				(struct question){ .kind = QUESTION_SPAN,
@@ -176,7 +176,7 @@ static struct error *find_span_names(const struct wait_graph *graph, const char 
 
 	vec_for_each(lane, &graph->timeline->lanes) {
 		vec_for_each(span, &lane->spans) {
-			if (map_get(&seen, span->name))
+			if (span->source != SPAN_CALL || map_get(&seen, span->name))
 				continue;
 			map_put(&seen, span->name, 1);
 

@@ -4,10 +4,11 @@
 #include "analysis/classify/idle.h"
 
 enum question_kind {
-	QUESTION_RANGE,  /* --time */
-	QUESTION_SPAN,   /* the slowest call */
-	QUESTION_WAIT,   /* the longest wait */
-	QUESTION_THREAD, /* all the time of the busiest thread, since none has a timeline wait */
+	QUESTION_FINDING, /* where the first finding shows best */
+	QUESTION_RANGE,   /* --time */
+	QUESTION_SPAN,    /* the slowest call */
+	QUESTION_WAIT,    /* the longest wait */
+	QUESTION_THREAD,  /* all the time of the busiest thread, since none has a timeline wait */
 };
 
 struct question {

@@ -40,6 +40,9 @@ char *word_thread(const struct recording *recording, thread_index index, string_
 	if (thread->task_kind != TASK_THREAD)
 		return xasprintf("%s (%s %ju)", catalog_string(recording->catalog, thread->comm),
 				 task_kind_name(thread->task_kind), (uintmax_t)thread->task_number);
+	/* A process goes by its script or title, and its other threads by their own names. */
+	if (thread->pid == thread->tid && thread->label && (!comm || comm == thread->comm))
+		comm = thread->label;
 	return xasprintf("%s (tid %u%s%s)",
 			 comm || thread->comm
 				 ? catalog_string(recording->catalog, comm ?: thread->comm)
@@ -49,13 +52,40 @@ char *word_thread(const struct recording *recording, thread_index index, string_
 
 char *word_task(const struct recording *recording, const struct task *task)
 {
-	const char *comm = catalog_string(recording->catalog, task->comm);
+	const char *comm = catalog_string(recording->catalog, task->label ?: task->comm);
 
 	if (task->thread)
 		return word_thread(recording, task->thread - 1, task->comm);
 	if (!task->tid)
 		return xasprintf("%s (in another PID namespace, not recorded)", comm);
 	return xasprintf("%s (tid %u, not recorded)", comm, task->tid);
+}
+
+char *word_object(const struct catalog *catalog, object_id id)
+{
+	const struct object *object = catalog_object(catalog, id);
+
+	if (object->kind == OBJECT_FUTEX)
+		return object->name ? xstrdup(catalog_string(catalog, object->name)) : NULL;
+	return id ? xstrdup(catalog_object_text(catalog, id)) : NULL;
+}
+
+char *word_upstream(const struct catalog *catalog, object_id id)
+{
+	struct object listener = *catalog_object(catalog, id);
+
+	if (!listener.remote.port)
+		return xstrdup(catalog_object_text(catalog, id));
+	listener.local = listener.remote;
+	listener.remote = (struct endpoint){ 0 };
+	listener.origin = ORIGIN_LISTEN;
+	/* A JVM reaches IPv4 addresses through IPv6 sockets. */
+	if (listener.is_ipv6 &&
+	    !memcmp(listener.local.address, "\0\0\0\0\0\0\0\0\0\0\xff\xff", 12)) {
+		memmove(listener.local.address, listener.local.address + 12, 4);
+		listener.is_ipv6 = false;
+	}
+	return object_text(&listener, "");
 }
 
 struct phrase {
@@ -103,11 +133,23 @@ static struct phrase phrase_of(const struct wait_graph *graph, const struct caus
 		[REASON_RUN_QUEUE] = { "waited", NULL, " for a CPU" },
 		[REASON_PREEMPTED] = { "waited", NULL, " for a CPU after being preempted" },
 		[REASON_THROTTLED] = { "waited", NULL, " for its cgroup's CPU quota" },
+		[REASON_MUTEX] = { "waited", " for mutex ", " for a mutex" },
+		[REASON_CHANNEL] = { "waited", " on channel ", " on a channel" },
+		[REASON_SELECT] = { "waited", NULL, " in a select" },
+		[REASON_NETWORK] = { "waited", " for ", " for the network" },
+		[REASON_CONDITION] = { "waited", " on condition ", " on a condition" },
+		[REASON_WAIT_GROUP] = { "waited", " for wait group ", " for a wait group" },
+		[REASON_GC] = { "waited", NULL, " for the garbage collector" },
 	};
 	const struct stack_traits *traits = &graph->traits[cause->stack];
 	bool lock = cause_is_lock(graph, cause->stack, cause->reason);
 
-	if (lock && !cause_names_its_lock(graph, cause))
+	if (cause_is_gil(graph, cause))
+		return (struct phrase){ "waited", NULL, " for the GIL" };
+	/* A runtime's lock has a name only if the runtime gave it one. */
+	if (lock && traits->primitive == PRIMITIVE_RUNTIME_LOCK)
+		return (struct phrase){ "waited", " for ", " for a lock" };
+	if (lock && cause->reason != REASON_MUTEX && !cause_names_its_lock(graph, cause))
 		return (struct phrase){ "waited", NULL, " for a lock" };
 	if (cause_purpose(graph, cause) == REASON_SLEEP)
 		return phrases[REASON_SLEEP];
@@ -139,11 +181,11 @@ char *word_wait(const struct wait_graph *graph, const struct cause *cause, uint6
 {
 	struct phrase phrase = phrase_of(graph, cause);
 	char *text = xstrdup(phrase.verb);
+	AUTO_FREE char *object = word_object(graph->recording->catalog, cause->object);
 
 	append_time(&text, ns);
-	if (cause->object && phrase.with_object)
-		text_append(&text, "%s%s", phrase.with_object,
-			    catalog_object_text(graph->recording->catalog, cause->object));
+	if (object && phrase.with_object)
+		text_append(&text, "%s%s", phrase.with_object, object);
 	else
 		text_append(&text, "%s", phrase.without_object);
 	append_function(&text, graph, cause->stack);
@@ -328,14 +370,6 @@ char *word_chain(const struct story *story, const struct story_node *node)
 
 	text_append(&text, " %s", deed);
 	append_causes(&text, story, node, story_root(story)->ns);
-	return text;
-}
-
-char *word_sequel(const struct story *story, const struct story_node *link, uint64_t whole_ns)
-{
-	char *text = word_ending(story, link);
-
-	append_causes(&text, story, link, whole_ns);
 	return text;
 }
 

@@ -10,6 +10,11 @@ char *word_thread(const struct recording *recording, thread_index index, string_
 /* "psql (tid 12, not recorded)" for a task outside the target. */
 char *word_task(const struct recording *recording, const struct task *task);
 
+/* Its name without any address; NULL if it has none. */
+char *word_object(const struct catalog *catalog, object_id id);
+/* "tcp 10.0.0.2:5432", of that endpoint or of a connection to it. */
+char *word_upstream(const struct catalog *catalog, object_id id);
+
 /* "waited 80.0 ms for lock cache_lock in read_cache"; without the time if that is 0. */
 char *word_wait(const struct wait_graph *graph, const struct cause *cause, uint64_t ns);
 /* Of a node that has a wait: "released by holder (tid 12)", "ended by its timeout"; "" if nothing
@@ -21,8 +26,6 @@ char *word_deed(const struct story *story, const struct story_node *node, uint64
 char *word_subject(const struct story *story, const struct story_node *node);
 /* The way from `node` to its main cause: "request waited ..., released by holder, which ...". */
 char *word_chain(const struct story *story, const struct story_node *node);
-/* The same from "released by" on, with the cause as a share of whole_ns. */
-char *word_sequel(const struct story *story, const struct story_node *link, uint64_t whole_ns);
 
 /* One word of a shell command. */
 char *word_quoted(const char *argument);

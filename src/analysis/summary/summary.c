@@ -159,7 +159,17 @@ void summary_init(struct summary *summary, const struct wait_graph *graph,
 	spans_init(&summary->spans, graph);
 	requests_init(&summary->requests, graph);
 	stalls_init(&summary->stalls, graph);
+	launched_init(&summary->launch, graph);
 	summary->stacks = quality_of(summary);
+}
+
+bool summary_serves(const struct summary *summary)
+{
+	uint64_t count = 0;
+
+	vec_for_each(stats, &summary->requests.list)
+		count += stats->role == REQUEST_SERVED ? stats->count : 0;
+	return count > summary->graph->recording->recorded_ns / NS_PER_S + 1;
 }
 
 void summary_deinit(struct summary *summary)
@@ -175,4 +185,5 @@ void summary_deinit(struct summary *summary)
 	spans_deinit(&summary->spans);
 	requests_deinit(&summary->requests);
 	stalls_deinit(&summary->stalls);
+	launched_deinit(&summary->launch);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/graph/deadlocks.h"
+#include "analysis/graph/launched.h"
 #include "analysis/summary/cpu_tables.h"
 #include "analysis/summary/locks.h"
 #include "analysis/summary/requests.h"
@@ -45,6 +46,7 @@ struct summary {
 	struct spans spans;
 	struct requests requests;
 	struct stalls stalls;
+	struct launched launch;
 	struct stack_quality stacks;
 	struct overhead_summary overhead;
 };
@@ -53,6 +55,9 @@ struct summary {
 void summary_init(struct summary *summary, const struct wait_graph *graph,
 		  const struct idle_rule *idle, const struct filter *filter);
 void summary_deinit(struct summary *summary);
+
+/* Whether serving requests is the program's job, and not the odd health check beside it. */
+bool summary_serves(const struct summary *summary);
 
 /* Thread time that is not idle. */
 static inline uint64_t summary_active_ns(const struct summary *summary)

@@ -28,8 +28,8 @@ static void put_finding(FILE *out, const struct finding *finding, bool first, ui
 		fprintf(out,
 			"<button class=\"link\" data-lane=\"%u\" data-from=\"%" PRIu64
 			"\" data-to=\"%" PRIu64 "\">Show in the timeline</button>",
-			finding->thread, MAX(finding->from_ns, start_ns) - start_ns,
-			MAX(finding->to_ns, start_ns) - start_ns);
+			finding->thread, MAX(finding->interval.from_ns, start_ns) - start_ns,
+			MAX(finding->interval.to_ns, start_ns) - start_ns);
 	fputs("</li>", out);
 }
 

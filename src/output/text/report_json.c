@@ -72,9 +72,35 @@ static void put_findings(struct json *json, const struct findings *findings)
 			json_string(json, NULL, *line);
 		json_end_array(json);
 		json_string(json, "command", finding->command ?: "");
+		if (finding->gain.measure) {
+			json_begin_object(json, "gain");
+			json_string(json, "measure", finding->gain.measure);
+			json_uint(json, "now_ns", finding->gain.now_ns);
+			json_uint(json, "without_ns", finding->gain.without_ns);
+			json_end_object(json);
+		}
 		json_end_object(json);
 	}
 	json_end_array(json);
+}
+
+static void put_launch(struct writer *writer)
+{
+	const struct launched *launch = &writer->summary->launch;
+	struct json *json = &writer->json;
+
+	json_begin_object(json, "launch");
+	json_uint(json, "duration_ns", launch->interval.to_ns - launch->interval.from_ns);
+	json_double(json, "parallelism", launch->parallelism);
+	json_begin_array(json, "critical_path");
+	vec_for_each(program, &launch->programs) {
+		json_begin_object(json, NULL);
+		json_name(json, "name", &writer->labels, program->name);
+		json_uint(json, "total_ns", program->ns);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_end_object(json);
 }
 
 static void put_threads(struct writer *writer)
@@ -122,6 +148,9 @@ static void put_waits(struct writer *writer, const char *key, const wait_groups 
 		json_wait_object(&writer->json, &writer->labels, group->object);
 		put_amounts(json, group);
 		json_bool(json, "idle", group->idle);
+		json_string(json, "rule",
+			    idle_rule_name(writer->summary->selection.idle, writer->summary->graph,
+					   group->longest, group->stack, group->idle));
 		json_uint(json, "delay_ns", group_delay_ns(group));
 		json_uint(json, "blocked_ns", group->blocked_ns);
 		json_uint(json, "runnable_ns", group->runnable_ns);
@@ -432,6 +461,8 @@ void report_print_json(FILE *out, const struct summary *summary, const struct fi
 	json_begin_object(&writer.json, NULL);
 	put_recording(&writer);
 	put_findings(&writer.json, findings);
+	if (summary->launch.thread != NO_THREAD)
+		put_launch(&writer);
 	put_threads(&writer);
 	put_waits(&writer, "waits", &summary->waits.waits, true);
 	report_put_tasks(&writer.json, &writer.labels, &summary->tasks);

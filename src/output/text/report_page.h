@@ -1,7 +1,7 @@
 /* What the sections of the text report share. */
 #pragma once
 
-#include "analysis/summary/summary.h"
+#include "analysis/findings/findings.h"
 #include "output/labels.h"
 #include "output/text/table.h"
 #include "output/view_options.h"
@@ -11,6 +11,7 @@ struct page {
 	const struct summary *summary;
 	const struct recording *recording;
 	const struct view_options *options;
+	const struct findings *findings;
 };
 
 static inline const char *page_text(const struct page *page, string_id text)
@@ -33,6 +34,13 @@ void page_threads_cell(const struct page *page, struct table *table,
 /* Accounts for the rows that a table left out, if any. */
 void page_rest(const struct page *page, size_t count, uint64_t ns);
 
+void report_print_screen(struct page page);
+
+void report_print_title(const struct page *page);
+void report_print_requests(const struct page *page);
+void report_print_spans(const struct page *page);
+void report_print_cpu(const struct page *page);
+void report_print_counters(const struct page *page);
 void report_print_threads(const struct page *page);
 void report_print_waits(const struct page *page);
 void report_print_pauses(const struct page *page);

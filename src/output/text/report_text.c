@@ -1,11 +1,12 @@
 #include "analysis/findings/wording.h"
+#include "output/text/finding_text.h"
 #include "output/text/report.h"
 #include "output/text/report_page.h"
 #include "output/text/report_tasks.h"
 
 enum {
 	TARGET_LENGTH_MAX = 50,
-	CPU_ROWS = 5,
+	CPU_ROWS = 3,
 	SPAN_STACK_ROWS = 4,
 	FUNCTION_ROWS = 8,
 };
@@ -18,7 +19,7 @@ static const char *without_folder(const char *target)
 	return slash ? slash + 1 : target;
 }
 
-static void print_title(const struct page *page)
+void report_print_title(const struct page *page)
 {
 	const struct recording *recording = page->recording;
 	const struct record_info *info = &recording->sources.items[0].info;
@@ -38,22 +39,17 @@ static void print_title(const struct page *page)
 			   recording->many_hosts ? "" : page_text(page, info->host));
 }
 
-static void print_findings(const struct page *page, const struct findings *findings)
+static void print_findings(const struct page *page)
 {
-	const struct terminal *terminal = &page->terminal;
+	vec_for_each(finding, &page->findings->list) {
+		AUTO_FREE char *number =
+			xasprintf("%td. ", finding - page->findings->list.items + 1);
 
-	if (findings->list.count)
-		terminal_heading(terminal, "Findings", NULL);
-	vec_for_each(finding, &findings->list) {
-		AUTO_FREE char *number = xasprintf("%3td. ", finding - findings->list.items + 1);
-
-		terminal_paragraph(terminal, finding->alarming ? STYLE_WARNING : STYLE_BOLD, number,
-				   "%s", finding->title);
-		vec_for_each(line, &finding->evidence)
-			terminal_paragraph(terminal, STYLE_PLAIN, "     ", "%s", *line);
+		terminal_end_line(&page->terminal);
+		finding_print(&page->terminal, finding, number);
 		if (finding->command) {
-			terminal_print(terminal, STYLE_COMMAND, "     $ %s", finding->command);
-			terminal_end_line(terminal);
+			terminal_print(&page->terminal, STYLE_COMMAND, "   $ %s", finding->command);
+			terminal_end_line(&page->terminal);
 		}
 	}
 }
@@ -94,7 +90,7 @@ static void print_span_stacks(const struct page *page, const struct span_stats *
 	table_finish(&table);
 }
 
-static void print_spans(const struct page *page)
+void report_print_spans(const struct page *page)
 {
 	const struct spans *spans = &page->summary->spans;
 
@@ -124,7 +120,7 @@ static void print_spans(const struct page *page)
 		print_span_stacks(page, stats);
 }
 
-static void print_cpu(const struct page *page)
+void report_print_cpu(const struct page *page)
 {
 	const struct cpu_tables *cpu = &page->summary->cpu;
 	size_t shown = page_rows(page, cpu->stacks.count, CPU_ROWS);
@@ -176,7 +172,7 @@ static bool stands_out(const struct page *page, const struct cpu_group *group)
 	return false;
 }
 
-static void print_counters(const struct page *page)
+void report_print_counters(const struct page *page)
 {
 	const struct recording *recording = page->recording;
 	const struct cpu_tables *cpu = &page->summary->cpu;
@@ -292,21 +288,27 @@ static void print_recording(const struct page *page)
 	if (recording->has_overhead)
 		print_overhead(page);
 	vec_for_each(note, &recording->notes)
-		terminal_paragraph(terminal, note->warning ? STYLE_WARNING : STYLE_PLAIN,
-				   note->warning ? "  Warning   " : "  Note      ", "%s",
-				   page_text(page, note->text));
+		if (!note->warning)
+			terminal_paragraph(terminal, STYLE_PLAIN, "  Note      ", "%s",
+					   page_text(page, note->text));
 }
 
 void report_print_text(FILE *out, const struct summary *summary, const struct findings *findings,
 		       const struct view_options *options)
 {
-	const struct page page = { terminal_of(out), summary, summary->graph->recording, options };
+	const struct page page = { terminal_of(out), summary, summary->graph->recording, options,
+				   findings };
 
-	print_title(&page);
+	if (!options->all) {
+		report_print_screen(page);
+		return;
+	}
+	report_print_title(&page);
 	if (summary->threads.count) {
-		print_findings(&page, findings);
+		print_findings(&page);
+		report_print_requests(&page);
 		report_print_threads(&page);
-		print_spans(&page);
+		report_print_spans(&page);
 		report_print_waits(&page);
 		report_print_tasks(&page);
 		report_print_locks(&page);
@@ -314,8 +316,8 @@ void report_print_text(FILE *out, const struct summary *summary, const struct fi
 		report_print_reasons(&page);
 		report_print_objects(&page);
 		report_print_run_queue(&page);
-		print_cpu(&page);
-		print_counters(&page);
+		report_print_cpu(&page);
+		report_print_counters(&page);
 		report_print_histogram(&page);
 	}
 	print_recording(&page);

@@ -10,6 +10,7 @@ enum {
 	GAP_WIDTH = 2,
 	/* A last cell that would have to wrap in less room goes under its row. */
 	WRAPPING_ROOM = 40,
+	CLIPPING_ROOM = 8,
 	UNDER_ROW_INDENT = 6,
 };
 
@@ -119,7 +120,7 @@ static void print_cell(const struct terminal *terminal, const struct table_cell 
 
 static bool is_cramped(const struct terminal *terminal, const struct table_cell *cell, size_t start)
 {
-	return terminal->width && !cell->is_bar &&
+	return terminal->width && !terminal->clips && !cell->is_bar &&
 	       start + MIN(cell_width(cell), WRAPPING_ROOM) > terminal->width;
 }
 
@@ -139,6 +140,12 @@ static void print_row(const struct table *table, const struct table_cell *cells,
 
 			if (table->right_aligned.items[i])
 				start += widths[i] - width;
+			/* On one screen, the columns that do not fit are left out. */
+			if (terminal->clips &&
+			    column_start + (i == columns - 1 && !cells[i].is_bar ? CLIPPING_ROOM
+										 : widths[i]) >
+				    terminal->width)
+				break;
 			if (i == columns - 1 && is_cramped(terminal, &cells[i], start)) {
 				if (printed)
 					terminal_end_line(terminal);
@@ -146,6 +153,10 @@ static void print_row(const struct table *table, const struct table_cell *cells,
 				start = UNDER_ROW_INDENT;
 			}
 			fprintf(terminal->out, "%*s", (int)(start - printed), "");
+			if (i == columns - 1 && !cells[i].is_bar && terminal->clips) {
+				terminal_clip(terminal, cells[i].style, start, cells[i].text);
+				return;
+			}
 			if (i == columns - 1 && !cells[i].is_bar) {
 				terminal_wrap(terminal, cells[i].style, start, terminal->width,
 					      cells[i].text);

@@ -16,6 +16,8 @@
 enum {
 	PROSE_WIDTH = 100,
 	NARROWEST_TEXT = 24,
+	LEAST_HEIGHT = 24,
+	USUAL_HEIGHT = 40,
 };
 
 static const char *variable(const char *name)
@@ -39,6 +41,17 @@ struct terminal terminal_of(FILE *out)
 	terminal.colour = !variable("NO_COLOR") && strcmp(variable("TERM") ?: "", "dumb") != 0;
 	terminal.width =
 		!ioctl(fileno(out), TIOCGWINSZ, &size) && size.ws_col ? size.ws_col : PROSE_WIDTH;
+	terminal.height = size.ws_row;
+	return terminal;
+}
+
+struct terminal terminal_as_screen(struct terminal terminal)
+{
+	size_t columns = strtoul(variable("COLUMNS") ?: "0", NULL, 10);
+
+	terminal.width = terminal.width ?: columns ?: PROSE_WIDTH;
+	terminal.height = terminal.height ? MAX(terminal.height, LEAST_HEIGHT) : USUAL_HEIGHT;
+	terminal.clips = true;
 	return terminal;
 }
 
@@ -129,7 +142,9 @@ void terminal_heading(const struct terminal *terminal, const char *title, const 
 {
 	terminal_end_line(terminal);
 	terminal_print(terminal, STYLE_BOLD, "%s", title);
-	if (remark)
+	if (remark &&
+	    (!terminal->clips ||
+	     display_width(title) + display_width(remark) + strlen(" ()") <= terminal->width))
 		terminal_print(terminal, STYLE_DIM, " (%s)", remark);
 	terminal_end_line(terminal);
 }
@@ -168,6 +183,36 @@ static size_t fitting_length(const char *text, size_t room)
 	return length;
 }
 
+/* The bytes of as many characters as fit. */
+static size_t clipped_length(const char *text, size_t room)
+{
+	size_t length = 0;
+
+	for (size_t width = 0, size; text[length]; length += size) {
+		for (size = 1; (text[length + size] & 0xc0) == 0x80;)
+			size++;
+		width += width_of(text + length, size);
+		if (length && width > room)
+			break;
+	}
+	return length;
+}
+
+void terminal_clip(const struct terminal *terminal, enum style style, size_t indent,
+		   const char *printable)
+{
+	size_t room = terminal->width - MIN(indent, terminal->width);
+
+	if (display_width(printable) <= room) {
+		put_styled(terminal, style, printable, strlen(printable));
+	} else if (room > strlen("...")) {
+		put_styled(terminal, style, printable,
+			   clipped_length(printable, room - strlen("...")));
+		put_styled(terminal, style, "...", strlen("..."));
+	}
+	terminal_end_line(terminal);
+}
+
 void terminal_wrap(const struct terminal *terminal, enum style style, size_t indent, size_t width,
 		   const char *printable)
 {
@@ -176,6 +221,8 @@ void terminal_wrap(const struct terminal *terminal, enum style style, size_t ind
 	for (;;) {
 		size_t length = fitting_length(printable, room);
 
+		if (terminal->clips)
+			length = MIN(length, clipped_length(printable, room));
 		put_styled(terminal, style, printable, length);
 		terminal_end_line(terminal);
 		printable += length + strspn(printable + length, " ");

@@ -21,12 +21,17 @@ enum style {
 
 struct terminal {
 	FILE *out;
-	size_t width; /* in columns; 0 for a file or a pipe */
-	bool colour;  /* only on a terminal, and not under NO_COLOR or TERM=dumb */
-	bool unicode; /* the locale is UTF-8, so bars may use block characters */
+	size_t width;  /* in columns; 0 for a file or a pipe */
+	size_t height; /* in lines; likewise */
+	bool clips;    /* a table's last cell is cut off at the width, and does not wrap */
+	bool colour;   /* only on a terminal, and not under NO_COLOR or TERM=dumb */
+	bool unicode;  /* the locale is UTF-8, so bars may use block characters */
 };
 
 struct terminal terminal_of(FILE *out);
+
+/* For output that must fit one screen. A file or a pipe gets a usual size, or that in $COLUMNS. */
+struct terminal terminal_as_screen(struct terminal terminal);
 
 enum style state_style(enum state state);
 
@@ -47,4 +52,7 @@ void terminal_paragraph(const struct terminal *terminal, enum style style, const
 			const char *format, ...) __attribute__((format(printf, 4, 5)));
 /* Ends a line whose first `indent` columns are taken, going on at that column after a break. */
 void terminal_wrap(const struct terminal *terminal, enum style style, size_t indent, size_t width,
+		   const char *printable);
+/* The same on one line, cut off at the terminal's width. */
+void terminal_clip(const struct terminal *terminal, enum style style, size_t indent,
 		   const char *printable);

@@ -3,13 +3,15 @@
 
 #include <stdio.h>
 
+#include "analysis/findings/finding.h"
 #include "analysis/findings/question.h"
 #include "analysis/graph/critical_path.h"
 #include "output/view_options.h"
 
 struct answer {
 	const struct wait_graph *graph;
-	const struct input *input; /* for the commands that the text suggests */
+	const struct input *input;     /* for the commands that the text suggests */
+	const struct finding *finding; /* that is being explained, or NULL */
 	struct question question;
 	struct critical_path path;
 };

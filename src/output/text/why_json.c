@@ -94,6 +94,8 @@ void why_print_json(FILE *out, const struct answer *answer)
 
 	json_begin_object(&writer.json, NULL);
 	put_place(&writer, answer->question.interval, answer->question.thread, 0);
+	if (answer->finding)
+		json_string(&writer.json, "finding", answer->finding->title);
 	json_begin_array(&writer.json, "path");
 	vec_for_each(segment, &answer->path.segments)
 		put_segment(&writer, segment);

@@ -2,7 +2,7 @@
 #include "analysis/findings/wording.h"
 #include "analysis/graph/deadlocks.h"
 #include "analysis/scan/filter.h"
-#include "output/text/terminal.h"
+#include "output/text/finding_text.h"
 #include "output/text/why.h"
 
 enum {
@@ -40,6 +40,7 @@ static void print_question(const struct printer *printer)
 	AUTO_FREE char *what = question->kind == QUESTION_SPAN
 				       ? word_call(recording, question->call)
 			       : question->kind == QUESTION_WAIT ? xstrdup("The longest wait, of")
+			       : question->kind == QUESTION_FINDING ? xstrdup("It shows best in")
 			       : question->kind == QUESTION_RANGE
 				       ? xstrdup("The time of")
 				       : xstrdup("No wait to explain, so all the time of");
@@ -290,8 +291,8 @@ static void print_hints(const struct printer *printer)
 {
 	const struct question *question = &printer->answer->question;
 	const struct input *input = printer->answer->input;
-	AUTO_FREE char *command =
-		word_filtered_command(input, printer->graph->recording, "why", "--no-idle");
+	AUTO_FREE char *command = word_filtered_command(input, printer->graph->recording, "why",
+							"--longest --no-idle");
 
 	if (!filter_has_state(&input->filter, STATE_BLOCKED))
 		text_append(&command, " --state runnable");
@@ -323,9 +324,14 @@ void why_print_text(FILE *out, const struct answer *answer, const struct view_op
 	story_add(&printer.story, &answer->path, 1);
 	story_finish(&printer.story);
 	deadlocks_init(&printer.deadlocks, answer->graph, true);
+	if (answer->finding) {
+		finding_print(&printer.terminal, answer->finding, "");
+		terminal_end_line(&printer.terminal);
+	}
 	print_question(&printer);
 	if (story_root(&printer.story)->first_child) {
-		print_gist(&printer);
+		if (!answer->finding)
+			print_gist(&printer);
 		terminal_heading(&printer.terminal, "Critical path",
 				 "under each wait, what the other thread did meanwhile");
 		print_children(&printer, story_root(&printer.story), 0);

@@ -1,0 +1,248 @@
+#include "analysis/findings/delay.h"
+
+/* Nobody minds less than this in a command, or in a whole recording. */
+#define NOTICEABLE_NS (100 * NS_PER_MS)
+/* A single slow moment is a problem from this length on. A shorter one has to come again. */
+#define OUTLIER_NS (250 * NS_PER_MS)
+
+enum {
+	TYPICAL_DIVISOR = 3, /* of the median, or of a command's duration */
+	SLOW_FACTOR = 3,     /* times the median */
+	EPISODES = 3,
+	TAIL_OF_RECORDING_DIVISOR = 20,
+	TAIL_OF_ALL_DIVISOR = 10,
+	THREAD_TIME_DIVISOR = 5, /* of the time that is not idle, and of the recording */
+	/* Whoever names a function cares for shorter times than a request's client does. */
+	SPAN_DIVISOR = 4,
+};
+
+struct weighted {
+	uint64_t ns;
+	double weight;
+};
+
+static int compare_weighted(const void *left, const void *right)
+{
+	return COMPARE(((const struct weighted *)left)->ns, ((const struct weighted *)right)->ns);
+}
+
+/* Of the instances' lengths, each less its saving if there are any. */
+static uint64_t percentile_ns(const struct subject *subject, const uint64_t *savings_ns,
+			      unsigned percent)
+{
+	size_t count = subject->instances.count, at = 0;
+	AUTO_FREE struct weighted *all = xcalloc(count, sizeof(*all));
+	double left = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct instance *instance = &subject->instances.items[i];
+
+		all[i].ns = instance->ns - MIN(instance->ns, savings_ns ? savings_ns[i] : 0);
+		all[i].weight = instance->weight;
+		left += instance->weight * percent / 100;
+	}
+	qsort(all, count, sizeof(*all), compare_weighted);
+	for (; at < count - 1 && left > all[at].weight; at++)
+		left -= all[at].weight;
+	return all[at].ns;
+}
+
+/* The instances are a sample, so they give the proportion and the exact figure the size. */
+static struct gain gain_at(const struct delay *delay, const char *measure, unsigned percent,
+			   uint64_t exact_ns)
+{
+	uint64_t sampled_ns = percentile_ns(delay->subject, NULL, percent);
+	uint64_t without_ns = percentile_ns(delay->subject, delay->instance_ns, percent);
+	uint64_t now_ns = exact_ns ?: sampled_ns;
+
+	return (struct gain){ measure, now_ns, proportion(now_ns, without_ns, sampled_ns) };
+}
+
+static uint64_t least_ns(const struct delay *delay, uint32_t ms)
+{
+	return ms * NS_PER_MS / (delay->subject->kind == SUBJECT_SPAN ? SPAN_DIVISOR : 1);
+}
+
+bool delay_concerns(const struct delay *delay, size_t instance)
+{
+	return delay->verdict != DELAY_TAIL ||
+	       (delay->instance_ns[instance] >= least_ns(delay, delay->kind->slow_ms) &&
+		delay->subject->instances.items[instance].ns / SLOW_FACTOR >=
+			delay->subject->p50_ns);
+}
+
+static void set_verdict(struct delay *delay, enum delay_verdict verdict)
+{
+	double count = 0, ns = 0, whole_ns = 0;
+
+	delay->verdict = verdict;
+	delay->max_ns = 0;
+	for (size_t i = 0; i < delay->subject->instances.count; i++) {
+		const struct instance *instance = &delay->subject->instances.items[i];
+
+		if (!delay_concerns(delay, i))
+			continue;
+		count += instance->weight;
+		ns += instance->weight * (double)delay->instance_ns[i];
+		whole_ns += instance->weight * (double)instance->ns;
+		delay->max_ns = MAX(delay->max_ns, instance->ns);
+	}
+	delay->count = rounded(count);
+	delay->ns = rounded(ns);
+	delay->whole_ns = rounded(whole_ns);
+}
+
+/* Whether the slow instances fall at several separate times, or one of them is very slow. */
+static bool is_more_than_a_hiccup(const struct delay *delay)
+{
+	struct interval episodes[EPISODES];
+	size_t count = 0;
+
+	for (size_t i = 0; i < delay->subject->instances.count && count < EPISODES; i++) {
+		struct interval next = delay->subject->instances.items[i].interval;
+		bool apart = true;
+
+		if (!delay_concerns(delay, i))
+			continue;
+		if (delay->instance_ns[i] >= least_ns(delay, OUTLIER_NS / NS_PER_MS))
+			return true;
+		for (size_t known = 0; known < count; known++)
+			apart &= !interval_overlap(episodes[known], next.from_ns,
+						   next.to_ns - next.from_ns);
+		if (apart)
+			episodes[count++] = next;
+	}
+	return count == EPISODES;
+}
+
+static void judge_tail(struct delay *delay, const struct summary *summary)
+{
+	uint64_t all_ns = delay->whole_ns, recorded_ns = summary->graph->recording->recorded_ns;
+	struct gain p99 = gain_at(delay, "p99", 99, delay->subject->p99_ns);
+	bool moves_p99 = p99.without_ns < p99.now_ns / 2;
+
+	set_verdict(delay, DELAY_TAIL);
+	if (delay->ns < MIN(recorded_ns / TAIL_OF_RECORDING_DIVISOR, NS_PER_S) ||
+	    (!moves_p99 && delay->ns < all_ns / TAIL_OF_ALL_DIVISOR) ||
+	    !is_more_than_a_hiccup(delay))
+		set_verdict(delay, DELAY_HARMLESS);
+	else if (moves_p99 && delay->subject->kind != SUBJECT_STALLS)
+		delay->gain = p99;
+}
+
+static bool is_kind(const struct delay *delay, const char *name)
+{
+	return !strcmp(delay->kind->name, name);
+}
+
+static bool has_busy_thread(const struct summary *summary)
+{
+	const struct recording *recording = summary->graph->recording;
+
+	vec_for_each(thread, &summary->threads) {
+		const struct totals *totals = &recording->threads.items[*thread].totals;
+
+		if (totals->ns[STATE_ON_CPU] + totals->ns[STATE_RUNNABLE] >=
+		    recording->recorded_ns / 10 * 9)
+			return true;
+	}
+	return false;
+}
+
+static bool slows_threads(const struct delay *delay, const struct summary *summary)
+{
+	uint64_t recorded_ns = summary->graph->recording->recorded_ns;
+
+	return delay->ns >= MAX(recorded_ns, delay->whole_ns) / THREAD_TIME_DIVISOR &&
+	       (!is_kind(delay, "cpu") || has_busy_thread(summary));
+}
+
+/* To compute, on all CPUs if it can, is what a command is run for. */
+static bool is_commands_work(const struct delay *delay, const struct launched *launch)
+{
+	return is_kind(delay, "cpu") ||
+	       (is_kind(delay, "run-queue") && launch->parallelism >= 0.75 * launch->cpus);
+}
+
+static void judge(struct delay *delay, const struct summary *summary)
+{
+	enum subject_kind subject = delay->subject->kind;
+	struct gain p50 = gain_at(delay, subject == SUBJECT_COMMAND ? "duration" : "p50", 50,
+				  delay->subject->p50_ns);
+
+	set_verdict(delay, DELAY_HARMLESS);
+	delay->typical_ns = p50.now_ns - p50.without_ns;
+
+	bool typical = delay->typical_ns >=
+		       MAX(least_ns(delay, delay->kind->typical_ms), p50.now_ns / TYPICAL_DIVISOR);
+
+	if (subject == SUBJECT_HANG) {
+		delay->verdict = DELAY_TYPICAL;
+	} else if (subject == SUBJECT_THREADS) {
+		delay->verdict = slows_threads(delay, summary) ? DELAY_TYPICAL : DELAY_HARMLESS;
+	} else if (subject == SUBJECT_STALLS) {
+		if (is_kind(delay, "stall"))
+			judge_tail(delay, summary);
+	} else if (subject == SUBJECT_COMMAND &&
+		   (delay->ns < NOTICEABLE_NS || is_commands_work(delay, &summary->launch))) {
+		return;
+	} else if (typical) {
+		delay->verdict = DELAY_TYPICAL;
+		delay->gain = p50;
+	} else {
+		judge_tail(delay, summary);
+	}
+}
+
+struct measuring {
+	struct delay *by_kind;
+	size_t instance;
+};
+
+static void add_step(void *context, const struct step *step)
+{
+	const struct measuring *measuring = context;
+	const struct delay_kind *kind = delay_kind_of(step);
+
+	if (!kind)
+		return;
+
+	struct delay *delay = &measuring->by_kind[kind - delay_kinds];
+
+	if (!delay->kind)
+		*delay = (struct delay){ step->subject, kind,
+					 .instance_ns = xcalloc(step->subject->instances.count,
+								sizeof(uint64_t)) };
+	delay->instance_ns[measuring->instance] += step->ns;
+}
+
+static int compare_delays(const void *left, const void *right)
+{
+	const struct delay *a = left, *b = right;
+
+	return COMPARE(b->ns, a->ns) ?: COMPARE(a->kind, b->kind);
+}
+
+void delays_measure(delay_vec *delays, struct stepper *stepper, const struct summary *summary,
+		    const struct subject *subject)
+{
+	AUTO_FREE struct delay *by_kind = xcalloc(delay_kind_count, sizeof(*by_kind));
+
+	for (size_t i = 0; i < subject->instances.count; i++)
+		steps_each(stepper, subject, &subject->instances.items[i], add_step,
+			   &(struct measuring){ by_kind, i });
+	for (size_t i = 0; i < delay_kind_count; i++)
+		if (by_kind[i].kind)
+			judge(&by_kind[i], summary);
+	qsort(by_kind, delay_kind_count, sizeof(*by_kind), compare_delays);
+	for (size_t i = 0; i < delay_kind_count; i++)
+		if (by_kind[i].kind)
+			vec_push(delays, by_kind[i]);
+}
+
+void delays_deinit(delay_vec *delays)
+{
+	vec_for_each(delay, delays)
+		free(delay->instance_ns);
+	vec_deinit(delays);
+}

@@ -1,0 +1,191 @@
+#include "analysis/findings/explanation.h"
+
+#include "analysis/findings/wording.h"
+
+enum {
+	WORST_INSTANCES_MAX = 32
+};
+
+/* Connections to one endpoint are one. */
+static uint64_t key_of_upstream(const struct catalog *catalog, object_id upstream)
+{
+	AUTO_FREE char *text = upstream ? word_upstream(catalog, upstream) : NULL;
+
+	return text ? hash_string(text) : 0;
+}
+
+static struct site *site_of(struct sites *sites, const struct wait_graph *graph,
+			    const struct activity *activity)
+{
+	const struct catalog *catalog = graph->recording->catalog;
+	uint64_t who = key_of_family(catalog_string(catalog, activity_name(graph, activity)));
+	uint64_t what = key_of_two(activity->state, activity->cause.reason);
+
+	if (activity->state == STATE_BLOCKED) {
+		/* The catalog keeps each name once. */
+		what = hash_mix(what, (uintptr_t)word_function(graph, activity->cause.stack));
+		what = hash_mix(what, key_of_upstream(catalog, activity->upstream));
+	}
+	return keyed_item(&sites->list, &sites->index, who, what);
+}
+
+void sites_add(struct sites *sites, const struct wait_graph *graph, const struct activity *activity,
+	       uint64_t ns)
+{
+	if (!activity_is_known(activity) || !ns)
+		return;
+
+	struct site *site = site_of(sites, graph, activity);
+	stack_id place = graph_place(graph, activity->cause.stack);
+
+	if (site->ns) {
+		site->several_threads |= site->at.thread != activity->thread;
+		site->several_names |=
+			activity_name(graph, &site->at) != activity_name(graph, activity);
+		site->several_objects |= site->at.cause.object != activity->cause.object;
+	}
+	if (ns > site->longest_ns) {
+		site->longest_ns = ns;
+		site->at = *activity;
+	}
+	site->ns += ns;
+	if (activity->state == STATE_ON_CPU && place)
+		map_put(&site->cpu_stacks, place, map_get(&site->cpu_stacks, place) + ns);
+}
+
+/* The deepest stack that more than half of the time lies in, or else the heaviest. */
+static stack_id common_stack(const struct wait_graph *graph, const struct map *stacks)
+{
+	const struct catalog *catalog = graph->recording->catalog;
+	CLEANUP(map_deinit) struct map inside = { 0 };
+	struct map_entry heaviest = { 0 };
+	uint64_t all_ns = 0;
+	stack_id deepest = 0;
+
+	map_for_each(entry, stacks) {
+		all_ns += entry->value;
+		heaviest = entry->value > heaviest.value ? *entry : heaviest;
+		for (stack_id at = entry->key; at; at = catalog_stack(catalog, at).caller) {
+			stack_id named = graph->traits[at].by_name;
+
+			map_put(&inside, named, map_get(&inside, named) + entry->value);
+		}
+	}
+	map_for_each(entry, &inside)
+		if (entry->value > all_ns / 2 &&
+		    graph->traits[entry->key].depth > graph->traits[deepest].depth)
+			deepest = entry->key;
+	return deepest ?: heaviest.key;
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+	const struct site *a = left, *b = right;
+
+	return COMPARE(b->ns, a->ns) ?: COMPARE(a->at.thread, b->at.thread) ?:
+	       COMPARE(a->at.cause.stack, b->at.cause.stack);
+}
+
+void sites_finish(struct sites *sites, const struct wait_graph *graph)
+{
+	vec_for_each(site, &sites->list)
+		if (site->at.state == STATE_ON_CPU)
+			site->at.cause.stack = common_stack(graph, &site->cpu_stacks);
+	vec_sort(&sites->list, compare_sites);
+}
+
+void sites_deinit(struct sites *sites)
+{
+	vec_for_each(site, &sites->list)
+		map_deinit(&site->cpu_stacks);
+	vec_deinit(&sites->list);
+	key_index_deinit(&sites->index);
+}
+
+static void add_step(void *context, const struct step *step)
+{
+	struct explanation *explanation = context;
+	const struct wait_graph *graph = step->summary->graph;
+	uint64_t ns = scaled(step->ns, step->instance->weight);
+
+	if (delay_kind_of(step) != explanation->delay->kind)
+		return;
+	sites_add(&explanation->waiters, graph, &step->waiter, ns);
+	/* A thread that waits for work holds nothing: it took its turn later. */
+	if (!step->holder.idle)
+		sites_add(&explanation->holders, graph, &step->holder, ns);
+	if (!step->contention || (step->holder.thread != NO_THREAD && !step->end.idle))
+		sites_add(&explanation->ends, graph, &step->end, ns);
+	if (step->pause &&
+	    (!explanation->pause || step->pause->duration_ns > explanation->pause->duration_ns))
+		explanation->pause = step->pause;
+}
+
+void explanation_init(struct explanation *explanation, struct stepper *stepper,
+		      const struct summary *summary, const struct delay *delay)
+{
+	const struct instance *instances = delay->subject->instances.items;
+	size_t worst = 0;
+
+	*explanation = (struct explanation){ .summary = summary, .delay = delay };
+	for (size_t i = 0; i < delay->subject->instances.count; i++) {
+		if (!delay->instance_ns[i] || !delay_concerns(delay, i))
+			continue;
+		steps_each(stepper, delay->subject, &instances[i], add_step, explanation);
+		if (!explanation->worst || delay->instance_ns[i] >= delay->instance_ns[worst]) {
+			worst = i;
+			explanation->worst = &instances[i];
+		}
+	}
+	sites_finish(&explanation->waiters, summary->graph);
+	sites_finish(&explanation->holders, summary->graph);
+	sites_finish(&explanation->ends, summary->graph);
+}
+
+void explanation_deinit(struct explanation *explanation)
+{
+	sites_deinit(&explanation->waiters);
+	sites_deinit(&explanation->holders);
+	sites_deinit(&explanation->ends);
+}
+
+static void add_rivals(struct sites *rivals, const struct wait_graph *graph,
+		       const struct instance *instance)
+{
+	const struct thread *threads = graph->recording->threads.items;
+
+	for (thread_index thread = 0; thread < graph_thread_count(graph); thread++) {
+		const struct lane *lane = graph_lane(graph, thread);
+
+		if (thread == instance->thread ||
+		    threads[thread].pid != threads[instance->thread].pid)
+			continue;
+		for (size_t i = lane_sample_at(lane, instance->interval.from_ns);
+		     i < lane->samples.count &&
+		     lane->samples.items[i].time_ns < instance->interval.to_ns;
+		     i++) {
+			const struct sample *sample = &lane->samples.items[i];
+
+			if (sample->state == STATE_ON_CPU && !sample->made_up)
+				sites_add(rivals, graph,
+					  &(struct activity){ thread, sample->comm, STATE_ON_CPU,
+							      .cause.stack = sample->stack },
+					  sample->weight_ns);
+		}
+	}
+}
+
+void explanation_find_rivals(const struct explanation *explanation, struct sites *rivals)
+{
+	const struct delay *delay = explanation->delay;
+	size_t left = WORST_INSTANCES_MAX;
+
+	for (size_t i = delay->subject->instances.count; i-- > 0 && left;) {
+		if (!delay->instance_ns[i])
+			continue;
+		add_rivals(rivals, explanation->summary->graph,
+			   &delay->subject->instances.items[i]);
+		left--;
+	}
+	sites_finish(rivals, explanation->summary->graph);
+}

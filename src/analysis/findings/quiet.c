@@ -1,0 +1,151 @@
+/* The verdict where no problem was found, with the figures that it rests on. */
+#include "analysis/findings/site_wording.h"
+#include "analysis/findings/suggestion.h"
+#include "analysis/findings/wording.h"
+#include "analysis/findings/writers.h"
+
+enum {
+	DELAYS_MAX = 2,
+	/* Threads that work for less than this share of the recording have shown nothing. */
+	NO_WORK_DIVISOR = 1000,
+};
+
+static char *word_figures(const char *what, uint64_t count, uint64_t p50_ns, uint64_t p99_ns)
+{
+	return xasprintf("Nothing is wrong: %s %s took %s (median), and 99%% at most %s.",
+			 format_count(count).text, what, format_duration(p50_ns).text,
+			 format_duration(p99_ns).text);
+}
+
+static bool saw_work(const struct summary *summary)
+{
+	return summary_active_ns(summary) >
+	       summary->graph->recording->recorded_ns / NO_WORK_DIVISOR;
+}
+
+/* NULL if the recording cannot tell. */
+static char *word_verdict(const struct writer *writer, const struct subject **judged,
+			  const delay_vec *delays)
+{
+	const struct summary *summary = writer->summary;
+
+	vec_for_each(delay, delays) {
+		const struct subject *subject = *judged = delay->subject;
+
+		if (subject->kind == SUBJECT_COMMAND)
+			return xasprintf(
+				"Nothing is wrong: the command took %s, and no wait holds it up.",
+				format_duration(subject->p50_ns).text);
+		if (subject->p50_ns) {
+			AUTO_FREE char *what = word_instances(writer, subject);
+
+			return word_figures(what, subject->count, subject->p50_ns, subject->p99_ns);
+		}
+	}
+	*judged = NULL;
+	vec_for_each(stats, &summary->requests.list) {
+		if (stats->count && !filter_names_threads(summary->selection.filter)) {
+			AUTO_FREE char *what = word_instances(
+				writer,
+				&(struct subject){ stats->role == REQUEST_SERVED ? SUBJECT_SERVED
+										 : SUBJECT_MADE,
+						   .requests = stats });
+
+			return word_figures(what, stats->count, stats->p50_ns, stats->p99_ns);
+		}
+	}
+	if (!saw_work(summary))
+		return NULL;
+	return xasprintf(
+		"Nothing is wrong that threads can show: they were busy for %s, and %s idle.",
+		format_duration(summary_active_ns(summary)).text,
+		format_share(summary->all_idle_ns, totals_sum(&summary->totals)).text);
+}
+
+static void say_delay(const struct writer *writer, struct finding *finding,
+		      const struct delay *delay, bool with_stack)
+{
+	CLEANUP(explanation_deinit) struct explanation explanation = { 0 };
+
+	explanation_init(&explanation, writer->stepper, writer->summary, delay);
+
+	const struct sites *sites = explanation.ends.list.count && !explanation.holders.list.count
+					    ? &explanation.ends
+					    : &explanation.waiters;
+
+	if (!sites->list.count)
+		return;
+
+	AUTO_FREE char *deed = word_site(writer->graph, sites->list.items);
+
+	finding_say(finding, "%s of the %s is spent %s; most of all, %s.",
+		    format_share(delay->ns, delay->whole_ns).text,
+		    delay->subject->kind == SUBJECT_THREADS ? "busy time" : "time",
+		    strcmp(delay->kind->name, "upstream") ? delay->kind->spent : "upstream", deed);
+	if (with_stack)
+		say_stack(finding, writer->graph, sites->list.items[0].at.cause.stack);
+	if (finding->thread == NO_THREAD)
+		point_at_worst(writer, finding, &explanation);
+}
+
+/* The greatest delay of the subject, and its greatest that is not about a CPU. */
+static void say_delays(const struct writer *writer, struct finding *finding,
+		       const delay_vec *delays, const struct subject *subject)
+{
+	size_t said = 0;
+
+	vec_for_each(delay, delays) {
+		bool blocks =
+			strcmp(delay->kind->name, "cpu") && strcmp(delay->kind->name, "run-queue");
+
+		if (delay->subject != subject || said == DELAYS_MAX ||
+		    (said && (!blocks || delay->ns < delay->whole_ns / 20)))
+			continue;
+		say_delay(writer, finding, delay, !said++);
+	}
+}
+
+static void say_doubts(const struct writer *writer, struct finding *finding)
+{
+	vec_for_each(stats, &writer->summary->requests.list) {
+		if (stats->has_turns || stats->role != REQUEST_SERVED)
+			continue;
+		finding_say(finding,
+			    "Requests on %s cannot be timed, since they overlap on a connection as "
+			    "in HTTP/2. To time them, record with --span FUNCTION.",
+			    catalog_object_text(writer->recording->catalog, stats->endpoint));
+		return;
+	}
+}
+
+void write_quiet(const struct writer *writer, const delay_vec *delays)
+{
+	const struct subject *judged = NULL;
+	char *verdict = word_verdict(writer, &judged, delays);
+	struct finding *finding = writer_add(
+		writer, "quiet",
+		verdict ?: xstrdup("The recording cannot tell: the threads only waited for work."));
+
+	if (!verdict) {
+		finding_say(finding,
+			    "If the program should have been busy, no work reached it, or it "
+			    "is stuck in one of the idle waits.");
+		finding_say(finding, "Try: record while it is slow, and add its clients with -p.");
+	} else if (judged && judged->p50_ns >= 2 * writer->summary->threshold_ns) {
+		say_delays(writer, finding, delays, judged);
+	} else {
+		/* What is shorter than the threshold shows only in the sum of many. */
+		CLEANUP(subject_deinit)
+		struct subject threads = subject_of_threads(writer->summary);
+		CLEANUP(delays_deinit) delay_vec busy = { 0 };
+
+		delays_measure(&busy, writer->stepper, writer->summary, &threads);
+		say_delays(writer, finding, &busy, &threads);
+	}
+	if (judged && judged->kind == SUBJECT_COMMAND)
+		say_launch(writer, finding);
+	say_doubts(writer, finding);
+	if (!finding->command)
+		finding->command =
+			word_filtered_command(writer->input, writer->recording, "report", "--all");
+}

@@ -1,0 +1,144 @@
+#include "analysis/findings/request_index.h"
+
+enum {
+	CANDIDATES_MAX = 4096
+};
+
+static uint64_t end_of(const struct request_event *request)
+{
+	return request->start_ns + request->duration_ns;
+}
+
+static uint64_t owner_of(const struct request_index *index, enum request_role role,
+			 thread_index thread)
+{
+	uint32_t pid = index->summary->graph->recording->threads.items[thread].pid;
+
+	if (role == REQUEST_MADE && map_get(&index->go_processes, pid))
+		return key_of_two(REQUEST_ROLE_COUNT, pid);
+	return key_of_two(role, thread);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct request_entry *a = left, *b = right;
+
+	return COMPARE(a->owner, b->owner) ?: COMPARE(a->end_ns, b->end_ns);
+}
+
+/* The first of the owner's that ends at or after that time, or else what follows its last. */
+static size_t first_ending(const struct request_index *index, uint64_t owner, uint64_t time_ns)
+{
+	struct request_entry wanted = { owner, time_ns, NULL };
+
+	return FIRST_WHERE(entry, &index->entries, compare_entries(entry, &wanted) >= 0);
+}
+
+void request_index_init(struct request_index *index, const struct summary *summary)
+{
+	uint64_t counts[REQUEST_ROLE_COUNT] = { 0 };
+
+	*index = (struct request_index){ .summary = summary };
+	vec_for_each(group, &summary->tasks.groups)
+		if (group->waits.task_kind == TASK_GOROUTINE)
+			map_put(&index->go_processes, group->waits.pid, 1);
+	vec_for_each(request, &summary->graph->timeline->requests) {
+		thread_index thread = request_thread(request);
+
+		counts[request->role] += request->weight;
+		if (thread != NO_THREAD)
+			vec_push(&index->entries,
+				 (struct request_entry){ owner_of(index, request->role, thread),
+							 end_of(request), request });
+	}
+	vec_sort(&index->entries, compare_entries);
+	index->made_per_served =
+		MAX(rounded(ratio_of(counts[REQUEST_MADE], counts[REQUEST_SERVED])), 1);
+}
+
+void request_index_deinit(struct request_index *index)
+{
+	vec_deinit(&index->entries);
+	map_deinit(&index->go_processes);
+}
+
+const struct request_event *request_awaited(const struct request_index *index, thread_index thread,
+					    struct interval during)
+{
+	uint64_t owner = owner_of(index, REQUEST_MADE, thread);
+	uint64_t middle_ns = during.from_ns + (during.to_ns - during.from_ns) / 2;
+	size_t at = first_ending(index, owner, middle_ns);
+
+	if (at == index->entries.count || index->entries.items[at].owner != owner)
+		return NULL;
+
+	const struct request_event *request = index->entries.items[at].request;
+
+	return request->start_ns <= middle_ns ? request : NULL;
+}
+
+static int compare_longest_first(const void *left, const void *right)
+{
+	const struct request_event *a = *(const struct request_event *const *)left;
+	const struct request_event *b = *(const struct request_event *const *)right;
+
+	return COMPARE(b->duration_ns, a->duration_ns) ?: COMPARE(b->start_ns, a->start_ns);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	return COMPARE((*(const struct request_event *const *)left)->start_ns,
+		       (*(const struct request_event *const *)right)->start_ns);
+}
+
+void requests_made_for(const struct request_index *index, const struct instance *served,
+		       request_vec *made)
+{
+	uint64_t owner = owner_of(index, REQUEST_MADE, served->thread);
+	uint64_t read_ns = served->request->start_ns + served->request->queue_ns;
+	size_t first = first_ending(index, owner, read_ns);
+	size_t end = first_ending(index, owner, end_of(served->request) + 1);
+
+	for (size_t i = end; i > first && end - i < CANDIDATES_MAX; i--)
+		if (index->entries.items[i - 1].request->start_ns >= read_ns)
+			vec_push(made, index->entries.items[i - 1].request);
+	vec_sort(made, compare_longest_first);
+	made->count = MIN(made->count, index->made_per_served);
+	vec_sort(made, compare_starts);
+}
+
+static bool waited_for_work(const struct summary *summary, thread_index thread,
+			    struct interval during)
+{
+	const struct lane *lane = graph_lane(summary->graph, thread);
+	const bool *idle =
+		idle_rule_verdicts(summary->selection.idle) + summary->graph->first_wait[thread];
+
+	for (size_t i = graph_wait_at(summary->graph, thread, during.from_ns);
+	     i < lane->waits.count && lane->waits.items[i].start_ns < during.to_ns; i++)
+		if (idle[i])
+			return true;
+	for (size_t i = lane_sample_at(lane, during.from_ns);
+	     i < lane->samples.count && lane->samples.items[i].time_ns < during.to_ns; i++)
+		if (sample_is_idle(summary->selection.idle, &lane->samples.items[i]))
+			return true;
+	return false;
+}
+
+uint64_t request_queued_until_ns(const struct request_index *index, const struct instance *served,
+				 const request_vec *made)
+{
+	uint64_t owner = owner_of(index, REQUEST_SERVED, served->thread);
+	uint64_t read_ns = served->request->start_ns + served->request->queue_ns;
+	size_t at = first_ending(index, owner, end_of(served->request));
+	const struct request_entry *before = at ? &index->entries.items[at - 1] : NULL;
+
+	/* A thread that rests, or that has begun on this one, takes requests side by side. */
+	if (!before || before->owner != owner || before->end_ns <= read_ns ||
+	    (made->count && made->items[0]->start_ns < before->end_ns &&
+	     end_of(made->items[made->count - 1]) > before->end_ns) ||
+	    waited_for_work(index->summary, served->thread,
+			    (struct interval){ read_ns, before->end_ns }))
+		return read_ns;
+	return before->end_ns;
+}

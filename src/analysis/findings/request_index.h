@@ -1,0 +1,32 @@
+/* Relates the requests on the timeline to each other, and to the threads' waits. */
+#pragma once
+
+#include "analysis/findings/subject.h"
+
+struct request_entry {
+	uint64_t owner, end_ns;
+	const struct request_event *request;
+};
+
+struct request_index {
+	const struct summary *summary;
+	VEC(struct request_entry) entries; /* by role and owner, and then by their end */
+	struct map go_processes;           /* by pid; there any thread may go on with a request */
+	size_t made_per_served;
+};
+
+void request_index_init(struct request_index *index, const struct summary *summary);
+void request_index_deinit(struct request_index *index);
+
+/* The request that the thread had made, and was waiting on for most of that time; or NULL. */
+const struct request_event *request_awaited(const struct request_index *index, thread_index thread,
+					    struct interval during);
+
+/* Appends those made for a served one, in order. An event loop does not say which these are, so
+ * they are the longest that lie inside it, and as many as a request makes on average. */
+void requests_made_for(const struct request_index *index, const struct instance *served,
+		       request_vec *made);
+
+/* Until when it waited for its thread: to be read, or for earlier requests to be answered. */
+uint64_t request_queued_until_ns(const struct request_index *index, const struct instance *served,
+				 const request_vec *made);

@@ -1,0 +1,429 @@
+#include "analysis/findings/steps.h"
+
+#include "analysis/findings/request_index.h"
+
+/* A stall in which the loop ran or blocked for less than this is one for want of a CPU. */
+#define STALL_OWN_NS (40 * NS_PER_MS)
+
+enum {
+	TASK_GROUPS_MAX = 8
+};
+
+static const struct activity nobody = { .thread = NO_THREAD };
+
+/* What the links up to one have shown. */
+struct chain {
+	struct activity waiter, holder;
+	enum contention contention;
+	bool paused;
+};
+
+enum mark_kind {
+	MARK_PAUSE,
+	MARK_STALL,
+	MARK_MADE,
+	MARK_QUEUE,
+	MARK_KIND_COUNT
+};
+
+/* A fact that holds for a part of the instance, whatever the path does then. */
+struct mark {
+	struct interval interval;
+	const struct pause *pause;
+	object_id endpoint;
+};
+
+struct marks {
+	VEC(struct mark) list; /* by their start */
+	size_t next;
+};
+
+struct stepper {
+	const struct summary *summary;
+	const struct wait_graph *graph;
+	const bool *idle;
+	struct request_index requests;
+	struct map futex_places; /* by thread and graph_place() */
+	bool *has_futex_places;  /* by thread: whether those are filled in */
+	/* Of the instance at hand. */
+	struct critical_path path;
+	VEC(struct chain) chains; /* by link */
+	struct marks marks[MARK_KIND_COUNT];
+	request_vec made;
+	void (*take)(void *context, const struct step *step);
+	void *context;
+};
+
+struct stepper *stepper_create(const struct summary *summary)
+{
+	struct stepper *stepper = xcalloc(1, sizeof(*stepper));
+
+	stepper->summary = summary;
+	stepper->graph = summary->graph;
+	stepper->idle = idle_rule_verdicts(summary->selection.idle);
+	stepper->has_futex_places = xcalloc(graph_thread_count(summary->graph) + 1, sizeof(bool));
+	request_index_init(&stepper->requests, summary);
+	return stepper;
+}
+
+void stepper_destroy(struct stepper *stepper)
+{
+	request_index_deinit(&stepper->requests);
+	map_deinit(&stepper->futex_places);
+	free(stepper->has_futex_places);
+	critical_path_deinit(&stepper->path);
+	vec_deinit(&stepper->chains);
+	for (size_t i = 0; i < MARK_KIND_COUNT; i++)
+		vec_deinit(&stepper->marks[i].list);
+	vec_deinit(&stepper->made);
+	free(stepper);
+}
+
+static uint32_t pid_of(const struct stepper *stepper, thread_index thread)
+{
+	return stepper->graph->recording->threads.items[thread].pid;
+}
+
+static bool also_waits_at(struct stepper *stepper, thread_index thread, stack_id stack)
+{
+	const struct wait_graph *graph = stepper->graph;
+
+	if (!stepper->has_futex_places[thread]) {
+		vec_for_each(wait, &graph_lane(graph, thread)->waits)
+			if (wait->cause.reason == REASON_FUTEX)
+				map_put(&stepper->futex_places,
+					key_of_two(thread, graph_place(graph, wait->cause.stack)),
+					1);
+	}
+	stepper->has_futex_places[thread] = true;
+	return map_get(&stepper->futex_places, key_of_two(thread, graph_place(graph, stack)));
+}
+
+/* `awaited` may be NO_THREAD. */
+static enum contention contention_of(struct stepper *stepper, const struct activity *waiter,
+				     thread_index awaited)
+{
+	const struct wait_graph *graph = stepper->graph;
+	const struct cause *cause = &waiter->cause;
+	const struct stack_traits *traits = &graph->traits[cause->stack];
+
+	if (waiter->idle || waiter->state != STATE_BLOCKED)
+		return CONTENTION_NONE;
+	if (cause_is_gil(graph, cause))
+		return CONTENTION_GIL;
+	if (waiter->wait ? wait_is_for_lock(graph, waiter->wait)
+			 : cause_is_lock(graph, cause->stack, cause->reason))
+		return CONTENTION_LOCK;
+	if (cause->reason != REASON_FUTEX || traits->primitive == PRIMITIVE_JOIN ||
+	    traits->primitive == PRIMITIVE_BARRIER)
+		return CONTENTION_NONE;
+	if (traits->in_own_lock)
+		return CONTENTION_LOCK;
+	/* Threads that wake each other from the same place take turns at something. */
+	if (awaited == NO_THREAD || !also_waits_at(stepper, awaited, cause->stack))
+		return CONTENTION_NONE;
+	return traits->primitive ? CONTENTION_POOL : CONTENTION_LOCK;
+}
+
+static object_id connection_of(const struct stepper *stepper, const struct cause *cause)
+{
+	const struct object *object =
+		catalog_object(stepper->graph->recording->catalog, cause->object);
+	bool sends = stepper->graph->traits[cause->stack].kernel_activity & KERNEL_SENDS;
+
+	return object->origin == ORIGIN_CONNECT && !sends ? cause->object : 0;
+}
+
+static struct activity activity_of_wait(const struct stepper *stepper, const struct wait *wait,
+					struct interval during)
+{
+	struct activity activity = { .thread = wait->thread,
+				     .comm = wait->comm,
+				     .state = STATE_BLOCKED,
+				     .cause = wait->cause,
+				     .wait = wait,
+				     .idle = stepper->idle[wait_number(stepper->graph, wait)] };
+	enum reason reason = wait->cause.reason;
+
+	activity.upstream = activity.idle ? 0 : connection_of(stepper, &wait->cause);
+	if (!activity.upstream && !activity.idle &&
+	    (reason == REASON_POLL || reason == REASON_SOCKET)) {
+		const struct request_event *made =
+			request_awaited(&stepper->requests, wait->thread, during);
+
+		activity.upstream = made ? made->endpoint : 0;
+	}
+	return activity;
+}
+
+static void extend(struct stepper *stepper, struct chain *chain, const struct activity *next,
+		   thread_index awaited)
+{
+	enum contention contention = contention_of(stepper, next, awaited);
+
+	chain->paused |=
+		next->state == STATE_BLOCKED && stepper->graph->traits[next->cause.stack].paused;
+	if (chain->contention) {
+		/* Those ahead in the queue do not hold it yet. */
+		if (contention != chain->contention && !activity_is_known(&chain->holder))
+			chain->holder = *next;
+	} else if (contention || (!next->idle && !activity_is_known(&chain->waiter))) {
+		chain->waiter = *next;
+		chain->contention = contention;
+	}
+}
+
+static struct chain chain_up_to(const struct stepper *stepper, uint32_t link)
+{
+	return link == NO_LINK ? (struct chain){ .waiter = nobody, .holder = nobody }
+			       : stepper->chains.items[link];
+}
+
+static void follow_links(struct stepper *stepper)
+{
+	stepper->chains.count = 0;
+	vec_for_each(link, &stepper->path.links) {
+		struct chain chain = chain_up_to(stepper, link->outer);
+
+		if (link->wait) {
+			struct activity next =
+				activity_of_wait(stepper, link->wait,
+						 (struct interval){ link->from_ns, link->to_ns });
+
+			/* Waiting for a child or a thread to end is no part of the cause. */
+			next.idle |= next.cause.reason == REASON_CHILD ||
+				     stepper->graph->traits[next.cause.stack].primitive ==
+					     PRIMITIVE_JOIN;
+			extend(stepper, &chain, &next, link->awaited);
+		}
+		vec_push(&stepper->chains, chain);
+	}
+}
+
+static void add_mark(struct stepper *stepper, enum mark_kind kind, uint64_t start_ns, uint64_t ns,
+		     struct mark mark)
+{
+	mark.interval = (struct interval){ start_ns, start_ns + ns };
+	vec_push(&stepper->marks[kind].list, mark);
+}
+
+static void mark_requests(struct stepper *stepper, const struct instance *instance)
+{
+	const struct request_event *request = instance->request;
+
+	stepper->made.count = 0;
+	if (request->role == REQUEST_MADE) {
+		vec_push(&stepper->made, request);
+	} else {
+		requests_made_for(&stepper->requests, instance, &stepper->made);
+		add_mark(stepper, MARK_QUEUE, 0,
+			 request_queued_until_ns(&stepper->requests, instance, &stepper->made),
+			 (struct mark){ 0 });
+	}
+	vec_for_each(made, &stepper->made)
+		add_mark(stepper, MARK_MADE, (*made)->start_ns, (*made)->duration_ns,
+			 (struct mark){ .endpoint = (*made)->endpoint });
+}
+
+static void mark_instance(struct stepper *stepper, const struct subject *subject,
+			  const struct instance *instance)
+{
+	for (size_t i = 0; i < MARK_KIND_COUNT; i++)
+		stepper->marks[i].list.count = stepper->marks[i].next = 0;
+	vec_for_each(pause, &stepper->graph->recording->pauses)
+		if (interval_overlap(instance->interval, pause->start_ns, pause->duration_ns) &&
+		    pid_of(stepper, pause->thread) == pid_of(stepper, instance->thread))
+			add_mark(stepper, MARK_PAUSE, pause->start_ns, pause->duration_ns,
+				 (struct mark){ .pause = pause });
+	if (instance->request)
+		mark_requests(stepper, instance);
+	if (!instance->request && subject->kind != SUBJECT_STALLS)
+		return;
+	vec_for_each(span, &graph_lane(stepper->graph, instance->thread)->spans) {
+		uint64_t ns = totals_sum(&span->spent);
+
+		if (span->source == SPAN_STALL &&
+		    ns - span->spent.ns[STATE_RUNNABLE] >= STALL_OWN_NS &&
+		    interval_overlap(instance->interval, span->start_ns, ns))
+			add_mark(stepper, MARK_STALL, span->start_ns, ns, (struct mark){ 0 });
+	}
+}
+
+/* The mark that holds at the start of *piece, or NULL. Cuts the piece where that changes. */
+static const struct mark *mark_at(struct marks *marks, struct interval *piece)
+{
+	while (marks->next < marks->list.count &&
+	       marks->list.items[marks->next].interval.to_ns <= piece->from_ns)
+		marks->next++;
+	if (marks->next == marks->list.count)
+		return NULL;
+
+	const struct mark *mark = &marks->list.items[marks->next];
+	bool holds = mark->interval.from_ns <= piece->from_ns;
+
+	piece->to_ns = MIN(piece->to_ns, holds ? mark->interval.to_ns : mark->interval.from_ns);
+	return holds ? mark : NULL;
+}
+
+static struct activity activity_of_tasks(const struct task_group *group)
+{
+	const struct task_waits *waits = &group->waits;
+
+	return (struct activity){
+		.thread = NO_THREAD,
+		.comm = waits->comm,
+		.state = STATE_BLOCKED,
+		.cause = { .stack = waits->stack,
+			   .object = waits->object,
+			   .reason = waits->reason },
+		.tasks = group,
+	};
+}
+
+/* While its threads rest, a process's work waits in its tasks. Which of them is not known, so they
+ * share the time as they share all waiting. Returns false if none waits. */
+static bool take_tasks(const struct stepper *stepper, const struct step *resting)
+{
+	const struct task_group *groups[TASK_GROUPS_MAX];
+	uint64_t all_ns = 0;
+	size_t count = 0;
+
+	vec_for_each(group, &stepper->summary->tasks.groups) {
+		if (group->idle || count == TASK_GROUPS_MAX)
+			break;
+		if (group->waits.pid != pid_of(stepper, resting->end.thread))
+			continue;
+		groups[count++] = group;
+		all_ns += group->waits.ns;
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct step step = *resting;
+
+		step.ns = proportion(resting->ns, groups[i]->waits.ns, all_ns);
+		step.waiter = step.end = activity_of_tasks(groups[i]);
+		step.contention = groups[i]->waits.reason == REASON_MUTEX ? CONTENTION_LOCK : 0;
+		step.holder = groups[i]->holder ? activity_of_tasks(groups[i]->holder) : nobody;
+		step.paused |= groups[i]->waits.reason == REASON_GC;
+		stepper->take(stepper->context, &step);
+	}
+	return count;
+}
+
+static void take_end(struct stepper *stepper, struct step step, uint32_t link, object_id upstream)
+{
+	struct chain chain = chain_up_to(stepper, link);
+
+	if (!step.ns)
+		return;
+	if (upstream && !step.end.upstream &&
+	    pid_of(stepper, step.end.thread) == pid_of(stepper, step.instance->thread))
+		step.end.upstream = upstream;
+	extend(stepper, &chain, &step.end, NO_THREAD);
+	step.waiter = chain.waiter;
+	step.holder = chain.holder;
+	step.contention = chain.contention;
+	step.paused = chain.paused || step.pause;
+	step.queued &= !step.end.idle;
+	step.reclaiming =
+		stepper->graph->traits[step.end.cause.stack].kernel_activity & KERNEL_RECLAIMS;
+	if (!step.end.idle || step.end.upstream || step.contention || !take_tasks(stepper, &step))
+		stepper->take(stepper->context, &step);
+}
+
+/* Shares out the time of one state among the segment's samples of it. */
+static void take_sampled(struct stepper *stepper, struct step step,
+			 const struct path_segment *segment, enum state state, object_id upstream)
+{
+	const struct lane *lane = graph_lane(stepper->graph, segment->thread);
+	size_t first = lane_sample_at(lane, segment->start_ns);
+	size_t end = lane_sample_at(lane, segment->start_ns + segment->duration_ns);
+	uint64_t ns = proportion(step.ns, segment->spent.ns[state], segment->duration_ns);
+	uint64_t all_ns = 0;
+
+	for (size_t i = first; i < end; i++)
+		if (lane->samples.items[i].state == state && !lane->samples.items[i].made_up)
+			all_ns += lane->samples.items[i].weight_ns;
+	step.end = (struct activity){ segment->thread, segment->comm, .state = state };
+	step.ns = all_ns || state == STATE_BLOCKED ? 0 : ns;
+	take_end(stepper, step, segment->link, upstream);
+	for (size_t i = first; i < end && all_ns; i++) {
+		const struct sample *sample = &lane->samples.items[i];
+
+		if (sample->state != state || sample->made_up)
+			continue;
+		step.ns = proportion(ns, sample->weight_ns, all_ns);
+		step.end.cause = (struct cause){ .stack = sample->stack,
+						 .object = sample->object,
+						 .reason = sample->reason };
+		step.end.idle = state == STATE_BLOCKED &&
+				sample_is_idle(stepper->summary->selection.idle, sample);
+		step.end.upstream = step.end.idle ? 0 : connection_of(stepper, &step.end.cause);
+		take_end(stepper, step, segment->link, upstream);
+	}
+}
+
+static struct activity activity_of_segment(const struct stepper *stepper,
+					   const struct path_segment *segment,
+					   struct interval piece)
+{
+	if (segment->state == PATH_BLOCKED)
+		return activity_of_wait(stepper, segment->wait, piece);
+
+	struct activity activity = { segment->thread, segment->comm, segment->state,
+				     .wait = segment->wait };
+
+	if (segment->wait)
+		activity.cause = segment->wait->cause;
+	activity.cause.stack = segment->stack;
+	activity.cause.object = 0;
+	activity.cause.reason = segment->reason;
+	return activity;
+}
+
+static void take_segment(struct stepper *stepper, struct step step,
+			 const struct path_segment *segment)
+{
+	uint64_t end_ns = segment->start_ns + segment->duration_ns;
+
+	for (struct interval piece = { segment->start_ns, end_ns }; piece.from_ns < end_ns;
+	     piece = (struct interval){ piece.to_ns, end_ns }) {
+		const struct mark *marks[MARK_KIND_COUNT];
+
+		for (size_t i = 0; i < MARK_KIND_COUNT; i++)
+			marks[i] = mark_at(&stepper->marks[i], &piece);
+
+		object_id upstream = marks[MARK_MADE] ? marks[MARK_MADE]->endpoint : 0;
+
+		step.ns = piece.to_ns - piece.from_ns;
+		step.pause = marks[MARK_PAUSE] ? marks[MARK_PAUSE]->pause : NULL;
+		step.stalled = marks[MARK_STALL];
+		step.queued = marks[MARK_QUEUE];
+		step.serial = step.subject->kind == SUBJECT_COMMAND &&
+			      launched_is_serial_at(&stepper->summary->launch,
+						    piece.from_ns + step.ns / 2);
+		if (segment->state == PATH_MIXED) {
+			for (enum state state = 0; state < STATE_COUNT; state++)
+				take_sampled(stepper, step, segment, state, upstream);
+		} else {
+			step.end = activity_of_segment(stepper, segment, piece);
+			take_end(stepper, step, segment->link, upstream);
+		}
+	}
+}
+
+void steps_each(struct stepper *stepper, const struct subject *subject,
+		const struct instance *instance,
+		void (*take)(void *context, const struct step *step), void *context)
+{
+	struct step step = { stepper->summary, subject, .instance = instance };
+
+	stepper->take = take;
+	stepper->context = context;
+	critical_path_find(&stepper->path, stepper->graph, instance->thread,
+			   instance->interval.from_ns, instance->interval.to_ns);
+	follow_links(stepper);
+	mark_instance(stepper, subject, instance);
+	vec_for_each(segment, &stepper->path.segments)
+		if (segment->state != PATH_BLOCKED || segment->wait)
+			take_segment(stepper, step, segment);
+}

@@ -1,0 +1,53 @@
+#include "output/text/report_page.h"
+
+enum {
+	ENDPOINT_ROWS = 3
+};
+
+static void print_stalls(const struct page *page)
+{
+	const struct stalls *stalls = &page->summary->stalls;
+	struct table table = table_start(&page->terminal, ">COUNT|>TOTAL|>MAX|>TID|<STACK");
+
+	if (stalls->list.count)
+		terminal_heading(&page->terminal, "Event-loop stalls", NULL);
+	vec_for_each(loop, &stalls->list) {
+		table_count(&table, loop->stalls.count);
+		table_duration(&table, loop->total_ns);
+		table_duration(&table, loop->max_ns);
+		table_cell(&table, "%u", page->recording->threads.items[loop->thread].tid);
+		page_stack_cell(page, &table, "",
+				loop->stacks.count ? loop->stacks.items->stack : 0);
+	}
+	table_finish(&table);
+}
+
+void report_print_requests(const struct page *page)
+{
+	const struct requests *requests = &page->summary->requests;
+	struct table table =
+		table_start(&page->terminal, "<REQUESTS|>COUNT|>P50|>P99|>MAX|>QUEUED|<ENDPOINT");
+
+	if (requests->list.count)
+		terminal_end_line(&page->terminal);
+	for (size_t i = 0; i < page_rows(page, requests->list.count, ENDPOINT_ROWS); i++) {
+		const struct request_stats *stats = &requests->list.items[i];
+		const struct request_counts *counts = &stats->totals->counts;
+
+		table_cell(&table, "%s", request_role_name(stats->role));
+		table_count(&table, stats->count);
+		table_duration(&table, stats->p50_ns);
+		table_duration(&table, stats->p99_ns);
+		table_duration(&table, stats->max_ns);
+		if (stats->count)
+			table_percent(&table, counts->queue_ns, counts->total_ns);
+		else
+			table_blank(&table);
+		table_cell(&table, "%s%s",
+			   catalog_object_text(page->recording->catalog, stats->endpoint),
+			   stats->has_turns ? "" : " (no turns, so not timed)");
+	}
+	table_finish(&table);
+	if (page->options->all)
+		print_stalls(page);
+}

@@ -1,0 +1,211 @@
+/* Which delays are problems, what causes them, and the gain. */
+#include "diagnosis_support.h"
+
+#define POLLING "start;loop;epoll_wait;ep_poll_[k]"
+#define SERVER "tcp 127.0.0.1:80"
+#define DATABASE "tcp 10.0.0.2:5432"
+#define TO_DATABASE "tcp 10.0.0.1:51234->10.0.0.2:5432"
+
+/* From start_ns until the thread's now, on the timeline and in the counts. */
+static void add_request(struct scene *scene, thread_id thread, enum request_role role,
+			int64_t start_ns, uint64_t queue_ns)
+{
+	int64_t now_ns = synthetic_now(scene->s, thread);
+	uint64_t ns = now_ns - start_ns;
+	struct request_group group = {
+		synthetic_object(scene->s, role == REQUEST_SERVED ? SERVER : DATABASE), 100, role
+	};
+
+	synthetic_add(scene->s, now_ns,
+		      &(struct record){ RECORD_REQUEST,
+					.request = { .group = group,
+						     .first_thread = thread,
+						     .last_thread = thread,
+						     .weight = 1,
+						     .start_ns = SYNTHETIC_START_NS + start_ns,
+						     .duration_ns = ns,
+						     .queue_ns = queue_ns,
+						     .first_answer_ns = ns } });
+	synthetic_add(scene->s, now_ns,
+		      &(struct record){ RECORD_REQUEST_COUNTS,
+					.request_counts = { group,
+							    { .answered = 1,
+							      .total_ns = ns,
+							      .max_ns = ns,
+							      .queue_ns = queue_ns } } });
+	synthetic_add(scene->s, now_ns,
+		      &(struct record){ RECORD_LATENCIES,
+					.latencies = { group, latency_bucket(ns), { 1 } } });
+}
+
+static void poll_for(struct scene *scene, thread_id thread, uint64_t ns)
+{
+	scene_wait(scene, thread, ns, POLLING, REASON_POLL, NULL, 0)->waker.kind = WAKER_SOFTIRQ;
+}
+
+static void query(struct scene *scene, thread_id thread, uint64_t ns)
+{
+	scene_wait(scene, thread, ns, "start;list_orders;__recv", REASON_SOCKET, TO_DATABASE, 0)
+		->waker.kind = WAKER_SOFTIRQ;
+}
+
+/* A proxy whose upstream takes 2 ms, but slow_ns for one request in `every`. */
+static void proxy(struct scene *scene, unsigned every, uint64_t slow_ns)
+{
+	thread_id t = scene_thread(scene, "proxy", 0);
+
+	for (unsigned i = 1; i <= 200; i++) {
+		poll_for(scene, t, 5 * MS);
+
+		int64_t start_ns = synthetic_now(scene->s, t);
+
+		poll_for(scene, t, i % every ? 2 * MS : slow_ns);
+		add_request(scene, t, REQUEST_MADE, start_ns, 0);
+		synthetic_run(scene->s, t, 100 * US, "start;loop;reply");
+		add_request(scene, t, REQUEST_SERVED, start_ns, 0);
+	}
+	scene_load(scene, synthetic_now(scene->s, t) + 1);
+}
+
+static const struct finding *only_finding(const struct scene *scene, const char *kind)
+{
+	assert_int_equal(scene->findings.list.count, 1);
+	assert_string_equal(scene->findings.list.items->kind, kind);
+	return scene->findings.list.items;
+}
+
+TEST(an_event_loops_slow_requests_lead_to_the_upstream)
+{
+	SCENE scene = scene_start();
+
+	proxy(&scene, 20, 300 * MS);
+
+	const struct finding *finding = only_finding(&scene, "upstream");
+
+	assert_says(finding->title, "Slow upstream " DATABASE ": 10 of 200 requests");
+	assert_string_equal(finding->gain.measure, "p99");
+	assert_in_range(finding->gain.now_ns, 285 * MS, 315 * MS);
+	assert_in_range(finding->gain.without_ns, 90 * US, 110 * US);
+}
+
+TEST(a_steady_quick_upstream_is_no_problem)
+{
+	SCENE scene = scene_start();
+
+	proxy(&scene, 1, 30 * MS);
+	assert_says(only_finding(&scene, "quiet")->title, "Nothing is wrong: 200 requests");
+}
+
+TEST(one_hiccup_is_no_problem)
+{
+	SCENE scene = scene_start();
+
+	proxy(&scene, 150, 120 * MS);
+	only_finding(&scene, "quiet");
+}
+
+TEST(a_queue_for_the_workers_is_the_cause_and_not_what_each_request_does)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "worker", 0);
+
+	for (int i = 0; i < 40; i++) {
+		uint64_t queue_ns = MIN(i, 7) * 50 * MS;
+		int64_t start_ns = synthetic_now(scene.s, t) - (int64_t)queue_ns;
+
+		query(&scene, t, 50 * MS);
+		add_request(&scene, t, REQUEST_SERVED, start_ns, queue_ns);
+	}
+	scene_load(&scene, 2001 * MS);
+
+	const struct finding *finding = only_finding(&scene, "saturated");
+
+	assert_string_equal(finding->gain.measure, "p50");
+	assert_in_range(finding->gain.without_ns, 47 * MS, 53 * MS);
+	assert_says(scene_screen_text(&scene), "an answer from " DATABASE " in list_orders");
+	assert_says(scene_report_json(&scene), "\"rule\":\"request\"");
+}
+
+TEST(background_waits_do_not_count_beside_healthy_requests)
+{
+	SCENE scene = scene_start();
+
+	scene_wait(&scene, scene_thread(&scene, "backup", 0), NS_PER_S, "start;save;fsync",
+		   REASON_DISK_SYNC, "/f", 0);
+	proxy(&scene, 1, 2 * MS);
+	only_finding(&scene, "quiet");
+}
+
+TEST(a_lock_without_an_owner_that_is_never_released_is_a_hang)
+{
+	SCENE scene = scene_start();
+
+	for (int i = 0; i < 3; i++)
+		scene_stuck(&scene, scene_thread(&scene, "reader", -MS), ON_MUTEX("session;get"),
+			    "m", 0);
+	scene_stuck(&scene, scene_thread(&scene, "writer", -MS), ON_CONDITION("session;next"), "c",
+		    0);
+	scene_stuck(&scene, scene_thread(&scene, "helper", -MS), ON_CONDITION("park"), "d", 0);
+	scene_load(&scene, NS_PER_S);
+	assert_says(only_finding(&scene, "hang")->title, "3 threads have been waiting for a lock");
+	assert_says(scene_screen_text(&scene),
+		    "waiters: writer (tid 104) waited on condition c in next.");
+}
+
+/* A step that runs alone, and then two side by side. */
+static void build(struct scene *scene, uint64_t serial_ns)
+{
+	thread_id make = synthetic_thread(scene->s, 100, 100, "make", 0);
+	thread_id generator = synthetic_thread(scene->s, 101, 101, "generate", 1), cc = 0;
+
+	synthetic_info(scene->s)->launched = true;
+	synthetic_run(scene->s, generator, serial_ns, "start;generate");
+	synthetic_exit(scene->s, generator);
+	scene_wait(scene, make, serial_ns, "start;wait", REASON_CHILD, NULL, generator);
+	for (uint32_t pid = 102; pid < 104; pid++) {
+		cc = synthetic_thread(scene->s, pid, pid, "cc", (int64_t)serial_ns);
+		synthetic_run(scene->s, cc, 500 * MS, "start;compile");
+		synthetic_exit(scene->s, cc);
+	}
+	scene_wait(scene, make, 500 * MS, "start;wait", REASON_CHILD, NULL, cc);
+	synthetic_exit(scene->s, make);
+	scene_load(scene, serial_ns + 501 * MS);
+}
+
+TEST(a_serial_step_is_found_in_a_parallel_command)
+{
+	SCENE scene = scene_start();
+
+	build(&scene, 1500 * MS);
+
+	const struct finding *finding = only_finding(&scene, "serial");
+
+	assert_says(finding->title, "Serial step in generate");
+	assert_in_range(finding->gain.without_ns, 495 * MS, 505 * MS);
+	assert_in_range(100 * scene.summary.launch.parallelism, 124, 126);
+}
+
+TEST(a_command_that_computes_on_all_cpus_is_healthy)
+{
+	SCENE scene = scene_start();
+
+	build(&scene, 20 * MS);
+	assert_says(only_finding(&scene, "quiet")->title, "the command took 520 ms");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_event_loops_slow_requests_lead_to_the_upstream),
+		cmocka_unit_test(a_steady_quick_upstream_is_no_problem),
+		cmocka_unit_test(one_hiccup_is_no_problem),
+		cmocka_unit_test(
+			a_queue_for_the_workers_is_the_cause_and_not_what_each_request_does),
+		cmocka_unit_test(background_waits_do_not_count_beside_healthy_requests),
+		cmocka_unit_test(a_lock_without_an_owner_that_is_never_released_is_a_hang),
+		cmocka_unit_test(a_serial_step_is_found_in_a_parallel_command),
+		cmocka_unit_test(a_command_that_computes_on_all_cpus_is_healthy),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
