@@ -206,8 +206,9 @@ static __always_inline void jvm_send_safepoint(void *ctx, struct scratch *scratc
 	if (!is_vm_thread && !wakes)
 		return;
 	safepoint->request = jvm_word(NULL, layout->pause_request);
+	/* A thread's stack lies right below its thread pointer. */
 	if (!is_vm_thread &&
-	    (safepoint->request < sp || safepoint->request >= scratch->unwinding.top))
+	    (safepoint->request < sp || safepoint->request >= scratch->managed.thread_pointer))
 		return;
 	safepoint->witness = !is_vm_thread ? JVM_REQUESTER
 			     : wakes       ? JVM_VM_THREAD_WAKING
