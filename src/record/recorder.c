@@ -185,6 +185,7 @@ static void assemble(struct recorder *recorder)
 		.probes = &recorder->probes,
 		.span_notes = &recorder->span_notes,
 		.threads = &recorder->threads,
+		.titles = { .feed = feed },
 		.go_tracer = &recorder->go_tracer,
 		.counter_count = counter_count,
 	};
@@ -340,6 +341,7 @@ static struct error *write_checkpoint(struct recorder *recorder, bool is_last)
 		span_notes_finish(&recorder->span_notes);
 	}
 	last_stacks_tidy(&recorder->intake.last_stacks);
+	titles_tidy(&recorder->intake.titles);
 	processes_tidy(&recorder->processes);
 	probes_tidy(&recorder->probes, &recorder->processes.by_pid);
 	if (cut_ns != recorder->start_ns)

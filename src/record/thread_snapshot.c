@@ -14,7 +14,6 @@ void thread_snapshot_init(struct thread_snapshot *snapshot, struct intake *intak
 					      .programs = intake->programs,
 					      .processes = intake->processes,
 					      .threads = intake->threads };
-	intake->titles.feed = intake->feed;
 	open_waits_init(&snapshot->open_waits, intake->feed, intake->processes, intake->resolver);
 }
 
@@ -185,7 +184,6 @@ struct error *thread_snapshot_take(struct thread_snapshot *snapshot)
 	intake_drain(snapshot->intake);
 	read_titles(snapshot);
 	read_statuses(snapshot);
-	titles_tidy(&snapshot->intake->titles);
 	open_waits_describe(waits, &snapshot->buffer);
 	open_waits_read_owners(waits, &snapshot->statuses);
 	if (waits->any_unconfirmed) {

@@ -112,7 +112,7 @@ def redis_keys(run: Run) -> None:
     settings = {"enable-debug-command": "local"}
     server = run.cleanup.enter_context(servers.redis(loopback=True, settings=settings))
     server.call("debug", "populate", 300_000)
-    job = ["keys", "session:*"] if run.faulty else ["scan", 0, "match", "session:*"]
+    job = ["keys", "session:*"] if run.faulty else ["scan", "0", "match", "session:*"]
     run.start(*server.client("redis-cli", "-r", -1, "-i", 0.2, *job))
     run.record_service(server.pid, clients.lines(server.port, b"incr visits", b":"))
 
