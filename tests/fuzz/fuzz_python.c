@@ -8,6 +8,10 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+enum {
+	READS_A_CALL = 64
+};
+
 struct image {
 	struct memory memory;
 	const uint8_t *data;
@@ -23,8 +27,12 @@ static bool read_image(struct memory *memory, uint64_t address, void *bytes, siz
 	if (!image->reads_left || address >> 63)
 		return false;
 	image->reads_left--;
-	for (size_t i = 0; i < size; i++)
-		((uint8_t *)bytes)[i] = image->data[(address + i) % image->size];
+	for (size_t done = 0, part; done < size; done += part) {
+		size_t offset = (address + done) % image->size;
+
+		part = MIN(size - done, image->size - offset);
+		memcpy((uint8_t *)bytes + done, image->data + offset, part);
+	}
 	return true;
 }
 
@@ -70,10 +78,10 @@ static void read_tasks(void *state, struct image *image)
 	struct asyncio_layout layout;
 	asyncio_task_vec tasks = { 0 };
 
-	image->reads_left = 256;
+	image->reads_left = READS_A_CALL;
 	read_image(&image->memory, 0, &layout, sizeof(layout));
 	asyncio_list_tasks(state, &layout, &image->memory, &tasks);
-	image->reads_left = 4096;
+	image->reads_left = READS_A_CALL;
 	vec_for_each(task, &tasks) {
 		asyncio_read_awaits(state, &layout, &image->memory, *task, &awaits);
 		asyncio_add_checks(state, &image->memory, &awaits);
@@ -85,10 +93,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct raw_managed_frame frames[RAW_MANAGED_FRAMES_MAX];
 
-	if (size < 16)
+	if (size < 8)
 		return 0;
 
-	struct image image = { { read_image }, data, size, 9 + data[0] % 7, 4096 };
+	/* With zeros after it, since most reads are longer than a first input. */
+	AUTO_FREE uint8_t *padded = memcpy(xcalloc(1, size + 256), data, size);
+	struct image image = { { read_image }, padded, size + 256, 9 + data[0] % 7, READS_A_CALL };
 	struct image contents = image;
 	struct runtime_file file = { "python3", 1, 2, &contents.memory, find_symbol };
 	struct attachment attachment = { 0 };
@@ -105,9 +115,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char name[THREAD_NAME_SIZE];
 	size_t count = python_reader.walk(state, &image.memory, &thread, frames);
 
-	image.reads_left = 4096;
+	image.reads_left = READS_A_CALL;
 	for (size_t i = 0; i < count && i < 8; i++)
 		name_frame(state, &image, &frames[i]);
+	image.reads_left = READS_A_CALL;
 	python_reader.thread_name(state, &image.memory, (struct thread_key){ data[1], data[2] },
 				  name);
 	python_reader.find_lock(state, &image.memory, data[1], data[3]);
