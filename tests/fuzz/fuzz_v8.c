@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "runtime/v8/layout.h"
+#include "runtime/v8/maglev.h"
 #include "runtime/v8/objects.h"
 #include "runtime/v8/reader.h"
 
@@ -18,7 +19,9 @@ enum {
 	OBJECT_BYTES = 1024,
 	CHUNK_BYTES = 256 * 1024,
 	FIRST_TYPE = V8_STRING_TYPES_END,
-	READS_MOST = 1 << 13
+	READS_MOST = 1 << 10,
+	MAGLEV_FLAGS_AT = 48,
+	MAGLEV = 11
 };
 
 static const char *const type_names[] = {
@@ -50,6 +53,8 @@ static uint64_t fitting_type(const struct v8_layout *layout, uint64_t type, uint
 	if ((type == layout->deopt_type && offset == layout->deopt_shared) ||
 	    (type == layout->shared_type && offset == layout->wrapper_shared))
 		return layout->shared_type;
+	if (type == layout->deopt_type && offset == V8_ARRAY_ITEMS)
+		return layout->byte_array_type;
 	if (type == layout->shared_type && offset == layout->shared_name)
 		return layout->scope_type;
 	return 0;
@@ -71,6 +76,9 @@ static uint64_t word_at(const struct image *image, uint64_t address)
 
 	if (type && image->data[2 * index] < 128)
 		return object_of(type, number);
+	if (address >> TYPE_SHIFT == image->layout->code_type &&
+	    address % OBJECT_BYTES == MAGLEV_FLAGS_AT && number % 2)
+		return (uint64_t)MAGLEV << 32;
 	if (kind < ARRAY_SIZE(type_names))
 		return object_of(FIRST_TYPE + kind, number);
 	if (kind < 16)
@@ -89,9 +97,12 @@ static bool read_image(struct memory *memory, uint64_t address, void *bytes, siz
 	if (!image->reads_left || address >> 42 || size > 4 * OBJECT_BYTES)
 		return false;
 	image->reads_left--;
-	for (size_t i = 0; i < size; i++)
-		((uint8_t *)bytes)[i] =
-			word_at(image, (address + i) & ~7ULL) >> (address + i) % 8 * 8;
+	for (size_t done = 0, part; done < size; done += part) {
+		uint64_t skew = (address + done) % 8, word = word_at(image, address + done - skew);
+
+		part = MIN(size - done, 8 - skew);
+		memcpy((uint8_t *)bytes + done, (uint8_t *)&word + skew, part);
+	}
 	return true;
 }
 
@@ -135,6 +146,63 @@ static void name_frame(void *state, struct image *image, const struct raw_manage
 	assert(read.size <= sizeof(words) && count <= 4);
 	for (size_t i = 0; i < count; i++)
 		assert(locations[i].name ? strlen(locations[i].name) > 0 : i == 0);
+}
+
+struct translations {
+	struct memory memory;
+	const struct v8_layout *layout;
+	const uint8_t *data;
+	size_t size;
+};
+
+enum {
+	CODE = 0x1000,
+	SAFEPOINTS = 0x2000,
+	DEOPT = 0x3000,
+	TRANSLATIONS = 0x4000,
+	TRANSLATIONS_MAP = 0x5000
+};
+
+/* A code object with one good safepoint, whose translations are the input. */
+static bool read_translations(struct memory *memory, uint64_t address, void *bytes, size_t size)
+{
+	const struct translations *input = (struct translations *)memory;
+	static const uint8_t safepoints[24] = {
+		[4] = 1, [8] = 1 | 1 << 4 | 1 << 7, [16] = 9, 1, 1
+	};
+	const uint64_t words[][2] = {
+		{ CODE + input->layout->code_start, SAFEPOINTS },
+		{ DEOPT + V8_ARRAY_ITEMS, TRANSLATIONS + 1 },
+		{ DEOPT + V8_ARRAY_ITEMS + 8 * 13, (uint64_t)input->data[1] << 32 },
+		{ TRANSLATIONS, TRANSLATIONS_MAP + 1 },
+		{ TRANSLATIONS + V8_ARRAY_LENGTH, input->size << 32 },
+		{ TRANSLATIONS_MAP + 8, (uint64_t)input->layout->byte_array_type << 32 },
+	};
+
+	memset(bytes, 0, size);
+	if (address == TRANSLATIONS + V8_ARRAY_ITEMS)
+		memcpy(bytes, input->data, MIN(size, input->size));
+	else if (address >= SAFEPOINTS && address + size <= SAFEPOINTS + sizeof(safepoints))
+		memcpy(bytes, safepoints + (address - SAFEPOINTS), size);
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (address == words[i][0])
+			memcpy(bytes, &words[i][1], MIN(size, 8));
+	return true;
+}
+
+static bool check_safepoint(void *context, const struct maglev_safepoint *safepoint)
+{
+	(void)context;
+	assert(safepoint->return_offset == 9 && safepoint->frame_count <= MAGLEV_FRAMES_MOST);
+	return true;
+}
+
+static void read_safepoints(const struct image *image, const uint8_t *data, size_t size)
+{
+	struct translations input = { { .read = read_translations }, image->layout, data, size };
+	struct v8_optimised optimised = { .code = CODE + 1, .deopt = DEOPT + 1 };
+
+	maglev_each_safepoint(image->layout, &input.memory, &optimised, check_safepoint, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -181,6 +249,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			   shared, position, v8_function_check(&image.memory, layout, shared), 0 });
 	name_frame(attachment.state, &image,
 		   &(struct raw_managed_frame){ stream, position, optimised.check, 0 });
+
+	read_safepoints(&image, data, size);
 
 	/* The kernel side's description holds what the process chose, too. */
 	struct managed_location location;
