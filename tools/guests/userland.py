@@ -70,7 +70,8 @@ class Userland:
         machine = "arm64" if self.triplet.startswith("aarch64") else "amd64"
         go = ["env", f"GOCACHE={BUILD / 'go-cache'}", f"GOARCH={machine}", "CGO_ENABLED=0", "go"]
         source = "tests/workloads/languages/parked.go"
-        output_of(*go, "build", "-o", build / "workloads" / "parked", source, cwd=ROOT)
+        # Without DWARF, which takes too long to read under emulation.
+        output_of(*go, "build", "-ldflags=-w", "-o", build / "workloads" / "parked", source, cwd=ROOT)
 
 
 def fetch_arm64_root(root: Path, release: str) -> None:
