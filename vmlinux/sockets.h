@@ -8,6 +8,7 @@
 #define SOCK_DGRAM 2
 #define TCP_ESTABLISHED 1
 #define TCP_FIN_WAIT1 4
+#define TCP_CLOSE_WAIT 8
 #define TCP_LAST_ACK 9
 #define TCP_LISTEN 10
 #define RCV_SHUTDOWN 1

@@ -153,10 +153,11 @@ static __always_inline __u64 last_tcp_data_ns(__u64 sock, __u64 now_ns)
 	return age > 1 && age_ns < now_ns ? now_ns - age_ns : 0;
 }
 
-/* For a socket that was closed unseen, some time after the last sweep. */
-static __always_inline void end_connection(struct connection *connection, __u64 key)
+/* One that was closed unseen is taken to have ended at its last sweep. */
+static __always_inline void end_connection(struct connection *connection, __u64 key,
+					   __u64 closed_ns)
 {
-	finish_request(connection, connection->swept_ns);
+	finish_request(connection, closed_ns);
 	bpf_map_delete_elem(&connections, &key);
 }
 
@@ -210,7 +211,7 @@ static __always_inline struct connection *connection_for(const struct socket_vie
 				identity;
 	} else {
 		if (connection)
-			end_connection(connection, key);
+			end_connection(connection, key, connection->swept_ns);
 		begin_connection(view, identity, pid);
 		connection = bpf_map_lookup_elem(&connections, &key);
 	}

@@ -24,17 +24,13 @@ static __always_inline bool turns_the_loop(const struct thread *thread,
 }
 
 /* `position` stands in for `bytes` where a hook cannot tell a peek from a read. */
-__noinline int on_read(const struct socket_view *view, __u32 bytes, __u32 position)
+static __always_inline void on_read(struct thread *thread, const struct socket_view *view,
+				    __u32 bytes, __u32 position)
 {
-	struct thread *thread = current_target();
-
-	if (!view || !thread)
-		return 0;
-
 	struct connection *connection = connection_for(view, thread->identity.pid);
 
 	if (!connection || (!bytes && position == connection->read_position))
-		return 0;
+		return;
 	if (!bytes)
 		bytes = connection->read_position ? position - connection->read_position : 1;
 	connection->read_position = position;
@@ -53,7 +49,6 @@ __noinline int on_read(const struct socket_view *view, __u32 bytes, __u32 positi
 		loop_serves(&thread->loop, connection->identity);
 	if (turns_the_loop(thread, connection, view))
 		loop_handles(thread, now_ns, true, now_ns - arrived_ns);
-	return 0;
 }
 
 /* When the data of a write that has just returned left. A local peer may have run meanwhile. */
@@ -84,13 +79,9 @@ static __always_inline void settle_arrival(struct connection *connection,
 		note_read(connection, arrived_ns, arrived_ns, BULK_BYTES, serial);
 }
 
-__noinline int on_write(const struct socket_view *view, __u32 bytes, bool has_returned)
+static __always_inline void on_write(struct thread *thread, const struct socket_view *view,
+				     __u32 bytes, bool has_returned)
 {
-	struct thread *thread = current_target();
-
-	if (!view || !thread)
-		return 0;
-
 	__u64 delivered_ns = thread->delivered_ns;
 	struct connection *connection = connection_for(view, thread->identity.pid);
 
@@ -98,7 +89,7 @@ __noinline int on_write(const struct socket_view *view, __u32 bytes, bool has_re
 	/* No answer can come to one that only writes, as to a log. */
 	if (!connection || (connection->origin == RAW_CONNECTED && !connection->read_ns &&
 			    view->shutdown & RCV_SHUTDOWN && !view->unread))
-		return 0;
+		return;
 
 	__u64 now_ns = bpf_ktime_get_ns(), last_ns = connection->wrote_ns;
 	__u32 serial = thread->identity.serial;
@@ -106,6 +97,9 @@ __noinline int on_write(const struct socket_view *view, __u32 bytes, bool has_re
 	/* Of an older connection's first write, the stamp may be that of an earlier one. */
 	if (!last_ns && connection->turns == OPENING_TURNS)
 		last_ns = connection->request.start_ns ?: now_ns - PAUSE_NS;
+	/* So it may if TCP holds this write back. Only another thread's read can overtake it. */
+	if (connection->reader == serial && connection->read_ns > last_ns)
+		last_ns = connection->read_ns;
 
 	__u64 sent_ns = has_returned ? departure_ns(view, delivered_ns, last_ns, now_ns) : now_ns;
 
@@ -119,7 +113,6 @@ __noinline int on_write(const struct socket_view *view, __u32 bytes, bool has_re
 	connection->request.pid = thread->identity.pid;
 	if (turns_the_loop(thread, connection, view))
 		loop_handles(thread, now_ns, false, 0);
-	return 0;
 }
 
 static __always_inline void note_arrival(struct connection *connection,
@@ -211,24 +204,29 @@ static __always_inline void on_tcp_state(struct sock *sock, int state)
 	if (owner && sock->sk_protocol == IPPROTO_TCP)
 		listener_for(listening_key(sock, true, true), owner->identity.pid);
 	/* shutdown() leads to these too, and then an answer may still come. */
-	if ((state != TCP_FIN_WAIT1 && state != TCP_LAST_ACK) || sock->sk_shutdown != SHUTDOWN_MASK)
+	bool closes = (state == TCP_FIN_WAIT1 || state == TCP_LAST_ACK) &&
+		      sock->sk_shutdown == SHUTDOWN_MASK;
+
+	if (!closes && state != TCP_CLOSE_WAIT)
 		return;
 
 	struct connection *connection = bpf_map_lookup_elem(&connections, &key);
 
-	if (!connection)
+	if (!connection || (__u32)connection->identity != sock->__sk_common.skc_portpair)
 		return;
-	finish_request(connection, (__u32)connection->identity == sock->__sk_common.skc_portpair
-					   ? bpf_ktime_get_ns()
-					   : connection->swept_ns);
-	bpf_map_delete_elem(&connections, &key);
+	if (closes)
+		end_connection(connection, key, bpf_ktime_get_ns());
+	else
+		connection->hung_up_ns = bpf_ktime_get_ns();
 }
 
-/* Only the target's are timed: for a bystander that would be most of the cost. */
+/* Only the target's are timed: for a bystander that would be most of the cost. `work` may use
+ * `thread` and `view`. */
 #define FOR_TARGET(sock, is_typed, work)                                                           \
 	({                                                                                         \
+		struct thread *thread = current_target();                                          \
 		struct socket_view view;                                                           \
-		if (current_target() && view_socket(&view, sock, is_typed))                        \
+		if (thread && view_socket(&view, sock, is_typed))                                  \
 			TIMED(RAW_PROGRAM_SOCKET, work);                                           \
 	})
 
@@ -243,7 +241,7 @@ SEC("tp_btf/sock_recv_length")
 int BPF_PROG(offcpu_read, struct sock *sock, int result, int flags)
 {
 	if (result > 0 && !(flags & (MSG_PEEK | MSG_ERRQUEUE)))
-		FOR_TARGET(sock, true, on_read(&view, result, 0));
+		FOR_TARGET(sock, true, on_read(thread, &view, result, 0));
 	return 0;
 }
 
@@ -251,7 +249,7 @@ SEC("tp_btf/sock_send_length")
 int BPF_PROG(offcpu_write, struct sock *sock, int result)
 {
 	if (result > 0)
-		FOR_TARGET(sock, true, on_write(&view, result, true));
+		FOR_TARGET(sock, true, on_write(thread, &view, result, true));
 	return 0;
 }
 
@@ -273,18 +271,19 @@ int offcpu_readable(struct pt_regs *regs)
 	return 0;
 }
 
-static __always_inline void on_tcp_copy(struct socket_view *view, struct tcp_sock *tcp)
+static __always_inline void on_tcp_copy(struct thread *thread, struct socket_view *view,
+					struct tcp_sock *tcp)
 {
 	__u32 position = BPF_CORE_READ(tcp, copied_seq);
 
 	view->unread = BPF_CORE_READ(tcp, rcv_nxt) != position;
-	on_read(view, 0, position);
+	on_read(thread, view, 0, position);
 }
 
 SEC("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(offcpu_tcp_read, struct sock *sock)
 {
-	FOR_TARGET(sock, true, on_tcp_copy(&view, (void *)sock));
+	FOR_TARGET(sock, true, on_tcp_copy(thread, &view, (void *)sock));
 	return 0;
 }
 
@@ -297,19 +296,21 @@ int offcpu_unix_read(struct pt_regs *regs)
 
 	if (bytes && current_target() && !(BPF_CORE_READ(read, flags) & MSG_PEEK))
 		FOR_TARGET(BPF_CORE_READ(read, socket, sk), false,
-			   (view.unread -= view.unread > 0, on_read(&view, bytes, 0)));
+			   (view.unread -= view.unread > 0, on_read(thread, &view, bytes, 0)));
 	return 0;
 }
 
 /* These two are on the sendmsg and sendpage functions. Their cookie is the number of the argument
  * that has the size. */
-static __always_inline void on_send_call(struct pt_regs *regs, const struct socket_view *view)
+static __always_inline void on_send_call(struct pt_regs *regs, struct thread *thread,
+					 const struct socket_view *view)
 {
 	__u64 message_bytes = kernel_argument(regs, 2), page_bytes = kernel_argument(regs, 3);
 
 	barrier_var(message_bytes);
 	barrier_var(page_bytes);
-	on_write(view, bpf_get_attach_cookie(regs) == 2 ? message_bytes : page_bytes, false);
+	on_write(thread, view, bpf_get_attach_cookie(regs) == 2 ? message_bytes : page_bytes,
+		 false);
 }
 
 SEC("kprobe")
@@ -317,7 +318,7 @@ int offcpu_tcp_write(struct pt_regs *regs)
 {
 	struct sock *sock = (void *)kernel_argument(regs, 0);
 
-	FOR_TARGET(sock, false, on_send_call(regs, &view));
+	FOR_TARGET(sock, false, on_send_call(regs, thread, &view));
 	return 0;
 }
 
@@ -326,6 +327,6 @@ int offcpu_unix_write(struct pt_regs *regs)
 {
 	struct socket *socket = (void *)kernel_argument(regs, 0);
 
-	FOR_TARGET(BPF_CORE_READ(socket, sk), false, on_send_call(regs, &view));
+	FOR_TARGET(BPF_CORE_READ(socket, sk), false, on_send_call(regs, thread, &view));
 	return 0;
 }

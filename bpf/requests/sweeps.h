@@ -119,7 +119,7 @@ __noinline int offer_open_request(struct connection *connection, bool has_unread
 		request.first_answer_ns = arrived_ns - request.start_ns;
 		request.queue_ns = cut_ns - arrived_ns;
 	}
-	if (!request.start_ns || request.start_ns + UNANSWERED_NS_MIN > cut_ns)
+	if (!request.start_ns || request.start_ns + OPEN_NS_MIN > cut_ns)
 		return 0;
 	request.duration_ns = cut_ns - request.start_ns;
 	request.outcome = RAW_OPEN;
@@ -148,7 +148,7 @@ static long sweep_connection(void *map, const __u64 *address, struct connection 
 	struct socket_view view;
 
 	if (!is_still_open(&view, key, connection)) {
-		end_connection(connection, key);
+		end_connection(connection, key, connection->swept_ns);
 		return 0;
 	}
 	connection->swept_ns = cut_ns;

@@ -12,10 +12,10 @@ enum {
 	/* Data after such a pause is a new part, unless the last was large enough to be bulk. */
 	PAUSE_NS = 1000000,
 	BULK_BYTES = 1024,
-	STREAM_PARTS = 16,     /* in a row from one side, and it is no longer taking turns */
-	QUIET_NS = 1000000000, /* ends an answer, or a message that needed none */
-	/* Less is a goodbye before a close, or a request that just happens to be under way. */
-	UNANSWERED_NS_MIN = 10000000,
+	STREAM_PARTS = 16,            /* in a row from one side, and it is no longer taking turns */
+	QUIET_NS = 1000000000,        /* ends an answer, or a message that needed none */
+	OPEN_NS_MIN = 10000000,       /* less just happens to be under way */
+	ABANDONED_NS_MIN = 100000000, /* less is a goodbye, such as PostgreSQL's Terminate */
 	AFTER_HANDSHAKE_NS = 20000000,
 };
 
@@ -24,14 +24,15 @@ struct connection {
 	__u64 endpoint;
 	__u64 arrived_ns; /* of the oldest unread data, or 0 */
 	__u64 read_ns, wrote_ns;
-	__u64 asked_ns; /* the latest part of the request */
+	__u64 hung_up_ns; /* by the peer */
+	__u64 asked_ns;   /* the latest part of the request */
 	/* The latest part of the answer: when it came, where it ends, and where the one before. */
 	__u64 part_ns, answered_ns, earlier_answered_ns;
 	__u32 part_bytes, asked_bytes;
 	/* In the opening turns: the size of the oldest unread message, or of the one being sent. */
 	__u32 message_bytes;
 	__u32 handshake_bytes; /* of its last message, that are yet to be read */
-	__u32 read_position;
+	__u32 read_position, reader;
 	__u32 streamed_cut;
 	__u8 origin;
 	__u8 late_asks, late_answers, overlapped;
@@ -64,7 +65,7 @@ __noinline int finish_request(struct connection *connection, __u64 closed_ns)
 	request.start_ns = __sync_lock_test_and_set(&connection->request.start_ns, 0);
 	request.outcome = request.first_answer_ns ? RAW_ANSWERED : RAW_ABANDONED;
 	if (!request.first_answer_ns)
-		end_ns = closed_ns;
+		end_ns = connection->hung_up_ns ?: closed_ns;
 	request.duration_ns = end_ns - request.start_ns;
 	if (connection->is_shaking_hands ||
 	    (connection->tls_overhead &&
@@ -72,7 +73,7 @@ __noinline int finish_request(struct connection *connection, __u64 closed_ns)
 		return 0;
 	if (!request.start_ns || end_ns < request.start_ns || end_ns < request_control.start_ns ||
 	    (!request.first_answer_ns &&
-	     (request.duration_ns < UNANSWERED_NS_MIN || connection->late_asks > 1)))
+	     (request.duration_ns < ABANDONED_NS_MIN || connection->late_asks > 1)))
 		return 0;
 
 	struct raw_request_totals *totals =
@@ -226,6 +227,7 @@ static __always_inline void note_read(struct connection *connection, __u64 at_ns
 				      __u32 bytes, __u32 serial)
 {
 	connection->read_ns = now_ns;
+	connection->reader = serial;
 	if (connection->origin == RAW_ACCEPTED)
 		note_asking(connection, at_ns, now_ns - at_ns, bytes, serial);
 	else
@@ -240,7 +242,8 @@ static __always_inline void note_served_write(struct connection *connection, __u
 	__u64 asked_ns = connection->asked_ns;
 	bool is_overtaken = sent_ns < asked_ns;
 
-	if (is_overtaken && sent_ns < connection->request.start_ns)
+	if (connection->is_shaking_hands ||
+	    (is_overtaken && sent_ns < connection->request.start_ns))
 		return;
 	connection->late_asks -= is_overtaken && connection->late_asks;
 	note_answering(connection, sent_ns, 0, bytes, serial);

@@ -159,7 +159,7 @@ def test_speedscope_imports_the_text_of_script(alpha, browser, tmp_path):
 def test_perfetto_slices_add_up_to_each_state(states, alpha, open_export):
     perfetto = open_export("perfetto", *alpha, "--state", ",".join(states))
     slices = """select category, sum(dur) as ns, max(depth) as depth from slice
-                where dur and category != 'span' group by category"""
+                where dur and category not in ('span', 'request') group by category"""
     found = {
         state: (ns, depth) for state, ns, depth in perfetto.query(slices, "category", "ns", "depth")
     }

@@ -17,8 +17,8 @@ def test_requests_wait_in_the_accept_queue(guest):
     served, made = endpoint_of(report, "served"), endpoint_of(report, "made")
     assert served["endpoint"] == f"tcp 127.0.0.1:{measured['port']}"
     assert served["count"] == made["count"] == measured["count"]
-    # In emulation, connect() and the way into a call take milliseconds.
-    assert made["p50_ns"] == pytest.approx(measured["p50"], rel=0.15)
+    # In emulation, the client's way into and out of its calls can take tens of milliseconds.
+    assert 0.6 * measured["p50"] < made["p50_ns"] < 1.04 * measured["p50"]
     assert served["accept_queue_ns"] > 0.4 * served["total_ns"]
     assert served["accept_queue"]["limit"] == 50
 

@@ -53,6 +53,7 @@ static void put_endpoint(struct json *json, struct labels *labels,
 	json_string(json, "role", request_role_name(stats->role));
 	json_string(json, "endpoint", labels_object(labels, stats->endpoint));
 	json_bool(json, "has_turns", stats->has_turns);
+	json_bool(json, "has_streams", stats->totals->counts.streamed);
 	json_uint(json, "count", stats->count);
 	put_figure(json, "p50_ns", stats->p50_ns, stats->count);
 	put_figure(json, "p90_ns", stats->p90_ns, stats->count);
