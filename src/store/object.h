@@ -48,6 +48,7 @@ struct __attribute__((packed)) object {
 	uint64_t peer_inode; /* a Unix socket's other end, if it was open when first seen */
 	uint64_t address;    /* of a futex; if shared, in the first process seen to wait on it */
 	uint64_t offset;     /* of a futex in its shared memory */
+	uint64_t space;      /* tells a private lock's address space from others that had its pid */
 	uint64_t quota_ns, period_ns; /* a cgroup may use this much CPU time in each period */
 	struct endpoint local, remote;
 	/* A string_id: a path ("..." opens one that was cut), a Unix socket's ("@" opens an

@@ -305,7 +305,7 @@ static const struct field object_fields[] = {
 	ENUM(object, origin, ORIGIN_COUNT, name_origin), U64(object, peer_inode),
 	FLAG(object, is_ipv6), WORDS(object, local.address), U32(object, local.port),
 	WORDS(object, remote.address), U32(object, remote.port),
-	U32(object, tid), NS(object, quota_ns), NS(object, period_ns),
+	U32(object, tid), NS(object, quota_ns), NS(object, period_ns), HEX(object, space),
 };
 
 static const struct schema definitions[TAG_FIRST_RECORD] = {

@@ -79,6 +79,21 @@ def test_a_futex_is_one_object_only_where_its_memory_is_shared(tmp_path):
     assert sorted(row["count"] for row in rows) == [1, 1, 2, 2]
 
 
+@needs_root
+def test_a_futex_is_another_object_in_the_next_program_with_its_pid(tmp_path):
+    """Without random addresses, the program has the lock at the same one after it execs itself."""
+    again = "import os, sys; sys.argv[1:] or os.execv(sys.executable, sys.orig_argv + ['again'])"
+    wait = "print(wait(private), flush=True)\n"
+    script = FUTEXES.split("os.ftruncate")[0] + wait + again
+    recording = record(tmp_path / "data", "setarch", "-R", sys.executable, "-c", script)
+    first, second = (hex(int(line)) for line in recording.stdout.split())
+    assert first == second
+    assert [row["count"] for row in recording.report()["objects"] if row["object"] == first] == [
+        1,
+        1,
+    ]
+
+
 def test_format_1_gains_objects_and_traits():
     recording = Recording(ROOT / "tests" / "fixtures" / "format-1.data")
     found = objects(recording)

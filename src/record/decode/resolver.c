@@ -368,6 +368,7 @@ static object_id describe_runtime_lock(struct resolver *resolver, const struct r
 			       .name = feed_string(resolver->feed,
 						   managed->reader->lock_name ?: name),
 			       .pid = process->pid,
+			       .space = event->header.task.space,
 			       .runtime = managed->runtime };
 
 	return catalog_add_object(resolver->feed->catalog, &lock);
@@ -398,6 +399,7 @@ static object_id describe_futex(struct resolver *resolver, const struct raw_even
 		futex.offset = shared->futex_page * getpagesize() + address % getpagesize();
 	} else {
 		futex.pid = event->header.task.pid;
+		futex.space = event->header.task.space;
 	}
 	return catalog_add_object(resolver->feed->catalog, &futex);
 }

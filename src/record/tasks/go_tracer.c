@@ -150,9 +150,8 @@ static bool start_tracing(struct traced *traced, const struct task_round *round)
 static struct cause cause_of(const struct task_wait *wait, const struct task_round *round)
 {
 	return (struct cause){ .stack = wait->stack,
-			       .object =
-				       task_wait_object(wait, round->frames->feed,
-							round->process->space, round->process->pid),
+			       .object = task_wait_object(wait, round->frames->feed, round->process,
+							  round->process->pid),
 			       .reason = wait->reason };
 }
 

@@ -149,7 +149,7 @@ static void flush(struct task_sampler *sampler, struct task_process *sampled, ui
 	if (sampled->source->settle)
 		sampled->source->settle(sampled->state, &round);
 	if (sampler->checkpoint_ns && round.now_ns > round.from_ns)
-		task_tally_flush(&sampled->tally, feed, round.process ? round.process->space : NULL,
+		task_tally_flush(&sampled->tally, feed, round.process,
 				 &(struct record_task_waits){
 					 .pid = sampled->pid,
 					 .comm = feed_string(feed, sampled->status.name),

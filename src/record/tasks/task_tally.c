@@ -35,18 +35,20 @@ void task_tally_add(struct task_tally *tally, const struct task_wait *wait, uint
 	sum->ns += ns;
 }
 
-object_id task_wait_object(const struct task_wait *wait, struct feed *feed, struct space *space,
-			   uint32_t pid)
+object_id task_wait_object(const struct task_wait *wait, struct feed *feed,
+			   const struct process *process, uint32_t pid)
 {
 	if (!wait->address)
 		return wait->object;
 
-	const char *name = space ? space_name_data(space, wait->address) : NULL;
+	const char *name = process ? space_name_data(process->space, wait->address) : NULL;
 
-	return catalog_add_object(feed->catalog, &(struct object){ .kind = OBJECT_FUTEX,
-								   .address = wait->address,
-								   .name = feed_string(feed, name),
-								   .pid = pid });
+	return catalog_add_object(
+		feed->catalog, &(struct object){ .kind = OBJECT_FUTEX,
+						 .address = wait->address,
+						 .name = feed_string(feed, name),
+						 .pid = pid,
+						 .space = process ? process->rules.own.token : 0 });
 }
 
 static int compare_longest_first(const void *left, const void *right)
@@ -56,7 +58,7 @@ static int compare_longest_first(const void *left, const void *right)
 	return COMPARE(b->ns, a->ns) ?: COMPARE(a->wait.address, b->wait.address);
 }
 
-void task_tally_flush(struct task_tally *tally, struct feed *feed, struct space *space,
+void task_tally_flush(struct task_tally *tally, struct feed *feed, const struct process *process,
 		      const struct record_task_waits *common)
 {
 	CLEANUP(map_deinit) struct map objects = { 0 };
@@ -80,7 +82,7 @@ void task_tally_flush(struct task_tally *tally, struct feed *feed, struct space 
 		record.task_waits.dormant = sum->wait.dormant;
 		record.task_waits.cause = (struct cause){
 			.stack = sum->wait.stack,
-			.object = task_wait_object(&sum->wait, feed, space, common->pid),
+			.object = task_wait_object(&sum->wait, feed, process, common->pid),
 			.reason = sum->wait.reason,
 		};
 		feed_put(feed, &record);

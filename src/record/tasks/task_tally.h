@@ -26,9 +26,9 @@ struct task_tally {
 
 void task_tally_deinit(struct task_tally *tally);
 void task_tally_add(struct task_tally *tally, const struct task_wait *wait, uint64_t ns);
-/* Writes the sums as records like `common`, and empties it. `space` may be NULL. */
-void task_tally_flush(struct task_tally *tally, struct feed *feed, struct space *space,
+/* Writes the sums as records like `common`, and empties it. `process` may be NULL. */
+void task_tally_flush(struct task_tally *tally, struct feed *feed, const struct process *process,
 		      const struct record_task_waits *common);
 
-object_id task_wait_object(const struct task_wait *wait, struct feed *feed, struct space *space,
-			   uint32_t pid);
+object_id task_wait_object(const struct task_wait *wait, struct feed *feed,
+			   const struct process *process, uint32_t pid);
