@@ -71,7 +71,8 @@ class Userland:
         go = ["env", f"GOCACHE={BUILD / 'go-cache'}", f"GOARCH={machine}", "CGO_ENABLED=0", "go"]
         source = "tests/workloads/languages/parked.go"
         # Without DWARF, which takes too long to read under emulation.
-        output_of(*go, "build", "-ldflags=-w", "-o", build / "workloads" / "parked", source, cwd=ROOT)
+        program = build / "workloads" / "parked"
+        output_of(*go, "build", "-ldflags=-w", "-o", program, source, cwd=ROOT)
 
 
 def fetch_arm64_root(root: Path, release: str) -> None:
