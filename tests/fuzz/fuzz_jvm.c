@@ -57,7 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 
 	const struct runtime_reader *reader = runtime_info(RUNTIME_JVM)->reader;
-	struct image image = { { .read = read_image }, data, size, 1 << 16 };
+	struct image image = { { .read = read_image }, data, size, 1 << 13 };
 	struct memory *memory = &image.memory;
 	struct hotspot *hotspot = make_hotspot(memory, data, size);
 	struct raw_managed_frame frames[RAW_MANAGED_FRAMES_MAX];
@@ -88,16 +88,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	memory->event_ns = UINT64_MAX / 2;
 	reader->find_pause(hotspot, memory, 1,
 			   (struct description){ &safepoint, sizeof(safepoint) }, &pause);
-	image.bytes_left = 1 << 14;
+	image.bytes_left = 1 << 10;
 	jvm_threads_init(hotspot, memory);
-	image.bytes_left = 1 << 12;
+	image.bytes_left = 1 << 10;
 	reader->thread_name(hotspot, memory, (struct thread_key){ .inner_tid = data[0] }, name);
 	reader->find_lock(hotspot, memory, 0, data[0]);
 	reader->detach(hotspot);
 
 	struct attachment attachment = { 0 };
 
-	image.bytes_left = 1 << 14;
+	image.bytes_left = 1 << 10;
 	if (reader->attach(&(struct runtime_file){ .symbol = find_symbol }, memory, &attachment) ==
 	    ATTACH_DONE)
 		reader->detach(attachment.state);
