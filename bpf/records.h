@@ -422,7 +422,7 @@ struct raw_cpu {
 	__u64 lost[RAW_LOSSES];
 };
 
-/* How to step out of a frame; see stacks/unwind/unwind.h. */
+/* How to step out of a frame; see stacks/unwind_stack.h. */
 enum raw_rule_kind {
 	RAW_RULE_NONE,
 	RAW_RULE_FROM_SP,

@@ -20,10 +20,8 @@ MAY_USE: dict[str, set[str]] = {
 # The parts of a folder, lowest first; each may include only from those before it. "." is the
 # folder's other files, and "*" its other subfolders, which may not include from each other.
 ORDER: dict[str, list[str]] = {
-    "record": [
-        *("capabilities.h", "kernel_file.h", "cpus.h", "options.h", "feed.h"),
-        *("target", "bpf", "perf", "overload", "decode", "threads", "tasks", "."),
-    ],
+    "stacks": ["elf", "unwind", "symbols", "helper", "files", "process", "."],
+    "record": ["common", "target", "bpf", "perf", "overload", "decode", "threads", "tasks", "."],
     "analysis": ["scan", "graph", "classify", "summary", "findings"],
     "output": [".", "text", "flame", "html", "export"],
 }

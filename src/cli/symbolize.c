@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "base/vec.h"
 #include "cli/command.h"
-#include "stacks/symbols/archive.h"
+#include "stacks/archive.h"
 #include "store/reader.h"
 #include "store/safe_path.h"
 #include "store/sink.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "record/options.h"
+#include "record/common/options.h"
 
 /* A command's own long-only ids stay below this. */
 enum {

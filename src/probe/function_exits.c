@@ -1,9 +1,9 @@
 #include "probe/function_exits.h"
 
+#include "stacks/elf/cfi_extents.h"
 #include "stacks/elf/plt.h"
 #include "stacks/unwind/arch.h"
 #include "stacks/unwind/cfi.h"
-#include "stacks/unwind/cfi_extents.h"
 #include "stacks/unwind/instruction.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* What recording costs and loses, as increases from one checkpoint to the next. */
 #pragma once
 
-#include "record/feed.h"
+#include "record/common/feed.h"
 #include "record/perf/channels.h"
 
 struct cost_readings {

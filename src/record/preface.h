@@ -1,7 +1,7 @@
 /* The records that open a recording: the host, the settings and the perf events. */
 #pragma once
 
-#include "record/feed.h"
+#include "record/common/feed.h"
 #include "record/perf/channels.h"
 
 /* With -e, each event of the group is a counter. */

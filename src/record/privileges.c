@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "record/capabilities.h"
+#include "record/common/capabilities.h"
 #include "record/perf/event_open.h"
 #include "stacks/helper/sandbox.h"
 

@@ -1,8 +1,8 @@
 /* The recorder, in phases: create, start, step until it is over, finish. */
 #pragma once
 
-#include "record/feed.h"
-#include "record/options.h"
+#include "record/common/feed.h"
+#include "record/common/options.h"
 
 struct recorder;
 

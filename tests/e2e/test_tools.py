@@ -83,7 +83,7 @@ def check_tree(folder, monkeypatch, capsys, includes):
         ("analysis/scan/a.h", "analysis/graph/b.h"),
         ("output/a.h", "output/text/b.h"),
         ("output/text/a.h", "output/text/top/b.h"),
-        ("record/feed.h", "record/decode/b.h"),
+        ("record/common/feed.h", "record/decode/b.h"),
         ("record/decode/a.h", "record/recorder.h"),
     ],
 )

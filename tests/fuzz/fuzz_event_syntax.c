@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "record/cpus.h"
+#include "record/common/cpus.h"
 #include "record/perf/event_syntax.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

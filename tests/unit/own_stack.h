@@ -1,7 +1,7 @@
 /* Copies the calling thread's stack as the recorder would. */
 #pragma once
 
-#include "stacks/unwind/unwind.h"
+#include "stacks/unwind_stack.h"
 
 enum {
 	OWN_STACK_CAPACITY = 256 * 1024

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "stacks/process/binary.h"
+#include "stacks/files/binary.h"
 
 enum {
 	MEMORY_BYTES = 512 << 20

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
-#include "record/cpus.h"
+#include "record/common/cpus.h"
 
 static void lists_come_back_tidy(void **state)
 {

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "stacks/process/space_private.h"
-#include "stacks/symbols/symbolize.h"
+#include "stacks/symbolize.h"
 #include "stacks/unwind/arch.h"
 
 enum {

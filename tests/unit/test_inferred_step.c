@@ -10,8 +10,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "stacks/elf/cfi_extents.h"
 #include "stacks/unwind/cfi.h"
-#include "stacks/unwind/cfi_extents.h"
 #include "stacks/unwind/inferred_step.h"
 #include "stacks/unwind/instruction.h"
 

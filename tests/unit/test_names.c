@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "stacks/elf/bytes.h"
+#include "stacks/symbolize.h"
 #include "stacks/symbols/demangle.h"
-#include "stacks/symbols/symbolize.h"
 
 static void symbols_read_as_in_the_source(void **state)
 {

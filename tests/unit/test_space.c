@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "stacks/symbols/symbolize.h"
+#include "stacks/symbolize.h"
 
 enum {
 	GONE_PID = 1 << 30, /* above any pid_max */

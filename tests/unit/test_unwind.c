@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "own_stack.h"
-#include "stacks/symbols/symbolize.h"
+#include "stacks/symbolize.h"
 #include "stacks/unwind/arch.h"
 
 #define OWN_FRAME __attribute__((noinline))

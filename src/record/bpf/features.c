@@ -8,8 +8,8 @@
 
 #include "base/memory.h"
 #include "record/bpf/kernel_btf.h"
-#include "record/capabilities.h"
-#include "record/kernel_file.h"
+#include "record/common/capabilities.h"
+#include "record/common/kernel_file.h"
 
 #define NEWER_KERNEL "offcpu needs Linux 5.18 or later"
 

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "record/bpf/kernel_btf.h"
-#include "record/kernel_file.h"
+#include "record/common/kernel_file.h"
 
 /* Unlike KERNEL_VERSION(), it has room for a stable release past 255. */
 #define LINUX(major, minor, stable) ((uint64_t)(major) << 32 | (uint64_t)(minor) << 16 | (stable))

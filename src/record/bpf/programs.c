@@ -16,7 +16,7 @@
 #include "record/bpf/kernel_types.h"
 #include "record/bpf/request_hooks.h"
 #include "record/bpf/syscalls.h"
-#include "record/kernel_file.h"
+#include "record/common/kernel_file.h"
 
 #include "offcpu.skel.h"
 

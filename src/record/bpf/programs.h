@@ -4,7 +4,7 @@
 
 #include "base/vec.h"
 #include "record/bpf/raw.h"
-#include "record/options.h"
+#include "record/common/options.h"
 #include "record/target/target.h"
 #include "stacks/symbols/kernel_symbols.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/bpf/raw.h"
-#include "stacks/unwind/unwind.h"
+#include "stacks/unwind_stack.h"
 
 /* The rule as the table holds it, or 0 if it does not fit. */
 uint64_t rule_pack(const struct unwind_rule *rule);

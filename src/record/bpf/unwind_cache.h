@@ -8,7 +8,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "record/bpf/raw.h"
-#include "stacks/unwind/unwind.h"
+#include "stacks/unwind_stack.h"
 
 /* The rules under one token. */
 struct rule_set {

@@ -3,7 +3,7 @@
 
 #include "record/bpf/raw.h"
 #include "runtime/reader.h"
-#include "stacks/unwind/unwind.h"
+#include "stacks/unwind_stack.h"
 
 /* As space_unwind(), for an event with RAW_USER_COPIED or RAW_USER_REGISTERS. With the second, what
  * `bytes` lacks is read from the thread, which the caller must see to have stayed off the CPU.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/bpf/raw.h"
-#include "record/feed.h"
+#include "record/common/feed.h"
 #include "record/perf/channels.h"
 
 /* Beside enum raw_kind. Only the header's time, tid and comm are set. */

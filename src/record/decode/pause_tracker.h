@@ -1,7 +1,7 @@
 /* Makes records of a runtime's pauses. Each waits for its requester's wait, to take its stack. */
 #pragma once
 
-#include "record/feed.h"
+#include "record/common/feed.h"
 #include "runtime/reader.h"
 
 struct held_pause {

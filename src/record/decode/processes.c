@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "stacks/process/managed.h"
-#include "stacks/symbols/symbolize.h"
+#include "stacks/symbolize.h"
 
 static void on_mapped(void *context, uint32_t pid, const struct mapping *mapping,
 		      const char *build_id)

@@ -4,7 +4,7 @@
 #include "record/bpf/programs.h"
 #include "record/bpf/runtime_table.h"
 #include "record/bpf/unwind_cache.h"
-#include "record/feed.h"
+#include "record/common/feed.h"
 
 /* A frame of JIT code whose name may still come. */
 struct unnamed_frame {

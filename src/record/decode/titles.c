@@ -1,7 +1,7 @@
 #include "record/decode/titles.h"
 
 #include "record/target/task_status.h"
-#include "stacks/process/proc.h"
+#include "stacks/files/proc.h"
 
 struct title {
 	string_id label;

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "record/bpf/raw.h"
-#include "record/feed.h"
+#include "record/common/feed.h"
 #include "record/target/label.h"
 
 /* Starts zeroed, but for the feed. */

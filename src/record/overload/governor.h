@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/bpf/programs.h"
-#include "record/feed.h"
+#include "record/common/feed.h"
 #include "record/overload/detail.h"
 #include "record/overload/priority.h"
 

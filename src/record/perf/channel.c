@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "record/bpf/kernel_bugs.h"
 #include "stacks/elf/bytes.h"
-#include "stacks/unwind/unwind.h"
+#include "stacks/unwind_stack.h"
 
 enum {
 	RING_SIZE_USUAL = 4 << 20,

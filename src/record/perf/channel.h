@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/bpf/raw.h"
-#include "record/options.h"
+#include "record/common/options.h"
 #include "record/perf/ring.h"
 
 enum channel_ring {

@@ -5,8 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "record/capabilities.h"
-#include "record/kernel_file.h"
+#include "record/common/capabilities.h"
+#include "record/common/kernel_file.h"
 #include "record/perf/event_syscall.h"
 
 static void set_precision(struct perf_event_attr *attr, unsigned precise)

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "record/kernel_file.h"
+#include "record/common/kernel_file.h"
 
 /* A core PMU lists its CPUs in "cpus", unless it is the only one and has the traditional name.
  * Those of caches and memory controllers have a "cpumask" instead. */

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
-#include "record/cpus.h"
+#include "record/common/cpus.h"
 
 #define PMU_DIRECTORY "/sys/bus/event_source/devices"
 

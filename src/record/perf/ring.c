@@ -9,7 +9,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
-#include "record/kernel_file.h"
+#include "record/common/kernel_file.h"
 #include "record/perf/event_open.h"
 #include "record/perf/event_syscall.h"
 

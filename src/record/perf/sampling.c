@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "record/kernel_file.h"
+#include "record/common/kernel_file.h"
 #include "record/perf/event_open.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "record/options.h"
+#include "record/common/options.h"
 #include "store/record.h"
 
 struct sampling;

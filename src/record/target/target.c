@@ -6,10 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "record/kernel_file.h"
+#include "record/common/kernel_file.h"
 #include "record/target/cgroup.h"
 #include "record/target/task_status.h"
-#include "stacks/process/proc.h"
+#include "stacks/files/proc.h"
 
 enum {
 	/* The rest are looked up in /proc, so that descriptors do not run out. */

@@ -1,7 +1,7 @@
 /* The processes, threads or cgroup that the user named: checked, described and watched. */
 #pragma once
 
-#include "record/options.h"
+#include "record/common/options.h"
 #include "record/target/launch.h"
 
 struct target_member {

@@ -7,7 +7,7 @@
 #include "record/target/task_status.h"
 #include "record/tasks/go_list.h"
 #include "stacks/process/space_private.h"
-#include "stacks/symbols/symbolize.h"
+#include "stacks/symbolize.h"
 
 enum {
 	FOUND_PER_ROUND = 2048,

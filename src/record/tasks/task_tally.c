@@ -1,6 +1,6 @@
 #include "record/tasks/task_tally.h"
 
-#include "stacks/symbols/symbolize.h"
+#include "stacks/symbolize.h"
 
 enum {
 	/* A server has a channel or socket for each client, and they would fill the recording. */

@@ -2,7 +2,7 @@
  * too long. A thread that only has no work does not count. */
 #pragma once
 
-#include "record/options.h"
+#include "record/common/options.h"
 #include "record/threads/wait_habits.h"
 
 struct trigger {

@@ -1,9 +1,9 @@
 #include "stacks/elf/module.h"
 
+#include "stacks/elf/cfi_extents.h"
+#include "stacks/elf/debug_info.h"
 #include "stacks/elf/go_table.h"
 #include "stacks/elf/symbol_table.h"
-#include "stacks/symbols/debug_info.h"
-#include "stacks/unwind/cfi_extents.h"
 
 enum part {
 	PART_EH_FRAME,

@@ -3,7 +3,7 @@
 
 #include "base/notes.h"
 #include "runtime/runtime.h"
-#include "stacks/process/proc.h"
+#include "stacks/files/proc.h"
 
 struct jit;
 

@@ -1,7 +1,7 @@
 /* The executable regions of a process. Forked processes share theirs until one of them changes. */
 #pragma once
 
-#include "stacks/process/binary.h"
+#include "stacks/files/binary.h"
 
 struct region {
 	uint64_t start, end;

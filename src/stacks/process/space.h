@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "runtime/traits.h"
-#include "stacks/process/proc.h"
+#include "stacks/files/proc.h"
 
 /* All spaces, and the modules that they share. */
 struct spaces;

@@ -1,10 +1,10 @@
 /* The insides of space.h, for the rest of src/stacks. */
 #pragma once
 
+#include "stacks/files/registry.h"
 #include "stacks/process/jit.h"
 #include "stacks/process/layout.h"
 #include "stacks/process/managed.h"
-#include "stacks/process/registry.h"
 #include "stacks/process/space.h"
 #include "stacks/symbols/location.h"
 

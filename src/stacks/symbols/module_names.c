@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "stacks/elf/cfi_extents.h"
+#include "stacks/elf/debug_info.h"
 #include "stacks/elf/go_table.h"
 #include "stacks/elf/plt.h"
 #include "stacks/elf/symbol_table.h"
-#include "stacks/symbols/debug_info.h"
 #include "stacks/symbols/demangle.h"
-#include "stacks/unwind/cfi_extents.h"
 
 static char *symbol_name(struct module_file *module, uint64_t address)
 {

@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "stacks/unwind/unwind.h"
+#include "stacks/unwind_stack.h"
 
 enum step_kind {
 	STEP_UNKNOWN, /* the stack ends here, cut short */

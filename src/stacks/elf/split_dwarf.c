@@ -1,4 +1,4 @@
-#include "stacks/symbols/split_dwarf.h"
+#include "stacks/elf/split_dwarf.h"
 
 #include <dwarf.h>
 

@@ -1,4 +1,4 @@
-#include "record/kernel_file.h"
+#include "record/common/kernel_file.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "record/cpus.h"
+#include "record/common/cpus.h"
 #include "store/record.h"
 
 struct target_options {

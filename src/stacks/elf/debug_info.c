@@ -1,4 +1,4 @@
-#include "stacks/symbols/debug_info.h"
+#include "stacks/elf/debug_info.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "base/units.h"
 #include "stacks/elf/debug_sections.h"
-#include "stacks/symbols/split_dwarf.h"
+#include "stacks/elf/split_dwarf.h"
 
 enum {
 	NESTING_LIMIT = 128,

@@ -1,4 +1,4 @@
-#include "stacks/unwind/cfi_extents.h"
+#include "stacks/elf/cfi_extents.h"
 
 /* An entry is its length, 0 if it is a CIE, and then the code's start and size. Compilers give
  * those in 4 bytes each, with the start relative to its own place. */

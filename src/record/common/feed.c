@@ -1,4 +1,4 @@
-#include "record/feed.h"
+#include "record/common/feed.h"
 
 void feed_init(struct feed *feed)
 {

@@ -1,4 +1,4 @@
-#include "stacks/process/registry.h"
+#include "stacks/files/registry.h"
 
 #include <inttypes.h>
 #include <sys/sysmacros.h>

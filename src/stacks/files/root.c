@@ -1,4 +1,4 @@
-#include "stacks/process/root.h"
+#include "stacks/files/root.h"
 
 #include <errno.h>
 #include <fcntl.h>

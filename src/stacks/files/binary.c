@@ -1,4 +1,4 @@
-#include "stacks/process/binary.h"
+#include "stacks/files/binary.h"
 
 #include <errno.h>
 #include <sys/param.h>

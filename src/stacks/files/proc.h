@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "stacks/elf/bytes.h"
-#include "stacks/process/root.h"
+#include "stacks/files/root.h"
 
 /* The way to a process's files. */
 struct proc {

@@ -1,8 +1,8 @@
 /* Finds the file behind a mapping, and keeps one binary for each. */
 #pragma once
 
-#include "stacks/process/binary.h"
-#include "stacks/process/proc.h"
+#include "stacks/files/binary.h"
+#include "stacks/files/proc.h"
 
 struct registry {
 	struct parser *parser;

@@ -1,7 +1,7 @@
 /* Asks the parser how to step out of a binary's code, and checks what it says. */
 #pragma once
 
-#include "stacks/process/binary.h"
+#include "stacks/files/binary.h"
 #include "stacks/unwind/step.h"
 
 /* As module_step(), with the rule filled in. Its expressions last as binary_ask()'s reply does. */

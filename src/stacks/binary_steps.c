@@ -1,4 +1,4 @@
-#include "stacks/unwind/binary_steps.h"
+#include "stacks/binary_steps.h"
 
 #include "stacks/unwind/module_steps.h"
 

@@ -1,4 +1,4 @@
-#include "record/options.h"
+#include "record/common/options.h"
 
 #include "base/units.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "stacks/symbols/symbolize.h"
+#include "stacks/symbolize.h"
 
 /* Looks at the recorded path, in the folders added, in /usr/lib/debug, and at debuginfod if the
  * user has set that up. */

@@ -1,4 +1,4 @@
-#include "stacks/process/proc.h"
+#include "stacks/files/proc.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "stacks/unwind/runtime_step.h"
+#include "stacks/runtime_step.h"
 
 #include "stacks/process/managed.h"
 

@@ -1,12 +1,12 @@
-#include "stacks/symbols/archive.h"
+#include "stacks/archive.h"
 
 #include <errno.h>
 #include <fts.h>
 #include <unistd.h>
 
 #include "base/units.h"
-#include "stacks/process/binary.h"
-#include "stacks/symbols/debug_info.h"
+#include "stacks/elf/debug_info.h"
+#include "stacks/files/binary.h"
 
 /* The maps are by a hash of the build id. */
 struct archive {

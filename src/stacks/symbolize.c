@@ -1,13 +1,13 @@
-#include "stacks/symbols/symbolize.h"
+#include "stacks/symbolize.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "stacks/elf/debug_info.h"
 #include "stacks/elf/symbol_table.h"
 #include "stacks/process/space_private.h"
-#include "stacks/symbols/debug_info.h"
 #include "stacks/symbols/demangle.h"
 #include "stacks/symbols/module_names.h"
 

@@ -1,4 +1,4 @@
-#include "record/cpus.h"
+#include "record/common/cpus.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "record/kernel_file.h"
+#include "record/common/kernel_file.h"
 
 /* Reads a number with the spaces around it. One that is too large comes back as CPUS_MAX. */
 static bool read_cpu(const char **next, int *cpu)

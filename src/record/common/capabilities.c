@@ -1,4 +1,4 @@
-#include "record/capabilities.h"
+#include "record/common/capabilities.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>

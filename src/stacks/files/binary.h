@@ -5,8 +5,8 @@
 
 #include "base/notes.h"
 #include "runtime/runtime.h"
+#include "stacks/files/root.h"
 #include "stacks/helper/parser.h"
-#include "stacks/process/root.h"
 
 struct parser;
 

@@ -1,12 +1,12 @@
-#include "stacks/unwind/unwind.h"
+#include "stacks/unwind_stack.h"
 
 #include <sys/param.h>
 
+#include "stacks/binary_steps.h"
 #include "stacks/process/space_private.h"
+#include "stacks/runtime_step.h"
 #include "stacks/unwind/arch.h"
-#include "stacks/unwind/binary_steps.h"
 #include "stacks/unwind/go_stacks.h"
-#include "stacks/unwind/runtime_step.h"
 
 /* More would be a loop in damaged memory. */
 enum {
