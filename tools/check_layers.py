@@ -26,8 +26,6 @@ ORDER: dict[str, list[str]] = {
     "output": [".", "text", "flame", "html", "export"],
 }
 DEFAULT_ORDER = [".", "*"]
-# Its files still include each other in cycles, so only what it takes from other layers is checked.
-UNORDERED_LAYER = "stacks"
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -59,7 +57,7 @@ def place(path: Path) -> list[tuple[str, int | None]]:
             part = path.parts[depth]
             entry = part if part in order else "*"
         else:
-            part = entry = f"{path.stem}.h" if f"{path.stem}.h" in order else "."
+            part = entry = "."
         steps.append((part, order.index(entry) if entry in order else None))
     return steps
 
@@ -80,7 +78,7 @@ def violations(path: Path) -> Iterator[str]:
         return
     for number, header in includes(path):
         layer = layer_of(header)
-        if layer == own and own != UNORDERED_LAYER and not is_in_order(user, Path(header)):
+        if layer == own and not is_in_order(user, Path(header)):
             yield f"{path}:{number}: {header} is not below it in the order of {own}"
         elif layer and layer != own and layer not in MAY_USE[own]:
             yield f"{path}:{number}: {own} must not include from {layer}"
@@ -106,7 +104,7 @@ def cycles(paths: Iterable[Path]) -> Iterator[str]:
 def main() -> int:
     paths = sorted(Path("src").rglob("*.[ch]"))
     found = [violation for path in paths for violation in violations(path)]
-    found += cycles(path for path in paths if path.parts[1] != UNORDERED_LAYER)
+    found += cycles(paths)
     for violation in found:
         print(violation, file=sys.stderr)
     return 1 if found else 0

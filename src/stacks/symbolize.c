@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "stacks/elf/debug_info.h"
 #include "stacks/elf/symbol_table.h"
+#include "stacks/process/managed.h"
 #include "stacks/process/space_private.h"
 #include "stacks/symbols/demangle.h"
 #include "stacks/symbols/module_names.h"

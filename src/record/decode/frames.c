@@ -1,5 +1,7 @@
 #include "record/decode/frames.h"
 
+#include "stacks/symbolize.h"
+
 enum {
 	INLINE_DEPTH_MOST = 32,
 	/* A perf map that keeps growing gives its addresses ever new keys. */

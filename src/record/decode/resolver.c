@@ -13,6 +13,7 @@
 #include "record/decode/reason.h"
 #include "record/decode/splice.h"
 #include "runtime/runtime.h"
+#include "stacks/symbolize.h"
 
 enum {
 	KNOWN_STACKS = 1 << 14,

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "stacks/unwind/arch.h"
+#include "stacks/elf/machine.h"
 
 enum {
 	NOTES_SIZE_LIMIT = 64 * 1024,

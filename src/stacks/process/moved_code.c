@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
-#include "stacks/process/space_private.h"
+#include "stacks/process/space_memory.h"
 
 enum {
 	PAGE = 4096,

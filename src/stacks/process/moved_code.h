@@ -3,7 +3,7 @@
 #pragma once
 
 #include "stacks/process/layout.h"
-#include "stacks/process/space.h"
+#include "stacks/process/space_private.h"
 
 /* The part of a mapping without an ELF file that is such a copy. */
 bool moved_code_find(struct space *space, const struct mapping *mapping, struct region *found);

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "stacks/process/excerpts.h"
+#include "stacks/process/managed.h"
 #include "stacks/process/moved_code.h"
 #include "stacks/process/space_private.h"
 
@@ -251,57 +251,6 @@ struct space *spaces_attach(struct spaces *spaces, uint32_t pid)
 bool space_is_unread(const struct space *space)
 {
 	return space->is_unread;
-}
-
-struct copy {
-	void *bytes;
-	int errnum;
-};
-
-static void keep_copy(void *context, const struct excerpt *excerpt)
-{
-	struct copy *copy = context;
-	size_t pages = (excerpt->address % EXCERPT_PAGE + excerpt->size) / EXCERPT_PAGE;
-
-	copy->errnum = excerpt->errnum;
-	if (excerpt->errnum)
-		return;
-	memcpy(copy->bytes, excerpt->bytes, excerpt->size);
-	for (size_t word = 0; word <= pages / 64; word++)
-		if (excerpt->missing_pages[word])
-			copy->errnum = EFAULT;
-}
-
-int space_read(const struct space *space, uint64_t address, void *bytes, size_t size)
-{
-	struct copy copy = { .bytes = bytes };
-	struct excerpts excerpts = { keep_copy, .context = &copy };
-
-	excerpts_ask(&excerpts,
-		     (struct excerpt){ space->proc.pid, space->proc.id, address, .size = size });
-	excerpts_finish(&excerpts);
-	return copy.errnum;
-}
-
-bool space_read_code(const struct space *space, uint64_t start, bool may_be_cached, uint8_t *bytes)
-{
-	uint64_t key = hash_mix(hash_mix(space->layout->hash, space->proc.pid), start) | 1;
-	__auto_type entry =
-		&space->spaces->live_code[key / 2 % ARRAY_SIZE(space->spaces->live_code)];
-
-	if (may_be_cached && entry->key == key)
-		return memcpy(bytes, entry->bytes, SPACE_CODE_BYTES);
-
-	int errnum = space_read(space, start, bytes, SPACE_CODE_BYTES);
-
-	/* Code may end with its mapping, and the zeros in place of the rest match nothing. */
-	if (errnum && (errnum != EFAULT || space_read(space, start, bytes, 1)))
-		return false;
-	if (may_be_cached) {
-		entry->key = key;
-		memcpy(entry->bytes, bytes, SPACE_CODE_BYTES);
-	}
-	return true;
 }
 
 static uint64_t identity_of(const struct region *region)

@@ -7,22 +7,12 @@
 #include <stdint.h>
 
 #include "runtime/traits.h"
-#include "stacks/files/proc.h"
+#include "stacks/process/space_memory.h"
+#include "stacks/process/spaces_listener.h"
 
 /* All spaces, and the modules that they share. */
 struct spaces;
 struct space;
-
-struct spaces_listener {
-	void *context;
-	/* Each mapping that a space gains, except by fork. The build id is hex, or "". */
-	void (*mapped)(void *context, uint32_t pid, const struct mapping *mapping,
-		       const char *build_id);
-	/* Other code now lies in this range, so unwind rules learnt for it are void. */
-	void (*replaced)(void *context, uint32_t pid, uint64_t start, uint64_t size);
-	/* Advice for the user, each text once: a runtime without its perf map, say. */
-	void (*note)(void *context, const char *text);
-};
 
 struct spaces *spaces_create(const struct spaces_listener *listener);
 void spaces_destroy(struct spaces *spaces);
@@ -43,10 +33,6 @@ void space_exec(struct space *space);
 void space_set_inner_pid(struct space *space, uint32_t inner_pid);
 /* Opens the file at once, while it is still there; parsing waits until it is needed. */
 void space_map(struct space *space, const struct mapping *mapping);
-/* Reads the process's memory, in one call to the helper: for many pieces that are known beforehand,
- * see excerpts.h. Gives 0, EFAULT if a page is missing (the others are read), EBUSY if the process
- * is stuck, or another errno. */
-int space_read(const struct space *space, uint64_t address, void *bytes, size_t size);
 
 /* A mapped file's code. The same identity at the same addresses is the same code. */
 struct code_range {

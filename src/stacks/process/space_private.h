@@ -4,8 +4,7 @@
 #include "stacks/files/registry.h"
 #include "stacks/process/jit.h"
 #include "stacks/process/layout.h"
-#include "stacks/process/managed.h"
-#include "stacks/process/space.h"
+#include "stacks/process/spaces_listener.h"
 #include "stacks/symbols/location.h"
 
 enum {
@@ -44,6 +43,3 @@ static inline const struct region *space_region(const struct space *space, uint6
 {
 	return layout_find(space->layout, address);
 }
-
-/* Fills SPACE_CODE_BYTES from the process's memory, and says whether it could. */
-bool space_read_code(const struct space *space, uint64_t start, bool may_be_cached, uint8_t *bytes);

@@ -1,8 +1,8 @@
 /* Names of kernel code, with modules and BPF programs. */
 #pragma once
 
-#include "stacks/symbolize.h"
 #include "stacks/symbols/kernel_inquiry.h"
+#include "stacks/symbols/location.h"
 
 struct kernel_symbols;
 

@@ -1,6 +1,6 @@
 #include "stacks/unwind/step.h"
 
-#include "stacks/unwind/arch.h"
+#include "stacks/elf/machine.h"
 
 static bool fits_rule(int64_t offset)
 {

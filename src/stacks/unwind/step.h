@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "stacks/unwind_stack.h"
+#include "stacks/unwind/stack_copy.h"
 
 enum step_kind {
 	STEP_UNKNOWN, /* the stack ends here, cut short */
