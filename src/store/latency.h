@@ -13,9 +13,8 @@ enum {
 
 static inline uint64_t latency_floor_ns(unsigned bucket)
 {
-	uint64_t units = bucket < LATENCY_STEPS ? bucket
-						: (uint64_t)(LATENCY_STEPS + bucket % LATENCY_STEPS)
-							  << (bucket / LATENCY_STEPS - 1);
+	unsigned octave = bucket / LATENCY_STEPS, step = bucket % LATENCY_STEPS;
+	uint64_t units = octave ? (uint64_t)(LATENCY_STEPS + step) << (octave - 1) % 64 : step;
 
 	return units << LATENCY_UNIT_BITS;
 }

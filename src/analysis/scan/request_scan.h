@@ -22,6 +22,6 @@ void request_scan_deinit(struct request_scan *scan);
 
 /* Takes any record but a CHECKPOINT. */
 void request_scan_put(struct request_scan *scan, const struct record *record);
-void request_scan_checkpoint(struct request_scan *scan, struct interval run);
+void request_scan_checkpoint(struct request_scan *scan, struct interval during);
 /* Hands out the requests that were open at the last checkpoint. */
 void request_scan_flush(struct request_scan *scan);

@@ -62,9 +62,18 @@ static int compare_loops(const void *left, const void *right)
 	return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(a->thread, b->thread);
 }
 
+static void rank_stacks(struct loop_stalls *loop, const struct wait_graph *graph)
+{
+	AUTO_FREE struct key_index *index = xcalloc(1, sizeof(*index));
+
+	vec_for_each(stall, &loop->stalls)
+		add_stacks(loop, index, graph, *stall);
+	key_index_deinit(index);
+	vec_sort(&loop->stacks, compare_stacks);
+}
+
 static struct loop_stalls stalls_of(const struct wait_graph *graph, thread_index thread)
 {
-	CLEANUP(key_index_deinit) struct key_index index = { 0 };
 	struct loop_stalls loop = { .thread = thread };
 
 	vec_for_each(span, &graph_lane(graph, thread)->spans) {
@@ -79,9 +88,8 @@ static struct loop_stalls stalls_of(const struct wait_graph *graph, thread_index
 			loop.max_ns = duration_ns;
 			loop.longest = span;
 		}
-		add_stacks(&loop, &index, graph, span);
 	}
-	vec_sort(&loop.stacks, compare_stacks);
+	rank_stacks(&loop, graph);
 	return loop;
 }
 
