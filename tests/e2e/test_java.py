@@ -154,4 +154,4 @@ def test_pauses_agree_with_the_log(tmp_path, classes, version, collector):  # no
     assert sum(pause["total_ns"] for pause in pauses) == sum(int(ns) for _, ns in logged)
     assert pauses[0]["requester"]["comm"] == "janitor"
     assert "Pauses.purgeCaches" in pauses[0]["requester"]["stack"]
-    assert "System.gc()" in recording.read("report")
+    assert "System.gc()" in recording.read("report", "--all")

@@ -152,7 +152,7 @@ def test_the_gil_is_one_lock_with_its_holder(tmp_path, python):
         and event.get("waker", {}).get("kind") == "timer"
     ]
     assert retries and {event["lock_owner_tid"] for event in retries} == {hog}
-    assert "by hog" in recording.read("why", "--comm", "victim", "--no-idle")
+    assert "by hog" in recording.read("why", "--longest", "--comm", "victim", "--no-idle")
 
 
 @on("debian", "3.9", "3.12", "3.14")
@@ -237,7 +237,7 @@ def test_in_a_container(tmp_path):
             recording = recorder.wait()
     assert not copy.exists()
     assert recording.width("hold_the_gil", "--comm", "hog") > 400_000
-    assert "by hog" in recording.read("why", "--comm", "victim", "--no-idle")
+    assert "by hog" in recording.read("why", "--longest", "--comm", "victim", "--no-idle")
 
 
 def test_an_unknown_version_has_native_frames_and_one_note(tmp_path):

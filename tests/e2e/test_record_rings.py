@@ -74,7 +74,7 @@ def test_overload_lowers_the_detail_and_says_so(tmp_path):
             measured = target.finish()
             recording = recorder.wait()
     assert "the threshold is raised to 4.00 ms" in recording.stderr
-    assert "threshold" in recording.read("report")
+    assert "threshold" in recording.read("report", "--all")
     widths = (
         recording.width(name) for name in ("[no stack: lost]", "[no stack: not sampled]", "nap")
     )

@@ -56,7 +56,7 @@ def test_a_multiplexed_group_is_scaled_and_says_so(guest, stalled_ns):
     on_cpu_ns = sum(thread["on_cpu_ns"] for thread in recording.report()["threads"])
     cycles = sum(weight for _, weight in recording.flame("--counter", "cycles"))
     assert cycles == pytest.approx(on_cpu_ns, abs=0.25 * on_cpu_ns + stalled_ns())
-    assert "multiplexed" in recording.read("report")
+    assert "multiplexed" in recording.read("report", "--all")
 
 
 @pytest.mark.parametrize(

@@ -152,6 +152,19 @@ TEST(a_lock_without_an_owner_that_is_never_released_is_a_hang)
 		    "waiters: writer (tid 104) waited on condition c in next.");
 }
 
+TEST(a_jam_from_before_the_recording_counts_though_it_ends)
+{
+	SCENE scene = scene_start();
+	thread_id holder = scene_thread(&scene, "holder", 0);
+
+	scene_sleep(&scene, holder, 1100 * MS, ASLEEP("think"));
+	scene_wait(&scene, scene_thread(&scene, "reader", -MS), 1101 * MS, ON_MUTEX("get"),
+		   REASON_FUTEX, "m", holder);
+	proxy(&scene, 1, 2 * MS);
+	only_finding(&scene, "hang");
+	assert_says(scene_screen_text(&scene), "Holder: holder (tid 101) slept in think");
+}
+
 /* A step that runs alone, and then two side by side. */
 static void build(struct scene *scene, uint64_t serial_ns)
 {
@@ -203,6 +216,7 @@ int main(void)
 			a_queue_for_the_workers_is_the_cause_and_not_what_each_request_does),
 		cmocka_unit_test(background_waits_do_not_count_beside_healthy_requests),
 		cmocka_unit_test(a_lock_without_an_owner_that_is_never_released_is_a_hang),
+		cmocka_unit_test(a_jam_from_before_the_recording_counts_though_it_ends),
 		cmocka_unit_test(a_serial_step_is_found_in_a_parallel_command),
 		cmocka_unit_test(a_command_that_computes_on_all_cpus_is_healthy),
 	};

@@ -4,7 +4,7 @@
 #include "analysis/findings/wording.h"
 
 enum {
-	NEIGHBOURS_MAX = 3
+	NAMES_MAX = 3
 };
 
 static const struct wait_graph *graph_of(const struct explanation *explanation)
@@ -51,12 +51,48 @@ static void describe_end(struct finding *finding, const struct explanation *expl
 	say_end(finding, explanation);
 }
 
+/* A mutex of tasks names no holder. One that blocks while it holds it waits alone somewhere. */
+static void say_lone_tasks(struct finding *finding, const struct explanation *explanation,
+			   const struct task_group *waiters)
+{
+	const struct wait_graph *graph = graph_of(explanation);
+	AUTO_FREE char *text = NULL;
+	unsigned named = 0;
+
+	vec_for_each(group, &explanation->summary->tasks.groups) {
+		struct cause cause = { .stack = group->waits.stack, .reason = group->waits.reason };
+
+		if (group->idle || group->waits.pid != waiters->waits.pid ||
+		    group->waits.reason == REASON_MUTEX ||
+		    group->waits.ns > graph->recording->recorded_ns || named == NAMES_MAX)
+			continue;
+
+		AUTO_FREE char *deed = word_wait(graph, &cause, group->waits.ns);
+
+		text_append(&text, "%s%s", named++ ? ", or one that " : "", deed);
+	}
+	if (text)
+		finding_say(finding, "Holder: not known. It may be a goroutine that %s.", text);
+}
+
+static bool holder_awaits_client(const struct explanation *explanation)
+{
+	const struct site *holder = explanation->holders.list.items;
+
+	return holder && holder->at.state == STATE_BLOCKED &&
+	       catalog_object(graph_of(explanation)->recording->catalog, holder->at.cause.object)
+			       ->origin == ORIGIN_ACCEPT;
+}
+
 static void describe_contention(struct finding *finding, const struct explanation *explanation,
 				char **headline)
 {
 	append_place(headline, graph_of(explanation), &explanation->waiters);
 	say(finding, explanation, "Where", &explanation->waiters);
 	say(finding, explanation, "Holder", &explanation->holders);
+	if (!explanation->holders.list.count && explanation->waiters.list.count &&
+	    explanation->waiters.list.items[0].at.tasks)
+		say_lone_tasks(finding, explanation, explanation->waiters.list.items[0].at.tasks);
 	if (!are_alike(&explanation->holders, &explanation->ends) &&
 	    explanation->holders.list.items[0].at.state == STATE_BLOCKED &&
 	    explanation->ends.list.items[0].ns > explanation->delay->ns / 3)
@@ -163,6 +199,17 @@ static bool waits_for_pool(const struct step *step)
 	return step->contention == CONTENTION_POOL;
 }
 
+/* A database builds its row locks from conditions, as a pool does. */
+static void describe_pool(struct finding *finding, const struct explanation *explanation,
+			  char **headline)
+{
+	if (holder_awaits_client(explanation)) {
+		free(*headline);
+		*headline = xstrdup("Lock or pool held for a client, as by an open transaction,");
+	}
+	describe_contention(finding, explanation, headline);
+}
+
 static bool is_stalled(const struct step *step)
 {
 	return step->stalled;
@@ -202,7 +249,7 @@ static void describe_run_queue(struct finding *finding, const struct explanation
 	}
 	vec_for_each(holder, &tables->cpu_holders) {
 		if (holder->kind != HOLDER_TASK || (named && holder->ns < all_ns / 20) ||
-		    named == NEIGHBOURS_MAX)
+		    named == NAMES_MAX)
 			continue;
 		text_append(&text, "%s%s (pid %u%s) %s", named++ ? ", " : "",
 			    text_of(explanation, holder->task.label ?: holder->task.comm),
@@ -236,8 +283,7 @@ static void describe_queue(struct finding *finding, const struct explanation *ex
 		text_append(&text, "; %u were dropped", stats->listener->drops);
 	text_append(&text, ".");
 	vec_push(&finding->evidence, text);
-	append_place(headline, graph_of(explanation), &explanation->ends);
-	say(finding, explanation, "Meanwhile", &explanation->ends);
+	describe_end(finding, explanation, headline);
 }
 
 static bool awaits_upstream(const struct step *step)
@@ -335,8 +381,8 @@ const struct delay_kind delay_kinds[] = {
 	  describe_gil },
 	{ "lock", waits_for_lock, "Lock contention", "waiting for a lock",
 	  "do less while holding the lock, or split it", 2, 10, describe_contention },
-	{ "pool", waits_for_pool, "Pool exhausted", "waiting for a turn at a pool or semaphore",
-	  "make the pool larger, or give each item back sooner", 2, 10, describe_contention },
+	{ "pool", waits_for_pool, "Pool exhausted", "waiting for their turn",
+	  "make the pool larger, or give each item back sooner", 2, 10, describe_pool },
 	{ "stall", is_stalled, "Event loop blocked", "with the loop kept from its poll",
 	  "move that work off the event loop, make it asynchronous, or split it up", 50, 40,
 	  describe_end },

@@ -155,6 +155,11 @@ void write_hang(const struct writer *writer, const struct explanation *explanati
 
 	append_since(&finding->title, writer, explanation->worst->interval.from_ns);
 	finding->alarming = true;
+	if (!explanation->worst->unfinished)
+		finding_say(
+			finding, "It ended at %s.",
+			recording_clock_time(writer->recording, explanation->worst->interval.to_ns)
+				.text);
 	say_waiters(writer, finding, explanation);
 	say_sites(finding, writer->graph, "Holder", &explanation->holders, delay->ns);
 	if (on_lock && first && !explanation->holders.list.count && !first->at.cause.holder)

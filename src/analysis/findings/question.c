@@ -88,28 +88,6 @@ static uint64_t short_idle_ns(const struct chooser *chooser, const struct lane *
 	return ns;
 }
 
-static void widen(struct interval *found, struct interval range, uint64_t start_ns, uint64_t ns)
-{
-	if (!interval_overlap(range, start_ns, ns))
-		return;
-	found->from_ns = MIN(found->from_ns, MAX(start_ns, range.from_ns));
-	found->to_ns = MAX(found->to_ns, MIN(start_ns + ns, range.to_ns));
-}
-
-/* From the first to the last moment of the range at which the thread had such a name. */
-static struct interval under_selected_names(const struct lane *lane, struct interval range)
-{
-	struct interval found = { range.to_ns, range.from_ns };
-
-	vec_for_each(wait, &lane->waits)
-		if (!wait->other_name)
-			widen(&found, range, wait->start_ns, wait_length_ns(wait));
-	vec_for_each(stretch, &lane->stretches)
-		if (!stretch->other_name)
-			widen(&found, range, stretch->start_ns, totals_sum(&stretch->totals));
-	return found.from_ns < found.to_ns ? found : range;
-}
-
 /* The thread that was least idle; of equals, the one with most to follow. */
 static void propose_thread(struct chooser *chooser, thread_index index, enum question_kind kind)
 {
@@ -118,7 +96,7 @@ static void propose_thread(struct chooser *chooser, thread_index index, enum que
 	struct interval range = chooser->range;
 
 	if (totals_sum(&thread->other_names))
-		range = under_selected_names(graph_lane(graph, index), range);
+		range = lane_under_selected_names(graph_lane(graph, index), range);
 
 	uint64_t score =
 		1 + interval_overlap(range, thread->first_ns, thread->last_ns - thread->first_ns);

@@ -56,7 +56,7 @@ char *word_site(const struct wait_graph *graph, const struct site *site)
 	char *text = word_who(graph, site);
 	struct cause cause = at->cause;
 
-	if (at->upstream && (at->state == STATE_BLOCKED && !at->tasks)) {
+	if (at->upstream && at->state == STATE_BLOCKED) {
 		AUTO_FREE char *upstream = word_upstream(graph->recording->catalog, at->upstream);
 
 		text_append(&text, " waited for an answer from %s", upstream);

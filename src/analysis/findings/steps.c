@@ -165,7 +165,9 @@ static void extend(struct stepper *stepper, struct chain *chain, const struct ac
 		next->state == STATE_BLOCKED && stepper->graph->traits[next->cause.stack].paused;
 	if (chain->contention) {
 		/* Those ahead in the queue do not hold it yet. */
-		if (contention != chain->contention && !activity_is_known(&chain->holder))
+		if (contention != chain->contention && !activity_is_known(&chain->holder) &&
+		    graph_place(stepper->graph, next->cause.stack) !=
+			    graph_place(stepper->graph, chain->waiter.cause.stack))
 			chain->holder = *next;
 	} else if (contention || (!next->idle && !activity_is_known(&chain->waiter))) {
 		chain->waiter = *next;
@@ -280,28 +282,56 @@ static struct activity activity_of_tasks(const struct task_group *group)
 	};
 }
 
+/* The time of served requests that no upstream accounts for; 0 for other subjects. */
+static uint64_t local_request_ns(const struct step *step)
+{
+	uint64_t ns[REQUEST_ROLE_COUNT] = { 0 };
+
+	vec_for_each(stats, &step->summary->requests.list)
+		ns[stats->role] +=
+			step->subject->kind == SUBJECT_SERVED ? stats->totals->counts.total_ns : 0;
+	return ns[REQUEST_SERVED] - MIN(ns[REQUEST_SERVED], ns[REQUEST_MADE]);
+}
+
+static bool may_await_answer(const struct task_group *group)
+{
+	return group->waits.reason == REASON_NETWORK || group->waits.reason == REASON_SELECT;
+}
+
 /* While its threads rest, a process's work waits in its tasks. Which of them is not known, so they
- * share the time as they share all waiting. Returns false if none waits. */
+ * share the time as they share all waiting. But background tasks sleep too, so mutexes first get
+ * the share that they have of all requests' time. Returns false if no task waits. */
 static bool take_tasks(const struct stepper *stepper, const struct step *resting)
 {
 	const struct task_group *groups[TASK_GROUPS_MAX];
-	uint64_t all_ns = 0;
+	uint64_t all_ns[2] = { 0 }; /* by whether it is for a mutex */
 	size_t count = 0;
 
 	vec_for_each(group, &stepper->summary->tasks.groups) {
 		if (group->idle || count == TASK_GROUPS_MAX)
 			break;
-		if (group->waits.pid != pid_of(stepper, resting->end.thread))
+		if (group->waits.pid != pid_of(stepper, resting->end.thread) ||
+		    (resting->end.upstream && !may_await_answer(group)))
 			continue;
 		groups[count++] = group;
-		all_ns += group->waits.ns;
+		all_ns[group->waits.reason == REASON_MUTEX] += group->waits.ns;
 	}
+
+	uint64_t whole_ns = all_ns[false] + all_ns[true];
+
+	whole_ns = MIN(whole_ns, MAX(local_request_ns(resting) ?: whole_ns, all_ns[true]));
+
+	uint64_t on_mutexes_ns = proportion(resting->ns, all_ns[true], whole_ns);
+
 	for (size_t i = 0; i < count; i++) {
+		bool mutex = groups[i]->waits.reason == REASON_MUTEX;
 		struct step step = *resting;
 
-		step.ns = proportion(resting->ns, groups[i]->waits.ns, all_ns);
+		step.ns = proportion(mutex ? on_mutexes_ns : resting->ns - on_mutexes_ns,
+				     groups[i]->waits.ns, all_ns[mutex]);
 		step.waiter = step.end = activity_of_tasks(groups[i]);
-		step.contention = groups[i]->waits.reason == REASON_MUTEX ? CONTENTION_LOCK : 0;
+		step.end.upstream = resting->end.upstream;
+		step.contention = mutex ? CONTENTION_LOCK : CONTENTION_NONE;
 		step.holder = groups[i]->holder ? activity_of_tasks(groups[i]->holder) : nobody;
 		step.paused |= groups[i]->waits.reason == REASON_GC;
 		stepper->take(stepper->context, &step);
@@ -326,7 +356,7 @@ static void take_end(struct stepper *stepper, struct step step, uint32_t link, o
 	step.queued &= !step.end.idle;
 	step.reclaiming =
 		stepper->graph->traits[step.end.cause.stack].kernel_activity & KERNEL_RECLAIMS;
-	if (!step.end.idle || step.end.upstream || step.contention || !take_tasks(stepper, &step))
+	if (!step.end.idle || step.contention || !take_tasks(stepper, &step))
 		stepper->take(stepper->context, &step);
 }
 

@@ -77,32 +77,41 @@ static bool should_be_short(const struct wait_graph *graph, const struct wait *w
 	       graph->traits[wait->cause.stack].kernel_activity & KERNEL_SENDS;
 }
 
-static void add_hangs(subject_vec *subjects, const struct summary *summary)
+static void add_hang(struct subject *subject, const struct summary *summary,
+		     const struct wait *wait)
 {
 	const struct wait_graph *graph = summary->graph;
-	const bool *idle = idle_rule_verdicts(summary->selection.idle);
+	const struct wait *first = wait_first_part(graph, wait);
+	bool open = wait->unfinished && wait->waker.kind == WAKER_UNKNOWN;
+	uint64_t ns = wait_over_ns(wait) - first->start_ns;
+
+	if (wait->blocked_ns && (open || first->began_before) && should_be_short(graph, wait) &&
+	    !idle_rule_verdicts(summary->selection.idle)[wait_number(graph, wait)] &&
+	    ns >= (open && first->began_before ? OLD_HANG_NS : HANG_NS))
+		add_instance(
+			subject, graph->recording,
+			(struct instance){
+				.thread = wait->thread, .ns = ns, .weight = 1, .unfinished = open },
+			first->start_ns);
+}
+
+/* One from before the recording counts even if it ends, since its request was never seen. */
+static void add_hangs(subject_vec *subjects, const struct summary *summary)
+{
 	struct subject subject = { .kind = SUBJECT_HANG };
 
 	vec_for_each(thread, &summary->threads) {
-		const struct lane *lane = graph_lane(graph, *thread);
-		const struct wait *wait =
-			lane->waits.count ? &lane->waits.items[lane->waits.count - 1] : NULL;
+		const struct lane *lane = graph_lane(summary->graph, *thread);
 
-		if (!wait || !wait->unfinished || !wait->blocked_ns ||
-		    wait->waker.kind != WAKER_UNKNOWN || idle[wait_number(graph, wait)] ||
-		    !should_be_short(graph, wait))
+		if (!lane->waits.count)
 			continue;
 
-		const struct wait *first = wait_first_part(graph, wait);
-		uint64_t ns = wait_over_ns(wait) - first->start_ns;
+		const struct wait *first = wait_last_part(summary->graph, lane->waits.items);
+		const struct wait *last = &lane->waits.items[lane->waits.count - 1];
 
-		if (ns >= (first->began_before ? OLD_HANG_NS : HANG_NS))
-			add_instance(&subject, graph->recording,
-				     (struct instance){ .thread = *thread,
-							.ns = ns,
-							.weight = 1,
-							.unfinished = true },
-				     first->start_ns);
+		add_hang(&subject, summary, first);
+		if (last != first)
+			add_hang(&subject, summary, last);
 	}
 	add_subject(subjects, subject);
 }
@@ -231,15 +240,20 @@ static void pick_from_thread(struct picker *picker, const struct summary *summar
 {
 	const struct thread *about = &picker->recording->threads.items[thread];
 	const bool *idle = idle_rule_verdicts(summary->selection.idle);
-	uint64_t from_ns = about->first_ns;
+	struct interval life = { about->first_ns, about->last_ns };
+
+	if (totals_sum(&about->other_names))
+		life = lane_under_selected_names(graph_lane(summary->graph, thread), life);
+
+	uint64_t from_ns = life.from_ns;
 
 	vec_for_each(wait, &graph_lane(summary->graph, thread)->waits) {
 		if (!wait->other_name && !idle[wait_number(summary->graph, wait)])
 			continue;
-		pick_from(picker, thread, from_ns, wait->start_ns);
-		from_ns = wait_over_ns(wait);
+		pick_from(picker, thread, from_ns, MIN(wait->start_ns, life.to_ns));
+		from_ns = MAX(from_ns, wait_over_ns(wait));
 	}
-	pick_from(picker, thread, from_ns, about->last_ns);
+	pick_from(picker, thread, from_ns, life.to_ns);
 }
 
 struct subject subject_of_threads(const struct summary *summary)

@@ -6,7 +6,7 @@
 
 /* In the order in which their findings are listed. */
 enum subject_kind {
-	SUBJECT_HANG, /* waits that should be short, and never ended */
+	SUBJECT_HANG, /* waits that should be short, and outlast the recording at an end */
 	SUBJECT_SERVED,
 	SUBJECT_STALLS,
 	SUBJECT_SPAN,

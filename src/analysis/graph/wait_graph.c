@@ -294,3 +294,24 @@ size_t lane_sample_at(const struct lane *lane, uint64_t time_ns)
 {
 	return FIRST_WHERE(sample, &lane->samples, sample->time_ns >= time_ns);
 }
+
+static void widen(struct interval *found, struct interval range, uint64_t start_ns, uint64_t ns)
+{
+	if (!interval_overlap(range, start_ns, ns))
+		return;
+	found->from_ns = MIN(found->from_ns, MAX(start_ns, range.from_ns));
+	found->to_ns = MAX(found->to_ns, MIN(start_ns + ns, range.to_ns));
+}
+
+struct interval lane_under_selected_names(const struct lane *lane, struct interval range)
+{
+	struct interval found = { range.to_ns, range.from_ns };
+
+	vec_for_each(wait, &lane->waits)
+		if (!wait->other_name)
+			widen(&found, range, wait->start_ns, wait_length_ns(wait));
+	vec_for_each(stretch, &lane->stretches)
+		if (!stretch->other_name)
+			widen(&found, range, stretch->start_ns, totals_sum(&stretch->totals));
+	return found.from_ns < found.to_ns ? found : range;
+}

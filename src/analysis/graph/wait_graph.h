@@ -173,3 +173,6 @@ bool wait_is_for_lock(const struct wait_graph *graph, const struct wait *wait);
 size_t graph_wait_at(const struct wait_graph *graph, thread_index thread, uint64_t time_ns);
 size_t lane_stretch_at(const struct lane *lane, uint64_t time_ns);
 size_t lane_sample_at(const struct lane *lane, uint64_t time_ns);
+
+/* From the first to the last moment of the range at which the thread had a selected name. */
+struct interval lane_under_selected_names(const struct lane *lane, struct interval range);
