@@ -6,8 +6,8 @@
 #include "output/text/report_tasks.h"
 
 enum {
-	/* The last line, the blank one before it, and the shell's prompt. */
-	RESERVED_LINES = 3
+	/* The last paragraph, the blank line before it, and the shell's prompt. */
+	RESERVED_LINES = 4
 };
 
 static void print_other_findings(const struct page *page)
