@@ -186,11 +186,15 @@ static void judge(struct delay *delay, const struct summary *summary)
 	} else if (subject == SUBJECT_COMMAND &&
 		   (delay->ns < NOTICEABLE_NS || is_commands_work(delay, &summary->launch))) {
 		return;
-	} else if (typical) {
-		delay->verdict = DELAY_TYPICAL;
-		delay->gain = p50;
 	} else {
+		uint64_t all_ns = delay->ns;
+
 		judge_tail(delay, summary);
+		/* Where both hold, it is told by the instances that have most of its time. */
+		if (typical && !(delay->gain.measure && delay->ns > all_ns / 2)) {
+			set_verdict(delay, DELAY_TYPICAL);
+			delay->gain = p50;
+		}
 	}
 }
 
