@@ -260,8 +260,9 @@ int BPF_PROG(offcpu_close, struct sock *sock, int old_state, int state)
 	return 0;
 }
 
-/* The rest is for kernels before 6.3, which lack the first three. Return probes would be missed
- * when many threads block in a read, so these are all at a function's entry. */
+/* The rest is for kernels before 6.3, which lack the first three, and for those that would skip
+ * them. Return probes would be missed when many threads block in a read, so these are all at a
+ * function's entry. */
 
 /* On sock_def_readable. */
 SEC("kprobe")
@@ -284,6 +285,16 @@ SEC("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(offcpu_tcp_read, struct sock *sock)
 {
 	FOR_TARGET(sock, true, on_tcp_copy(thread, &view, (void *)sock));
+	return 0;
+}
+
+/* On tcp_rcv_space_adjust, where the tracepoint above would be skipped. */
+SEC("kprobe")
+int offcpu_tcp_copy(struct pt_regs *regs)
+{
+	struct sock *sock = (void *)kernel_argument(regs, 0);
+
+	FOR_TARGET(sock, false, on_tcp_copy(thread, &view, (void *)sock));
 	return 0;
 }
 

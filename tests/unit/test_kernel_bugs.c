@@ -94,6 +94,18 @@ static void build_ids_are_asked_only_of_a_kernel_with_the_fix(void **state)
 	}
 }
 
+static void hooks_are_skipped_from_7_0_if_preemptible(void **state)
+{
+	struct kernel_identity kernel = { .release = "6.19.9", .version = DYNAMIC };
+
+	(void)state;
+	assert_false(kernel_bugs_skip_preempted_hooks(&kernel));
+	kernel.release = "7.0.0";
+	assert_true(kernel_bugs_skip_preempted_hooks(&kernel));
+	kernel.version = "#1 SMP";
+	assert_false(kernel_bugs_skip_preempted_hooks(&kernel));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -101,6 +113,7 @@ int main(void)
 		cmocka_unit_test(a_bug_needs_its_configuration),
 		cmocka_unit_test(a_distribution_is_judged_by_its_true_version),
 		cmocka_unit_test(build_ids_are_asked_only_of_a_kernel_with_the_fix),
+		cmocka_unit_test(hooks_are_skipped_from_7_0_if_preemptible),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -107,6 +107,11 @@ bool kernel_bugs_allow_build_ids(const struct kernel_identity *kernel)
 	       has_long_term_fix(version, LINUX(6, 12, 113)) || version >= LINUX(7, 3, 0);
 }
 
+bool kernel_bugs_skip_preempted_hooks(const struct kernel_identity *kernel)
+{
+	return upstream_version(kernel) >= LINUX(7, 0, 0) && strstr(kernel->version, "PREEMPT");
+}
+
 struct kernel_identity kernel_identity_of_host(void)
 {
 	static struct utsname system;

@@ -18,6 +18,9 @@ struct kernel_identity kernel_identity_of_host(void);
 /* Whether a perf event may ask for the build ids of mapped files. */
 bool kernel_bugs_allow_build_ids(const struct kernel_identity *kernel);
 
+/* Whether a tracepoint's program is skipped on a CPU while another task is preempted in it. */
+bool kernel_bugs_skip_preempted_hooks(const struct kernel_identity *kernel);
+
 /* The error reads "WHY; FIX". With `probes`, the bugs that only --span meets count too. */
 MUST_CHECK struct error *kernel_bugs_find(const struct kernel_identity *kernel, bool probes);
 /* The same for the running kernel. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "record/bpf/features.h"
+#include "record/bpf/kernel_bugs.h"
 
 #include "offcpu.skel.h"
 
@@ -19,21 +20,27 @@ enum {
 
 void request_hooks_choose(struct offcpu_bpf *skeleton, const struct kernel_btf *btf)
 {
-	bool has_tracepoints = features_has_tracepoint(btf, "sock_recv_length") &&
+	struct kernel_identity kernel = kernel_identity_of_host();
+	/* A kprobe's program cannot be preempted. */
+	bool needs_kprobes = kernel_bugs_skip_preempted_hooks(&kernel) &&
+			     access("/sys/bus/event_source/devices/kprobe", F_OK) == 0;
+	bool by_tracepoints = !needs_kprobes && features_has_tracepoint(btf, "sock_recv_length") &&
 			       features_has_tracepoint(btf, "sk_data_ready");
 	bool has_tcp = features_has_tracepoint(btf, "inet_sock_set_state");
 	bool on_demand = features_allocates_in_hooks(btf);
 	uint32_t flags = on_demand ? BPF_F_NO_PREALLOC : 0;
 
-	bpf_program__set_autoload(skeleton->progs.offcpu_arrival, has_tracepoints);
-	bpf_program__set_autoload(skeleton->progs.offcpu_read, has_tracepoints);
-	bpf_program__set_autoload(skeleton->progs.offcpu_write, has_tracepoints);
+	bpf_program__set_autoload(skeleton->progs.offcpu_arrival, by_tracepoints);
+	bpf_program__set_autoload(skeleton->progs.offcpu_read, by_tracepoints);
+	bpf_program__set_autoload(skeleton->progs.offcpu_write, by_tracepoints);
 	bpf_program__set_autoload(skeleton->progs.offcpu_close, has_tcp);
-	bpf_program__set_autoload(skeleton->progs.offcpu_readable, !has_tracepoints);
-	bpf_program__set_autoload(skeleton->progs.offcpu_tcp_read, !has_tracepoints && has_tcp);
-	bpf_program__set_autoload(skeleton->progs.offcpu_tcp_write, !has_tracepoints && has_tcp);
-	bpf_program__set_autoload(skeleton->progs.offcpu_unix_read, !has_tracepoints);
-	bpf_program__set_autoload(skeleton->progs.offcpu_unix_write, !has_tracepoints);
+	bpf_program__set_autoload(skeleton->progs.offcpu_readable, !by_tracepoints);
+	bpf_program__set_autoload(skeleton->progs.offcpu_tcp_read,
+				  !by_tracepoints && !needs_kprobes && has_tcp);
+	bpf_program__set_autoload(skeleton->progs.offcpu_tcp_copy, needs_kprobes && has_tcp);
+	bpf_program__set_autoload(skeleton->progs.offcpu_tcp_write, !by_tracepoints && has_tcp);
+	bpf_program__set_autoload(skeleton->progs.offcpu_unix_read, !by_tracepoints);
+	bpf_program__set_autoload(skeleton->progs.offcpu_unix_write, !by_tracepoints);
 	bpf_map__set_map_flags(skeleton->maps.connections, flags);
 	bpf_map__set_max_entries(skeleton->maps.connections,
 				 on_demand ? CONNECTIONS_MOST : CONNECTIONS_RESERVED);
@@ -110,6 +117,7 @@ struct error *request_hooks_attach(struct request_hooks *hooks)
 		{ programs->offcpu_unix_write, "unix_stream_sendpage", 3, .is_optional = true },
 		{ .program = programs->offcpu_read },
 		{ .program = programs->offcpu_tcp_read },
+		{ programs->offcpu_tcp_copy, .function = "tcp_rcv_space_adjust" },
 		{ programs->offcpu_unix_read, .function = "unix_stream_read_actor" },
 		{ .program = programs->offcpu_arrival },
 		{ programs->offcpu_readable, .function = "sock_def_readable" },
