@@ -26,8 +26,11 @@ def run_tests(kernels: list[Kernel], pytest_options: list[str]) -> int:
     for architecture in sorted({kernel.architecture for kernel in kernels}):
         userland.prepare(architecture)
     chosen = [f"--kernel={kernel.name}" for kernel in kernels]
+    workers = min(len(kernels), len(os.sched_getaffinity(0)))
+    side_by_side = [f"--numprocesses={workers}", "--dist=loadgroup"] if workers > 1 else []
+    options = [*chosen, *side_by_side, *pytest_options]
     return subprocess.call(
-        [sys.executable, "-B", "-m", "pytest", "tests/matrix", *chosen, *pytest_options],
+        [sys.executable, "-B", "-m", "pytest", "tests/matrix", *options],
         cwd=ROOT,
         env={**os.environ, "OFFCPU_BUILD": str(BUILD)},
     )

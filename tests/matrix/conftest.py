@@ -18,7 +18,10 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     marker = metafunc.definition.get_closest_marker("kernels")
-    metafunc.parametrize("guest", marker.args if marker else SUPPORTED, indirect=True)
+    names = marker.args if marker else SUPPORTED
+    # One worker takes all the tests of a kernel, so that it boots once.
+    kernels = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names]
+    metafunc.parametrize("guest", kernels, indirect=True)
 
 
 def pytest_collection_modifyitems(config, items):

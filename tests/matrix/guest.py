@@ -3,7 +3,8 @@
 import pytest
 from harness import MS, Recording, truth
 
-SUPPORTED = ["6.1-amd64", "6.12-amd64", "6.1-arm64"]
+# The slowest comes first, so that the others can run beside it.
+SUPPORTED = ["6.1-arm64", "6.1-amd64", "6.12-amd64"]
 # These run only the tests that name them, to keep the matrix short.
 PREEMPTIBLE = ["6.1-rt-amd64", "7-preempt-amd64"]
 

@@ -100,7 +100,8 @@ def qemu_command(kernel: Kernel, files: Path) -> list[str]:
     emulator, console = EMULATORS[kernel.architecture]
     # Defences against side channels, self-tests and the HPET clock only slow an emulator down.
     speed = "mitigations=off cryptomgr.notests tsc=reliable"
-    parameters = f"console={console} loglevel=1 panic=-1 {speed} {kernel.parameters}"
+    # On a busy host the timer is late for its check at boot, and the kernel would panic.
+    parameters = f"console={console} loglevel=1 panic=-1 no_timer_check {speed} {kernel.parameters}"
     # Before 8.1, QEMU's CPU threads can run stale code while an x86 kernel patches its own, as it
     # does to place a probe.
     accelerator = "tcg,thread=single" if kernel.architecture == "amd64" else "tcg"
