@@ -25,7 +25,7 @@ void request_hooks_choose(struct offcpu_bpf *skeleton, const struct kernel_btf *
 	bool needs_kprobes = kernel_bugs_skip_preempted_hooks(&kernel) &&
 			     access("/sys/bus/event_source/devices/kprobe", F_OK) == 0;
 	bool by_tracepoints = !needs_kprobes && features_has_tracepoint(btf, "sock_recv_length") &&
-			       features_has_tracepoint(btf, "sk_data_ready");
+			      features_has_tracepoint(btf, "sk_data_ready");
 	bool has_tcp = features_has_tracepoint(btf, "inet_sock_set_state");
 	bool on_demand = features_allocates_in_hooks(btf);
 	uint32_t flags = on_demand ? BPF_F_NO_PREALLOC : 0;
@@ -172,6 +172,9 @@ struct error *request_hooks_end_run(struct request_hooks *hooks, bool is_last,
 {
 	const struct offcpu_bpf *skeleton = hooks->skeleton;
 	uint32_t ended = hooks->run;
+	/* The run that ends at the start has no length, so what the sweep finds of listeners is
+	 * left for the next. The lowest bit of the cut is the run. */
+	bool has_length = control_of(hooks)->cut > (control_of(hooks)->start_ns | 1);
 	struct raw_listener listener;
 
 	if (!hooks->links.count)
@@ -181,8 +184,8 @@ struct error *request_hooks_end_run(struct request_hooks *hooks, bool is_last,
 	/* From here on, one that is found to have ended earlier also counts in the next run. */
 	hooks->run = !ended;
 	request_hooks_set_cut(hooks, UINT64_MAX);
-	while (!bpf_map_lookup_and_delete_elem(bpf_map__fd(skeleton->maps.busy_listeners), NULL,
-					       &listener))
+	while (has_length && !bpf_map_lookup_and_delete_elem(
+				     bpf_map__fd(skeleton->maps.busy_listeners), NULL, &listener))
 		readers->listener(readers->context, &listener);
 	take_totals(hooks, ended, readers);
 	return NULL;
