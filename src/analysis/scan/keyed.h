@@ -1,6 +1,8 @@
 /* Vectors whose items are found by a key of two numbers. */
 #pragma once
 
+#include <assert.h>
+
 #include "base/map.h"
 #include "base/vec.h"
 
@@ -24,10 +26,12 @@ static inline size_t key_index_number(struct key_index *index, uint64_t first, u
 {
 	uint64_t hash = hash_mix(hash_mix(0, first), second);
 
-	for (size_t known; (known = map_get(&index->numbers, hash)); hash++)
+	for (size_t known; (known = map_get(&index->numbers, hash)); hash++) {
+		assert(index->keys.items);
 		if (index->keys.items[known - 1].first == first &&
 		    index->keys.items[known - 1].second == second)
 			return known - 1;
+	}
 	vec_push(&index->keys, (struct key_pair){ first, second });
 	map_put(&index->numbers, hash, index->keys.count);
 	return index->keys.count - 1;
