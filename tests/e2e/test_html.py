@@ -42,10 +42,10 @@ def steps_of_page(page):
 def test_findings_lead_to_their_wait_and_need_no_script(chain, sketch, tmp_path):
     titles = chain.texts("#findings h2")
     assert titles == [finding["title"] for finding in sketch("chain").report()["findings"]]
-    at = ["cache_lock" in title for title in titles].index(True)
+    at = ["Slow disk" in title for title in titles].index(True)
     assert titles[at] in (tmp_path / "out.html").read_text().split("<script")[0]
     chain.find(f"#findings li:nth-child({at + 1}) button").click()
-    assert chain.facts()["Object"] == "cache_lock (0x4000)"
+    assert chain.facts()["Object"] == "/data/table"
     start, end = chain.range_s()
     assert end - start < 0.1
 
