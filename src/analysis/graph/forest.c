@@ -83,11 +83,13 @@ static struct node *expose(struct forest *forest, uint32_t number)
 {
 	struct node *node = &forest->nodes[number];
 
-	for (struct node *at = node, *below = NULL; at; below = at, at = at->parent) {
+	for (struct node *at = node, *below = NULL;; below = at, at = at->parent) {
 		splay(at);
 		at->hanging += sum_of(at->child[1]) - sum_of(below);
 		at->child[1] = below;
 		update(at);
+		if (!at->parent)
+			break;
 	}
 	splay(node);
 	return node;
