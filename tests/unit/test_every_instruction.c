@@ -17,6 +17,7 @@
 #include "stacks/process/space_private.h"
 #include "stacks/symbolize.h"
 #include "stacks/unwind/arch.h"
+#include "stacks/unwind_stack.h"
 
 enum {
 	CAPACITY = 64,
