@@ -137,24 +137,28 @@ static enum step_kind read_frame(Dwarf_Frame *frame, uint64_t address, struct st
 
 /* On arm64 the PLT pushes the return address and one more word for glibc's _dl_runtime_resolve,
  * whose tables count the two as the caller's. They are the callee's to pop. */
+static bool has_words_from_plt(const struct step *step)
+{
+	const struct value_rule *link = &step->saved[0];
+
+	return ARCH_HAS_LINK_REGISTER && step->kind == STEP_EXACT && !step->interrupts &&
+	       step->cfa.kind == VALUE_IS_REGISTER && step->cfa.base == REGISTER_SP &&
+	       link->target == REGISTER_RETURN && link->kind == VALUE_AT_CFA && link->offset == 8;
+}
+
 static void include_words_from_plt(struct step *step)
 {
 	enum {
 		PUSHED_BYTES = 16
 	};
-	const struct value_rule *link = &step->saved[0];
 
-	if (!ARCH_HAS_LINK_REGISTER || step->kind != STEP_EXACT || step->interrupts ||
-	    step->cfa.kind != VALUE_IS_REGISTER || step->cfa.base != REGISTER_SP ||
-	    link->target != REGISTER_RETURN || link->kind != VALUE_AT_CFA || link->offset != 8)
-		return;
 	step->cfa.offset += PUSHED_BYTES;
 	for (size_t i = 0; i < step->saved_count; i++)
 		if (step->saved[i].kind == VALUE_AT_CFA || step->saved[i].kind == VALUE_IS_CFA)
 			step->saved[i].offset -= PUSHED_BYTES;
 }
 
-bool cfi_step(Dwarf_CFI *cfi, uint64_t address, struct step *step)
+static bool read_step(Dwarf_CFI *cfi, uint64_t address, struct step *step)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	Dwarf_Addr start, end;
@@ -166,6 +170,20 @@ bool cfi_step(Dwarf_CFI *cfi, uint64_t address, struct step *step)
 	*step = (struct step){ 0 };
 	step->kind = read_frame(frame, address, step);
 	step->trampoline = step->interrupts;
-	include_words_from_plt(step);
+	return true;
+}
+
+bool cfi_step(Dwarf_CFI *cfi, uint64_t address, struct step *step)
+{
+	struct step next;
+
+	if (!read_step(cfi, address, step))
+		return false;
+	/* The tables tell of the PLT's words only after the first instruction, a landing pad. */
+	if (ARCH_HAS_LINK_REGISTER && step->kind == STEP_EXACT && !step->saved_count &&
+	    read_step(cfi, address + 4, &next) && has_words_from_plt(&next) && !next.cfa.offset)
+		*step = next;
+	if (has_words_from_plt(step))
+		include_words_from_plt(step);
 	return true;
 }
