@@ -72,10 +72,12 @@ def longest_wait(events, comm):
 def assert_widths_of_mix(recording, stalled_ns):
     """Each function of `known mix` has the width that it measured, on whole stacks."""
     measured, flame = truth(recording.stdout), recording.flame()
-    # Waits are exact. Samples are not, while a busy host holds up the guest's timer.
-    slack_us = 0.2 * measured["burn_cpu"] + min(stalled_ns, 100 * MS) / 1000
     for function in "burn_cpu", "long_sleep", "short_sleeps":
         stacks = [(frames, weight) for frames, weight in flame if function in frames]
+        # Waits are exact. Samples are not, while a busy host holds up the guest's timer. On such a
+        # host, going to sleep so often takes more CPU time than the burning.
+        sampled_us = sum(weight for frames, weight in stacks if frames[-1] == "[on-cpu]")
+        slack_us = 0.2 * max(measured["burn_cpu"], sampled_us) + min(stalled_ns, 100 * MS) / 1000
         width = sum(weight for _, weight in stacks)
         assert width == pytest.approx(measured[function], abs=slack_us), function
         whole = sum(weight for frames, weight in stacks if frames[1] == "_start")

@@ -54,7 +54,10 @@ def test_stacks_pass_through_the_loaders_lazy_binding(guest):
 
 
 def test_spinners_on_one_cpu_get_half_of_it_and_of_its_counter(guest, stalled_ns):
-    recording = guest.record("known compete", "-e '{cpu-clock,page-faults}'")
+    # The emulated recorder is slow, and would be a third on their CPU.
+    recording = guest.recording_of(
+        "taskset 1 offcpu record -o data -e '{cpu-clock,page-faults}' -- taskset 2 known compete"
+    )
     spinners = threads_named(recording.report(), "spinner")
     assert len(spinners) == 2
     for thread in spinners:
