@@ -252,3 +252,23 @@ def test_an_unknown_version_has_native_frames_and_one_note(tmp_path):
     [note] = recording.report()["notes"]
     assert "python3.99 is not CPython 3.9 to 3.14" in note
     assert len(waits(recording, "_start", "main")) == 2
+
+
+def test_a_wait_that_outlasts_the_interpreter_keeps_its_frames(tmp_path):
+    program = """
+import os, threading
+def stay():
+    os.read(os.pipe()[0], 1)
+threading.Thread(target=stay, name="daemon", daemon=True).start()
+print("ready", flush=True)
+input()
+"""
+    with Target(DEBIAN, "-c", program) as target:
+        wait_until_asleep(target.pid, 2)
+        with Recorder(tmp_path / "data", "-p", target.pid) as recorder:
+            target.go()
+            target.finish()
+            recording = recorder.wait()
+    events = recording.script("--comm", "daemon", "--state", "blocked")
+    longest = max(events, key=lambda wait: wait["duration_ns"])
+    assert holds(user_frames(longest), "Thread.run", "stay", "read")

@@ -22,6 +22,7 @@ struct entry {
 	/* What the last PROGRESS said, and the counts that it reached. */
 	uint64_t reported_ns;
 	uint8_t reported_state;
+	stack_id reported_stack;
 	thread_id reported_owner;
 	uint32_t reported_holder_pid;
 	struct raw_account tallied;
@@ -332,6 +333,29 @@ static struct task holder_of(struct thread_table *table, const struct decoded_ev
 			      event->wait.cpu_holder_label };
 }
 
+static bool has_unknown_managed_frame(const struct catalog *catalog, stack_id stack)
+{
+	for (; stack; stack = catalog_stack(catalog, stack).caller) {
+		const struct frame *frame =
+			catalog_frame(catalog, catalog_stack(catalog, stack).frame);
+
+		if (frame->kind == FRAME_MANAGED && frame->unnamed)
+			return true;
+	}
+	return false;
+}
+
+/* A runtime that shuts down frees the frames of the threads that still wait. A checkpoint may have
+ * read them before that. */
+static void keep_better_stack(const struct catalog *catalog, const struct entry *entry,
+			      struct record_wait *wait)
+{
+	if (entry->reported_stack && entry->reported_ns == wait->start_ns &&
+	    has_unknown_managed_frame(catalog, wait->cause.stack) &&
+	    !has_unknown_managed_frame(catalog, entry->reported_stack))
+		wait->cause.stack = entry->reported_stack;
+}
+
 static void enter_wait(struct thread_table *table, struct entry *entry,
 		       const struct decoded_event *event)
 {
@@ -363,6 +387,7 @@ static void enter_wait(struct thread_table *table, struct entry *entry,
 	if (raw->runtime_lock.holder)
 		record.wait.lock_owner =
 			thread_with_pthread(table, entry, raw->runtime_lock.holder);
+	keep_better_stack(table->feed->catalog, entry, &record.wait);
 	set_queue_reason(&record.wait.cause, entry, raw->flags);
 	put_label(table, entry, event->label);
 	feed_put(table->feed, &record);
@@ -657,6 +682,7 @@ void thread_table_enter_status(struct thread_table *table, const struct thread_s
 	progress->tally = take_tally(entry, &status->account);
 	entry->reported_ns = progress->time_ns;
 	entry->reported_state = progress->state;
+	entry->reported_stack = progress->cause.stack;
 	entry->reported_owner = progress->lock_owner;
 	entry->reported_holder_pid = holder_pid;
 	feed_put(table->feed, &record);
@@ -683,6 +709,7 @@ void thread_table_migrate(struct thread_table *table, const struct migration *mi
 		struct entry *entry = slot->pointer;
 
 		migrate_waker(migration, &entry->waker);
+		migrate_stack(migration, &entry->reported_stack);
 		migrate_string(migration, &entry->label);
 		migrate_object(migration, &entry->cgroup);
 	}
