@@ -151,7 +151,13 @@ def test_a_cpu_that_was_offline_at_the_start_joins(guest):
     recording = guest.attach(
         "-p $target",
         before=f"echo 0 >{online}; {SPIN} & target=$!",
-        during=f"sleep 0.5; echo 1 >{online}; taskset -p 2 $target; sleep 2",
+        during=f"""
+        events() {{ ls -l /proc/$recorder/fd | grep -c perf_event; }}
+        for_one_cpu=$(events)
+        sleep 0.5; echo 1 >{online}
+        until [ $(events) -gt $for_one_cpu ]; do sleep 0.5; done
+        taskset -p 2 $target; sleep 2
+        """,
     )
     assert_time_adds_up(recording.report())
     assert {event["cpu"] for event in recording.script("--state", "on-cpu")} == {0, 1}
