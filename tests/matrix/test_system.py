@@ -45,7 +45,8 @@ def test_all_cpus_without_idle_tasks_or_the_recorder(guest):
 @pytest.mark.kernels("6.12-amd64", "6.1-arm64")
 def test_one_cpu_shows_only_what_runs_there(guest):
     recording = guest.attach(
-        "-C 1",
+        # Beside two spinners, an emulated recorder cannot keep up with the default rate.
+        "-C 1 -F 99",
         before=f"""
         taskset 1 {named("elsewhere")} 'while :; do :; done' &
         taskset 2 {named("here")} 'while :; do :; done' &
