@@ -69,6 +69,11 @@ def longest_wait(events, comm):
     return max(waits, key=lambda wait: wait["duration_ns"])
 
 
+def disk_reads(events):
+    """Those that were blocked for the threshold. A shorter one need not have a waker."""
+    return [e for e in events if e.get("reason") == "disk read" and e["duration_ns"] >= MS]
+
+
 def assert_widths_of_mix(recording, stalled_ns):
     """Each function of `known mix` has the width that it measured, on whole stacks."""
     measured, flame = truth(recording.stdout), recording.flame()

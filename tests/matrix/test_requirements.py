@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from guest import longest_wait
+from guest import disk_reads, longest_wait
 
 REQUIRED = ["bpf", "perfmon"]
 DOCUMENTED = [*REQUIRED, "sys_ptrace", "dac_read_search", "syslog", "ipc_lock"]
@@ -76,7 +76,7 @@ def test_kernel_frames_are_named_without_the_listing(guest):
     launcher = """unshare -m sh -c 'mount --bind /dev/null /proc/kallsyms; exec "$@"' -"""
     read = "/bin/dd if=/dev/vda of=/dev/null bs=4096 count=20 iflag=direct"
     recording = guest.recording_of(f"{launcher} offcpu record -o data -- {read}")
-    reads = [event for event in recording.script() if event.get("reason") == "disk read"]
+    reads = disk_reads(recording.script())
     assert any("virtblk_done_[k]" in read["waker"].get("stack", []) for read in reads)
 
 

@@ -5,6 +5,7 @@ from guest import (
     SUPPORTED,
     assert_time_adds_up,
     assert_widths_of_mix,
+    disk_reads,
     longest_wait,
     threads_named,
 )
@@ -114,7 +115,8 @@ def test_a_throttled_cgroup_is_the_reason(guest, cgroup, stalled_ns):
         "-p $target",
         before=f"""
         echo 20000 100000 >{cgroup}/cpu.max
-        {SPIN} & target=$!
+        taskset -p 1 $$  # or the recorder would be a second reason to wait
+        taskset 2 {SPIN} & target=$!
         echo $target >{cgroup}/cgroup.procs
         """,
         during="sleep 1.5",
@@ -167,7 +169,7 @@ def test_a_cpu_that_was_offline_at_the_start_joins(guest):
 def test_a_disk_read_is_ended_by_an_interrupt_in_a_module(guest):
     recording = guest.record("/bin/dd if=/dev/vda of=/dev/null bs=4096 count=20 iflag=direct")
     events = recording.script()
-    reads = [event for event in events if event.get("reason") == "disk read"]
+    reads = disk_reads(events)
     # A busy host can hold the guest up until a read is done, and then it has no wait.
     assert 10 < len(reads) <= 20
     assert longest_wait(reads, "dd")["object"] == "/dev/vda"
