@@ -5,6 +5,7 @@
 
 #include "stacks/process/space_private.h"
 #include "stacks/unwind/arch.h"
+#include "stacks/unwind_stack.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
