@@ -10,7 +10,7 @@ waited_ns = collections.Counter()
 
 class Store:
     async def fetch(self):
-        await asyncio.sleep(1)
+        await asyncio.sleep(4)
 
 
 async def rows():
@@ -23,7 +23,7 @@ async def handle():
 
 async def take(lock):
     async with lock:
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(2)
 
 
 async def timed(function, *args):
@@ -39,7 +39,7 @@ async def main():
 
 print("ready", flush=True)
 sys.stdin.readline()
-for _ in range(3):
+for _ in range(2):
     asyncio.run(main())
 for name, duration_ns in waited_ns.items():
     print(name, duration_ns // 1000)
