@@ -56,7 +56,8 @@ static void print_gist(const struct printer *printer)
 		story_first_child(&printer->story, story_root(&printer->story));
 	AUTO_FREE char *chain = word_chain(&printer->story, first);
 
-	terminal_end_line(&printer->terminal);
+	if (!printer->answer->finding)
+		terminal_end_line(&printer->terminal);
 	terminal_paragraph(&printer->terminal, STYLE_BOLD, "", "%s.", chain);
 }
 
@@ -330,8 +331,7 @@ void why_print_text(FILE *out, const struct answer *answer, const struct view_op
 	}
 	print_question(&printer);
 	if (story_root(&printer.story)->first_child) {
-		if (!answer->finding)
-			print_gist(&printer);
+		print_gist(&printer);
 		terminal_heading(&printer.terminal, "Critical path",
 				 "under each wait, what the other thread did meanwhile");
 		print_children(&printer, story_root(&printer.story), 0);
