@@ -182,6 +182,6 @@ def test_an_output_survives_when_memory_runs_out(many_waits, tmp_path):
 
 def test_an_ordinary_recording_earns_more_than_the_first_allowance(tmp_path):
     subprocess.run([BUILD / "many_waits", tmp_path / "file", "4000000"], check=True)
-    peak = ["/usr/bin/time", "-f", "%M", OFFCPU, "why", "-i", tmp_path / "file"]
+    peak = ["/usr/bin/time", "-f", "%M", OFFCPU, "why", "--longest", "-i", tmp_path / "file"]
     done = subprocess.run(peak, capture_output=True, text=True, check=True)
     assert int(done.stderr) * 1024 > 512 * MIB and "The longest wait" in done.stdout
