@@ -79,7 +79,7 @@ stack_id catalog_add_marker(struct catalog *catalog, stack_id caller, const char
 object_id catalog_add_object(struct catalog *catalog, const struct object *object);
 
 /* Fills in the frame's traits, given the runtime that its module belongs to, if any. */
-void catalog_classify_frame(struct catalog *catalog, frame_id frame, enum runtime host);
+void catalog_classify_frame(struct catalog *catalog, frame_id id, enum runtime host);
 /* Names and classifies an unnamed frame in place; adding the unnamed frame again still finds this
  * id. */
 void catalog_name_frame(struct catalog *catalog, frame_id frame, string_id name);

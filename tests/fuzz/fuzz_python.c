@@ -98,7 +98,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	/* With zeros after it, since most reads are longer than a first input. */
 	AUTO_FREE uint8_t *padded = memcpy(xcalloc(1, size + 256), data, size);
-	struct image image = { { read_image }, padded, size + 256, 9 + data[0] % 7, READS_A_CALL };
+	struct image image = {
+		{ .read = read_image }, padded, size + 256, 9 + data[0] % 7, READS_A_CALL
+	};
 	struct image contents = image;
 	struct runtime_file file = { "python3", 1, 2, &contents.memory, find_symbol };
 	struct attachment attachment = { 0 };

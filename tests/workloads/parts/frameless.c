@@ -53,7 +53,7 @@ static FRAME void dispatch(void)
 			nap(20);
 			break;
 		case 4:
-			KEEP(malloc(turn));
+			KEEP(malloc(turn + 1));
 			break;
 		case 5:
 			abort();

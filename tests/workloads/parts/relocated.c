@@ -58,15 +58,16 @@ static entry_point *load_and_move(const char *mode, const char *path)
 		mprotect(copy, size, PROT_READ | PROT_EXEC);
 		mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start);
 	} else if (strcmp(mode, "filled") == 0) {
-		mmap(start, size, ALL, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+		if (mmap(start, size, ALL, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != start)
+			abort();
 		usleep(200000);
 		memcpy(start, copy, size);
 	} else {
 		int fd = memfd_create("text", 0);
 
-		if (write(fd, copy, size) < 0)
+		if (write(fd, copy, size) < 0 || mmap(start, size, PROT_READ | PROT_EXEC,
+						      MAP_SHARED | MAP_FIXED, fd, 0) != start)
 			abort();
-		mmap(start, size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED, fd, 0);
 	}
 	__builtin___clear_cache(start, start + size);
 	return enter;
