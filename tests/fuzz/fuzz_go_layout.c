@@ -10,7 +10,9 @@ static bool read_input(void *context, uint64_t address, void *bytes, size_t size
 	const struct bytes *input = context;
 	struct bytes found = bytes_slice(*input, address % input->size, size);
 
-	memcpy(memset(bytes, 0, size), found.data, found.size);
+	memset(bytes, 0, size);
+	if (found.data)
+		memcpy(bytes, found.data, found.size);
 	return address != UINT64_MAX;
 }
 

@@ -188,8 +188,10 @@ TEST(a_waker_outside_the_target_is_named)
 	thread_id t = scene_thread(&scene, "t", 0);
 
 	scene_wait(&scene, t, 90 * MS, "start;get;__read", REASON_PIPE, "pipe:[1]", 0)->waker =
-		(struct waker){ .kind = WAKER_THREAD,
-				.task = { 0, 77, 78, synthetic_string(scene.s, "psql") } };
+		(struct waker){
+			.kind = WAKER_THREAD,
+			.task = { .pid = 77, .tid = 78, .comm = synthetic_string(scene.s, "psql") }
+		};
 	ask_about_first_thread(&scene, 100 * MS);
 	assert_says(scene_why_text(&scene), "psql (tid 78, not recorded) ended the wait");
 	assert_says(scene.text, "(-p 77)");
