@@ -107,8 +107,10 @@ static void hostile(struct synthetic *s)
 
 		synthetic_run(s, thread, 100 * MS, names[i]);
 		wait = synthetic_block(s, thread, 800 * MS, names[i], REASON_DISK_READ, names[i]);
-		wait->waker = (struct waker){ .task = { 0, 9, 9, synthetic_string(s, names[i]) },
-					      .kind = WAKER_THREAD };
+		wait->waker = (struct waker){
+			.task = { .pid = 9, .tid = 9, .comm = synthetic_string(s, names[i]) },
+			.kind = WAKER_THREAD
+		};
 		synthetic_run(s, thread, 100 * MS, names[i]);
 	}
 }

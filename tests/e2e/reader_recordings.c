@@ -91,7 +91,7 @@ static void write_hostile(void)
 		(struct frame){ .name = name,
 				.module = catalog_add_module(synthetic_catalog(s), &module) });
 	wait->waker = (struct waker){ .kind = WAKER_THREAD,
-				      .task = { 0, 9, 9, name },
+				      .task = { .pid = 9, .tid = 9, .comm = name },
 				      .stack = wait->cause.stack };
 	synthetic_first_record(s, kernel)->kernel_thread = true;
 	synthetic_run(s, kernel, 10 * MS, "kthread_[k]");

@@ -108,9 +108,11 @@ static void tangle(struct writer *writer, struct record_wait *wait)
 
 	wait->cause.reason = REASON_FUTEX;
 	wait->cause.object = writer->futex;
-	wait->waker = (struct waker){ .kind = WAKER_THREAD,
-				      .task = { waker, 1, waker, writer->comm },
-				      .stack = writer->stacks[below(writer, STACKS)] };
+	wait->waker = (struct waker){
+		.kind = WAKER_THREAD,
+		.task = { .thread = waker, .pid = 1, .tid = waker, .comm = writer->comm },
+		.stack = writer->stacks[below(writer, STACKS)]
+	};
 }
 
 static struct error *put_turn(struct writer *writer, thread_id thread)
