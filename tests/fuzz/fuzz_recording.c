@@ -281,7 +281,8 @@ static void check_that_time_adds_up(void)
 
 	assert(!error);
 	vec_for_each(thread, &recording.threads)
-		wall_ns += totals_sum(&thread->totals);
+		if (thread->task_kind == TASK_THREAD)
+			wall_ns += totals_sum(&thread->totals);
 	assert(visited_ns == wall_ns);
 }
 
