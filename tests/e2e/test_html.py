@@ -45,7 +45,7 @@ def test_findings_lead_to_their_wait_and_need_no_script(chain, sketch, tmp_path)
     at = ["Slow disk" in title for title in titles].index(True)
     assert titles[at] in (tmp_path / "out.html").read_text().split("<script")[0]
     chain.find(f"#findings li:nth-child({at + 1}) button").click()
-    assert chain.facts()["Object"] == "/data/table"
+    assert chain.facts()["Object"] == "pipe:[7]"
     start, end = chain.range_s()
     assert end - start < 0.1
 

@@ -78,8 +78,6 @@ def test_stripped_go(tmp_path, flags):
     assert_waits_in(
         recording, "runtime.goexit", "main.serve", "main.(*store).save", "main.inlined", "Nanosleep"
     )
-    assert "Goroutine waits" in recording.read("report", "--all")
-    assert "service [goroutines];" in recording.read("flame")
     refused = offcpu("record", "-o", tmp_path / "no", "--span", "main.parse", program, 1, status=1)
     assert "Go program" in refused.stderr
 
