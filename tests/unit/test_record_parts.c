@@ -83,11 +83,15 @@ static void only_our_own_frames_are_trimmed(void **state)
 	struct traits ours =
 		traits_of("memcpy bpf_prog_12ab_offcpu_resume bpf_trace_run1 __schedule");
 	struct traits theirs = traits_of("bpf_prog_12ab_filter bpf_trace_run2 do_syscall_64");
+	struct traits interrupted =
+		traits_of("bpf_prog_12ab_offcpu_waking bpf_trace_run1 try_to_wake_up "
+			  "common_interrupt bpf_prog_34cd_offcpu_threads do_syscall_64");
 
 	(void)state;
 	assert_int_equal(kernel_frames_own(hook.frames, hook.count, true), 3);
 	assert_int_equal(kernel_frames_own(ours.frames, ours.count, false), 3);
 	assert_int_equal(kernel_frames_own(theirs.frames, theirs.count, false), 0);
+	assert_int_equal(kernel_frames_own(interrupted.frames, interrupted.count, true), 2);
 }
 
 static enum reason reason_for(int64_t number, unsigned mode, const char *names,

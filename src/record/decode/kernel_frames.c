@@ -109,11 +109,15 @@ size_t kernel_frames_own(const struct kernel_trait *frames, size_t count, bool f
 	size_t own = 0;
 
 	/* A hook's stack starts in our program, even where that has no name. */
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		/* An interrupt may have come upon another of our programs. */
+		if (from_hook && (frames[i].role == ROLE_IRQ || frames[i].role == ROLE_SOFTIRQ))
+			break;
 		if (frames[i].role == ROLE_OUR_PROGRAM ||
 		    (frames[i].role == ROLE_HOOK &&
 		     ((from_hook && i < HOOK_DEPTH_MOST) || (own && own == i))))
 			own = i + 1;
+	}
 	return own;
 }
 
