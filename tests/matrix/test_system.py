@@ -114,10 +114,15 @@ def test_a_throttled_cgroup_is_the_reason(guest, cgroup, stalled_ns):
     recording = guest.attach(
         "-p $target",
         before=f"""
-        echo 20000 100000 >{cgroup}/cpu.max
         taskset -p 1 $$  # or the recorder would be a second reason to wait
         taskset 2 {SPIN} & target=$!
         echo $target >{cgroup}/cgroup.procs
+        # An emulated CPU can miss the code patch with which the kernel turns quotas on.
+        until grep -q 'nr_throttled [1-9]' {cgroup}/cpu.stat; do
+            echo max >{cgroup}/cpu.max
+            echo 20000 100000 >{cgroup}/cpu.max
+            sleep 0.5
+        done
         """,
         during="sleep 1.5",
     )
