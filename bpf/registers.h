@@ -8,7 +8,9 @@ static __always_inline struct pt_regs *user_registers(struct task_struct *task)
 	return (struct pt_regs *)bpf_task_pt_regs(task);
 }
 
-/* futex_wait(address, value, mask, flags, timeout) is told as the futex() that does the same. */
+/* futex_wait(address, value, mask, flags, timeout) is told as the futex() that does the same.
+ * Callers read the registers as volatile. The compiler would otherwise choose between their
+ * addresses, which makes Linux 7.3 verify the whole program a second time. */
 static __always_inline void respell_futex_wait(struct raw_syscall *syscall, __s64 futex_number,
 					       __u64 timeout)
 {
@@ -70,7 +72,7 @@ static __always_inline void copy_registers(struct raw_copy *copy, struct pt_regs
 	r[12] = regs->r12, r[13] = regs->r13, r[14] = regs->r14, r[15] = regs->r15;
 }
 
-static __always_inline void read_syscall(struct raw_syscall *syscall, struct pt_regs *regs)
+static __always_inline void read_syscall(struct raw_syscall *syscall, volatile struct pt_regs *regs)
 {
 	*syscall = (struct raw_syscall){ (__s64)regs->orig_ax,
 					 { regs->di, regs->si, regs->dx, regs->r10 } };
@@ -170,7 +172,7 @@ static __always_inline void copy_registers(struct raw_copy *copy, struct pt_regs
 	copy->pc = regs->pc;
 }
 
-static __always_inline void read_syscall(struct raw_syscall *syscall, struct pt_regs *regs)
+static __always_inline void read_syscall(struct raw_syscall *syscall, volatile struct pt_regs *regs)
 {
 	*syscall = (struct raw_syscall){
 		regs->syscallno, { regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3] }

@@ -94,10 +94,15 @@ static long unwind_frames(__u32 round, struct stack_walk *walk)
 		STEPS_A_CALL = 4
 	};
 	struct scratch *scratch = walk->scratch;
-	enum step step = STEP_TAKEN;
+	enum step step;
 
-	for (int i = 0; i < STEPS_A_CALL && step == STEP_TAKEN; i++)
+	/* For one loop that it cannot count, Linux 7.3 verifies the whole program a second time. */
+#pragma clang loop unroll(full)
+	for (int i = 0; i < STEPS_A_CALL; i++) {
 		step = step_out(walk);
+		if (step != STEP_TAKEN)
+			break;
+	}
 	if (step == STEP_NEEDS_JVM)
 		return jvm_step(scratch->event.context) ? LOOP_ON : LOOP_STOP;
 	if (step != STEP_NEEDS_WINDOW)

@@ -190,10 +190,13 @@ static __always_inline bool v8_find_position(void *memory, const struct v8_layou
 	__u64 pc = is_leaf ? walk->leaf_pc : v8_word(memory, walk->sp - 8) - 1;
 	bool is_compiled = v8_is_compiled_at(memory, layout, walk, shared, pc);
 
-	/* What it has called may have no frame, or only half of one. */
-	for (__u64 i = 0; i < 2 && !is_compiled && !walk->is_following; i++)
+	/* What it has called may have no frame, or only half of one. As a loop, this would be one
+	 * that the verifier cannot count. */
+	if (!is_compiled && !walk->is_following)
 		is_compiled = v8_is_compiled_at(memory, layout, walk, shared,
-						v8_word(memory, walk->sp + 8 * i) - 1);
+						v8_word(memory, walk->sp) - 1) ||
+			      v8_is_compiled_at(memory, layout, walk, shared,
+						v8_word(memory, walk->sp + 8) - 1);
 	if (is_compiled && !v8_is_pointer(walk->found.code))
 		return true;
 	walk->found.code = shared;
