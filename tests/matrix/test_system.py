@@ -33,7 +33,10 @@ def test_all_cpus_without_idle_tasks_or_the_recorder(guest):
     report = recording.report()
     assert_time_adds_up(report)
     # BusyBox has no unwind tables.
-    assert report["lost"]["total"] == report["lost"]["unwind_failed"]
+    # PREEMPT_RT skips a hook now and then, as docs/kernels.md says.
+    skipped = report["lost"]["program_skipped"] if guest.name == "6.1-rt-amd64" else 0
+    assert report["lost"]["total"] == report["lost"]["unwind_failed"] + skipped
+    assert skipped < sum(thread["switches"] for thread in report["threads"]) / 100
     assert recording.width("usual_wait") >= 200 * 5000
     pids = {thread["pid"] for thread in report["threads"]}
     assert 1 in pids and not pids & {0, truth(recording.stdout)["recorder"]}
