@@ -11,6 +11,9 @@
 #define NS_PER_S 1000000000ULL
 
 uint64_t clock_ns(clockid_t clock);
+/* These two take a time of CLOCK_MONOTONIC. */
+void sleep_until(uint64_t until_ns);
+uint64_t unix_ns_of(uint64_t time_ns);
 
 /* The parsers ignore case and spaces, and give usage errors. */
 

@@ -2,6 +2,7 @@
 
 #include "record/decode/object.h"
 #include "record/perf/sideband.h"
+#include "record/threads/thread_events.h"
 
 void intake_deinit(struct intake *intake)
 {
@@ -19,7 +20,7 @@ static void pass_on(struct intake *intake, struct decoded_event *decoded)
 		vec_push(&intake->held, *decoded);
 		return;
 	}
-	thread_table_enter(intake->threads, decoded);
+	thread_events_enter(intake->threads, decoded);
 	goroutine_table_enter(&intake->go_tracer->table, decoded);
 }
 

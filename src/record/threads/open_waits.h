@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/decode/resolver.h"
-#include "record/threads/thread_table.h"
+#include "record/threads/thread_progress.h"
 
 struct open_waits {
 	struct feed *feed;

@@ -1,4 +1,4 @@
-/* Each thread's account as the recording tells it: turns events and statuses into records. */
+/* The living threads, as the recording has told of them so far. */
 #pragma once
 
 #include "base/map.h"
@@ -7,6 +7,29 @@
 #include "record/threads/anchor.h"
 #include "record/threads/thread_names.h"
 #include "record/threads/trigger.h"
+
+struct thread_entry {
+	struct raw_identity identity;
+	bool kernel_thread;
+	uint64_t thread_pointer;
+	struct thread_name name;
+	struct anchor anchor;
+	/* The latest wake-up, until its wait arrives. */
+	uint64_t woken_ns;
+	struct waker waker;
+	string_id label;
+	object_id cgroup; /* that last throttled it */
+	/* What the last PROGRESS said, and the counts that it reached. */
+	uint64_t reported_ns;
+	uint8_t reported_state;
+	stack_id reported_stack;
+	thread_id reported_owner;
+	uint32_t reported_holder_pid;
+	struct raw_account tallied;
+	struct group_values group;
+	struct trigger_thread trigger;
+	uint32_t missed_checkpoints;
+};
 
 struct thread_table {
 	struct feed *feed;
@@ -19,30 +42,46 @@ struct thread_table {
 	uint64_t thread_count; /* in all */
 };
 
-/* A thread at a checkpoint's instant. */
-struct thread_status {
-	struct raw_header header;
-	struct raw_account account;
-	struct raw_call open_call;
-	uint64_t trampoline;
-	struct cause cause; /* of its open wait */
-	bool cause_is_amended;
-	thread_id lock_owner;
-	uint64_t runtime_lock_holder; /* as in struct raw_runtime_lock */
-	object_id file_lock_holder;
-	string_id label;
-	bool label_is_fresh; /* it was read during the open wait */
-};
-
-typedef VEC(struct thread_status) thread_status_vec;
-
 void thread_table_init(struct thread_table *table, struct processes *processes,
 		       struct trigger *trigger, struct span_notes *span_notes,
 		       size_t counter_count);
 void thread_table_deinit(struct thread_table *table);
 
-/* Takes what the event owns. */
-void thread_table_enter(struct thread_table *table, struct decoded_event *event);
+/* With the name that its runtime has for it. */
+struct task thread_table_name_task(struct thread_table *table, struct task task);
+
+/* The other thread of the waiter's process whose pthread_self() that is, or 0. */
+thread_id thread_table_find_pthread(const struct thread_table *table,
+				    const struct thread_entry *waiter, uint64_t pthread);
+
+void thread_table_put_label(struct thread_table *table, struct thread_entry *entry,
+			    string_id label);
+
+struct tally thread_entry_take_tally(struct thread_entry *entry, const struct raw_account *account);
+
+/* Without a last account, the thread ends where it was last known. */
+void thread_table_end(struct thread_table *table, struct thread_entry *entry,
+		      const struct raw_account *last, bool exited);
+
+void thread_table_rename(struct thread_table *table, struct thread_entry *entry,
+			 const struct raw_header *header);
+
+/* Every header says who its thread is, so a lost birth, exec or rename is made up for by the next
+ * record. Returns NULL for a record from before the thread's present stay in the target. */
+struct thread_entry *thread_table_entry_of(struct thread_table *table,
+					   const struct raw_header *header);
+
+void thread_entry_set_queue_reason(struct cause *cause, const struct thread_entry *entry,
+				   unsigned flags);
+
+/* 0 unless a recorded thread holds the file lock. */
+thread_id thread_table_file_lock_owner(const struct thread_table *table, object_id holder);
+
+void thread_table_consider_wait(struct thread_table *table, struct thread_entry *entry,
+				struct trigger_candidate candidate);
+
+void thread_table_consider_span(struct thread_table *table, struct thread_entry *entry,
+				const struct record_span *span);
 
 bool thread_table_has(const struct thread_table *table, uint32_t serial);
 
@@ -50,8 +89,6 @@ bool thread_table_has(const struct thread_table *table, uint32_t serial);
 void thread_table_consider(struct thread_table *table, uint32_t serial, uint32_t pid,
 			   struct trigger_work work);
 
-void thread_table_enter_status(struct thread_table *table, const struct thread_status *status,
-			       uint64_t cut_ns);
 /* After all statuses of a checkpoint: ends the threads whose exit was lost. */
 void thread_table_close_missing(struct thread_table *table);
 
@@ -61,4 +98,9 @@ void thread_table_migrate(struct thread_table *table, const struct migration *mi
 static inline bool account_was_blocked(const struct raw_account *account)
 {
 	return account->state == RAW_BLOCKED && account->woken_ns != account->since_ns;
+}
+
+static inline struct totals totals_of(const __u64 *ns)
+{
+	return (struct totals){ { ns[0], ns[1], ns[2] } };
 }
