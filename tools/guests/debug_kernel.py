@@ -11,6 +11,8 @@ from guests.kernels import Kernel
 CONFIG = Path(__file__).with_name("debug.config")
 # Linux 7 needs a newer pahole than Debian 12 has.
 PAHOLE_RELEASE = "trixie"
+# These only check programs before they run, and with KASAN that would be most of each round.
+WITHOUT_KASAN = "verifier states liveness backtrack btf kallsyms".split()
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,9 @@ class DebugKernel(Kernel):
 
     def _make(self, *arguments: str) -> None:
         settings = f"O={self.folder / 'objects'}", f"PAHOLE={self.folder / 'pahole'}"
-        output_of("nice", "-n15", "make", *settings, *arguments, cwd=self.folder / "source")
+        plain = [f"KASAN_SANITIZE_{name}.o=n" for name in WITHOUT_KASAN]
+        make = "nice", "-n15", "make", *settings, *plain, *arguments
+        output_of(*make, cwd=self.folder / "source")
 
 
 DEBUG_KERNEL = DebugKernel("debug", "amd64", "trixie-backports", "linux-source", security=False)
