@@ -1,4 +1,4 @@
-"""PostgreSQL, Redis, nginx, gunicorn and Node.js, run from temporary folders for a `with` block.
+"""Databases and HTTP servers, run from temporary folders for a `with` block.
 
 They listen on a Unix socket or on loopback only, and never run as root.
 """
@@ -202,7 +202,7 @@ http {{
 
 
 @dataclass
-class Nginx:
+class HttpServer:
     folder: Path  # the document root
     port: int
     pid: int = 0  # the master
@@ -217,9 +217,9 @@ class Nginx:
 
 
 @contextmanager
-def nginx(*, workers: int = 1) -> Iterator[Nginx]:
+def nginx(*, workers: int = 1) -> Iterator[HttpServer]:
     with _folder("nginx") as folder:
-        server = Nginx(folder, free_port())
+        server = HttpServer(folder, free_port())
         (folder / "index.html").write_text("<p>Hello</p>\n" * 100)
         (folder / "nginx.conf").write_text(
             NGINX_CONFIGURATION.format(
@@ -236,10 +236,10 @@ def nginx(*, workers: int = 1) -> Iterator[Nginx]:
 
 
 @contextmanager
-def gunicorn(*, workers: int = 2, threads: int = 4) -> Iterator[Nginx]:
+def gunicorn(*, workers: int = 2, threads: int = 4) -> Iterator[HttpServer]:
     """With a Flask application, which answers the same request as nginx."""
     with _folder("gunicorn") as folder:
-        server = Nginx(folder, free_port())
+        server = HttpServer(folder, free_port())
         shutil.copy(Path(__file__).parents[1] / "tests/workloads/languages/flask_app.py", folder)
         options = [
             f"--bind={LOOPBACK}:{server.port}",
@@ -256,10 +256,10 @@ def gunicorn(*, workers: int = 2, threads: int = 4) -> Iterator[Nginx]:
 
 
 @contextmanager
-def node() -> Iterator[Nginx]:
+def node() -> Iterator[HttpServer]:
     """Node.js's own HTTP server, which answers the same request as nginx."""
     with _folder("node") as folder:
-        server = Nginx(folder, free_port())
+        server = HttpServer(folder, free_port())
         shutil.copy(Path(__file__).parents[1] / "tests/workloads/node/shop.mjs", folder)
         command = _unprivileged("node", "shop.mjs", str(server.port))
         with _serving(command, folder, server.is_listening, signal.SIGINT) as server.pid:
@@ -267,15 +267,27 @@ def node() -> Iterator[Nginx]:
 
 
 @contextmanager
-def jetty() -> Iterator[Nginx]:
+def jetty() -> Iterator[HttpServer]:
     """With a servlet, which answers the same request as nginx."""
     parts = ["server", "servlet", "security", "http", "io", "util", "util-ajax"]
     jars = [*(f"jetty9-{part}" for part in parts), "servlet-api"]
     source = Path(__file__).resolve().parents[1] / "tests/workloads/languages/Shop.java"
     with _folder("jetty") as folder:
-        server = Nginx(folder, free_port())
+        server = HttpServer(folder, free_port())
         path = ":".join([str(folder), *(f"/usr/share/java/{jar}.jar" for jar in jars)])
         output_of(["javac", "-cp", path, "-d", str(folder), str(source)])
         command = _unprivileged("java", "-Xmx256m", "-cp", path, "Shop", server.port)
+        with _serving(command, folder, server.is_listening, signal.SIGTERM) as server.pid:
+            yield server
+
+
+@contextmanager
+def go() -> Iterator[HttpServer]:
+    """Stripped, and answers the same request as nginx."""
+    source = Path(__file__).resolve().parents[1] / "tests/workloads/languages/server.go"
+    with _folder("go") as folder:
+        server = HttpServer(folder, free_port())
+        output_of(["go", "build", "-ldflags=-s -w", "-o", str(folder / "server"), str(source)])
+        command = _unprivileged(folder / "server", f"{LOOPBACK}:{server.port}")
         with _serving(command, folder, server.is_listening, signal.SIGTERM) as server.pid:
             yield server

@@ -1,13 +1,14 @@
 """The project's own tools: the benchmark and the check of layers."""
 
 import os
+import random
 import subprocess
 import sys
 
 import pytest
 
 import check_layers
-from bench.figures import Figure, Goal
+from bench.figures import Figure, Goal, TrimmedMean
 from harness import ROOT, needs_root
 
 
@@ -18,6 +19,13 @@ def figure(*values):
 @pytest.mark.parametrize("count, ranks", [(1, (1, 1)), (8, (1, 8)), (9, (2, 8)), (30, (10, 21))])
 def test_the_interval_of_a_median_is_the_sign_tests(count, ranks):
     assert figure(*range(1, count + 1)).interval == ranks
+
+
+def test_a_trimmed_mean_ignores_outliers_and_its_interval_holds_the_truth():
+    assert TrimmedMean(figure(-900, 1, 2, 6, 900).by_round).center == 3
+    noise = random.Random(1)
+    runs = [TrimmedMean({n: noise.gauss(5, 2) for n in range(45)}) for _ in range(400)]
+    assert 370 <= sum(run.interval[0] < 5 < run.interval[1] for run in runs) <= 392
 
 
 def test_figures_pair_by_round():

@@ -4,6 +4,7 @@ The exit status is 1 if a tool did not record; a missed target is only reported.
 """
 
 import argparse
+import ctypes
 import os
 import platform
 import re
@@ -12,7 +13,8 @@ import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from bench import comparisons, sizes
+import servers
+from bench import comparisons, sizes, windows
 from bench.figures import Section, table
 from bench.profilers import BASELINE, PROFILERS
 from bench.rounds import Plan
@@ -21,12 +23,13 @@ SCENARIOS: dict[str, Callable[[Plan], Section]] = {
     "pingpong": comparisons.pingpong,
     "bystander": comparisons.bystander,
     "crowd": comparisons.crowd,
-    "postgres": comparisons.postgres,
-    "redis": comparisons.redis,
-    "go": comparisons.go,
-    "gunicorn": comparisons.gunicorn,
-    "node": comparisons.node,
-    "jetty": comparisons.jetty,
+    "postgres": windows.postgres,
+    "redis": windows.redis,
+    "nginx": windows.nginx,
+    "go": windows.go,
+    "gunicorn": windows.gunicorn,
+    "node": windows.node,
+    "jetty": windows.jetty,
     "threads": sizes.threads,
     "readers": sizes.readers,
 }
@@ -67,8 +70,17 @@ def machine() -> str:
     return f"{os.cpu_count()} CPUs ({processor}), Linux {platform.release().split('-')[0]}."
 
 
+def leave_the_network() -> None:
+    """From here on, loopback carries only our own packets."""
+    clone_newnet = 0x40000000
+    if ctypes.CDLL(None, use_errno=True).unshare(clone_newnet):
+        sys.exit(f"bench: cannot make a network namespace: {os.strerror(ctypes.get_errno())}")
+    servers.output_of(["ip", "link", "set", "lo", "up"])
+
+
 def main() -> int:
     arguments = parse_arguments()
+    leave_the_network()
     plan = Plan(arguments.tools, arguments.rounds, arguments.slow_rounds, arguments.scale)
     goals, failures = [], []
     print(machine())

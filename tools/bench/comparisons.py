@@ -1,20 +1,15 @@
-"""The scenarios that set offcpu against its peers."""
+"""What a switch or a wait costs under offcpu and its peers, on programs that time themselves."""
 
-import os
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
-import servers
 from bench import loads
 from bench.figures import Figure, Goal, Section, table
-from bench.go_server import go_server, wrk
-from bench.profilers import BASELINE, PEERS, PYTHON_PEERS, SLOW
+from bench.profilers import BASELINE, PEERS
 from bench.rounds import Plan, Rounds, Run
 
 Columns = dict[str, Callable[[str], str]]
-SERVICE_TOOLS = ["empty-sampler", "offcpu", "offcpu-99hz", *PEERS]
 
 
 def _longer(plan: Plan) -> Plan:
@@ -40,7 +35,7 @@ def _of_tools(figure: Callable[[str], Figure], spec: str = ",.0f") -> Callable[[
 
 def _footprint(rounds: Rounds) -> Columns:
     def median(of: Callable[[Run], float]) -> Callable[[str], str]:
-        return lambda tool: "" if tool == BASELINE else f"{rounds.figure(tool, of).median:,.0f}"
+        return lambda tool: "" if tool == BASELINE else f"{rounds.figure(tool, of).center:,.0f}"
 
     return {
         "Armed, ms": median(lambda run: run.arm_ms),
@@ -72,15 +67,15 @@ def _own_estimate(rounds: Rounds) -> str:
 
 
 def pingpong(plan: Plan) -> Section:
-    tools = ["empty-hooks", "offcpu", "offcpu-99hz", "offcpu-no-overhead", *PEERS]
+    tools = ["empty-hooks", "offcpu", "offcpu-sample-only", *PEERS]
     rounds = Rounds("pingpong", partial(loads.pingpong, plan.scale / 2), tools, _longer(plan))
     goals = []
-    if rounds.has("offcpu", "offcputime"):
-        ratio = rounds.added_ns("offcpu") / rounds.added_ns("offcputime")
-        goals.append(Goal("pingpong: added cost, against offcputime's", ratio, 1 / 6, ".3f"))
-    if rounds.has("offcpu", "offcpu-no-overhead"):
-        extra = rounds.cost_ns("offcpu") - rounds.cost_ns("offcpu-no-overhead")
-        goals.append(Goal("pingpong: cost of self-measurement, ns", extra, 30))
+    for tool, share in ("offcpu", 1 / 8), ("offcpu-sample-only", 1 / 30):
+        if rounds.has(tool, "offcputime"):
+            ratio = rounds.added_ns(tool) / rounds.added_ns("offcputime")
+            goals.append(
+                Goal(f"pingpong: added by {tool}, against offcputime", ratio, share, ".3f")
+            )
     if rounds.has("offcpu"):
         goals.append(Goal("pingpong: armed, ms", rounds.figure("offcpu", lambda r: r.arm_ms), 200))
     section = _section("pingpong, ns a switch", rounds, _cost_columns(rounds), goals)
@@ -88,7 +83,7 @@ def pingpong(plan: Plan) -> Section:
 
 
 def bystander(plan: Plan) -> Section:
-    tools = ["empty-hooks", "empty-sampler", "offcpu", "offcpu-99hz"]
+    tools = ["empty-hooks", "offcpu"]
     rounds = Rounds("bystander", partial(loads.bystander, plan.scale), tools, _longer(plan))
     goals = []
     if rounds.has("empty-hooks", "offcpu"):
@@ -118,109 +113,7 @@ def crowd(plan: Plan) -> Section:
         goals.append(Goal("crowd: bytes of file a wait", event_bytes("offcpu"), 24, ".1f"))
     columns: Columns = {
         **_cost_columns(rounds),
-        "Bytes an event": lambda t: f"{size:,.1f}" if (size := event_bytes(t).median) else "",
+        "Bytes an event": lambda t: f"{size:,.1f}" if (size := event_bytes(t).center) else "",
     }
     section = _section("crowd, ns of CPU a wait", rounds, columns, goals)
     return replace(section, body=section.body + _own_estimate(rounds))
-
-
-def _own_share(rounds: Rounds) -> str:
-    """What offcpu itself takes of the machine, which varies far less than the throughput."""
-    machine_ns = 1e9 * (os.cpu_count() or 1)
-
-    def recorder(run: Run) -> float:
-        return run.tool_meanwhile_ns * run.outcome.per_second / machine_ns
-
-    def programs(run: Run) -> float:
-        report = run.evidence.report or {}
-        return float(report["overhead"]["bpf_ns"] / report["duration_ns"] * 1e9 / machine_ns)
-
-    if not rounds.has("offcpu"):
-        return ""
-    return (
-        f"\n\nOf all CPUs' time, offcpu's recorder took {rounds.figure('offcpu', recorder):.2%},"
-        f" and by its own timing its BPF programs {rounds.figure('offcpu', programs):.2%}."
-    )
-
-
-def _service(name: str, title: str, rounds: Rounds) -> Section:
-    def rate(tool: str) -> Figure:
-        return rounds.figure(tool, lambda run: run.outcome.per_second)
-
-    def lost(tool: str) -> Figure:
-        return (rate(BASELINE) - rate(tool)) / rate(BASELINE)
-
-    goals = []
-    peers = [peer for peer in (*PEERS, *PYTHON_PEERS) if rounds.has(peer)]
-    if rounds.has("offcpu"):
-        goals.append(Goal(f"{name}: throughput lost", lost("offcpu"), 0.02, ".1%"))
-    if rounds.has("offcpu") and peers:
-        # A slow peer has too few rounds to be the best by more than chance.
-        steady = [peer for peer in peers if peer not in SLOW] or peers
-        best = min(steady, key=lambda peer: lost(peer).median)
-        beyond = lost("offcpu") - lost(best)
-        goals.append(Goal(f"{name}: lost beyond the best peer, {best}", beyond, 0, ".1%"))
-    columns: Columns = {
-        "Requests a second": lambda tool: f"{rate(tool).median:,.0f}",
-        "Throughput lost": _of_tools(lost, ".1%"),
-        "p99, us": lambda tool: f"{rounds.figure(tool, lambda run: run.outcome.p99_us):,.0f}",
-        "Server CPU a request, ns": lambda tool: f"{rounds.cost_ns(tool):,.0f}",
-        "Tool CPU a request, ns": _of_tools(
-            partial(rounds.figure, of=lambda run: run.tool_meanwhile_ns)
-        ),
-        **_footprint(rounds),
-    }
-    section = _section(title, rounds, columns, goals)
-    return replace(section, body=section.body + _own_share(rounds))
-
-
-def postgres(plan: Plan) -> Section:
-    with servers.postgres(loopback=True, settings={"autovacuum": "off"}) as server:
-        server.fill_for_pgbench(scale=4)
-        with loads.pgbench(server, plan.scale) as load:
-            rounds = Rounds("postgres", lambda: nullcontext(load), SERVICE_TOOLS, _longer(plan))
-    section = _service("PostgreSQL", "PostgreSQL under pgbench", rounds)
-    if rounds.has("offcpu"):
-        section.goals += [
-            Goal("PostgreSQL: armed, ms", rounds.figure("offcpu", lambda r: r.arm_ms), 200),
-            Goal("PostgreSQL: peak RSS, MB", rounds.figure("offcpu", lambda r: r.peak_rss_mb), 64),
-        ]
-    return section
-
-
-def go(plan: Plan) -> Section:
-    tools = [*SERVICE_TOOLS, "offcpu-goroutines"]
-    with go_server() as (pid, url):
-        rounds = Rounds("go", partial(wrk, pid, url, plan.scale), tools, _longer(plan))
-    return _service("Go", "A Go HTTP server under wrk", rounds)
-
-
-def redis(plan: Plan) -> Section:
-    with servers.redis(loopback=True) as server:
-        load = partial(loads.redis_benchmark, server, plan.scale)
-        rounds = Rounds("redis", load, SERVICE_TOOLS, _longer(plan))
-    return _service("Redis", "Redis under redis-benchmark", rounds)
-
-
-def gunicorn(plan: Plan) -> Section:
-    tools = ["empty-sampler", "offcpu", "offcpu-99hz", *PYTHON_PEERS]
-    with servers.gunicorn() as server:
-        load = partial(wrk, server.pid, server.url, plan.scale)
-        rounds = Rounds("gunicorn", load, tools, _longer(plan))
-    return _service("gunicorn", "gunicorn and Flask under wrk", rounds)
-
-
-def node(plan: Plan) -> Section:
-    with servers.node() as server:
-        load = partial(wrk, server.pid, server.url, plan.scale)
-        rounds = Rounds("node", load, SERVICE_TOOLS, _longer(plan))
-    return _service("Node.js", "A Node.js HTTP server under wrk", rounds)
-
-
-def jetty(plan: Plan) -> Section:
-    with servers.jetty() as server:
-        # The compilers take this long to settle.
-        servers.output_of(["wrk", "-t1", f"-d{max(1, round(30 * plan.scale))}s", server.url])
-        load = partial(wrk, server.pid, server.url, plan.scale)
-        rounds = Rounds("jetty", load, SERVICE_TOOLS, _longer(plan))
-    return _service("Jetty", "Jetty under wrk", rounds)

@@ -1,14 +1,9 @@
 /* The least that any profiler on these hooks can cost: attaches a BPF program that does nothing to
- * each tracepoint named, as tp_btf, says "attached", and stays until a signal ends it.
- * The name "cpu-clock" stands for that event on each CPU, at offcpu's default rate. */
+ * each tracepoint named, as tp_btf, says "attached", and stays until a signal ends it. */
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <errno.h>
-#include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* These return a descriptor or a negative errno. */
@@ -37,30 +32,10 @@ static int attach_to_tracepoint(const char *tracepoint)
 	return program < 0 ? program : bpf_raw_tracepoint_open(NULL, program);
 }
 
-static int attach_to_clocks(void)
-{
-	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
-					.size = sizeof(attr),
-					.config = PERF_COUNT_SW_CPU_CLOCK,
-					.sample_freq = 999,
-					.freq = true,
-					.exclude_idle = true };
-	int program = load_empty(BPF_PROG_TYPE_PERF_EVENT, NULL);
-
-	for (int cpu = 0; program >= 0 && cpu < libbpf_num_possible_cpus(); cpu++) {
-		int event = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, 0);
-
-		if (event < 0 ? errno != ENODEV : ioctl(event, PERF_EVENT_IOC_SET_BPF, program))
-			return -errno;
-	}
-	return program;
-}
-
 int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++) {
-		int link = strcmp(argv[i], "cpu-clock") ? attach_to_tracepoint(argv[i])
-							: attach_to_clocks();
+		int link = attach_to_tracepoint(argv[i]);
 
 		if (link < 0) {
 			fprintf(stderr, "cannot attach to %s: %s\n", argv[i], strerror(-link));

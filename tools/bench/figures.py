@@ -1,4 +1,4 @@
-"""Medians with their uncertainty, and the Markdown that shows them."""
+"""Figures with their uncertainty, and the Markdown that shows them."""
 
 import math
 import operator
@@ -14,7 +14,7 @@ class Figure:
     by_round: dict[int, float]
 
     @property
-    def median(self) -> float:
+    def center(self) -> float:
         return statistics.median(self.by_round.values())
 
     @property
@@ -39,10 +39,38 @@ class Figure:
     def __truediv__(self, other: "Figure") -> "Figure":
         return self._paired(other, lambda a, b: a / b if b else math.inf)
 
+    def scaled(self, factor: float) -> "Figure":
+        return type(self)({n: value * factor for n, value in self.by_round.items()})
+
     def __format__(self, spec: str) -> str:
         low, high = self.interval
         spread = f" ({low:{spec}} to {high:{spec}})" if len(self.by_round) > 1 else ""
-        return f"{self.median:{spec}}{spread}"
+        return f"{self.center:{spec}}{spread}"
+
+
+class TrimmedMean(Figure):
+    """Without the lowest and the highest fifth. It needs fewer values than a median does."""
+
+    def _winsorized(self) -> tuple[list[float], int]:
+        values = sorted(self.by_round.values())
+        cut = len(values) // 5
+        return [min(max(value, values[cut]), values[-1 - cut]) for value in values], cut
+
+    @property
+    def center(self) -> float:
+        values, cut = self._winsorized()
+        return statistics.fmean(values[cut:][: len(values) - 2 * cut])
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Tukey and McLaughlin's, for 95% confidence, with Student's t approximated."""
+        values, cut = self._winsorized()
+        kept = len(values) - 2 * cut
+        if kept < 2:
+            return self.center, self.center
+        error = statistics.stdev(values) * math.sqrt(len(values)) / kept
+        margin = (1.96 + 2.7 / (kept - 1)) * error
+        return self.center - margin, self.center + margin
 
 
 def single(value: float) -> Figure:
@@ -65,7 +93,7 @@ class Goal:
 
     def row(self) -> list[str]:
         meets = operator.ge if self.at_least else operator.le
-        verdict = "met" if meets(self.measured.median, self.limit) else "**missed**"
+        verdict = "met" if meets(self.measured.center, self.limit) else "**missed**"
         if len({meets(end, self.limit) for end in self.measured.interval}) > 1:
             verdict += ", within the noise"
         bound = f"{'at least' if self.at_least else 'at most'} {self.limit:{self.spec}}"

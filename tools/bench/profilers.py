@@ -48,6 +48,8 @@ class Evidence:
 class Profiler:
     """By itself it starts nothing, and is the baseline."""
 
+    settling_s = 0.0  # from being armed until its cost is steady
+
     def __init__(self, folder: Path):
         self.folder = folder
         self.processes: list[Metered] = []
@@ -64,6 +66,9 @@ class Profiler:
 
     def cpu_ns(self) -> int:
         return sum(process.cpu_ns() for process in self.processes)
+
+    def peak_rss_mb(self) -> float:
+        return sum(process.peak_rss_bytes() for process in self.processes) / 1e6
 
     def stop(self) -> None:
         for process in self.processes:
@@ -92,6 +97,8 @@ def with_tracefs(*command: object) -> Iterator[object]:
 
 
 class Offcpu(Profiler):
+    settling_s = 1.2
+
     def __init__(self, folder: Path, options: tuple[str, ...] = ()):
         super().__init__(folder)
         self.options = options
@@ -203,6 +210,8 @@ class Perf(Profiler):
 class PySpy(Profiler):
     """At its default of 100 samples a second, with waiting threads, as offcpu has them."""
 
+    settling_s = 0.2
+
     def __init__(self, folder: Path, options: tuple[str, ...] = ()):
         super().__init__(folder)
         self.options = options
@@ -234,9 +243,9 @@ def hooks_of_offcpu() -> list[str]:
 class EmptyHooks(Profiler):
     """Empty BPF programs on whichever tracepoints offcpu uses on this kernel."""
 
-    def __init__(self, folder: Path, events: tuple[str, ...] = ()):
+    def __init__(self, folder: Path):
         super().__init__(folder)
-        self.hooks = [*hooks_of_offcpu(), *events]
+        self.hooks = hooks_of_offcpu()
 
     def arm(self, target: Target) -> None:
         holder = self.start(BUILD / "empty_hooks", *self.hooks)
@@ -253,10 +262,8 @@ SLOW = ("bpftrace", "perf-fp", "perf-dwarf")
 PROFILERS: dict[str, Callable[[Path], Profiler]] = {
     BASELINE: Profiler,
     "empty-hooks": EmptyHooks,
-    "empty-sampler": partial(EmptyHooks, events=("cpu-clock",)),
     "offcpu": Offcpu,
-    "offcpu-99hz": partial(Offcpu, options=("-F", "99")),
-    "offcpu-no-overhead": partial(Offcpu, options=("--no-overhead",)),
+    "offcpu-sample-only": partial(Offcpu, options=("--sample-only",)),
     "offcpu-goroutines": partial(Offcpu, options=("--goroutines",)),
     "offcputime": Offcputime,
     "bpftrace": Bpftrace,

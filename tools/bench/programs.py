@@ -61,11 +61,13 @@ def wait_until(condition: Callable[[], bool], what: str, interval_s: float = 0.0
 
 
 @contextmanager
-def running(*command: object, cwd: Path | None = None) -> Iterator["subprocess.Popen[str]"]:
+def running(
+    *command: object, cwd: Path | None = None, output: int = subprocess.PIPE
+) -> Iterator["subprocess.Popen[str]"]:
     """A process with pipes for input and output, killed after the block."""
     words = list(map(str, command))
     pipe = subprocess.PIPE
-    with subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True, cwd=cwd) as process:
+    with subprocess.Popen(words, stdin=pipe, stdout=output, text=True, cwd=cwd) as process:
         try:
             yield process
         finally:

@@ -31,7 +31,6 @@ class Run:
     evidence: Evidence
     arm_ms: float
     tool_ns: float  # the tool's own CPU time for each operation, from its start to its end
-    tool_meanwhile_ns: float  # the part spent while the load was measured
     peak_rss_mb: float
 
 
@@ -42,10 +41,7 @@ def run_once(tool: str, make_load: LoadMaker) -> Run:
             started_s = time.monotonic()
             profiler.arm(load.target)
             arm_ms = 1000 * (time.monotonic() - started_s)
-            load.warm_up()
-            before_ns = profiler.cpu_ns()
             outcome = load.measure()
-            meanwhile_ns = profiler.cpu_ns() - before_ns
             profiler.stop()
         finally:
             profiler.kill()
@@ -54,8 +50,7 @@ def run_once(tool: str, make_load: LoadMaker) -> Run:
             profiler.evidence(outcome.expected),
             arm_ms,
             profiler.cpu_ns() / outcome.operations,
-            meanwhile_ns / outcome.operations,
-            sum(process.peak_rss_bytes() for process in profiler.processes) / 1e6,
+            profiler.peak_rss_mb(),
         )
 
 

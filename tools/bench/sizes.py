@@ -71,7 +71,7 @@ def readers(plan: Plan) -> Section:
             waits = count_events(recording, "--state", "blocked")
             for reader in READERS:
                 seconds, rss_mb = _read(recording, reader)
-                millions = waits / 1e6 / seconds.median
+                millions = waits / 1e6 / seconds.center
                 cells = (f"{waits:,}", f"{seconds:.2f}", f"{millions:.1f}", f"{rss_mb:,.0f}")
                 rows.append([reader, *cells])
                 name = f"{reader}: million waits a second"

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import servers
-from bench.go_server import go_server
 from bench.programs import TIMEOUT_S, running, wait_until
 
 SOURCES = Path(__file__).resolve().parents[2] / "tests" / "workloads" / "languages"
@@ -60,7 +59,7 @@ def nginx(_: Path) -> Iterator[Subject]:
 
 @contextmanager
 def python(folder: Path) -> Iterator[Subject]:
-    address = servers.Nginx(folder, servers.free_port())
+    address = servers.HttpServer(folder, servers.free_port())
     (folder / "index.html").write_text("<p>Hello</p>\n" * 100)
     serve = f"exec /usr/bin/python3 -m http.server -b {servers.LOOPBACK} {address.port} 2>/dev/null"
     with running("sh", "-c", serve, cwd=folder) as server:
@@ -97,7 +96,7 @@ def _compiled(folder: Path, *build: object) -> AbstractContextManager[Subject]:
 
 @contextmanager
 def go(_: Path) -> Iterator[Subject]:
-    with go_server() as (pid, url), _loaded_by(_wrk(url), lambda: [pid]) as subject:
+    with servers.go() as server, _loaded_by(_wrk(server.url), lambda: [server.pid]) as subject:
         yield subject
 
 
