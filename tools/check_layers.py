@@ -23,7 +23,7 @@ ORDER: dict[str, list[str]] = {
     "stacks": ["elf", "unwind", "symbols", "helper", "files", "process", "."],
     "record": ["common", "target", "bpf", "perf", "overload", "decode", "threads", "tasks", "."],
     "analysis": ["scan", "graph", "classify", "summary", "findings"],
-    "output": [".", "text", "flame", "html", "export"],
+    "output": [".", "words", "text", "flame", "html", "export"],
 }
 DEFAULT_ORDER = [".", "*"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "analysis/classify/idle.h"
-#include "analysis/findings/wording.h"
 #include "analysis/scan/filter.h"
 #include "base/budget.h"
 #include "base/text.h"
 #include "cli/progress.h"
 #include "cli/time_option.h"
+#include "output/words/wording.h"
 
 enum {
 	OPTION_PID = OPTION_INPUT_FIRST,

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "analysis/findings/findings.h"
-#include "output/text/finding_text.h"
+#include "output/text/report.h"
+#include "output/words/findings.h"
 
 enum {
 	/* Reading more would take seconds and much memory, on a host that may be in trouble. */

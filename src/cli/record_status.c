@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "analysis/findings/wording.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "output/words/wording.h"
 
 void record_status_begin(struct record_status *status, const struct record_request *request,
 			 const struct recorder_progress *progress)

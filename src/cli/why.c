@@ -1,6 +1,6 @@
 #include "output/text/why.h"
-#include "analysis/findings/findings.h"
 #include "cli/view_request.h"
+#include "output/words/findings.h"
 
 enum {
 	OPTION_SPAN = OPTION_AFTER_VIEW,

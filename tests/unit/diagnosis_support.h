@@ -1,9 +1,9 @@
 /* What the tests of the diagnosis share: a synthetic recording, and all that is made of it. */
 #pragma once
 
-#include "analysis/findings/findings.h"
 #include "output/text/report.h"
 #include "output/text/why.h"
+#include "output/words/findings.h"
 #include "scan_support.h"
 
 #define SCENE CLEANUP(scene_deinit) struct scene

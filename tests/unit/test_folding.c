@@ -1,6 +1,6 @@
 /* What the readers make of stacks with managed frames. */
-#include "analysis/findings/stack_wording.h"
 #include "diagnosis_support.h"
+#include "output/words/wording.h"
 
 /* The first letter says what a frame is. */
 static struct frame frame_of(struct synthetic *s, const char *text)
@@ -117,8 +117,8 @@ static void load_waits(struct scene *scene, const char *first, const char *secon
 
 static const char *function_of_wait(const struct scene *scene, size_t index)
 {
-	return word_function(&scene->graph,
-			     graph_lane(&scene->graph, 0)->waits.items[index].cause.stack);
+	return own_function(&scene->graph,
+			    graph_lane(&scene->graph, 0)->waits.items[index].cause.stack);
 }
 
 TEST(the_function_of_a_wait_is_the_applications_or_else_the_frameworks)

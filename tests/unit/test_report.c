@@ -3,9 +3,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "analysis/findings/wording.h"
 #include "diagnosis_support.h"
 #include "output/text/table.h"
+#include "output/words/wording.h"
 
 static void scene_ask_range(struct scene *scene, uint64_t from_ns, uint64_t to_ns)
 {

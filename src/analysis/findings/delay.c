@@ -55,7 +55,9 @@ static struct gain gain_at(const struct delay *delay, const char *measure, unsig
 	uint64_t without_ns = percentile_ns(delay->subject, delay->instance_ns, percent);
 	uint64_t now_ns = exact_ns ?: sampled_ns;
 
-	return (struct gain){ measure, now_ns, proportion(now_ns, without_ns, sampled_ns) };
+	return (struct gain){ .measure = measure,
+			      .now_ns = now_ns,
+			      .without_ns = proportion(now_ns, without_ns, sampled_ns) };
 }
 
 static uint64_t least_ns(const struct delay *delay, uint32_t ms)
@@ -65,8 +67,8 @@ static uint64_t least_ns(const struct delay *delay, uint32_t ms)
 
 bool delay_concerns(const struct delay *delay, size_t instance)
 {
-	return delay->verdict != DELAY_TAIL ||
-	       (delay->instance_ns[instance] >= least_ns(delay, delay->kind->slow_ms) &&
+	return delay->verdict != VERDICT_TAIL ||
+	       (delay->instance_ns[instance] >= least_ns(delay, delay_kinds[delay->kind].slow_ms) &&
 		delay->subject->instances.items[instance].ns / SLOW_FACTOR >=
 			delay->subject->p50_ns);
 }
@@ -121,18 +123,13 @@ static void judge_tail(struct delay *delay, const struct summary *summary)
 	struct gain p99 = gain_at(delay, "p99", 99, delay->subject->p99_ns);
 	bool moves_p99 = p99.without_ns < p99.now_ns / 2;
 
-	set_verdict(delay, DELAY_TAIL);
+	set_verdict(delay, VERDICT_TAIL);
 	if (delay->ns < MIN(recorded_ns / TAIL_OF_RECORDING_DIVISOR, NS_PER_S) ||
 	    (!moves_p99 && delay->ns < all_ns / TAIL_OF_ALL_DIVISOR) ||
 	    !is_more_than_a_hiccup(delay))
-		set_verdict(delay, DELAY_HARMLESS);
+		set_verdict(delay, VERDICT_HARMLESS);
 	else if (moves_p99 && delay->subject->kind != SUBJECT_STALLS)
 		delay->gain = p99;
-}
-
-static bool is_kind(const struct delay *delay, const char *name)
-{
-	return !strcmp(delay->kind->name, name);
 }
 
 static bool has_busy_thread(const struct summary *summary)
@@ -154,14 +151,14 @@ static bool slows_threads(const struct delay *delay, const struct summary *summa
 	uint64_t recorded_ns = summary->graph->recording->recorded_ns;
 
 	return delay->ns >= MAX(recorded_ns, delay->whole_ns) / THREAD_TIME_DIVISOR &&
-	       (!is_kind(delay, "cpu") || has_busy_thread(summary));
+	       (delay->kind != DELAY_CPU || has_busy_thread(summary));
 }
 
 /* To compute, on all CPUs if it can, is what a command is run for. */
 static bool is_commands_work(const struct delay *delay, const struct launched *launch)
 {
-	return is_kind(delay, "cpu") ||
-	       (is_kind(delay, "run-queue") && launch->parallelism >= 0.75 * launch->cpus);
+	return delay->kind == DELAY_CPU ||
+	       (delay->kind == DELAY_RUN_QUEUE && launch->parallelism >= 0.75 * launch->cpus);
 }
 
 static void judge(struct delay *delay, const struct summary *summary)
@@ -170,18 +167,19 @@ static void judge(struct delay *delay, const struct summary *summary)
 	struct gain p50 = gain_at(delay, subject == SUBJECT_COMMAND ? "duration" : "p50", 50,
 				  delay->subject->p50_ns);
 
-	set_verdict(delay, DELAY_HARMLESS);
+	set_verdict(delay, VERDICT_HARMLESS);
 	delay->typical_ns = p50.now_ns - p50.without_ns;
 
-	bool typical = delay->typical_ns >=
-		       MAX(least_ns(delay, delay->kind->typical_ms), p50.now_ns / TYPICAL_DIVISOR);
+	bool typical =
+		delay->typical_ns >= MAX(least_ns(delay, delay_kinds[delay->kind].typical_ms),
+					 p50.now_ns / TYPICAL_DIVISOR);
 
 	if (subject == SUBJECT_HANG) {
-		delay->verdict = DELAY_TYPICAL;
+		delay->verdict = VERDICT_TYPICAL;
 	} else if (subject == SUBJECT_THREADS) {
-		delay->verdict = slows_threads(delay, summary) ? DELAY_TYPICAL : DELAY_HARMLESS;
+		delay->verdict = slows_threads(delay, summary) ? VERDICT_TYPICAL : VERDICT_HARMLESS;
 	} else if (subject == SUBJECT_STALLS) {
-		if (is_kind(delay, "stall"))
+		if (delay->kind == DELAY_STALL)
 			judge_tail(delay, summary);
 	} else if (subject == SUBJECT_COMMAND &&
 		   (delay->ns < NOTICEABLE_NS || is_commands_work(delay, &summary->launch))) {
@@ -192,7 +190,7 @@ static void judge(struct delay *delay, const struct summary *summary)
 		judge_tail(delay, summary);
 		/* Where both hold, it is told by the instances that have most of its time. */
 		if (typical && !(delay->gain.measure && delay->ns > all_ns / 2)) {
-			set_verdict(delay, DELAY_TYPICAL);
+			set_verdict(delay, VERDICT_TYPICAL);
 			delay->gain = p50;
 		}
 	}
@@ -206,15 +204,16 @@ struct measuring {
 static void add_step(void *context, const struct step *step)
 {
 	const struct measuring *measuring = context;
-	const struct delay_kind *kind = delay_kind_of(step);
+	enum delay_kind kind = delay_kind_of(step);
 
-	if (!kind)
+	if (kind == DELAY_KIND_COUNT)
 		return;
 
-	struct delay *delay = &measuring->by_kind[kind - delay_kinds];
+	struct delay *delay = &measuring->by_kind[kind];
 
-	if (!delay->kind)
-		*delay = (struct delay){ step->subject, kind,
+	if (!delay->subject)
+		*delay = (struct delay){ .subject = step->subject,
+					 .kind = kind,
 					 .instance_ns = xcalloc(step->subject->instances.count,
 								sizeof(uint64_t)) };
 	delay->instance_ns[measuring->instance] += step->ns;
@@ -230,17 +229,17 @@ static int compare_delays(const void *left, const void *right)
 void delays_measure(delay_vec *delays, struct stepper *stepper, const struct summary *summary,
 		    const struct subject *subject)
 {
-	AUTO_FREE struct delay *by_kind = xcalloc(delay_kind_count, sizeof(*by_kind));
+	AUTO_FREE struct delay *by_kind = xcalloc(DELAY_KIND_COUNT, sizeof(*by_kind));
 
 	for (size_t i = 0; i < subject->instances.count; i++)
 		steps_each(stepper, subject, &subject->instances.items[i], add_step,
-			   &(struct measuring){ by_kind, i });
-	for (size_t i = 0; i < delay_kind_count; i++)
-		if (by_kind[i].kind)
+			   &(struct measuring){ .by_kind = by_kind, .instance = i });
+	for (size_t i = 0; i < DELAY_KIND_COUNT; i++)
+		if (by_kind[i].subject)
 			judge(&by_kind[i], summary);
-	qsort(by_kind, delay_kind_count, sizeof(*by_kind), compare_delays);
-	for (size_t i = 0; i < delay_kind_count; i++)
-		if (by_kind[i].kind)
+	qsort(by_kind, DELAY_KIND_COUNT, sizeof(*by_kind), compare_delays);
+	for (size_t i = 0; i < DELAY_KIND_COUNT; i++)
+		if (by_kind[i].subject)
 			vec_push(delays, by_kind[i]);
 }
 

@@ -1,39 +1,61 @@
 /* The time that a subject loses to one kind of cause, and whether that is a problem. */
 #pragma once
 
-#include "analysis/findings/finding.h"
 #include "analysis/findings/steps.h"
 
-struct explanation;
+/* The first that claims a step has it. So a cause comes before those that it leads to: a throttled
+ * thread holds its lock for longer, and a lock keeps all workers busy. */
+enum delay_kind {
+	DELAY_THROTTLED,
+	DELAY_PAUSE,
+	DELAY_GIL,
+	DELAY_LOCK,
+	DELAY_POOL,
+	DELAY_STALL,
+	DELAY_SERIAL,
+	DELAY_RUN_QUEUE,
+	DELAY_SATURATED,
+	DELAY_MEMORY,
+	DELAY_UPSTREAM,
+	DELAY_BACKPRESSURE,
+	DELAY_SYNC,
+	DELAY_DISK,
+	DELAY_SLEEP,
+	DELAY_CPU,
+	DELAY_WAIT,
+	DELAY_KIND_COUNT
+};
 
-struct delay_kind {
+struct delay_kind_info {
 	const char *name; /* the finding's kind */
 	bool (*claims)(const struct step *step);
-	const char *headline; /* "Lock contention" */
-	const char *spent;    /* "waiting for a lock" */
-	const char *advice;
 	/* From how much on it is a problem: in a typical instance, and in a slow one. Waiting in
 	 * line is waste at once, while the work itself has to take some time. */
 	uint32_t typical_ms, slow_ms;
-	/* Adds where, and who. It may replace *headline. */
-	void (*describe)(struct finding *finding, const struct explanation *explanation,
-			 char **headline);
+	bool is_contention; /* threads queue behind a holder */
+	bool is_about_cpu;
 };
 
-/* The first that claims a step has it. NULL if none does. */
-const struct delay_kind *delay_kind_of(const struct step *step);
-extern const struct delay_kind delay_kinds[];
-extern const size_t delay_kind_count;
+extern const struct delay_kind_info delay_kinds[DELAY_KIND_COUNT];
+
+/* DELAY_KIND_COUNT if none claims it. */
+enum delay_kind delay_kind_of(const struct step *step);
+
+/* What a measure would be at best, if the cause went away. */
+struct gain {
+	const char *measure; /* "p50", "p99" or "duration"; NULL if it cannot be told */
+	uint64_t now_ns, without_ns;
+};
 
 enum delay_verdict {
-	DELAY_HARMLESS,
-	DELAY_TYPICAL, /* most instances have it */
-	DELAY_TAIL,    /* the slow ones have it, and the typical ones do not */
+	VERDICT_HARMLESS,
+	VERDICT_TYPICAL, /* most instances have it */
+	VERDICT_TAIL,    /* the slow ones have it, and the typical ones do not */
 };
 
 struct delay {
 	const struct subject *subject;
-	const struct delay_kind *kind;
+	enum delay_kind kind;
 	enum delay_verdict verdict;
 	uint64_t *instance_ns; /* in each of the subject's instances */
 	/* Of those that it concerns: the slow ones of a tail, else all. By their weights. */

@@ -1,6 +1,7 @@
 #include "analysis/findings/explanation.h"
 
-#include "analysis/findings/wording.h"
+#include "analysis/findings/request_index.h"
+#include "analysis/graph/own_code.h"
 
 enum {
 	WORST_INSTANCES_MAX = 32
@@ -9,7 +10,7 @@ enum {
 /* Connections to one endpoint are one. */
 static uint64_t key_of_upstream(const struct catalog *catalog, object_id upstream)
 {
-	AUTO_FREE char *text = upstream ? word_upstream(catalog, upstream) : NULL;
+	AUTO_FREE char *text = upstream ? upstream_name(catalog, upstream) : NULL;
 
 	return text ? hash_string(text) : 0;
 }
@@ -22,8 +23,7 @@ static struct site *site_of(struct sites *sites, const struct wait_graph *graph,
 	uint64_t what = key_of_two(activity->state, activity->cause.reason);
 
 	if (activity->state == STATE_BLOCKED) {
-		/* The catalog keeps each name once. */
-		what = hash_mix(what, (uintptr_t)word_function(graph, activity->cause.stack));
+		what = hash_mix(what, (uintptr_t)own_function(graph, activity->cause.stack));
 		what = hash_mix(what, key_of_upstream(catalog, activity->upstream));
 	}
 	return keyed_item(&sites->list, &sites->index, who, what);

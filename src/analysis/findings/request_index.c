@@ -142,3 +142,21 @@ uint64_t request_queued_until_ns(const struct request_index *index, const struct
 		return read_ns;
 	return before->end_ns;
 }
+
+char *upstream_name(const struct catalog *catalog, object_id id)
+{
+	struct object listener = *catalog_object(catalog, id);
+
+	if (!listener.remote.port)
+		return xstrdup(catalog_object_text(catalog, id));
+	listener.local = listener.remote;
+	listener.remote = (struct endpoint){ 0 };
+	listener.origin = ORIGIN_LISTEN;
+	/* A JVM reaches IPv4 addresses through IPv6 sockets. */
+	if (listener.is_ipv6 &&
+	    !memcmp(listener.local.address, "\0\0\0\0\0\0\0\0\0\0\xff\xff", 12)) {
+		memmove(listener.local.address, listener.local.address + 12, 4);
+		listener.is_ipv6 = false;
+	}
+	return object_text(&listener, "");
+}

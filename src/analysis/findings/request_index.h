@@ -30,3 +30,6 @@ void requests_made_for(const struct request_index *index, const struct instance 
 /* Until when it waited for its thread: to be read, or for earlier requests to be answered. */
 uint64_t request_queued_until_ns(const struct request_index *index, const struct instance *served,
 				 const request_vec *made);
+
+/* "tcp 10.0.0.2:5432", of that endpoint or of a connection to it. The caller frees it. */
+char *upstream_name(const struct catalog *catalog, object_id id);

@@ -47,6 +47,41 @@ static bool is_whole_run(const struct recording *recording)
 	return recording->threads.count;
 }
 
+static void add_requests(struct request_diff *diff, enum side side,
+			 const struct recording *recording, struct catalog *names)
+{
+	diff->stalls[side] = recording->stalls;
+	vec_for_each(totals, &recording->endpoints) {
+		if (!totals->counts.answered || !endpoint_has_turns(totals))
+			continue;
+
+		string_id text = catalog_add_string(
+			names, catalog_object_text(recording->catalog, totals->endpoint));
+		struct request_diff_row *row =
+			keyed_item(&diff->rows, &diff->index, text, totals->role);
+
+		row->endpoint = text;
+		row->role = totals->role;
+		row->sides[side].count = totals->counts.answered;
+		row->sides[side].p50_ns = endpoint_percentile_ns(totals, 50);
+		row->sides[side].p99_ns = endpoint_percentile_ns(totals, 99);
+	}
+}
+
+static uint64_t count_of(const struct request_diff_row *row)
+{
+	return row->sides[SIDE_BEFORE].count + row->sides[SIDE_AFTER].count;
+}
+
+static int compare_requests(const void *left, const void *right)
+{
+	const struct request_diff_row *a = left, *b = right;
+
+	return COMPARE(a->role, b->role)
+		       ?: COMPARE(count_of(b), count_of(a))
+		       ?: COMPARE(a->endpoint, b->endpoint);
+}
+
 void diff_add_side(struct diff *diff, enum side side, const struct profile *profile,
 		   const struct recording *recording)
 {
@@ -57,7 +92,7 @@ void diff_add_side(struct diff *diff, enum side side, const struct profile *prof
 	struct catalog *names = diff->names.catalog;
 	AUTO_FREE stack_id *stacks = rename_stacks(diff, recording->catalog);
 
-	request_diff_add_side(&diff->requests, side, recording, names);
+	add_requests(&diff->requests, side, recording, names);
 	vec_for_each(entry, &profile->entries) {
 		const struct profile_key key = {
 			.comm = rename_string(names, recording->catalog, entry->key.comm),
@@ -168,7 +203,7 @@ void diff_compare(struct diff *diff, enum diff_scaling scaling)
 	if (!diff->absolute)
 		scale(&diff->sides[SIDE_BEFORE], diff->duration_ns[SIDE_AFTER],
 		      diff->duration_ns[SIDE_BEFORE]);
-	request_diff_finish(&diff->requests);
+	vec_sort(&diff->requests.rows, compare_requests);
 	diff->reasons = group(diff, by_reason);
 	diff->stacks = group(diff, by_stack);
 	diff->user_stacks = group(diff, by_user_stack);
@@ -182,7 +217,8 @@ void diff_compare(struct diff *diff, enum diff_scaling scaling)
 
 void diff_deinit(struct diff *diff)
 {
-	request_diff_deinit(&diff->requests);
+	key_index_deinit(&diff->requests.index);
+	vec_deinit(&diff->requests.rows);
 	vec_deinit(&diff->states);
 	vec_deinit(&diff->reasons);
 	vec_deinit(&diff->stacks);

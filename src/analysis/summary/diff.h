@@ -1,8 +1,29 @@
 /* What grew and what shrank from one recording to another. */
 #pragma once
 
+#include "analysis/scan/keyed.h"
 #include "analysis/summary/profile.h"
-#include "analysis/summary/request_diff.h"
+
+enum side {
+	SIDE_BEFORE,
+	SIDE_AFTER,
+	SIDE_COUNT
+};
+
+struct request_diff_row {
+	string_id endpoint; /* its text */
+	uint8_t role;
+	struct {
+		uint64_t count, p50_ns, p99_ns; /* as recorded; all 0 without requests */
+	} sides[SIDE_COUNT];
+};
+
+/* A zeroed one is empty. */
+struct request_diff {
+	VEC(struct request_diff_row) rows; /* of the endpoints with turns; served before made */
+	struct stall_totals stalls[SIDE_COUNT];
+	struct key_index index;
+};
 
 enum diff_scaling {
 	/* A whole run's duration is a result; that of a look at a service is a choice. */

@@ -1,4 +1,5 @@
-/* Event loops that did not return to their poll, and what they did instead. */
+/* When a program stood still: event loops that did not return to their poll, with what they did
+ * instead, and the pauses of a runtime. */
 #pragma once
 
 #include "analysis/graph/wait_graph.h"
@@ -28,3 +29,14 @@ struct stalls {
 /* Of the selected threads. */
 void stalls_init(struct stalls *stalls, const struct wait_graph *graph);
 void stalls_deinit(struct stalls *stalls);
+
+/* Stop-the-world pauses, by process, cause and the stack that asked for them. */
+struct pause_group {
+	struct pause longest;
+	uint64_t count, total_ns;
+};
+
+typedef VEC(struct pause_group) pause_group_vec;
+
+/* Of the processes that have a selected thread, by falling time. The caller frees the items. */
+pause_group_vec pause_groups_of(const struct recording *recording);

@@ -1,8 +1,8 @@
 #include "output/flame/caption.h"
 
-#include "analysis/findings/wording.h"
 #include "analysis/scan/filter.h"
 #include "base/units.h"
+#include "output/words/wording.h"
 
 static const struct record_info *first_info(const struct recording *recording)
 {

@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "analysis/findings/suggestion.h"
 #include "analysis/scan/filter.h"
+#include "output/words/wording.h"
 
 /* So that a low --detail still leaves each lane a shape. */
 enum {

@@ -1,9 +1,9 @@
 /* Everything that the page's scripts read: web/recording.js is the other side. */
 #pragma once
 
-#include "analysis/findings/findings.h"
 #include "output/html/html_lanes.h"
 #include "output/html/html_options.h"
+#include "output/words/findings.h"
 
 /* Its members point to each other, so it must not move. */
 struct html_data {

@@ -1,6 +1,6 @@
 #include "output/html/html_tables.h"
 
-#include "analysis/findings/wording.h"
+#include "output/words/wording.h"
 
 enum {
 	STACK_NUMBERS = 2,
@@ -133,7 +133,7 @@ static void pack_cause(struct html_tables *tables, html_pack *pack, const struct
 	const char *const texts[] = {
 		labels_thread(tables->labels, cause->host, cause->comm, cause->kernel_thread),
 		labels_object(tables->labels, cause->object),
-		word_function(tables->graph, cause->stack),
+		own_function(tables->graph, cause->stack),
 		reason_name(cause->reason),
 		labels_state(tables->labels, STATE_BLOCKED, cause->reason),
 		reason_name(cause->queue_reason),

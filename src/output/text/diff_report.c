@@ -1,7 +1,7 @@
 #include "output/text/diff_report.h"
 
-#include "analysis/findings/wording.h"
 #include "output/text/table.h"
+#include "output/words/wording.h"
 
 enum {
 	FRAMES_SHOWN = 5

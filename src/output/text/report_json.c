@@ -1,4 +1,3 @@
-#include "analysis/summary/pauses.h"
 #include "output/labels.h"
 #include "output/text/report.h"
 #include "output/text/report_tasks.h"

@@ -1,6 +1,6 @@
 #include "output/text/report_page.h"
 
-#include "analysis/findings/stack_wording.h"
+#include "output/words/wording.h"
 
 enum {
 	TABLE_FRAMES = 5

@@ -1,10 +1,10 @@
 /* What the sections of the text report share. */
 #pragma once
 
-#include "analysis/findings/findings.h"
 #include "output/labels.h"
 #include "output/text/table.h"
 #include "output/view_options.h"
+#include "output/words/findings.h"
 
 struct page {
 	struct terminal terminal;

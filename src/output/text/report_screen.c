@@ -1,14 +1,32 @@
 /* The report that fits one screen: the first finding, and then as many sections as there is room
  * for, the most telling first. */
-#include "analysis/findings/wording.h"
 #include "base/text_stream.h"
-#include "output/text/finding_text.h"
+#include "output/text/report.h"
 #include "output/text/report_tasks.h"
+#include "output/words/wording.h"
 
 enum {
 	/* The last paragraph, the blank line before it, and the shell's prompt. */
 	RESERVED_LINES = 4
 };
+
+static void finding_print_title(const struct terminal *terminal, const struct finding *finding,
+				const char *lead)
+{
+	terminal_paragraph(terminal, finding->alarming ? STYLE_WARNING : STYLE_BOLD, lead, "%s",
+			   finding->title);
+}
+
+void finding_print(const struct terminal *terminal, const struct finding *finding, const char *lead)
+{
+	finding_print_title(terminal, finding, lead);
+	vec_for_each(line, &finding->evidence) {
+		bool stack = !strncmp(*line, "Stack: ", strlen("Stack: "));
+
+		terminal_paragraph(terminal, stack ? STYLE_DIM : STYLE_PLAIN,
+				   stack ? "     " : "   ", "%s", *line);
+	}
+}
 
 static void print_other_findings(const struct page *page)
 {

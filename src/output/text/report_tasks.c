@@ -1,7 +1,7 @@
 #include "output/text/report_tasks.h"
 
-#include "analysis/findings/wording.h"
 #include "base/text.h"
+#include "output/words/wording.h"
 
 enum {
 	TASK_ROWS = 8

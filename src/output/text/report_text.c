@@ -1,8 +1,7 @@
-#include "analysis/findings/wording.h"
-#include "output/text/finding_text.h"
 #include "output/text/report.h"
 #include "output/text/report_page.h"
 #include "output/text/report_tasks.h"
+#include "output/words/wording.h"
 
 enum {
 	TARGET_LENGTH_MAX = 50,

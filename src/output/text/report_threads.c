@@ -1,6 +1,6 @@
-#include "analysis/findings/wording.h"
 #include "analysis/scan/keyed.h"
 #include "output/text/report_page.h"
+#include "output/words/wording.h"
 
 enum {
 	THREAD_ROWS = 10

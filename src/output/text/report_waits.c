@@ -1,5 +1,5 @@
-#include "analysis/findings/wording.h"
 #include "output/text/report_page.h"
+#include "output/words/wording.h"
 
 enum {
 	WAIT_ROWS = 4,
@@ -41,7 +41,7 @@ static void add_wait_row(const struct page *page, struct table *table,
 	table_cell(table, "%s", reason_name(group->reason));
 	table_style(table, state_style(group->blocked_ns ? STATE_BLOCKED : STATE_RUNNABLE));
 	if (!page->options->all) {
-		table_cell(table, "%s", word_function(page->summary->graph, group->stack));
+		table_cell(table, "%s", own_function(page->summary->graph, group->stack));
 		return;
 	}
 	table_cell(table, "%s",

@@ -1,12 +1,12 @@
-/* `offcpu why`, as a story and as JSON. */
+/* `offcpu why`, as text and as JSON. */
 #pragma once
 
 #include <stdio.h>
 
-#include "analysis/findings/finding.h"
 #include "analysis/findings/question.h"
 #include "analysis/graph/critical_path.h"
 #include "output/view_options.h"
+#include "output/words/findings.h"
 
 struct answer {
 	const struct wait_graph *graph;

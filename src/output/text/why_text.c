@@ -1,9 +1,8 @@
-#include "analysis/findings/suggestion.h"
-#include "analysis/findings/wording.h"
 #include "analysis/graph/deadlocks.h"
 #include "analysis/scan/filter.h"
-#include "output/text/finding_text.h"
+#include "output/text/report.h"
 #include "output/text/why.h"
+#include "output/words/path_wording.h"
 
 enum {
 	STEP_FRAMES = 8,
@@ -18,7 +17,7 @@ struct printer {
 	const struct answer *answer;
 	const struct view_options *options;
 	const struct wait_graph *graph;
-	struct story story;
+	struct path_tree tree;
 	struct deadlocks deadlocks;
 	uint64_t whole_ns;
 };
@@ -52,9 +51,9 @@ static void print_question(const struct printer *printer)
 
 static void print_gist(const struct printer *printer)
 {
-	const struct story_node *first =
-		story_first_child(&printer->story, story_root(&printer->story));
-	AUTO_FREE char *chain = word_chain(&printer->story, first);
+	const struct path_node *first =
+		path_tree_first_child(&printer->tree, path_tree_root(&printer->tree));
+	AUTO_FREE char *chain = word_chain(&printer->tree, first);
 
 	if (!printer->answer->finding)
 		terminal_end_line(&printer->terminal);
@@ -84,8 +83,7 @@ static void print_stack(const struct printer *printer, uint64_t ns, unsigned dep
 		print_line(printer, ns, depth, STYLE_DIM, text);
 }
 
-static void print_split(const struct printer *printer, const struct story_node *node,
-			unsigned depth)
+static void print_split(const struct printer *printer, const struct path_node *node, unsigned depth)
 {
 	const uint64_t *ns = node->spent.ns;
 	AUTO_FREE char *text = NULL;
@@ -97,16 +95,16 @@ static void print_split(const struct printer *printer, const struct story_node *
 	print_line(printer, 0, depth, STYLE_DIM, text);
 }
 
-static void print_node(const struct printer *printer, const struct story_node *node, unsigned depth)
+static void print_node(const struct printer *printer, const struct path_node *node, unsigned depth)
 {
-	if (node->kind == STORY_CPU_STACK) {
+	if (node->kind == NODE_CPU_STACK) {
 		print_stack(printer, node->ns, depth, "in", node->stack);
 		return;
 	}
 
-	AUTO_FREE char *text = word_subject(&printer->story, node);
-	AUTO_FREE char *deed = word_deed(&printer->story, node, 0);
-	bool ends = node->kind == STORY_STEP && node->state != PATH_MIXED;
+	AUTO_FREE char *text = word_subject(&printer->tree, node);
+	AUTO_FREE char *deed = word_deed(&printer->tree, node, 0);
+	bool ends = node->kind == NODE_STEP && node->state != PATH_MIXED;
 
 	text_append(&text, " %s%s", deed, node->convoy ? " after other waiters" : "");
 	print_line(printer, node->ns, depth, ends ? state_style(node->state) : STYLE_PLAIN, text);
@@ -114,7 +112,7 @@ static void print_node(const struct printer *printer, const struct story_node *n
 		print_split(printer, node, depth + 1);
 	if (node->state == PATH_BLOCKED || node->state == PATH_MIXED)
 		print_stack(printer, 0, depth + 1, "at", node->stack);
-	if (node->kind == STORY_LINK && node->wait->waker.task.thread == node->awaited + 1)
+	if (node->kind == NODE_LINK && node->wait->waker.task.thread == node->awaited + 1)
 		print_stack(printer, 0, depth + 1, "woken from", node->wait->waker.stack);
 }
 
@@ -133,15 +131,15 @@ static void print_rest(const struct printer *printer, size_t count, uint64_t ns,
 		print_line(printer, ns, depth, STYLE_DIM, text);
 }
 
-static void print_children(const struct printer *printer, const struct story_node *parent,
+static void print_children(const struct printer *printer, const struct path_node *parent,
 			   unsigned depth)
 {
-	const struct story *story = &printer->story;
+	const struct path_tree *tree = &printer->tree;
 	uint64_t rest_ns = 0;
 	size_t shown = 0, rest = 0;
 
-	for (const struct story_node *node = story_first_child(story, parent); node;
-	     node = story_next_sibling(story, node)) {
+	for (const struct path_node *node = path_tree_first_child(tree, parent); node;
+	     node = path_tree_next_sibling(tree, node)) {
 		if (!is_shown(printer, shown, node->ns)) {
 			rest++;
 			rest_ns += node->ns;
@@ -154,7 +152,7 @@ static void print_children(const struct printer *printer, const struct story_nod
 	print_rest(printer, rest, rest_ns, depth);
 }
 
-static char *word_stop(const struct printer *printer, const struct story_node *node)
+static char *word_stop(const struct printer *printer, const struct path_node *node)
 {
 	static const char *const plain[STOP_COUNT] = {
 		[STOP_INTERRUPT] = "an interrupt ended the wait: the cause lies in a device or on "
@@ -208,11 +206,11 @@ static uint64_t gather_stop_lines(const struct printer *printer, enum path_stop 
 	CLEANUP(key_index_deinit) struct key_index index = { 0 };
 	uint64_t all_ns = 0;
 
-	vec_for_each(node, &printer->story.nodes) {
+	vec_for_each(node, &printer->tree.nodes) {
 		if (node->stop != stop)
 			continue;
 
-		AUTO_FREE char *subject = word_subject(&printer->story, node);
+		AUTO_FREE char *subject = word_subject(&printer->tree, node);
 		AUTO_FREE char *reason = word_stop(printer, node);
 		struct stop_line *line =
 			keyed_item(lines, &index, hash_bytes(0, subject, strlen(subject)),
@@ -274,7 +272,7 @@ static void print_threshold_hint(const struct printer *printer)
 	const struct recording *recording = printer->graph->recording;
 	uint64_t threshold_ns = recording_threshold_ns(recording), mixed_ns = 0;
 
-	vec_for_each(node, &printer->story.nodes)
+	vec_for_each(node, &printer->tree.nodes)
 		mixed_ns += node->state == PATH_MIXED ? node->ns : 0;
 	if (!mixed_ns || mixed_ns < printer->whole_ns / NEGLIGIBLE_DIVISOR)
 		return;
@@ -321,23 +319,23 @@ void why_print_text(FILE *out, const struct answer *answer, const struct view_op
 		.whole_ns = answer->question.interval.to_ns - answer->question.interval.from_ns,
 	};
 
-	story_init(&printer.story, answer->graph);
-	story_add(&printer.story, &answer->path, 1);
-	story_finish(&printer.story);
+	path_tree_init(&printer.tree, answer->graph);
+	path_tree_add(&printer.tree, &answer->path, 1);
+	path_tree_finish(&printer.tree);
 	deadlocks_init(&printer.deadlocks, answer->graph, true);
 	if (answer->finding) {
 		finding_print(&printer.terminal, answer->finding, "");
 		terminal_end_line(&printer.terminal);
 	}
 	print_question(&printer);
-	if (story_root(&printer.story)->first_child) {
+	if (path_tree_root(&printer.tree)->first_child) {
 		print_gist(&printer);
 		terminal_heading(&printer.terminal, "Critical path",
 				 "under each wait, what the other thread did meanwhile");
-		print_children(&printer, story_root(&printer.story), 0);
+		print_children(&printer, path_tree_root(&printer.tree), 0);
 		print_stops(&printer);
 	}
 	print_hints(&printer);
 	deadlocks_deinit(&printer.deadlocks);
-	story_deinit(&printer.story);
+	path_tree_deinit(&printer.tree);
 }

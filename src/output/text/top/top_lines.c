@@ -2,10 +2,10 @@
 
 #include <sys/param.h>
 
-#include "analysis/findings/wording.h"
 #include "analysis/scan/interval.h"
 #include "base/units.h"
 #include "output/text/table.h"
+#include "output/words/wording.h"
 
 enum {
 	NAME_COLUMNS_MAX = 15,

@@ -6,16 +6,16 @@
 #include "analysis/graph/critical_path.h"
 #include "analysis/scan/keyed.h"
 
-enum story_kind {
-	STORY_ROOT,
-	STORY_LINK,  /* a wait for a recorded thread, whose steps are its children */
-	STORY_BIRTH, /* the time before the thread began; the children are its parent's steps */
-	STORY_STEP,  /* where a path ends; on a CPU its children are its stacks */
-	STORY_CPU_STACK,
+enum node_kind {
+	NODE_ROOT,
+	NODE_LINK,  /* a wait for a recorded thread, whose steps are its children */
+	NODE_BIRTH, /* the time before the thread began; the children are its parent's steps */
+	NODE_STEP,  /* where a path ends; on a CPU its children are its stacks */
+	NODE_CPU_STACK,
 };
 
 /* How a thread ended a wait. */
-enum story_ending {
+enum wait_ending {
 	ENDING_WAKE,
 	ENDING_WRITE,
 	ENDING_RELEASE,
@@ -24,7 +24,7 @@ enum story_ending {
 	ENDING_STILL_HELD, /* the waiter gave up, or was interrupted */
 };
 
-struct story_node {
+struct path_node {
 	uint64_t ns;
 	struct totals spent; /* of a step */
 	/* Nodes are numbered from the root, which is 0; so 0 also means none. */
@@ -42,38 +42,38 @@ struct story_node {
 	stack_id stack;
 };
 
-struct story {
+struct path_tree {
 	const struct wait_graph *graph;
-	VEC(struct story_node) nodes;
+	VEC(struct path_node) nodes;
 	struct key_index index;
 };
 
-void story_init(struct story *story, const struct wait_graph *graph);
-void story_deinit(struct story *story);
+void path_tree_init(struct path_tree *tree, const struct wait_graph *graph);
+void path_tree_deinit(struct path_tree *tree);
 
 /* The path counts `scale` times, for one that stands for others. */
-void story_add(struct story *story, const struct critical_path *path, double scale);
+void path_tree_add(struct path_tree *tree, const struct critical_path *path, double scale);
 /* Links up the children, longest first. */
-void story_finish(struct story *story);
+void path_tree_finish(struct path_tree *tree);
 
-static inline const struct story_node *story_root(const struct story *story)
+static inline const struct path_node *path_tree_root(const struct path_tree *tree)
 {
-	return &story->nodes.items[0];
+	return &tree->nodes.items[0];
 }
 
 /* These return NULL where there is none. */
 
-static inline const struct story_node *story_first_child(const struct story *story,
-							 const struct story_node *node)
+static inline const struct path_node *path_tree_first_child(const struct path_tree *tree,
+							    const struct path_node *node)
 {
-	return node->first_child ? &story->nodes.items[node->first_child] : NULL;
+	return node->first_child ? &tree->nodes.items[node->first_child] : NULL;
 }
 
-static inline const struct story_node *story_next_sibling(const struct story *story,
-							  const struct story_node *node)
+static inline const struct path_node *path_tree_next_sibling(const struct path_tree *tree,
+							     const struct path_node *node)
 {
-	return node->next_sibling ? &story->nodes.items[node->next_sibling] : NULL;
+	return node->next_sibling ? &tree->nodes.items[node->next_sibling] : NULL;
 }
 
 /* The name of the thread that the node waits for, recorded or not; or 0. */
-string_id story_awaited_comm(const struct story *story, const struct story_node *node);
+string_id path_tree_awaited_comm(const struct path_tree *tree, const struct path_node *node);

@@ -1,8 +1,7 @@
 /* The few things in a recording that a person should read first. */
 #pragma once
 
-#include "analysis/findings/finding.h"
-#include "analysis/summary/summary.h"
+#include "output/words/finding.h"
 
 /* Of the selected threads. `input` gives the state filter, and the files that commands name. */
 void findings_collect(struct findings *findings, const struct wait_graph *graph,

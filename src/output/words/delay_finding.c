@@ -1,8 +1,9 @@
 /* A delay in words: what is slow and by how much, the cause, what to try, and the gain. */
-#include "analysis/findings/site_wording.h"
-#include "analysis/findings/suggestion.h"
-#include "analysis/findings/wording.h"
-#include "analysis/findings/writers.h"
+#include "output/words/writers.h"
+
+enum {
+	PROGRAMS_MAX = 3
+};
 
 char *word_instances(const struct writer *writer, const struct subject *subject)
 {
@@ -21,7 +22,7 @@ static void append_instances(char **title, const struct writer *writer, const st
 	AUTO_FREE char *what = word_instances(writer, subject);
 	const struct instance *longest = &subject->instances.items[subject->instances.count - 1];
 
-	if (delay->verdict == DELAY_TYPICAL) {
+	if (delay->verdict == VERDICT_TYPICAL) {
 		text_append(title, "%s %s %s (median)", what,
 			    longest->unfinished && longest->ns <= delay->gain.now_ns
 				    ? "were unfinished after"
@@ -57,7 +58,7 @@ static void append_impact(char **title, const struct writer *writer, const struc
 		append_instances(title, writer, delay);
 	}
 	text_append(title, ", %s of the time %s", format_share(delay->ns, delay->whole_ns).text,
-		    delay->kind->spent);
+		    delay_words[delay->kind].spent);
 }
 
 static void say_gain(struct finding *finding, const struct delay *delay)
@@ -70,7 +71,7 @@ static void say_gain(struct finding *finding, const struct delay *delay)
 			    strcmp(gain->measure, "p50") ? gain->measure : "median",
 			    format_duration(gain->now_ns).text,
 			    format_duration(gain->without_ns).text);
-	else if (delay->verdict == DELAY_TAIL && delay->subject->kind != SUBJECT_STALLS &&
+	else if (delay->verdict == VERDICT_TAIL && delay->subject->kind != SUBJECT_STALLS &&
 		 delay->count)
 		finding_say(finding, "Gain: at best, the slow ones fall from %s to %s on average.",
 			    format_duration(delay->whole_ns / delay->count).text,
@@ -86,6 +87,25 @@ static void say_unfinished(struct finding *finding, const struct subject *subjec
 	if (longest->unfinished && longest->ns / 2 > subject->p50_ns)
 		finding_say(finding, "Unfinished: the longest had not ended after %s.",
 			    format_duration(longest->ns).text);
+}
+
+/* NULL without any that is worth naming. */
+static char *word_programs(const struct summary *summary)
+{
+	const struct launched *launch = &summary->launch;
+	uint64_t whole_ns = launch->interval.to_ns - launch->interval.from_ns;
+	char *text = NULL;
+
+	for (size_t i = 0; i < MIN(launch->programs.count, PROGRAMS_MAX); i++) {
+		const struct launched_program *program = &launch->programs.items[i];
+
+		if (program->ns >= whole_ns / 50)
+			text_append(
+				&text, "%s%s %s", i ? ", " : "",
+				catalog_string(summary->graph->recording->catalog, program->name),
+				format_duration(program->ns).text);
+	}
+	return text;
 }
 
 void say_launch(const struct writer *writer, struct finding *finding)
@@ -130,17 +150,17 @@ void point_at_worst(const struct writer *writer, struct finding *finding,
 void write_delay(const struct writer *writer, const struct explanation *explanation)
 {
 	const struct delay *delay = explanation->delay;
-	struct finding *finding =
-		writer_add(writer, delay->kind->name, xstrdup(delay->kind->headline));
+	struct finding *finding = writer_add(writer, delay_kinds[delay->kind].name,
+					     xstrdup(delay_words[delay->kind].headline));
 
-	delay->kind->describe(finding, explanation, &finding->title);
+	delay_words[delay->kind].describe(finding, explanation);
 	text_append(&finding->title, ": ");
 	append_impact(&finding->title, writer, delay);
 	text_append(&finding->title, ".");
 	say_unfinished(finding, delay->subject);
 	if (delay->subject->kind == SUBJECT_COMMAND)
 		say_launch(writer, finding);
-	finding_say(finding, "Try: %s.", delay->kind->advice);
+	finding_say(finding, "Try: %s.", delay_words[delay->kind].advice);
 	say_gain(finding, delay);
 	point_at_worst(writer, finding, explanation);
 }

@@ -1,11 +1,10 @@
-#include "analysis/findings/site_wording.h"
-
-#include "analysis/findings/wording.h"
+/* Lines of evidence about the sites of an explanation. */
+#include "analysis/findings/request_index.h"
+#include "output/words/writers.h"
 
 enum {
 	EVIDENCE_FRAMES = 6,
 	SITES_MAX = 3,
-	PROGRAMS_MAX = 3,
 	/* A site after the first needs this share. */
 	MINOR_DIVISOR = 8,
 };
@@ -24,14 +23,6 @@ static char *word_who(const struct wait_graph *graph, const struct site *site)
 	AUTO_FREE char *family = family_name(graph->recording, name, site->several_names);
 
 	return xasprintf("%s threads", family);
-}
-
-static void append_function(char **text, const struct wait_graph *graph, stack_id stack)
-{
-	const char *function = word_function(graph, stack);
-
-	if (function[0] && !strstr(function, "+0x"))
-		text_append(text, " in %s", function);
 }
 
 /* Whoever had what it waited for, where the path cannot follow. */
@@ -57,7 +48,7 @@ char *word_site(const struct wait_graph *graph, const struct site *site)
 	struct cause cause = at->cause;
 
 	if (at->upstream && at->state == STATE_BLOCKED) {
-		AUTO_FREE char *upstream = word_upstream(graph->recording->catalog, at->upstream);
+		AUTO_FREE char *upstream = upstream_name(graph->recording->catalog, at->upstream);
 
 		text_append(&text, " waited for an answer from %s", upstream);
 		append_function(&text, graph, cause.stack);
@@ -74,24 +65,6 @@ char *word_site(const struct wait_graph *graph, const struct site *site)
 			    cause.object && site->several_objects ? ", among other files" : "");
 		if (at->state == STATE_BLOCKED)
 			append_outsider(&text, graph, at);
-	}
-	return text;
-}
-
-char *word_programs(const struct summary *summary)
-{
-	const struct launched *launch = &summary->launch;
-	uint64_t whole_ns = launch->interval.to_ns - launch->interval.from_ns;
-	char *text = NULL;
-
-	for (size_t i = 0; i < MIN(launch->programs.count, PROGRAMS_MAX); i++) {
-		const struct launched_program *program = &launch->programs.items[i];
-
-		if (program->ns >= whole_ns / 50)
-			text_append(
-				&text, "%s%s %s", i ? ", " : "",
-				catalog_string(summary->graph->recording->catalog, program->name),
-				format_duration(program->ns).text);
 	}
 	return text;
 }

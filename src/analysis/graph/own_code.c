@@ -1,6 +1,4 @@
-#include "analysis/findings/stack_wording.h"
-
-#include "base/text_stream.h"
+#include "analysis/graph/own_code.h"
 
 enum {
 	UNNAMED_SKIPS_MAX = 2
@@ -31,8 +29,7 @@ static enum layer own_layer(const struct catalog *catalog, stack_id stack)
 	return LAYER_RUNTIME;
 }
 
-/* Where a short form starts: at the library function that the program called. */
-static stack_id telling_part(const struct wait_graph *graph, stack_id stack)
+stack_id short_stack_start(const struct wait_graph *graph, stack_id stack)
 {
 	const struct catalog *catalog = graph->recording->catalog;
 	stack_id own = part_in(catalog, stack, own_layer(catalog, stack)), start = own;
@@ -49,35 +46,20 @@ static stack_id telling_part(const struct wait_graph *graph, stack_id stack)
 	return start;
 }
 
-char *word_stack(const struct wait_graph *graph, stack_id stack, unsigned frames_max)
+stack_id short_stack_end(const struct wait_graph *graph, stack_id stack)
 {
 	const struct catalog *catalog = graph->recording->catalog;
-	bool whole = frames_max == WHOLE_STACK;
-	char *text = NULL;
-	FILE *out = text_stream_open(&text);
-
-	stack = whole || !stack ? stack : telling_part(graph, stack);
-
 	enum layer layer = own_layer(catalog, stack);
-	bool has_own = !whole && part_in(catalog, stack, layer);
 
-	for (unsigned shown = 0; stack; stack = catalog_stack(catalog, stack).caller, shown++) {
-		const struct frame *frame = innermost_frame(catalog, stack);
-
-		/* What starts a thread is the same everywhere. */
-		if (has_own &&
-		    (!part_in(catalog, stack, layer) || frame->traits.role == ROLE_CALLS_MAIN))
-			break;
-		fputs(shown ? " <- " : "", out);
-		if (!whole && shown == frames_max) {
-			fputs("...", out);
-			break;
-		}
-		fprintf(out, "%s%s", catalog_string(catalog, frame->name),
-			frame->kind == FRAME_KERNEL ? "_[k]" : "");
+	if (!part_in(catalog, stack, layer))
+		return 0;
+	for (stack_id own; (own = part_in(catalog, stack, layer));) {
+		for (; stack != catalog_stack(catalog, own).caller;
+		     stack = catalog_stack(catalog, stack).caller)
+			if (innermost_frame(catalog, stack)->traits.role == ROLE_CALLS_MAIN)
+				return stack;
 	}
-	fclose(out);
-	return text;
+	return stack;
 }
 
 /* Whether a function further out tells better what the wait is for. */
@@ -97,7 +79,7 @@ static bool tells_nothing(const struct catalog *catalog, stack_id stack)
 	return frame->unnamed || frame->traits.role == ROLE_INTERPRETER;
 }
 
-const char *word_function(const struct wait_graph *graph, stack_id stack)
+const char *own_function(const struct wait_graph *graph, stack_id stack)
 {
 	const struct catalog *catalog = graph->recording->catalog;
 	enum layer layer = own_layer(catalog, stack);
@@ -110,6 +92,6 @@ const char *word_function(const struct wait_graph *graph, stack_id stack)
 	for (int i = 0; i < UNNAMED_SKIPS_MAX && own && tells_nothing(catalog, own); i++)
 		own = part_in(catalog, catalog_stack(catalog, own).caller, layer);
 	if (!own || !graph->traits[own].depth || tells_nothing(catalog, own))
-		own = telling_part(graph, stack);
+		own = short_stack_start(graph, stack);
 	return catalog_string(catalog, innermost_frame(catalog, own)->name);
 }

@@ -1,20 +1,20 @@
-#include "analysis/graph/story.h"
+#include "analysis/graph/path_tree.h"
 
-void story_init(struct story *story, const struct wait_graph *graph)
+void path_tree_init(struct path_tree *tree, const struct wait_graph *graph)
 {
-	*story = (struct story){ .graph = graph };
-	keyed_item(&story->nodes, &story->index, UINT64_MAX, UINT64_MAX)->kind = STORY_ROOT;
+	*tree = (struct path_tree){ .graph = graph };
+	keyed_item(&tree->nodes, &tree->index, UINT64_MAX, UINT64_MAX)->kind = NODE_ROOT;
 }
 
-void story_deinit(struct story *story)
+void path_tree_deinit(struct path_tree *tree)
 {
-	vec_deinit(&story->nodes);
-	key_index_deinit(&story->index);
+	vec_deinit(&tree->nodes);
+	key_index_deinit(&tree->index);
 }
 
-string_id story_awaited_comm(const struct story *story, const struct story_node *node)
+string_id path_tree_awaited_comm(const struct path_tree *tree, const struct path_node *node)
 {
-	const struct thread *threads = story->graph->recording->threads.items;
+	const struct thread *threads = tree->graph->recording->threads.items;
 
 	if (node->stop == STOP_OUTSIDE)
 		return node->wait->waker.task.comm;
@@ -22,14 +22,14 @@ string_id story_awaited_comm(const struct story *story, const struct story_node 
 }
 
 /* For two pieces of one node. */
-static bool await_the_same(const struct story_node *a, const struct story_node *b)
+static bool await_the_same(const struct path_node *a, const struct path_node *b)
 {
 	if (a->stop == STOP_OUTSIDE && b->stop == STOP_OUTSIDE)
 		return a->wait->waker.task.tid == b->wait->waker.task.tid;
 	return a->awaited == b->awaited;
 }
 
-static enum story_ending ending_of(const struct wait_graph *graph, const struct wait *wait)
+static enum wait_ending ending_of(const struct wait_graph *graph, const struct wait *wait)
 {
 	unsigned activity = graph->traits[wait->waker.stack].kernel_activity;
 
@@ -50,19 +50,19 @@ static enum story_ending ending_of(const struct wait_graph *graph, const struct 
 
 /* Adds the piece to its like under the same parent, and returns that node's number. A node is
  * worded after its longest piece, so waits that ended in different ways stay apart. */
-static uint32_t merge(struct story *story, const struct story_node *piece, stack_id place)
+static uint32_t merge(struct path_tree *tree, const struct path_node *piece, stack_id place)
 {
 	const struct wait *wait = piece->state == PATH_BLOCKED ? piece->wait : NULL;
-	enum story_ending ending = wait ? ending_of(story->graph, wait) : ENDING_WAKE;
+	enum wait_ending ending = wait ? ending_of(tree->graph, wait) : ENDING_WAKE;
 	uint64_t how = key_of_two(ending, wait ? wait->waker.source : 0);
-	const struct catalog *catalog = story->graph->recording->catalog;
+	const struct catalog *catalog = tree->graph->recording->catalog;
 	uint64_t who = key_of_family(catalog_string(catalog, piece->comm));
-	uint64_t whom = key_of_family(catalog_string(catalog, story_awaited_comm(story, piece)));
+	uint64_t whom = key_of_family(catalog_string(catalog, path_tree_awaited_comm(tree, piece)));
 	uint32_t kind = piece->kind | piece->state << 4 | piece->stop << 8 | piece->reason << 16;
-	struct story_node *node =
-		keyed_item(&story->nodes, &story->index, key_of_two(piece->parent, kind),
+	struct path_node *node =
+		keyed_item(&tree->nodes, &tree->index, key_of_two(piece->parent, kind),
 			   hash_mix(hash_mix(hash_mix(hash_mix(0, who), whom), how), place));
-	struct story_node before = *node;
+	struct path_node before = *node;
 
 	if (!before.kind || piece->ns > before.longest_ns) {
 		*node = *piece;
@@ -76,22 +76,22 @@ static uint32_t merge(struct story *story, const struct story_node *piece, stack
 		node->convoy = before.convoy;
 		node->several_names = before.several_names || before.comm != piece->comm;
 		node->several_awaited_names =
-			before.several_awaited_names ||
-			story_awaited_comm(story, &before) != story_awaited_comm(story, piece);
+			before.several_awaited_names || path_tree_awaited_comm(tree, &before) !=
+								path_tree_awaited_comm(tree, piece);
 		node->several_threads = before.several_threads || before.thread != piece->thread;
 		node->several_awaited = before.several_awaited || !await_the_same(&before, piece);
 		node->several_objects = before.several_objects || before.object != piece->object;
 	}
-	return node - story->nodes.items;
+	return node - tree->nodes.items;
 }
 
-static bool is_same_queue(const struct story *story, const struct story_node *outer,
+static bool is_same_queue(const struct path_tree *tree, const struct path_node *outer,
 			  const struct wait *wait)
 {
-	const struct wait_graph *graph = story->graph;
+	const struct wait_graph *graph = tree->graph;
 	bool same_object = outer->object == wait->cause.object;
 
-	if (outer->kind != STORY_LINK)
+	if (outer->kind != NODE_LINK)
 		return false;
 	if (same_object && outer->object && wait->cause.reason == REASON_FUTEX)
 		return true;
@@ -100,43 +100,43 @@ static bool is_same_queue(const struct story *story, const struct story_node *ou
 	       graph_place(graph, outer->stack) == graph_place(graph, wait->cause.stack);
 }
 
-static uint32_t add_link(struct story *story, const struct path_link *link, uint32_t parent,
+static uint32_t add_link(struct path_tree *tree, const struct path_link *link, uint32_t parent,
 			 double scale)
 {
 	const struct wait *wait = link->wait;
-	struct story_node piece = {
+	struct path_node piece = {
 		.ns = scaled(link->to_ns - link->from_ns, scale),
 		.parent = parent,
-		.kind = STORY_BIRTH,
+		.kind = NODE_BIRTH,
 		.state = PATH_BLOCKED,
 		.wait = wait,
 		.thread = link->waiter,
 		.awaited = link->awaited,
-		.comm = story->graph->recording->threads.items[link->waiter].comm,
+		.comm = tree->graph->recording->threads.items[link->waiter].comm,
 	};
 
-	if (wait && is_same_queue(story, &story->nodes.items[parent], wait)) {
-		story->nodes.items[parent].convoy = true;
+	if (wait && is_same_queue(tree, &tree->nodes.items[parent], wait)) {
+		tree->nodes.items[parent].convoy = true;
 		return parent;
 	}
 	if (wait) {
-		piece.kind = STORY_LINK;
+		piece.kind = NODE_LINK;
 		piece.reason = wait->cause.reason;
 		piece.comm = wait->comm;
 		piece.object = wait->cause.object;
-		piece.stack = story->graph->traits[wait->cause.stack].by_name;
+		piece.stack = tree->graph->traits[wait->cause.stack].by_name;
 	}
-	return merge(story, &piece, graph_place(story->graph, piece.stack));
+	return merge(tree, &piece, graph_place(tree->graph, piece.stack));
 }
 
-static void add_step(struct story *story, const struct path_segment *segment, uint32_t parent,
+static void add_step(struct path_tree *tree, const struct path_segment *segment, uint32_t parent,
 		     double scale)
 {
 	bool has_place = segment->state == PATH_BLOCKED || segment->state == PATH_MIXED;
-	struct story_node piece = {
+	struct path_node piece = {
 		.ns = scaled(segment->duration_ns, scale),
 		.parent = parent,
-		.kind = STORY_STEP,
+		.kind = NODE_STEP,
 		.state = segment->state,
 		.reason = segment->reason,
 		.stop = segment->stop,
@@ -150,16 +150,16 @@ static void add_step(struct story *story, const struct path_segment *segment, ui
 
 	for (enum state state = 0; state < STATE_COUNT; state++)
 		piece.spent.ns[state] = scaled(segment->spent.ns[state], scale);
-	story->nodes.items[0].ns += piece.ns;
-	piece.parent = merge(story, &piece, has_place ? graph_place(story->graph, piece.stack) : 0);
+	tree->nodes.items[0].ns += piece.ns;
+	piece.parent = merge(tree, &piece, has_place ? graph_place(tree->graph, piece.stack) : 0);
 	if (segment->state != PATH_ON_CPU || !segment->stack)
 		return;
-	piece.kind = STORY_CPU_STACK;
-	piece.stack = graph_place(story->graph, segment->stack);
-	merge(story, &piece, piece.stack);
+	piece.kind = NODE_CPU_STACK;
+	piece.stack = graph_place(tree->graph, segment->stack);
+	merge(tree, &piece, piece.stack);
 }
 
-void story_add(struct story *story, const struct critical_path *path, double scale)
+void path_tree_add(struct path_tree *tree, const struct critical_path *path, double scale)
 {
 	AUTO_FREE uint32_t *node_of_link = xcalloc(path->links.count + 1, sizeof(*node_of_link));
 
@@ -167,32 +167,32 @@ void story_add(struct story *story, const struct critical_path *path, double sca
 		const struct path_link *link = &path->links.items[i];
 
 		node_of_link[i] = add_link(
-			story, link, link->outer == NO_LINK ? 0 : node_of_link[link->outer], scale);
+			tree, link, link->outer == NO_LINK ? 0 : node_of_link[link->outer], scale);
 	}
 	vec_for_each(segment, &path->segments)
-		add_step(story, segment, segment->link == NO_LINK ? 0 : node_of_link[segment->link],
+		add_step(tree, segment, segment->link == NO_LINK ? 0 : node_of_link[segment->link],
 			 scale);
 }
 
 static int compare_shortest_first(const void *left, const void *right, void *context)
 {
-	const struct story_node *nodes = context;
+	const struct path_node *nodes = context;
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
 
 	return COMPARE(nodes[a].ns, nodes[b].ns) ?: COMPARE(b, a);
 }
 
-void story_finish(struct story *story)
+void path_tree_finish(struct path_tree *tree)
 {
-	struct story_node *nodes = story->nodes.items;
-	size_t count = story->nodes.count - 1;
+	struct path_node *nodes = tree->nodes.items;
+	size_t count = tree->nodes.count - 1;
 	AUTO_FREE uint32_t *order = xcalloc(count + 1, sizeof(*order));
 
 	for (size_t i = 0; i < count; i++)
 		order[i] = i + 1;
 	qsort_r(order, count, sizeof(*order), compare_shortest_first, nodes);
 	for (size_t i = 0; i < count; i++) {
-		struct story_node *node = &nodes[order[i]];
+		struct path_node *node = &nodes[order[i]];
 
 		node->next_sibling = nodes[node->parent].first_child;
 		nodes[node->parent].first_child = order[i];

@@ -1,8 +1,5 @@
 /* The verdict where no problem was found, with the figures that it rests on. */
-#include "analysis/findings/site_wording.h"
-#include "analysis/findings/suggestion.h"
-#include "analysis/findings/wording.h"
-#include "analysis/findings/writers.h"
+#include "output/words/writers.h"
 
 enum {
 	DELAYS_MAX = 2,
@@ -46,10 +43,10 @@ static char *word_verdict(const struct writer *writer, const struct subject **ju
 	vec_for_each(stats, &summary->requests.list) {
 		if (stats->count && !filter_names_threads(summary->selection.filter)) {
 			AUTO_FREE char *what = word_instances(
-				writer,
-				&(struct subject){ stats->role == REQUEST_SERVED ? SUBJECT_SERVED
-										 : SUBJECT_MADE,
-						   .requests = stats });
+				writer, &(struct subject){ .kind = stats->role == REQUEST_SERVED
+									   ? SUBJECT_SERVED
+									   : SUBJECT_MADE,
+							   .requests = stats });
 
 			return word_figures(what, stats->count, stats->p50_ns, stats->p99_ns);
 		}
@@ -67,7 +64,7 @@ static void say_delay(const struct writer *writer, struct finding *finding,
 {
 	CLEANUP(explanation_deinit) struct explanation explanation = { 0 };
 
-	explanation_init(&explanation, writer->stepper, writer->summary, delay);
+	explanation_init(&explanation, writer->diagnosis->stepper, writer->summary, delay);
 
 	const struct sites *sites = explanation.ends.list.count && !explanation.holders.list.count
 					    ? &explanation.ends
@@ -81,7 +78,8 @@ static void say_delay(const struct writer *writer, struct finding *finding,
 	finding_say(finding, "%s of the %s is spent %s; most of all, %s.",
 		    format_share(delay->ns, delay->whole_ns).text,
 		    delay->subject->kind == SUBJECT_THREADS ? "busy time" : "time",
-		    strcmp(delay->kind->name, "upstream") ? delay->kind->spent : "upstream", deed);
+		    delay->kind == DELAY_UPSTREAM ? "upstream" : delay_words[delay->kind].spent,
+		    deed);
 	if (with_stack)
 		say_stack(finding, writer->graph, sites->list.items[0].at.cause.stack);
 	if (finding->thread == NO_THREAD)
@@ -95,11 +93,9 @@ static void say_delays(const struct writer *writer, struct finding *finding,
 	size_t said = 0;
 
 	vec_for_each(delay, delays) {
-		bool blocks =
-			strcmp(delay->kind->name, "cpu") && strcmp(delay->kind->name, "run-queue");
-
 		if (delay->subject != subject || said == DELAYS_MAX ||
-		    (said && (!blocks || delay->ns < delay->whole_ns / 20)))
+		    (said &&
+		     (delay_kinds[delay->kind].is_about_cpu || delay->ns < delay->whole_ns / 20)))
 			continue;
 		say_delay(writer, finding, delay, !said++);
 	}
@@ -118,8 +114,9 @@ static void say_doubts(const struct writer *writer, struct finding *finding)
 	}
 }
 
-void write_quiet(const struct writer *writer, const delay_vec *delays)
+void write_quiet(const struct writer *writer)
 {
+	const delay_vec *delays = &writer->diagnosis->delays;
 	const struct subject *judged = NULL;
 	char *verdict = word_verdict(writer, &judged, delays);
 	struct finding *finding = writer_add(
@@ -139,7 +136,7 @@ void write_quiet(const struct writer *writer, const delay_vec *delays)
 		struct subject threads = subject_of_threads(writer->summary);
 		CLEANUP(delays_deinit) delay_vec busy = { 0 };
 
-		delays_measure(&busy, writer->stepper, writer->summary, &threads);
+		delays_measure(&busy, writer->diagnosis->stepper, writer->summary, &threads);
 		say_delays(writer, finding, &busy, &threads);
 	}
 	if (judged && judged->kind == SUBJECT_COMMAND)

@@ -1,8 +1,5 @@
 /* Findings about waits that do not end. */
-#include "analysis/findings/site_wording.h"
-#include "analysis/findings/suggestion.h"
-#include "analysis/findings/wording.h"
-#include "analysis/findings/writers.h"
+#include "output/words/writers.h"
 
 enum {
 	SUSPECTS_MAX = 3
@@ -148,10 +145,10 @@ void write_hang(const struct writer *writer, const struct explanation *explanati
 	struct finding *finding = writer_add(
 		writer, "hang",
 		xasprintf("Hang: %s thread%s been %s for %s and more", format_count(count).text,
-			  count == 1 ? " has" : "s have", delay->kind->spent,
+			  count == 1 ? " has" : "s have", delay_words[delay->kind].spent,
 			  format_duration(explanation->worst->ns).text));
 	const struct site *first = explanation->waiters.list.items;
-	bool on_lock = !strcmp(delay->kind->name, "lock");
+	bool on_lock = delay->kind == DELAY_LOCK;
 
 	append_since(&finding->title, writer, explanation->worst->interval.from_ns);
 	finding->alarming = true;
@@ -166,6 +163,6 @@ void write_hang(const struct writer *writer, const struct explanation *explanati
 		say_suspects(writer, finding, explanation->worst, first->at.cause.stack);
 	finding_say(finding, "Try: %s.",
 		    on_lock ? "end the holder or let it finish, and put a timeout on the lock"
-			    : delay->kind->advice);
+			    : delay_words[delay->kind].advice);
 	point_at_worst(writer, finding, explanation);
 }

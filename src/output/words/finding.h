@@ -1,13 +1,6 @@
 #pragma once
 
-#include "analysis/scan/interval.h"
-#include "analysis/scan/recording.h"
-
-/* What a measure would be at best, if the cause went away. */
-struct gain {
-	const char *measure; /* "p50", "p99" or "duration"; NULL if it cannot be told */
-	uint64_t now_ns, without_ns;
-};
+#include "analysis/findings/delay.h"
 
 /* The texts hold raw names from the profiled program: escape them on output. */
 struct finding {
@@ -27,6 +20,3 @@ struct finding {
 struct findings {
 	VEC(struct finding) list;
 };
-
-/* Adds a line of evidence. */
-#define finding_say(finding, ...) vec_push(&(finding)->evidence, xasprintf(__VA_ARGS__))
