@@ -55,7 +55,8 @@ struct error *check_timeline_volume(const struct timeline *timeline)
 
 	vec_for_each(lane, &timeline->lanes) {
 		vec_for_each(wait, &lane->waits)
-			bytes += (volume)(sizes[wait->cause.stack] + sizes[wait->waker.stack]);
+			bytes += (volume)(sizes[wait->waiter->cause.stack] +
+					  sizes[wait->waker->stack]);
 		vec_for_each(sample, &lane->samples)
 			bytes += (volume)sizes[sample->stack];
 	}

@@ -258,7 +258,7 @@ static bool dump_file(void)
 	return readable;
 }
 
-static void add_wait(void *sum_ns, const struct wait *wait)
+static void add_wait(void *sum_ns, const struct wait_event *wait)
 {
 	*(uint64_t *)sum_ns += wait->blocked_ns + wait->runnable_ns;
 }

@@ -14,20 +14,28 @@ static void check_lane(const struct timeline *timeline, thread_index index)
 	bool has_gaps = recording->recorded_ns != recording->end_ns - recording->start_ns;
 	struct totals waited = { 0 }, stretched = { 0 }, sampled = { 0 };
 	uint64_t now_ns = thread->first_ns, other_names_ns = totals_sum(&thread->other_names);
+	struct stretch_cursor cursor = { 0 };
+	const struct stretch *stretch = lane_next_stretch(lane, &cursor);
 
-	for (size_t w = 0, s = 0; w < lane->waits.count || s < lane->stretches.count;) {
-		bool is_wait = s == lane->stretches.count ||
-			       (w < lane->waits.count &&
-				lane->waits.items[w].start_ns < lane->stretches.items[s].start_ns);
-		uint64_t start_ns =
-			is_wait ? lane->waits.items[w].start_ns : lane->stretches.items[s].start_ns;
+	for (size_t w = 0; w < lane->waits.count || stretch;) {
+		bool is_wait = !stretch || (w < lane->waits.count &&
+					    lane->waits.items[w].start_ns < stretch->start_ns);
+		uint64_t start_ns = is_wait ? lane->waits.items[w].start_ns : stretch->start_ns;
 		struct totals spent = { 0 };
 
 		if (is_wait) {
 			spent.ns[STATE_BLOCKED] = lane->waits.items[w].blocked_ns;
 			spent.ns[STATE_RUNNABLE] = lane->waits.items[w++].runnable_ns;
 		} else {
-			spent = lane->stretches.items[s++].totals;
+			struct stretch found;
+
+			spent = stretch->totals;
+			assert_true(lane_stretch_at(lane, start_ns, &found));
+			assert_int_equal(found.start_ns, start_ns);
+			assert_true(
+				lane_stretch_at(lane, start_ns + totals_sum(&spent) - 1, &found));
+			assert_memory_equal(&found.totals, &spent, sizeof(spent));
+			stretch = lane_next_stretch(lane, &cursor);
 		}
 		assert_true(start_ns >= now_ns);
 		/* Time under other names is all that may be missing. */

@@ -116,7 +116,8 @@ static void firefox_pieces_grow_with_the_recording(void **state)
 {
 	struct recording recording = { 0 };
 	struct thread day = { .selected = true, .totals.ns[STATE_BLOCKED] = 86400 * NS_PER_S };
-	struct wait wait = { .blocked_ns = day.totals.ns[STATE_BLOCKED] - 1, .cause.stack = 1 };
+	const struct waiter waiter = { .cause.stack = 1 };
+	struct wait wait = { .blocked_ns = day.totals.ns[STATE_BLOCKED] - 1, .waiter = &waiter };
 	struct lane lane = { .waits = { &wait, 1 } };
 	uint64_t total_ns = 0;
 

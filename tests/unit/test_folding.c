@@ -77,9 +77,9 @@ static void assert_shown(const char *frames, bool interpreter_frames, const char
 	const struct lane *lane = timeline.lanes.items;
 
 	assert_stack(&timeline, lane->samples.items[1].stack, expected);
-	assert_stack(&timeline, lane->waits.items[0].cause.stack, expected);
-	assert_stack(&timeline, lane->waits.items[0].waker.stack, expected);
-	assert_stack(&timeline, lane->waits.items[1].cause.stack, expected);
+	assert_stack(&timeline, lane->waits.items[0].waiter->cause.stack, expected);
+	assert_stack(&timeline, lane->waits.items[0].waker->stack, expected);
+	assert_stack(&timeline, lane->waits.items[1].waiter->cause.stack, expected);
 	synthetic_destroy(s);
 }
 
@@ -118,7 +118,7 @@ static void load_waits(struct scene *scene, const char *first, const char *secon
 static const char *function_of_wait(const struct scene *scene, size_t index)
 {
 	return own_function(&scene->graph,
-			    graph_lane(&scene->graph, 0)->waits.items[index].cause.stack);
+			    graph_lane(&scene->graph, 0)->waits.items[index].waiter->cause.stack);
 }
 
 TEST(the_function_of_a_wait_is_the_applications_or_else_the_frameworks)

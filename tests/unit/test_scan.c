@@ -67,7 +67,8 @@ TEST(a_wait_has_the_label_of_its_time_and_a_thread_its_longest)
 
 	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
 		assert_string_equal(
-			catalog_string(catalog, timeline.lanes.items[0].waits.items[i].label),
+			catalog_string(catalog,
+				       timeline.lanes.items[0].waits.items[i].waiter->label),
 			waits[i].label);
 	assert_string_equal(catalog_string(catalog, timeline.recording.threads.items[0].label),
 			    "db: idle");
@@ -89,7 +90,7 @@ TEST(a_thread_that_never_wakes_waits_for_the_whole_window)
 	assert_int_equal(wait->start_ns, START);
 	assert_int_equal(wait->blocked_ns, 300 * US);
 	assert_true(wait->began_before && wait->unfinished);
-	assert_int_equal(wait->lock_owner, 1);
+	assert_int_equal(wait->waiter->lock_owner, 1);
 }
 
 TEST(a_young_wait_at_the_end_is_short_time_on_its_own_stack)
@@ -251,8 +252,11 @@ TEST(a_thread_matches_by_the_name_that_it_had_at_the_time)
 	assert_false(threads[0].selected);
 	assert_int_equal(timeline.lanes.items[0].waits.count, 0);
 	assert_int_equal(only_wait(&timeline, 1)->blocked_ns, 7 * MS);
-	assert_int_equal(lane->stretches.count, 1);
-	assert_totals(&lane->stretches.items[0].totals, 3 * MS, 0, 0);
+
+	struct stretch_cursor cursor = { 0 };
+
+	assert_totals(&lane_next_stretch(lane, &cursor)->totals, 3 * MS, 0, 0);
+	assert_null(lane_next_stretch(lane, &cursor));
 	assert_totals(&threads[1].totals, 3 * MS, 0, 7 * MS);
 	assert_string_equal(catalog_string(timeline.recording.catalog, threads[1].comm),
 			    "a-very-long-wor");
@@ -312,11 +316,11 @@ TEST(counters_of_several_files_go_by_name)
 
 struct live {
 	struct scanner *scanner;
-	VEC(struct wait) waits;
+	VEC(struct wait_event) waits;
 	bool loses_wait;
 };
 
-static void keep_wait(void *context, const struct wait *wait)
+static void keep_wait(void *context, const struct wait_event *wait)
 {
 	vec_push(&((struct live *)context)->waits, *wait);
 }

@@ -253,7 +253,7 @@ static uint64_t fingerprint(const struct timeline *timeline)
 						   wait->began_before, wait->unfinished };
 
 			sum += hash_name(hash_bytes(0, facts, sizeof(facts)), timeline,
-					 wait->cause.stack);
+					 wait->waiter->cause.stack);
 		}
 		vec_for_each(sample, &lane->samples) {
 			const uint64_t facts[] = { sample->thread, sample->time_ns,

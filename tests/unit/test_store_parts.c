@@ -36,7 +36,7 @@ struct summing {
 	struct recording recording;
 };
 
-static void add_wait(void *context, const struct wait *wait)
+static void add_wait(void *context, const struct wait_event *wait)
 {
 	struct summing *summing = context;
 	const struct catalog *catalog = summing->recording.catalog;

@@ -1,6 +1,7 @@
 /* Writes a recording shaped like one of the `crowd` workload, of any size and without root:
  * 200 threads, stacks 30 frames deep, 40,000 waits and 1,000 samples a second.
- * With `tangled`, each wait is on a futex and a random thread ends it, instead of a timer.
+ * With `tangled`, each wait is on a futex and a random thread ends it, instead of a timer;
+ * then it runs on a random CPU, after another random thread.
  * usage: many_waits FILE WAITS [tangled] */
 #include <stdio.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 
 enum {
 	THREADS = 200,
+	CPUS = 64,
 	STACKS = 64,
 	DEPTH = 30,
 	ROUNDS_PER_CHECKPOINT = 200,
@@ -59,7 +61,7 @@ static stack_id make_stack(struct catalog *catalog, unsigned variant)
 static struct error *put_checkpoint(struct writer *writer, uint64_t rounds)
 {
 	for (thread_id thread = 1; thread <= THREADS; thread++) {
-		struct record record = { RECORD_PROGRESS,
+		struct record record = { .type = RECORD_PROGRESS,
 					 .progress = { .thread = thread,
 						       .time_ns = writer->now_ns,
 						       .totals = writer->totals[thread - 1],
@@ -68,7 +70,7 @@ static struct error *put_checkpoint(struct writer *writer, uint64_t rounds)
 		TRY(sink_put(writer->sink, &record));
 	}
 
-	struct record checkpoint = { RECORD_CHECKPOINT,
+	struct record checkpoint = { .type = RECORD_CHECKPOINT,
 				     .checkpoint = { .time_ns = writer->now_ns,
 						     .unix_ns = START_UNIX_NS + writer->now_ns -
 								START_NS } };
@@ -79,23 +81,24 @@ static struct error *put_checkpoint(struct writer *writer, uint64_t rounds)
 static struct error *put_start(struct writer *writer)
 {
 	struct record info = {
-		RECORD_INFO,
+		.type = RECORD_INFO,
 		.info = { .recording_id = 1,
 			  .start_ns = START_NS,
 			  .start_unix_ns = START_UNIX_NS,
 			  .threshold_ns = NS_PER_MS,
-			  .cpu_count = 2,
+			  .cpu_count = CPUS,
 			  .sampling_event = catalog_add_string(writer->catalog, "cpu-clock"),
 			  .weight_is_ns = true },
 	};
 
 	TRY(sink_put(writer->sink, &info));
 	for (thread_id thread = 1; thread <= THREADS; thread++) {
-		struct record record = { RECORD_THREAD, .thread = { .thread = thread,
-								    .time_ns = START_NS,
-								    .pid = 1,
-								    .tid = thread,
-								    .comm = writer->comm } };
+		struct record record = { .type = RECORD_THREAD,
+					 .thread = { .thread = thread,
+						     .time_ns = START_NS,
+						     .pid = 1,
+						     .tid = thread,
+						     .comm = writer->comm } };
 
 		TRY(sink_put(writer->sink, &record));
 	}
@@ -104,8 +107,11 @@ static struct error *put_start(struct writer *writer)
 
 static void tangle(struct writer *writer, struct record_wait *wait)
 {
-	thread_id waker = 1 + below(writer, THREADS);
+	thread_id waker = 1 + below(writer, THREADS), holder = 1 + below(writer, THREADS);
 
+	wait->cpu = below(writer, CPUS);
+	wait->cpu_holder =
+		(struct task){ .thread = holder, .pid = 1, .tid = holder, .comm = writer->comm };
 	wait->cause.reason = REASON_FUTEX;
 	wait->cause.object = writer->futex;
 	wait->waker = (struct waker){
@@ -119,7 +125,7 @@ static struct error *put_turn(struct writer *writer, thread_id thread)
 {
 	struct totals *totals = &writer->totals[thread - 1];
 	uint64_t run_ns = 1 + below(writer, 20 * NS_PER_US);
-	struct record record = { RECORD_WAIT, .wait = { .thread = thread } };
+	struct record record = { .type = RECORD_WAIT, .wait = { .thread = thread } };
 	struct record_wait *wait = &record.wait;
 
 	totals->ns[STATE_ON_CPU] += run_ns;
@@ -138,10 +144,11 @@ static struct error *put_turn(struct writer *writer, thread_id thread)
 	totals->ns[STATE_RUNNABLE] += wait->runnable_ns;
 	totals->ns[STATE_ON_CPU] += 40 * NS_PER_US - run_ns;
 	if (!below(writer, WAITS_PER_SAMPLE)) {
-		struct record sample = { RECORD_SAMPLE, .sample = { .thread = thread,
-								    .time_ns = writer->now_ns,
-								    .weight = NS_PER_MS,
-								    .stack = wait->cause.stack } };
+		struct record sample = { .type = RECORD_SAMPLE,
+					 .sample = { .thread = thread,
+						     .time_ns = writer->now_ns,
+						     .weight = NS_PER_MS,
+						     .stack = wait->cause.stack } };
 
 		TRY(sink_put(writer->sink, &sample));
 	}

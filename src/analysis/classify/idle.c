@@ -73,7 +73,7 @@ static void judge_by_site(struct judging *judging)
 		vec_for_each(wait, &graph_lane(graph, thread)->waits)
 			judging->rules[number++] =
 				wait->blocked_ns
-					? by_stack[graph->traits[wait->cause.stack].by_name]
+					? by_stack[graph->traits[wait->waiter->cause.stack].by_name]
 					: RULE_RUNNABLE;
 	}
 	wait_facts_apply(graph, judging->rules);
@@ -91,7 +91,7 @@ static uint64_t rest_ns_of(const struct judging *judging, const struct wait *wai
 {
 	/* A thread that sleeps before it answers is the reason for the wait. */
 	bool rests = judging->idle[wait_number(judging->graph, wait)] &&
-		     cause_purpose(judging->graph, &wait->cause) != REASON_SLEEP;
+		     cause_purpose(judging->graph, &wait->waiter->cause) != REASON_SLEEP;
 
 	return rests ? wait->blocked_ns : 0;
 }
@@ -123,7 +123,7 @@ static void judge_by_waker(struct judging *judging)
 		.summed = xcalloc(threads + 1, sizeof(size_t)),
 	};
 
-	vec_for_each(edge, &graph->edges) {
+	graph_for_each_edge(edge, graph) {
 		const struct wait *wait = edge->wait;
 		size_t number = wait_number(graph, wait);
 
@@ -155,7 +155,8 @@ static bool judge_by_delay(struct judging *judging, const struct blame *blame,
 
 		if (!judging->idle[number] ||
 		    (wait->runnable_ns <= wait->blocked_ns &&
-		     blame->waits[number].blocked_ns <= wait->blocked_ns / TELLING_SHARE_DIVISOR))
+		     blame->behind_blocked_ns[number] <=
+			     (float)wait->blocked_ns / TELLING_SHARE_DIVISOR))
 			continue;
 		decide(judging, number,
 		       wait->runnable_ns > wait->blocked_ns ? RULE_RUNNABLE : RULE_HOLDS_UP);
@@ -274,12 +275,11 @@ struct error *idle_set_load(const struct input *input, struct idle_set *set,
 	*set = rule->set;
 	rule->set = (struct idle_set){ 0 };
 	idle_rule_destroy(rule);
-	/* The graph is done with both arrays. */
+	set->thread_count = graph_thread_count(&graph);
+	set->starts_ns = xcalloc(graph.first_wait[set->thread_count], sizeof(*set->starts_ns));
 	vec_for_each(lane, &timeline.lanes)
 		vec_for_each(wait, &lane->waits)
-			graph.over_ns[wait_number(&graph, wait)] = wait->start_ns;
-	set->thread_count = graph_thread_count(&graph);
-	set->starts_ns = TAKE(graph.over_ns);
+			set->starts_ns[wait_number(&graph, wait)] = wait->start_ns;
 	set->first_wait = TAKE(graph.first_wait);
 	*catalog = TAKE(timeline.recording.catalog);
 	return NULL;
@@ -313,5 +313,5 @@ const char *idle_rule_name(const struct idle_rule *rule, const struct wait_graph
 
 const struct blame *idle_rule_blame(const struct idle_rule *rule)
 {
-	return rule->blame.waits ? &rule->blame : NULL;
+	return rule->blame.kept_ns ? &rule->blame : NULL;
 }

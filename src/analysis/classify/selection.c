@@ -49,8 +49,8 @@ static void visit_waits(const struct visit *visit, thread_index thread)
 		struct wait_share share = {
 			.wait = wait,
 			.thread = wait->thread,
-			.comm = wait->comm,
-			.cause = wait->cause,
+			.comm = wait->waiter->comm,
+			.cause = wait->waiter->cause,
 			.blocked_ns = blocked ? wait->blocked_ns : 0,
 			.runnable_ns = runnable ? wait->runnable_ns : 0,
 			.behind_ns = blame_of_wait(&selection->blame, number),
@@ -60,7 +60,7 @@ static void visit_waits(const struct visit *visit, thread_index thread)
 		share.runnable_length_ns = share.runnable_ns;
 		/* Timeouts that lead to nothing else are so many waits. */
 		if (last != wait && blocked && !share.idle && !idle[number + (last - wait)] &&
-		    last->waker.kind != WAKER_TIMER) {
+		    last->waker->kind != WAKER_TIMER) {
 			parts_ns += share.blocked_ns + share.runnable_ns;
 			blocked_parts_ns += share.blocked_ns;
 		} else {
@@ -74,9 +74,10 @@ static void visit_waits(const struct visit *visit, thread_index thread)
 			parts_ns = blocked_parts_ns = 0;
 		}
 		if (!share.blocked_ns)
-			share.cause = (struct cause){ .stack = wait->cause.stack,
-						      .cgroup = wait->cause.cgroup,
-						      .queue_reason = wait->cause.queue_reason };
+			share.cause =
+				(struct cause){ .stack = wait->waiter->cause.stack,
+						.cgroup = wait->waiter->cause.cgroup,
+						.queue_reason = wait->waiter->cause.queue_reason };
 		if (!wait->other_name)
 			offer(visit, &share);
 	}

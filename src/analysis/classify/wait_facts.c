@@ -24,7 +24,8 @@ static void mark(const struct marker *marker, thread_index thread, struct interv
 
 		if (wait->start_ns >= from_ns && *known > rule &&
 		    (rule != RULE_REQUEST || *known != RULE_NO_WORK) &&
-		    (polls_too || wait->cause.reason != REASON_POLL || !wait_rule_is_idle(*known)))
+		    (polls_too || wait->waiter->cause.reason != REASON_POLL ||
+		     !wait_rule_is_idle(*known)))
 			*known = rule;
 	}
 	marker->marked_until_ns[thread] = MAX(from_ns, during.to_ns);
@@ -73,7 +74,7 @@ static void mark_command(const struct marker *marker)
 	critical_path_find(&path, marker->graph, first, thread->first_ns, thread->last_ns);
 	vec_for_each(segment, &path.segments) {
 		if (segment->stop != STOP_TIMER ||
-		    cause_purpose(marker->graph, &segment->wait->cause) != REASON_SLEEP)
+		    cause_purpose(marker->graph, &segment->wait->waiter->cause) != REASON_SLEEP)
 			continue;
 
 		uint8_t *known = &marker->rules[wait_number(marker->graph, segment->wait)];

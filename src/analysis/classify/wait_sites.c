@@ -120,7 +120,7 @@ static bool is_last_before_exit(const struct wait_graph *graph, const struct wai
 	for (const struct wait *later = wait + 1; later < lane->waits.items + lane->waits.count;
 	     later++)
 		if (later->blocked_ns &&
-		    !(graph->traits[later->cause.stack].kernel_activity & KERNEL_EXITS))
+		    !(graph->traits[later->waiter->cause.stack].kernel_activity & KERNEL_EXITS))
 			return false;
 	return true;
 }
@@ -137,13 +137,14 @@ static bool manages(const struct recording *recording, thread_index manager, thr
 bool wait_lasts_until_the_end(const struct wait_graph *graph, const struct wait *wait)
 {
 	const struct wait *last = wait_last_part(graph, wait);
-	unsigned activity = graph->traits[last->waker.stack].kernel_activity;
+	unsigned activity = graph->traits[last->waker->stack].kernel_activity;
 	thread_index waker = wait_awaited_thread(graph, last);
 
-	if (last->unfinished && last->waker.kind == WAKER_UNKNOWN)
+	if (last->unfinished && last->waker->kind == WAKER_UNKNOWN)
 		return true;
-	if (waker != NO_THREAD && (activity & KERNEL_EXITS ||
-				   graph->traits[last->cause.stack].primitive == PRIMITIVE_JOIN))
+	if (waker != NO_THREAD &&
+	    (activity & KERNEL_EXITS ||
+	     graph->traits[last->waiter->cause.stack].primitive == PRIMITIVE_JOIN))
 		return true;
 	return (activity & KERNEL_SIGNALS ||
 		(waker != NO_THREAD && manages(graph->recording, waker, last->thread))) &&
@@ -152,8 +153,9 @@ bool wait_lasts_until_the_end(const struct wait_graph *graph, const struct wait 
 
 bool wait_was_handed_work(const struct wait_graph *graph, const struct wait *wait)
 {
-	const struct stack_traits *waiter = &graph->traits[wait->cause.stack];
-	const struct stack_traits *waker = &graph->traits[wait_last_part(graph, wait)->waker.stack];
+	const struct stack_traits *waiter = &graph->traits[wait->waiter->cause.stack];
+	const struct stack_traits *waker =
+		&graph->traits[wait_last_part(graph, wait)->waker->stack];
 
 	return waiter->whole && waker->user_depth > waiter->user_depth + DEPTH_TOLERANCE;
 }
@@ -165,11 +167,11 @@ static void gather(struct wait_sites *sites, const struct lane *lane)
 			continue;
 
 		struct wait_site *site =
-			add_to_site(sites, wait->thread, &wait->cause, wait->blocked_ns);
+			add_to_site(sites, wait->thread, &wait->waiter->cause, wait->blocked_ns);
 		bool until_the_end = wait_lasts_until_the_end(sites->graph, wait);
 
 		site->count++;
-		site->never_idle |= wait->lock_owner != NO_THREAD;
+		site->never_idle |= wait->waiter->lock_owner != NO_THREAD;
 		site->clipped |= wait->began_before || wait->unfinished || until_the_end;
 		site->only_began_before &= wait->began_before;
 		site->until_the_end_ns += until_the_end ? wait->blocked_ns : 0;

@@ -8,7 +8,7 @@ enum {
 
 static struct wait_site *site_of(struct wait_sites *sites, const struct wait *wait)
 {
-	return (struct wait_site *)wait_sites_find(sites, wait->thread, wait->cause.stack);
+	return (struct wait_site *)wait_sites_find(sites, wait->thread, wait->waiter->cause.stack);
 }
 
 static bool is_blocking_call(enum reason reason)
@@ -41,17 +41,17 @@ static bool may_guard_work(const struct wait_graph *graph, const struct wait_sit
 static bool waited_for_turn(const struct wait_sites *sites, const struct wait_edge *edge)
 {
 	const struct wait_site *peer =
-		wait_sites_find(sites, edge->awaited, edge->wait->cause.stack);
+		wait_sites_find(sites, edge->awaited, edge->wait->waiter->cause.stack);
 
 	if (!peer)
 		return false;
 
 	const struct wait *before = wait_before(sites->graph, edge->awaited, edge->woken_ns);
 	bool worked = !before || edge->woken_ns - wait_over_ns(before) >= HAND_OVER_NS;
-	bool shares_futex =
-		may_guard_work(sites->graph, peer) && peer->object == edge->wait->cause.object;
+	bool shares_futex = may_guard_work(sites->graph, peer) &&
+			    peer->object == edge->wait->waiter->cause.object;
 
-	return (before && is_blocking_call(cause_purpose(sites->graph, &before->cause))) ||
+	return (before && is_blocking_call(cause_purpose(sites->graph, &before->waiter->cause))) ||
 	       (worked && (edge->resumed || shares_futex));
 }
 
@@ -63,7 +63,7 @@ void wait_turns_gather(struct wait_sites *sites)
 	vec_for_each(site, &sites->list)
 		may_take_turns[site->thread] |=
 			is_blocking_call(site->reason) || may_guard_work(graph, site);
-	vec_for_each(edge, &graph->edges) {
+	graph_for_each_edge(edge, graph) {
 		/* That much is known without fetching any wait. */
 		if (!edge->resumed && !may_take_turns[edge->awaited])
 			continue;

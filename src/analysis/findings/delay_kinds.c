@@ -85,7 +85,7 @@ static bool sleeps(const struct step *step)
 	    (step->end.idle && step->subject->kind == SUBJECT_THREADS))
 		return false;
 	return cause_purpose(step->summary->graph, &step->end.cause) == REASON_SLEEP ||
-	       (wait && wait->waker.kind == WAKER_TIMER && step->end.cause.reason == REASON_POLL);
+	       (wait && wait->waker->kind == WAKER_TIMER && step->end.cause.reason == REASON_POLL);
 }
 
 static bool computes(const struct step *step)

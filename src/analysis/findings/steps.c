@@ -90,9 +90,10 @@ static bool also_waits_at(struct stepper *stepper, thread_index thread, stack_id
 
 	if (!stepper->has_futex_places[thread]) {
 		vec_for_each(wait, &graph_lane(graph, thread)->waits)
-			if (wait->cause.reason == REASON_FUTEX)
+			if (wait->waiter->cause.reason == REASON_FUTEX)
 				map_put(&stepper->futex_places,
-					key_of_two(thread, graph_place(graph, wait->cause.stack)),
+					key_of_two(thread,
+						   graph_place(graph, wait->waiter->cause.stack)),
 					1);
 	}
 	stepper->has_futex_places[thread] = true;
@@ -138,14 +139,14 @@ static struct activity activity_of_wait(const struct stepper *stepper, const str
 					struct interval during)
 {
 	struct activity activity = { .thread = wait->thread,
-				     .comm = wait->comm,
+				     .comm = wait->waiter->comm,
 				     .state = STATE_BLOCKED,
-				     .cause = wait->cause,
+				     .cause = wait->waiter->cause,
 				     .wait = wait,
 				     .idle = stepper->idle[wait_number(stepper->graph, wait)] };
-	enum reason reason = wait->cause.reason;
+	enum reason reason = wait->waiter->cause.reason;
 
-	activity.upstream = activity.idle ? 0 : connection_of(stepper, &wait->cause);
+	activity.upstream = activity.idle ? 0 : connection_of(stepper, &wait->waiter->cause);
 	if (!activity.upstream && !activity.idle &&
 	    (reason == REASON_POLL || reason == REASON_SOCKET)) {
 		const struct request_event *made =
@@ -403,7 +404,7 @@ static struct activity activity_of_segment(const struct stepper *stepper,
 				     .wait = segment->wait };
 
 	if (segment->wait)
-		activity.cause = segment->wait->cause;
+		activity.cause = segment->wait->waiter->cause;
 	activity.cause.stack = segment->stack;
 	activity.cause.object = 0;
 	activity.cause.reason = segment->reason;

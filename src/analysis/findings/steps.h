@@ -59,7 +59,7 @@ static inline string_id activity_name(const struct wait_graph *graph,
 		return activity->comm;
 
 	const struct thread *thread = &graph->recording->threads.items[activity->thread];
-	string_id label = activity->wait ? activity->wait->label : thread->label;
+	string_id label = activity->wait ? activity->wait->waiter->label : thread->label;
 
 	return thread->pid == thread->tid && label ? label : activity->comm ?: thread->comm;
 }

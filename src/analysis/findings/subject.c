@@ -71,10 +71,10 @@ static void add_subject(subject_vec *subjects, struct subject subject)
 
 static bool should_be_short(const struct wait_graph *graph, const struct wait *wait)
 {
-	return wait_is_for_lock(graph, wait) || reason_is_disk(wait->cause.reason) ||
-	       wait->cause.reason == REASON_STOPPED ||
-	       wait->cause.sleep_kind == SLEEP_UNINTERRUPTIBLE ||
-	       graph->traits[wait->cause.stack].kernel_activity & KERNEL_SENDS;
+	return wait_is_for_lock(graph, wait) || reason_is_disk(wait->waiter->cause.reason) ||
+	       wait->waiter->cause.reason == REASON_STOPPED ||
+	       wait->waiter->cause.sleep_kind == SLEEP_UNINTERRUPTIBLE ||
+	       graph->traits[wait->waiter->cause.stack].kernel_activity & KERNEL_SENDS;
 }
 
 static void add_hang(struct subject *subject, const struct summary *summary,
@@ -82,7 +82,7 @@ static void add_hang(struct subject *subject, const struct summary *summary,
 {
 	const struct wait_graph *graph = summary->graph;
 	const struct wait *first = wait_first_part(graph, wait);
-	bool open = wait->unfinished && wait->waker.kind == WAKER_UNKNOWN;
+	bool open = wait->unfinished && wait->waker->kind == WAKER_UNKNOWN;
 	uint64_t ns = wait_over_ns(wait) - first->start_ns;
 
 	if (wait->blocked_ns && (open || first->began_before) && should_be_short(graph, wait) &&

@@ -6,15 +6,12 @@
 
 #include "analysis/graph/wait_graph.h"
 
-struct wait_blame {
-	uint64_t blocked_ns;  /* thread time behind its blocked part */
-	uint64_t runnable_ns; /* and behind its runnable part */
-	uint64_t passed_ns;   /* of blocked_ns, what went on to the thread that it waited for */
-};
-
 struct blame {
-	struct wait_blame *waits; /* by wait_number() */
-	float *threads_behind;    /* by sample_number() */
+	/* By wait_number(): the thread time behind it, less what went on to the thread that it
+	 * waited for; and roughly all that is behind its blocked part. */
+	uint64_t *kept_ns;
+	float *behind_blocked_ns;
+	float *threads_behind; /* by sample_number() */
 };
 
 /* A wait that is idle, by wait_number(), adds nothing of its own, but passes on the rest. */
@@ -24,10 +21,7 @@ void blame_deinit(struct blame *blame);
 /* The time of other threads whose critical paths end at this wait, or this sample. */
 static inline uint64_t blame_of_wait(const struct blame *blame, size_t wait_number)
 {
-	const struct wait_blame *behind = &blame->waits[wait_number];
-
-	return behind->runnable_ns + behind->blocked_ns -
-	       MIN(behind->passed_ns, behind->blocked_ns);
+	return blame->kept_ns[wait_number];
 }
 
 uint64_t blame_of_sample(const struct blame *blame, const struct wait_graph *graph,

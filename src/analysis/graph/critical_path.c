@@ -59,11 +59,11 @@ static void add_blocked(const struct leg *leg, const struct wait *wait, uint64_t
 	add_segment(leg, (struct path_segment){ .start_ns = from_ns,
 						.duration_ns = to_ns - from_ns,
 						.wait = wait,
-						.comm = wait->comm,
-						.object = wait->cause.object,
-						.stack = wait->cause.stack,
+						.comm = wait->waiter->comm,
+						.object = wait->waiter->cause.object,
+						.stack = wait->waiter->cause.stack,
 						.state = PATH_BLOCKED,
-						.reason = wait->cause.reason,
+						.reason = wait->waiter->cause.reason,
 						.stop = stop });
 }
 
@@ -89,14 +89,14 @@ static void follow(const struct leg *leg, const struct path_link *link, uint64_t
 
 static enum path_stop stop_at(const struct wait *wait)
 {
-	switch (wait->waker.kind) {
+	switch (wait->waker->kind) {
 	case WAKER_TIMER:
 		return STOP_TIMER;
 	case WAKER_IRQ:
 	case WAKER_SOFTIRQ:
 		return STOP_INTERRUPT;
 	case WAKER_THREAD:
-		return wait->waker.task.thread ? STOP_UNKNOWN_WAKER : STOP_OUTSIDE;
+		return wait->waker->task.thread ? STOP_UNKNOWN_WAKER : STOP_OUTSIDE;
 	default:
 		return wait->unfinished ? STOP_UNFINISHED : STOP_UNKNOWN_WAKER;
 	}
@@ -139,11 +139,11 @@ static uint64_t walk_wait(const struct leg *leg, const struct wait *part, uint64
 	add_segment(leg, (struct path_segment){ .start_ns = woken_ns,
 						.duration_ns = to_ns - woken_ns,
 						.wait = wait,
-						.comm = wait->comm,
-						.object = wait->cause.object,
-						.stack = wait->cause.stack,
+						.comm = wait->waiter->comm,
+						.object = wait->waiter->cause.object,
+						.stack = wait->waiter->cause.stack,
 						.state = PATH_RUNNABLE,
-						.reason = wait->cause.queue_reason });
+						.reason = wait->waiter->cause.queue_reason });
 	return to_ns;
 }
 
@@ -304,19 +304,16 @@ static void walk(const struct leg *leg)
 
 	for (uint64_t now_ns = leg->from_ns; now_ns < leg->to_ns;) {
 		size_t wait = graph_wait_at(leg->graph, leg->thread, now_ns);
-		size_t stretch = lane_stretch_at(lane, now_ns);
 		uint64_t wait_ns =
 			wait < lane->waits.count ? lane->waits.items[wait].start_ns : UINT64_MAX;
-		uint64_t stretch_ns = stretch < lane->stretches.count
-					      ? lane->stretches.items[stretch].start_ns
-					      : UINT64_MAX;
+		struct stretch stretch = { .start_ns = UINT64_MAX };
 
 		if (wait_ns <= now_ns) {
 			now_ns = walk_wait(leg, &lane->waits.items[wait], now_ns);
-		} else if (stretch_ns <= now_ns) {
-			now_ns = walk_stretch(leg, &lane->stretches.items[stretch], now_ns);
+		} else if (lane_stretch_at(lane, now_ns, &stretch) && stretch.start_ns <= now_ns) {
+			now_ns = walk_stretch(leg, &stretch, now_ns);
 		} else {
-			uint64_t known_ns = MIN(MIN(wait_ns, stretch_ns), leg->to_ns);
+			uint64_t known_ns = MIN(MIN(wait_ns, stretch.start_ns), leg->to_ns);
 
 			walk_unrecorded(leg, now_ns, known_ns);
 			now_ns = known_ns;

@@ -9,7 +9,7 @@ static bool was_the_last_act(const struct wait_graph *graph, const struct wait *
 {
 	const struct thread *thread = &graph->recording->threads.items[wait->thread];
 	const struct lane *lane = graph_lane(graph, wait->thread);
-	stack_id last_stack = lane->waits.items[lane->waits.count - 1].cause.stack;
+	stack_id last_stack = lane->waits.items[lane->waits.count - 1].waiter->cause.stack;
 
 	return thread->exited || graph->traits[last_stack].kernel_activity & KERNEL_EXITS ||
 	       thread->last_ns - wait_over_ns(wait) < SETTLED_NS;
@@ -25,18 +25,19 @@ static const struct wait *stuck_wait(const struct wait_graph *graph, thread_inde
 		const struct wait *candidate = &lane->waits.items[i];
 
 		if (candidate->blocked_ns &&
-		    !(graph->traits[candidate->cause.stack].kernel_activity & KERNEL_EXITS))
+		    !(graph->traits[candidate->waiter->cause.stack].kernel_activity & KERNEL_EXITS))
 			wait = candidate;
 	}
-	if (!wait || wait->lock_owner >= graph_thread_count(graph) || wait->cause.timed)
+	if (!wait || wait->waiter->lock_owner >= graph_thread_count(graph) ||
+	    wait->waiter->cause.timed)
 		return NULL;
 
 	const struct thread *waiter = &graph->recording->threads.items[thread];
 
 	/* A signal does not hand over the lock: the thread died, or will wait again. */
-	if (graph->traits[wait->waker.stack].kernel_activity & KERNEL_SIGNALS)
+	if (graph->traits[wait->waker->stack].kernel_activity & KERNEL_SIGNALS)
 		return wait->unfinished || was_the_last_act(graph, wait) ? wait : NULL;
-	if (wait->unfinished && wait->waker.kind == WAKER_UNKNOWN &&
+	if (wait->unfinished && wait->waker->kind == WAKER_UNKNOWN &&
 	    wait_woken_ns(wait) == waiter->last_ns)
 		return wait;
 	return NULL;
@@ -69,7 +70,7 @@ static void add_cycle(struct deadlocks *deadlocks, const struct wait_graph *grap
 	do {
 		vec_push(&cycle.waits, stuck[thread]);
 		wanted |= graph->recording->threads.items[thread].selected;
-		thread = stuck[thread]->lock_owner;
+		thread = stuck[thread]->waiter->lock_owner;
 	} while (thread != start);
 	if (wanted && is_certain(graph, &cycle))
 		vec_push(&deadlocks->list, cycle);
@@ -89,7 +90,8 @@ void deadlocks_init(struct deadlocks *deadlocks, const struct wait_graph *graph,
 	for (uint32_t walk = 1; walk <= threads; walk++) {
 		thread_index thread = walk - 1;
 
-		for (; stuck[thread] && !walk_that_came[thread]; thread = stuck[thread]->lock_owner)
+		for (; stuck[thread] && !walk_that_came[thread];
+		     thread = stuck[thread]->waiter->lock_owner)
 			walk_that_came[thread] = walk;
 		if (walk_that_came[thread] == walk)
 			add_cycle(deadlocks, graph, stuck, thread, all);

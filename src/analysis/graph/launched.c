@@ -12,7 +12,7 @@ enum {
 static bool serves_runtime(const struct wait_graph *graph, thread_index thread)
 {
 	vec_for_each(wait, &graph_lane(graph, thread)->waits)
-		if (graph->traits[wait->cause.stack].keeps_house)
+		if (graph->traits[wait->waiter->cause.stack].keeps_house)
 			return true;
 	return false;
 }
@@ -33,7 +33,7 @@ static bool runs_for_a_set_time(const struct wait_graph *graph, const struct thr
 	uint64_t half_ns = (first->last_ns - first->first_ns) / 2, timer_ns = 0, others_ns = 0;
 
 	vec_for_each(wait, &graph_lane(graph, 0)->waits)
-		if (wait_last_part(graph, wait)->waker.kind == WAKER_TIMER)
+		if (wait_last_part(graph, wait)->waker->kind == WAKER_TIMER)
 			timer_ns += wait_length_ns(wait);
 	for (thread_index i = 1; timer_ns > half_ns && i < graph_thread_count(graph); i++)
 		others_ns += lively_ns(graph, i);
@@ -74,7 +74,7 @@ static void add_lane(struct launched *launch, const struct lane *lane)
 {
 	vec_for_each(wait, &lane->waits)
 		add_wanted(launch, wait_woken_ns(wait), wait->runnable_ns, 1);
-	vec_for_each(stretch, &lane->stretches) {
+	lane_for_each_stretch(stretch, lane) {
 		uint64_t ns = totals_sum(&stretch->totals);
 
 		if (ns)
@@ -92,7 +92,7 @@ static uint64_t pipeline_wait_ns(const struct wait_graph *graph, thread_index th
 	vec_for_each(wait, &graph_lane(graph, thread)->waits) {
 		thread_index other = wait_awaited_thread(graph, wait);
 
-		if (wait->cause.reason == REASON_PIPE && other != NO_THREAD &&
+		if (wait->waiter->cause.reason == REASON_PIPE && other != NO_THREAD &&
 		    threads[other].pid != threads[thread].pid &&
 		    threads[other].parent == threads[thread].parent)
 			ns += wait->blocked_ns;

@@ -59,7 +59,7 @@ static void add_links(struct sweep *sweep)
 	 * so the last waker explains only what follows. By the last part's wait_number(). */
 	AUTO_FREE uint64_t *woke_ns = xcalloc(graph->first_wait[threads] + 1, sizeof(*woke_ns));
 
-	vec_for_each(edge, &graph->edges) {
+	graph_for_each_edge(edge, graph) {
 		const struct lane *lane = graph_lane(graph, edge->awaited);
 		size_t next = graph_wait_at(graph, edge->awaited, edge->woken_ns);
 
@@ -68,7 +68,7 @@ static void add_links(struct sweep *sweep)
 					    wait_last_part(graph, &lane->waits.items[next]))] =
 				edge->woken_ns;
 	}
-	vec_for_each(edge, &graph->edges) {
+	graph_for_each_edge(edge, graph) {
 		if (edge->resumed)
 			continue;
 

@@ -17,7 +17,7 @@ string_id path_tree_awaited_comm(const struct path_tree *tree, const struct path
 	const struct thread *threads = tree->graph->recording->threads.items;
 
 	if (node->stop == STOP_OUTSIDE)
-		return node->wait->waker.task.comm;
+		return node->wait->waker->task.comm;
 	return node->awaited == NO_THREAD ? 0 : threads[node->awaited].comm;
 }
 
@@ -25,25 +25,25 @@ string_id path_tree_awaited_comm(const struct path_tree *tree, const struct path
 static bool await_the_same(const struct path_node *a, const struct path_node *b)
 {
 	if (a->stop == STOP_OUTSIDE && b->stop == STOP_OUTSIDE)
-		return a->wait->waker.task.tid == b->wait->waker.task.tid;
+		return a->wait->waker->task.tid == b->wait->waker->task.tid;
 	return a->awaited == b->awaited;
 }
 
 static enum wait_ending ending_of(const struct wait_graph *graph, const struct wait *wait)
 {
-	unsigned activity = graph->traits[wait->waker.stack].kernel_activity;
+	unsigned activity = graph->traits[wait->waker->stack].kernel_activity;
 
-	if (wait->lock_owner != NO_THREAD &&
-	    (wait->waker.kind != WAKER_THREAD || activity & KERNEL_SIGNALS))
+	if (wait->waiter->lock_owner != NO_THREAD &&
+	    (wait->waker->kind != WAKER_THREAD || activity & KERNEL_SIGNALS))
 		return ENDING_STILL_HELD;
 	if (activity & KERNEL_EXITS)
 		return ENDING_EXIT;
 	if (wait_is_for_lock(graph, wait) &&
-	    !(activity & KERNEL_SIGNALS && wait->cause.reason == REASON_FUTEX))
+	    !(activity & KERNEL_SIGNALS && wait->waiter->cause.reason == REASON_FUTEX))
 		return ENDING_RELEASE;
 	if (activity & KERNEL_SIGNALS)
 		return ENDING_SIGNAL;
-	if (activity & KERNEL_SENDS && wait->cause.reason != REASON_POLL)
+	if (activity & KERNEL_SENDS && wait->waiter->cause.reason != REASON_POLL)
 		return ENDING_WRITE;
 	return ENDING_WAKE;
 }
@@ -54,7 +54,7 @@ static uint32_t merge(struct path_tree *tree, const struct path_node *piece, sta
 {
 	const struct wait *wait = piece->state == PATH_BLOCKED ? piece->wait : NULL;
 	enum wait_ending ending = wait ? ending_of(tree->graph, wait) : ENDING_WAKE;
-	uint64_t how = key_of_two(ending, wait ? wait->waker.source : 0);
+	uint64_t how = key_of_two(ending, wait ? wait->waker->source : 0);
 	const struct catalog *catalog = tree->graph->recording->catalog;
 	uint64_t who = key_of_family(catalog_string(catalog, piece->comm));
 	uint64_t whom = key_of_family(catalog_string(catalog, path_tree_awaited_comm(tree, piece)));
@@ -89,15 +89,15 @@ static bool is_same_queue(const struct path_tree *tree, const struct path_node *
 			  const struct wait *wait)
 {
 	const struct wait_graph *graph = tree->graph;
-	bool same_object = outer->object == wait->cause.object;
+	bool same_object = outer->object == wait->waiter->cause.object;
 
 	if (outer->kind != NODE_LINK)
 		return false;
-	if (same_object && outer->object && wait->cause.reason == REASON_FUTEX)
+	if (same_object && outer->object && wait->waiter->cause.reason == REASON_FUTEX)
 		return true;
 	return wait_is_for_lock(graph, wait) &&
-	       (same_object || !cause_names_its_lock(graph, &wait->cause)) &&
-	       graph_place(graph, outer->stack) == graph_place(graph, wait->cause.stack);
+	       (same_object || !cause_names_its_lock(graph, &wait->waiter->cause)) &&
+	       graph_place(graph, outer->stack) == graph_place(graph, wait->waiter->cause.stack);
 }
 
 static uint32_t add_link(struct path_tree *tree, const struct path_link *link, uint32_t parent,
@@ -121,10 +121,10 @@ static uint32_t add_link(struct path_tree *tree, const struct path_link *link, u
 	}
 	if (wait) {
 		piece.kind = NODE_LINK;
-		piece.reason = wait->cause.reason;
-		piece.comm = wait->comm;
-		piece.object = wait->cause.object;
-		piece.stack = tree->graph->traits[wait->cause.stack].by_name;
+		piece.reason = wait->waiter->cause.reason;
+		piece.comm = wait->waiter->comm;
+		piece.object = wait->waiter->cause.object;
+		piece.stack = tree->graph->traits[wait->waiter->cause.stack].by_name;
 	}
 	return merge(tree, &piece, graph_place(tree->graph, piece.stack));
 }

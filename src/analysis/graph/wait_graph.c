@@ -2,24 +2,26 @@
 
 #include <sys/param.h>
 
+#include "base/heap.h"
 #include "base/units.h"
 
 /* Between two parts of a wait the thread does little: at most this, or a share of the first. */
 #define RESUME_WORK_NS NS_PER_MS
 enum {
 	RESUME_WORK_DIVISOR = 4,
+	EDGES_FETCHED_AHEAD = 8,
 };
 
 static bool was_interrupted(const struct wait_graph *graph, const struct wait *wait)
 {
-	enum reason reason = wait->cause.reason;
+	enum reason reason = wait->waiter->cause.reason;
 
 	if (wait->unfinished)
 		return false;
-	if (graph->traits[wait->waker.stack].kernel_activity & KERNEL_SIGNALS)
+	if (graph->traits[wait->waker->stack].kernel_activity & KERNEL_SIGNALS)
 		return reason != REASON_SIGNAL;
 	/* To a sleep, or a timer descriptor, the timer is the end and no timeout. */
-	return wait->waker.kind == WAKER_TIMER && reason != REASON_SLEEP && reason != REASON_EVENT;
+	return wait->waker->kind == WAKER_TIMER && reason != REASON_SLEEP && reason != REASON_EVENT;
 }
 
 /* A glibc condition has two neighbouring futexes, and sends new waiters to each in turn. */
@@ -43,9 +45,11 @@ static bool same_object(const struct wait_graph *graph, const struct cause *a,
 /* A restarted system call has other kernel frames, so only the user's are compared. */
 static bool same_place(const struct wait_graph *graph, const struct wait *a, const struct wait *b)
 {
-	return a->cause.reason == b->cause.reason && graph->traits[a->cause.stack].depth &&
-	       graph_place(graph, a->cause.stack) == graph_place(graph, b->cause.stack) &&
-	       same_object(graph, &a->cause, &b->cause);
+	return a->waiter->cause.reason == b->waiter->cause.reason &&
+	       graph->traits[a->waiter->cause.stack].depth &&
+	       graph_place(graph, a->waiter->cause.stack) ==
+		       graph_place(graph, b->waiter->cause.stack) &&
+	       same_object(graph, &a->waiter->cause, &b->waiter->cause);
 }
 
 static void join_parts(struct wait_graph *graph, thread_index thread)
@@ -59,7 +63,6 @@ static void join_parts(struct wait_graph *graph, thread_index thread)
 		const struct wait *wait = &lane->waits.items[i];
 
 		last_part[i] = i;
-		graph->over_ns[graph->first_wait[thread] + i] = wait_over_ns(wait);
 		if (!wait->blocked_ns) {
 			preempted_ns += wait->runnable_ns;
 			continue;
@@ -87,7 +90,7 @@ static void note_futexes(struct wait_graph *graph, const struct lane *lane)
 {
 	if (lane_waits_for(lane, REASON_FUTEX)) {
 		vec_for_each(wait, &lane->waits)
-			note_futex(graph, wait->cause.stack, wait->cause.object);
+			note_futex(graph, wait->waiter->cause.stack, wait->waiter->cause.object);
 	}
 	vec_for_each(sample, &lane->samples)
 		note_futex(graph, sample->stack, sample->object);
@@ -108,27 +111,76 @@ static uint32_t count_hops(const struct wait_graph *graph, const struct wait *wa
 	return hops;
 }
 
-static int compare_edges(const void *left, const void *right)
+static struct wait_edge edge_of(const struct wait_graph *graph, const struct wait *wait)
 {
-	const struct wait_edge *a = left, *b = right;
+	const struct wait *last = wait_last_part(graph, wait);
 
-	return COMPARE(a->woken_ns, b->woken_ns) ?: COMPARE(a->hops, b->hops) ?:
-	       COMPARE(a->wait->start_ns, b->wait->start_ns) ?:
-	       COMPARE(a->wait->thread, b->wait->thread);
+	return (struct wait_edge){ .woken_ns = wait_woken_ns(last),
+				   .wait = wait,
+				   .awaited = last_part_awaits(graph, last),
+				   .hops = last->unfinished ? count_hops(graph, wait) : 0,
+				   .resumed = last != wait };
 }
 
-/* Hops can be counted only once all lanes are joined, so 1 stands for any here. */
-static void add_edges(struct wait_graph *graph, const struct lane *lane)
+static const struct wait *all_waits(const struct wait_graph *graph)
 {
-	vec_for_each(wait, &lane->waits) {
-		const struct wait *last = wait_last_part(graph, wait);
-		thread_index awaited = last_part_awaits(graph, last);
+	return (const struct wait *)graph->timeline->waits.items;
+}
 
-		if (awaited != NO_THREAD)
-			graph->edges.items[graph->edges.count++] =
-				(struct wait_edge){ wait_woken_ns(last), wait, awaited,
-						    last->unfinished, last != wait };
+struct wait_edge graph_edge(const struct wait_graph *graph, size_t number)
+{
+	const uint32_t *places = graph->edges.items;
+
+	/* Neighbours are in different lanes, and are asked for in either direction. */
+	if (number >= EDGES_FETCHED_AHEAD && number + EDGES_FETCHED_AHEAD < graph->edges.count) {
+		__builtin_prefetch(all_waits(graph) + places[number - EDGES_FETCHED_AHEAD]);
+		__builtin_prefetch(all_waits(graph) + places[number + EDGES_FETCHED_AHEAD]);
 	}
+	return edge_of(graph, all_waits(graph) + places[number]);
+}
+
+static bool edge_precedes(const struct wait_edge *a, const struct wait_edge *b)
+{
+	if (a->woken_ns != b->woken_ns)
+		return a->woken_ns < b->woken_ns;
+	return (COMPARE(a->hops, b->hops) ?: COMPARE(a->wait->start_ns, b->wait->start_ns) ?:
+		COMPARE(a->wait->thread, b->wait->thread)) < 0;
+}
+
+/* The lane's first edge from that wait on, if it has one. */
+static bool seek_edge(const struct wait_graph *graph, const struct lane *lane, size_t from,
+		      struct wait_edge *edge)
+{
+	for (size_t i = from; i < lane->waits.count; i++) {
+		if (wait_awaited_thread(graph, &lane->waits.items[i]) != NO_THREAD) {
+			__builtin_prefetch(&lane->waits.items[MIN(i + 2, lane->waits.count)]);
+			*edge = edge_of(graph, &lane->waits.items[i]);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Each lane's edges are in order already. */
+static void merge_edges(struct wait_graph *graph)
+{
+	VEC(struct wait_edge) heads = { 0 };
+	struct wait_edge edge;
+
+	vec_for_each(lane, &graph->timeline->lanes)
+		if (seek_edge(graph, lane, 0, &edge))
+			vec_push(&heads, edge);
+	heap_build(&heads, edge_precedes);
+	while (heads.count) {
+		const struct wait *wait = heads.items->wait;
+		const struct lane *lane = graph_lane(graph, wait->thread);
+
+		graph->edges.items[graph->edges.count++] = wait - all_waits(graph);
+		if (!seek_edge(graph, lane, wait + 1 - lane->waits.items, heads.items))
+			*heads.items = heads.items[--heads.count];
+		heap_sift_down(&heads, 0, edge_precedes);
+	}
+	vec_deinit(&heads);
 }
 
 void wait_graph_init(struct wait_graph *graph, const struct timeline *timeline)
@@ -152,17 +204,11 @@ void wait_graph_init(struct wait_graph *graph, const struct timeline *timeline)
 		note_futexes(graph, lane);
 	}
 	graph->last_part = xcalloc(graph->first_wait[threads] + 1, sizeof(*graph->last_part));
-	graph->over_ns = xcalloc(graph->first_wait[threads] + 1, sizeof(*graph->over_ns));
 	/* What is not used of it is never touched. */
-	graph->edges.items = xcalloc(graph->first_wait[threads], sizeof(struct wait_edge));
-	for (size_t i = 0; i < threads; i++) {
+	graph->edges.items = xcalloc(graph->first_wait[threads], sizeof(*graph->edges.items));
+	for (size_t i = 0; i < threads; i++)
 		join_parts(graph, i);
-		add_edges(graph, graph_lane(graph, i));
-	}
-	vec_for_each(edge, &graph->edges)
-		if (edge->hops)
-			edge->hops = count_hops(graph, edge->wait);
-	vec_sort(&graph->edges, compare_edges);
+	merge_edges(graph);
 }
 
 void wait_graph_deinit(struct wait_graph *graph)
@@ -171,7 +217,6 @@ void wait_graph_deinit(struct wait_graph *graph)
 	free(graph->first_wait);
 	free(graph->first_sample);
 	free(graph->last_part);
-	free(graph->over_ns);
 	free(graph->last_found);
 	free(graph->waits_on_path);
 	free(graph->edges.items);
@@ -260,34 +305,30 @@ bool cause_names_its_lock(const struct wait_graph *graph, const struct cause *ca
 
 bool wait_is_for_lock(const struct wait_graph *graph, const struct wait *wait)
 {
-	return wait->lock_owner != NO_THREAD ||
-	       cause_is_lock(graph, wait->cause.stack, wait->cause.reason);
+	return wait->waiter->lock_owner != NO_THREAD ||
+	       cause_is_lock(graph, wait->waiter->cause.stack, wait->waiter->cause.reason);
 }
 
 size_t graph_wait_at(const struct wait_graph *graph, thread_index thread, uint64_t time_ns)
 {
-	const uint64_t *over_ns = graph->over_ns + graph->first_wait[thread];
+	const struct wait *waits = graph_lane(graph, thread)->waits.items;
 	size_t count = graph_lane(graph, thread)->waits.count;
 	size_t low = graph->last_found[thread], high = low;
 
-	for (size_t step = 1; low && over_ns[low - 1] > time_ns; step *= 2) {
+	for (size_t step = 1; low && wait_over_ns(&waits[low - 1]) > time_ns; step *= 2) {
 		high = low - 1;
 		low -= MIN(low, step);
 	}
-	for (size_t step = 1; high < count && over_ns[high] <= time_ns; step *= 2) {
+	for (size_t step = 1; high < count && wait_over_ns(&waits[high]) <= time_ns; step *= 2) {
 		low = high + 1;
 		high = MIN(high + step, count);
 	}
 
-	LANE_LIST(const uint64_t) ends = { over_ns + low, high - low };
+	LANE_LIST(const struct wait)
+	near = { .items = count ? waits + low : NULL, .count = high - low };
 
-	return graph->last_found[thread] = low + FIRST_WHERE(end_ns, &ends, *end_ns > time_ns);
-}
-
-size_t lane_stretch_at(const struct lane *lane, uint64_t time_ns)
-{
-	return FIRST_WHERE(stretch, &lane->stretches,
-			   stretch->start_ns + totals_sum(&stretch->totals) > time_ns);
+	return graph->last_found[thread] =
+		       low + FIRST_WHERE(wait, &near, wait_over_ns(wait) > time_ns);
 }
 
 size_t lane_sample_at(const struct lane *lane, uint64_t time_ns)
@@ -310,7 +351,7 @@ struct interval lane_under_selected_names(const struct lane *lane, struct interv
 	vec_for_each(wait, &lane->waits)
 		if (!wait->other_name)
 			widen(&found, range, wait->start_ns, wait_length_ns(wait));
-	vec_for_each(stretch, &lane->stretches)
+	lane_for_each_stretch(stretch, lane)
 		if (!stretch->other_name)
 			widen(&found, range, stretch->start_ns, totals_sum(&stretch->totals));
 	return found.from_ns < found.to_ns ? found : range;

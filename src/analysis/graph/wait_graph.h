@@ -27,13 +27,12 @@ struct wait_graph {
 	/* For each wait: the index in its lane of the last part of the wait that it is a part of.
 	 * That is its own, unless a timeout or a signal split the wait. */
 	uint32_t *last_part;
-	uint64_t *over_ns; /* of each wait, packed so that a search stays in the cache */
 	/* By thread: where graph_wait_at() begins its search, since questions come in runs. */
 	size_t *last_found;
 	bool *waits_on_path; /* by thread: critical_path_find() has left it through a link */
 	/* The waits that were for a recorded thread, by the wake-up of their last part. So a wait
-	 * comes after those that it was itself held up by. */
-	LANE_LIST(struct wait_edge) edges;
+	 * comes after those that it was itself held up by. As places in timeline.waits. */
+	LANE_LIST(uint32_t) edges;
 };
 
 /* The timeline must outlive the graph. Load it with TIMELINE_ALL_THREADS and without no_idle. */
@@ -123,14 +122,14 @@ static inline thread_index last_part_awaits(const struct wait_graph *graph, cons
 	if (!last->blocked_ns)
 		return NO_THREAD;
 
-	bool by_thread = last->waker.kind == WAKER_THREAD && last->waker.task.thread;
-	bool signalled = graph->traits[last->waker.stack].kernel_activity & KERNEL_SIGNALS;
+	bool by_thread = last->waker->kind == WAKER_THREAD && last->waker->task.thread;
+	bool signalled = graph->traits[last->waker->stack].kernel_activity & KERNEL_SIGNALS;
 
 	/* Whoever kills a thread that waits for a mutex is not what it waited for. */
-	if (last->lock_owner != NO_THREAD && (!by_thread || signalled))
-		awaited = last->lock_owner;
+	if (last->waiter->lock_owner != NO_THREAD && (!by_thread || signalled))
+		awaited = last->waiter->lock_owner;
 	else if (by_thread)
-		awaited = last->waker.task.thread - 1;
+		awaited = last->waker->task.thread - 1;
 	return awaited < graph_thread_count(graph) && awaited != last->thread ? awaited : NO_THREAD;
 }
 
@@ -141,6 +140,15 @@ static inline thread_index wait_awaited_thread(const struct wait_graph *graph,
 {
 	return last_part_awaits(graph, wait_last_part(graph, wait));
 }
+
+struct wait_edge graph_edge(const struct wait_graph *graph, size_t number);
+
+/* Declares `item` as a pointer to each edge in turn, which lasts until the next. */
+#define graph_for_each_edge(item, graph)                                                           \
+	for (size_t number_ = 0, once_ = 1; once_; once_ = 0)                                      \
+		for (struct wait_edge edge_, *item = &edge_;                                       \
+		     number_ < (graph)->edges.count && (edge_ = graph_edge(graph, number_), true); \
+		     number_++)
 
 /* The thread that answered it, or read the answer; until then, the one that began on it. */
 static inline thread_index request_thread(const struct request_event *request)
@@ -171,7 +179,6 @@ bool wait_is_for_lock(const struct wait_graph *graph, const struct wait *wait);
 
 /* The index of the first that ends after time_ns; for samples, that is taken at or after it. */
 size_t graph_wait_at(const struct wait_graph *graph, thread_index thread, uint64_t time_ns);
-size_t lane_stretch_at(const struct lane *lane, uint64_t time_ns);
 size_t lane_sample_at(const struct lane *lane, uint64_t time_ns);
 
 /* From the first to the last moment of the range at which the thread had a selected name. */

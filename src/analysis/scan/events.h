@@ -7,16 +7,15 @@
 #include "analysis/scan/recording.h"
 
 /* Clipped to the range: blocked from start_ns, then runnable. Either part may be 0. */
-struct wait {
+struct wait_event {
 	uint64_t start_ns, blocked_ns, runnable_ns;
 	thread_index thread;
 	string_id comm, label; /* at the time */
-	/* In one word, since these are most of a reader's memory. */
-	uint32_t cpu : 29;
-	bool other_name : 1;
-	bool began_before : 1; /* the range */
-	bool unfinished : 1;   /* still going on at the end of the range, or its end was lost */
-	struct cause cause;    /* the stack is never 0 */
+	uint32_t cpu;
+	bool other_name;
+	bool began_before;  /* the range */
+	bool unfinished;    /* still going on at the end of the range, or its end was lost */
+	struct cause cause; /* the stack is never 0 */
 	/* Here task.thread is a thread_index plus 1, and still 0 for a task outside the target. */
 	struct waker waker; /* known also when only --time makes the wait unfinished */
 	struct task cpu_holder;
@@ -87,7 +86,7 @@ struct scan_visitor {
 	bool unfiltered; /* only the time filter removes anything */
 	bool histograms; /* fill recording.histograms */
 	bool task_waits; /* fill recording.task_waits */
-	void (*wait)(void *context, const struct wait *wait);
+	void (*wait)(void *context, const struct wait_event *wait);
 	void (*stretch)(void *context, const struct stretch *stretch);
 	void (*sample)(void *context, const struct sample *sample);
 	void (*span)(void *context, const struct span *span);

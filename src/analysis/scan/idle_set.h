@@ -22,7 +22,7 @@ static inline void idle_set_deinit(struct idle_set *set)
 }
 
 /* Ask before the state filter changes the wait. An idle wait is idle with its runnable part. */
-static inline bool idle_set_has_wait(const struct idle_set *set, const struct wait *wait)
+static inline bool idle_set_has_wait(const struct idle_set *set, const struct wait_event *wait)
 {
 	if (wait->thread >= set->thread_count)
 		return false;

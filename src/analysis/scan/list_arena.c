@@ -40,7 +40,7 @@ static void grow(struct list_arena *arena)
 
 void list_arena_add_chunk(struct list_arena *arena, uint32_t list)
 {
-	if (arena->chunks.count == UINT32_MAX)
+	if (arena->chunks.count == UINT32_MAX / ARENA_CHUNK_ITEMS)
 		out_of_memory();
 	while (arena->lists.count <= list)
 		vec_add(&arena->lists);

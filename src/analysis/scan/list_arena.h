@@ -17,7 +17,7 @@ struct arena_list {
 	size_t next; /* the place of its next item; once arranged, of its first */
 };
 
-/* Start with { .item_bytes = ... }. */
+/* Start with { .item_bytes = ... }. The place of any item fits in 32 bits. */
 struct list_arena {
 	size_t item_bytes;
 	char *items;
@@ -40,6 +40,14 @@ static inline void *list_arena_add(struct list_arena *arena, uint32_t list)
 
 	grown->count++;
 	return arena->items + grown->next++ * arena->item_bytes;
+}
+
+/* The item that was added last; NULL if there is none. */
+static inline void *list_arena_last(const struct list_arena *arena, uint32_t list)
+{
+	if (list >= arena->lists.count || !arena->lists.items[list].count)
+		return NULL;
+	return arena->items + (arena->lists.items[list].next - 1) * arena->item_bytes;
 }
 
 /* Once, after the last addition. */

@@ -155,7 +155,7 @@ void scan_emitter_mixed(struct scan_emitter *emitter, struct track *track, uint6
 	emit_stretch(emitter, track, start_ns, whole_ns, &inside);
 }
 
-static struct totals parts_inside(struct interval range, const struct wait *wait)
+static struct totals parts_inside(struct interval range, const struct wait_event *wait)
 {
 	struct totals inside = { 0 };
 
@@ -165,7 +165,7 @@ static struct totals parts_inside(struct interval range, const struct wait *wait
 	return inside;
 }
 
-static void filter_states(const struct scan_emitter *emitter, struct wait *wait)
+static void filter_states(const struct scan_emitter *emitter, struct wait_event *wait)
 {
 	if (!shows_state(emitter, STATE_BLOCKED)) {
 		wait->start_ns += wait->blocked_ns;
@@ -184,7 +184,8 @@ static void add_task_waits(const struct scan_emitter *emitter, const struct task
 }
 
 static void add_exact_task_wait(const struct scan_emitter *emitter, const struct track *track,
-				const struct wait *wait, uint64_t from_ns, uint64_t blocked_ns)
+				const struct wait_event *wait, uint64_t from_ns,
+				uint64_t blocked_ns)
 {
 	const struct thread *task = thread_of(emitter, track);
 
@@ -207,7 +208,7 @@ static void add_exact_task_wait(const struct scan_emitter *emitter, const struct
 				});
 }
 
-void scan_emitter_wait(struct scan_emitter *emitter, struct track *track, struct wait *wait)
+void scan_emitter_wait(struct scan_emitter *emitter, struct track *track, struct wait_event *wait)
 {
 	const struct scan_visitor *visitor = emitter->visitor;
 	struct interval range = range_of(emitter, track);
@@ -352,7 +353,7 @@ void scan_emitter_sample(struct scan_emitter *emitter, struct track *track,
 }
 
 void scan_emitter_wait_as_stretch(struct scan_emitter *emitter, struct track *track,
-				  const struct wait *wait)
+				  const struct wait_event *wait)
 {
 	struct totals inside = parts_inside(range_of(emitter, track), wait);
 

@@ -59,10 +59,10 @@ void scan_emitter_deinit(struct scan_emitter *emitter);
 /* The thread has had its present name since then. */
 void scan_emitter_name(const struct scan_emitter *emitter, struct track *track, uint64_t time_ns);
 
-void scan_emitter_wait(struct scan_emitter *emitter, struct track *track, struct wait *wait);
+void scan_emitter_wait(struct scan_emitter *emitter, struct track *track, struct wait_event *wait);
 /* A wait too short for the timeline, whose times are known all the same. */
 void scan_emitter_wait_as_stretch(struct scan_emitter *emitter, struct track *track,
-				  const struct wait *wait);
+				  const struct wait_event *wait);
 /* Time in which the order of the states is not known. */
 void scan_emitter_mixed(struct scan_emitter *emitter, struct track *track, uint64_t start_ns,
 			const struct totals *spent);

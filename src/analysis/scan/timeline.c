@@ -5,6 +5,11 @@ enum {
 };
 
 _Static_assert(REASON_COUNT <= 32, "lane.reasons has a bit for each");
+_Static_assert(sizeof(struct waiter) % 8 == 0 && sizeof(struct waker) % 8 == 0 &&
+		       sizeof(struct wait_cpu) % 8 == 0,
+	       "a value_pool reads whole words");
+_Static_assert(sizeof(struct waker) - offsetof(struct waker, kind) <= sizeof(uint32_t),
+	       "only padding follows the kind");
 
 struct loader {
 	struct timeline *timeline;
@@ -14,23 +19,49 @@ struct loader {
 static void add_lanes(struct timeline *timeline, size_t count)
 {
 	while (timeline->lanes.count < count)
-		vec_push(&timeline->lanes, (struct lane){ 0 });
+		vec_push(&timeline->lanes, (struct lane){ .thread = timeline->lanes.count });
 }
 
-static void keep_wait(void *context, const struct wait *wait)
+static const struct waker *keep_waker(struct timeline *timeline, const struct waker *waker)
+{
+	struct waker padded;
+
+	memset(&padded, 0, sizeof(padded));
+	memcpy(&padded, waker, offsetof(struct waker, kind) + sizeof(waker->kind));
+	return value_pool_keep(&timeline->wakers, &padded);
+}
+
+static void keep_wait(void *context, const struct wait_event *wait)
 {
 	struct timeline *timeline = ((struct loader *)context)->timeline;
+	const struct waiter waiter = { .cause = wait->cause,
+				       .comm = wait->comm,
+				       .label = wait->label,
+				       .lock_owner = wait->lock_owner };
+	const struct wait_cpu cpu = { .number = wait->cpu, .holder = wait->cpu_holder };
+	size_t cpu_entry = value_pool_number(&timeline->wait_cpus, &cpu, sizeof(cpu));
 
+	if (cpu_entry >> WAIT_CPU_BITS)
+		out_of_memory();
 	add_lanes(timeline, (size_t)wait->thread + 1);
 	timeline->lanes.items[wait->thread].reasons |= 1U << wait->cause.reason;
-	*(struct wait *)list_arena_add(&timeline->waits, wait->thread) = *wait;
+	*(struct wait *)list_arena_add(&timeline->waits, wait->thread) = (struct wait){
+		.start_ns = wait->start_ns,
+		.blocked_ns = wait->blocked_ns,
+		.runnable_ns = wait->runnable_ns,
+		.waiter = value_pool_keep(&timeline->waiters, &waiter),
+		.waker = keep_waker(timeline, &wait->waker),
+		.thread = wait->thread,
+		.cpu_entry = cpu_entry,
+		.other_name = wait->other_name,
+		.began_before = wait->began_before,
+		.unfinished = wait->unfinished,
+	};
 }
 
 static void keep_stretch(void *context, const struct stretch *stretch)
 {
-	struct loader *loader = context;
-
-	*(struct stretch *)list_arena_add(&loader->timeline->stretches, stretch->thread) = *stretch;
+	stretch_blocks_add(&((struct loader *)context)->timeline->stretch_blocks, stretch);
 }
 
 /* In blocks, since samples point at them and a vector would move. */
@@ -96,7 +127,7 @@ static int compare_spans(const void *left, const void *right)
 static void fill_lanes(struct timeline *timeline)
 {
 	list_arena_arrange(&timeline->waits);
-	list_arena_arrange(&timeline->stretches);
+	list_arena_arrange(&timeline->stretch_blocks);
 	list_arena_arrange(&timeline->samples);
 	list_arena_arrange(&timeline->spans);
 	add_lanes(timeline, timeline->recording.threads.count);
@@ -104,8 +135,8 @@ static void fill_lanes(struct timeline *timeline)
 		struct lane *lane = &timeline->lanes.items[i];
 
 		lane->waits.items = list_arena_list(&timeline->waits, i, &lane->waits.count);
-		lane->stretches.items =
-			list_arena_list(&timeline->stretches, i, &lane->stretches.count);
+		lane->stretch_blocks.items =
+			list_arena_list(&timeline->stretch_blocks, i, &lane->stretch_blocks.count);
 		lane->samples.items = list_arena_list(&timeline->samples, i, &lane->samples.count);
 		lane->spans.items = list_arena_list(&timeline->spans, i, &lane->spans.count);
 		vec_sort(&lane->samples, compare_samples);
@@ -177,7 +208,7 @@ struct error *timeline_load(struct timeline *timeline, const struct input *input
 	};
 
 	timeline->waits.item_bytes = sizeof(struct wait);
-	timeline->stretches.item_bytes = sizeof(struct stretch);
+	timeline->stretch_blocks.item_bytes = sizeof(struct stretch_block);
 	timeline->samples.item_bytes = sizeof(struct sample);
 	timeline->spans.item_bytes = sizeof(struct span);
 	TRY(scan(input, &visitor, &timeline->recording));
@@ -189,9 +220,12 @@ struct error *timeline_load(struct timeline *timeline, const struct input *input
 void timeline_deinit(struct timeline *timeline)
 {
 	list_arena_deinit(&timeline->waits);
-	list_arena_deinit(&timeline->stretches);
+	list_arena_deinit(&timeline->stretch_blocks);
 	list_arena_deinit(&timeline->samples);
 	list_arena_deinit(&timeline->spans);
+	value_pool_deinit(&timeline->waiters);
+	value_pool_deinit(&timeline->wakers);
+	value_pool_deinit(&timeline->wait_cpus);
 	vec_deinit(&timeline->lanes);
 	vec_deinit(&timeline->requests);
 	list_arena_deinit(&timeline->lane_requests);

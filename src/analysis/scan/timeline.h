@@ -1,39 +1,24 @@
 /* A scan kept in memory, thread by thread, for the readers that look back and forth. */
 #pragma once
 
-#include "analysis/scan/list_arena.h"
+#include "analysis/scan/lane.h"
 #include "analysis/scan/scan.h"
-
-#define LANE_LIST(type)                                                                            \
-	struct {                                                                                   \
-		type *items;                                                                       \
-		size_t count;                                                                      \
-	}
-
-/* Each list is in order of its start. */
-struct lane {
-	LANE_LIST(struct wait) waits;
-	LANE_LIST(struct stretch) stretches;
-	LANE_LIST(struct sample) samples;
-	LANE_LIST(struct span) spans;
-	/* Those that it ended, or else began; if nobody has read one, the main thread has it. */
-	LANE_LIST(const struct request_event *) requests;
-	/* Bits by the enum reason of its waits, so that a search can pass the lane by. */
-	uint32_t reasons;
-};
+#include "analysis/scan/value_pool.h"
 
 struct timeline {
 	struct recording recording;
-	VEC(struct lane) lanes;                             /* by thread_index */
-	struct list_arena waits, stretches, samples, spans; /* what the lanes point into */
+	VEC(struct lane) lanes;                                  /* by thread_index */
+	struct list_arena waits, stretch_blocks, samples, spans; /* what the lanes point into */
+	struct value_pool waiters, wakers, wait_cpus;            /* and the waits */
 	VEC(uint64_t *) counter_blocks;
 	VEC(struct request_event) requests; /* by their start; none of endpoints without turns */
 	struct list_arena lane_requests;
 };
 
-static inline bool lane_waits_for(const struct lane *lane, enum reason reason)
+static inline const struct wait_cpu *timeline_wait_cpu(const struct timeline *timeline,
+						       const struct wait *wait)
 {
-	return lane->reasons & 1U << reason;
+	return value_pool_at(&timeline->wait_cpus, wait->cpu_entry, sizeof(struct wait_cpu));
 }
 
 enum timeline_scope {

@@ -81,12 +81,12 @@ static inline struct track *track_of(const struct tracker *tracker, thread_id th
 /* Open waits. */
 
 /* As far as the last checkpoint saw it. */
-static struct wait open_wait_of(const struct tracker *tracker, const struct track *track)
+static struct wait_event open_wait_of(const struct tracker *tracker, const struct track *track)
 {
 	uint64_t seen_ns = MAX(tracker->emitter.checkpoint_ns, track->anchor_ns);
 	uint64_t woken_ns = MIN(MAX(track->runnable_from_ns, track->anchor_ns), seen_ns);
 
-	return (struct wait){
+	return (struct wait_event){
 		.start_ns = track->anchor_ns,
 		.blocked_ns = woken_ns - track->anchor_ns,
 		.runnable_ns = seen_ns - woken_ns,
@@ -97,7 +97,7 @@ static struct wait open_wait_of(const struct tracker *tracker, const struct trac
 	};
 }
 
-static bool is_long(const struct tracker *tracker, const struct wait *wait)
+static bool is_long(const struct tracker *tracker, const struct wait_event *wait)
 {
 	return wait->blocked_ns + wait->runnable_ns >= tracker->checkpoint_threshold_ns;
 }
@@ -106,7 +106,7 @@ static bool is_long(const struct tracker *tracker, const struct wait *wait)
 static struct totals close_unreported(struct tracker *tracker, struct track *track,
 				      const struct totals *spent)
 {
-	struct wait wait = open_wait_of(tracker, track);
+	struct wait_event wait = open_wait_of(tracker, track);
 	struct totals known = { 0 };
 
 	/* It may have been woken, or have ended, just before the checkpoint that saw it. */
@@ -124,7 +124,7 @@ static struct totals close_unreported(struct tracker *tracker, struct track *tra
 
 static void flush_open_wait(struct tracker *tracker, struct track *track)
 {
-	struct wait wait = open_wait_of(tracker, track);
+	struct wait_event wait = open_wait_of(tracker, track);
 
 	if (is_long(tracker, &wait) || wait.start_ns < tracker->emitter.window.start_ns) {
 		scan_emitter_wait(&tracker->emitter, track, &wait);
@@ -251,7 +251,7 @@ static void put_wait(struct tracker *tracker, struct track *track, const struct 
 	uint64_t duration_ns = record->blocked_ns + record->runnable_ns;
 	uint64_t end_ns = record->start_ns + duration_ns;
 	struct interval range = tracker->emitter.window.range;
-	struct wait wait = {
+	struct wait_event wait = {
 		.start_ns = record->start_ns,
 		.blocked_ns = record->blocked_ns,
 		.runnable_ns = record->runnable_ns,

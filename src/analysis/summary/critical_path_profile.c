@@ -45,9 +45,9 @@ static bool has_other_name(const struct builder *builder, const struct path_segm
 		return !filter_has_comm(builder->filter, builder->graph->recording->catalog,
 					segment->comm);
 
-	size_t stretch = lane_stretch_at(lane, segment->start_ns);
+	struct stretch stretch;
 
-	return stretch < lane->stretches.count && lane->stretches.items[stretch].other_name;
+	return lane_stretch_at(lane, segment->start_ns, &stretch) && stretch.other_name;
 }
 
 /* Shares out one state's time among the samples of that state inside the segment. */

@@ -77,7 +77,7 @@ static struct live_place *add_time(struct live *live, struct live_thread *thread
 }
 
 static void add_waker(struct live *live, const struct live_thread *thread, struct live_place *place,
-		      const struct wait *wait)
+		      const struct wait_event *wait)
 {
 	struct waker waker = wait->waker;
 
@@ -92,7 +92,7 @@ static void add_waker(struct live *live, const struct live_thread *thread, struc
 	sum->count++;
 }
 
-static void add_wait(void *context, const struct wait *wait)
+static void add_wait(void *context, const struct wait_event *wait)
 {
 	struct live *live = context;
 	struct live_thread *thread = view_thread(live, wait->thread);

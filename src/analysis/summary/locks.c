@@ -45,7 +45,7 @@ static struct lock *lock_of(struct lock_builder *builder, const struct wait_shar
 static void add_release(struct lock_builder *builder, struct lock *lock,
 			const struct wait_share *share)
 {
-	const struct waker *waker = &wait_last_part(builder->graph, share->wait)->waker;
+	const struct waker *waker = wait_last_part(builder->graph, share->wait)->waker;
 	const struct stack_traits *traits = &builder->graph->traits[waker->stack];
 	struct key_index *index =
 		&builder->release_indexes.items[lock - builder->locks->list.items];

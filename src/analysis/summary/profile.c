@@ -63,7 +63,7 @@ struct profile_key profile_key_of(const struct recording *recording, thread_inde
 	};
 }
 
-static void add_wait(void *context, const struct wait *wait)
+static void add_wait(void *context, const struct wait_event *wait)
 {
 	const struct loader *loader = context;
 	const struct waker *waker = &wait->waker;

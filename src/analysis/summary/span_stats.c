@@ -35,9 +35,11 @@ static void add_call(struct builder *builder, const struct span *call)
 	     i < lane->waits.count && lane->waits.items[i].start_ns < during.to_ns; i++) {
 		const struct wait *wait = &lane->waits.items[i];
 
-		add_time(builder, wait->cause.stack, STATE_BLOCKED, wait->cause.reason,
+		add_time(builder, wait->waiter->cause.stack, STATE_BLOCKED,
+			 wait->waiter->cause.reason,
 			 interval_overlap(during, wait->start_ns, wait->blocked_ns));
-		add_time(builder, wait->cause.stack, STATE_RUNNABLE, wait->cause.queue_reason,
+		add_time(builder, wait->waiter->cause.stack, STATE_RUNNABLE,
+			 wait->waiter->cause.queue_reason,
 			 interval_overlap(during, wait_woken_ns(wait), wait->runnable_ns));
 	}
 	for (size_t i = lane_sample_at(lane, during.from_ns);

@@ -32,8 +32,8 @@ static void add_stacks(struct loop_stalls *loop, struct key_index *index,
 
 		add_time(loop, index,
 			 (struct stall_stack){
-				 graph_place(graph, wait->cause.stack), STATE_BLOCKED,
-				 wait->cause.reason,
+				 graph_place(graph, wait->waiter->cause.stack), STATE_BLOCKED,
+				 wait->waiter->cause.reason,
 				 interval_overlap(during, wait->start_ns, wait->blocked_ns) });
 	}
 	for (size_t i = lane_sample_at(lane, during.from_ns);

@@ -83,13 +83,15 @@ static void add_to_holder(struct wait_table_builder *builder, const struct wait_
 {
 	const struct wait *wait = share->wait;
 	const struct task *task = &(const struct task){ 0 };
+	const struct task *before =
+		wait ? &timeline_wait_cpu(builder->graph->timeline, wait)->holder : task;
 	int kind = HOLDER_UNKNOWN;
 
 	if (share->cause.queue_reason == REASON_THROTTLED) {
 		kind = HOLDER_THROTTLE;
-	} else if (wait && (wait->cpu_holder.tid || wait->cpu_holder.comm)) {
+	} else if (before->tid || before->comm) {
 		kind = HOLDER_TASK;
-		task = &wait->cpu_holder;
+		task = before;
 	} else if (wait && !wait->unfinished) {
 		kind = HOLDER_IDLE_CPU;
 	}

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-size_t wait_parts(const struct wait *wait, struct sample parts[WAIT_PARTS_MAX])
+size_t wait_event_parts(const struct wait_event *wait, struct sample parts[WAIT_PARTS_MAX])
 {
 	struct sample common = {
 		.time_ns = wait->start_ns,
@@ -33,6 +33,18 @@ size_t wait_parts(const struct wait *wait, struct sample parts[WAIT_PARTS_MAX])
 		part->reason = wait->cause.queue_reason;
 	}
 	return count;
+}
+
+size_t wait_parts(const struct wait *wait, struct sample parts[WAIT_PARTS_MAX])
+{
+	const struct wait_event event = { .start_ns = wait->start_ns,
+					  .blocked_ns = wait->blocked_ns,
+					  .runnable_ns = wait->runnable_ns,
+					  .thread = wait->thread,
+					  .comm = wait->waiter->comm,
+					  .cause = wait->waiter->cause };
+
+	return wait_event_parts(&event, parts);
 }
 
 const char *wait_part_name(const struct sample *part)

@@ -10,6 +10,8 @@ enum {
 };
 
 /* The blocked and the runnable part, each dated by its start. Returns how many are not empty. */
+size_t wait_event_parts(const struct wait_event *wait, struct sample parts[WAIT_PARTS_MAX]);
+/* The same, without their CPU. */
 size_t wait_parts(const struct wait *wait, struct sample parts[WAIT_PARTS_MAX]);
 /* "blocked: futex", "runnable: preempted". */
 const char *wait_part_name(const struct sample *part);

@@ -95,7 +95,7 @@ static void write_name(struct trace *trace, thread_index thread, const char *kin
 static void write_wait_part(struct trace *trace, const struct wait *wait, const struct sample *part)
 {
 	const char *name = wait_part_name(part);
-	AUTO_FREE char *waker = export_waker(trace->recording, &wait->waker);
+	AUTO_FREE char *waker = export_waker(trace->recording, wait->waker);
 
 	begin_slice(trace,
 		    (struct event){ .category = state_name(part->state),
@@ -107,7 +107,7 @@ static void write_wait_part(struct trace *trace, const struct wait *wait, const 
 	if (waker) {
 		json_string(&trace->json, "waker", waker);
 		if (part->state == STATE_BLOCKED)
-			write_stack(trace, "waker_stack", wait->waker.stack);
+			write_stack(trace, "waker_stack", wait->waker->stack);
 	}
 	if (wait->began_before)
 		json_bool(&trace->json, "began_before", true);
@@ -129,10 +129,10 @@ static void write_flow_end(struct trace *trace, const char *phase, thread_index 
 /* Perfetto draws a flow from slice to slice, so each end gets an empty slice at the very moment. */
 static void write_wake_up(struct trace *trace, const struct wait *wait)
 {
-	thread_index waker = wait->waker.task.thread - 1;
+	thread_index waker = wait->waker->task.thread - 1;
 	uint64_t time_ns = wait->start_ns + wait->blocked_ns;
 
-	if (wait->waker.kind != WAKER_THREAD || waker >= trace->threads.count ||
+	if (wait->waker->kind != WAKER_THREAD || waker >= trace->threads.count ||
 	    !trace->threads.items[waker].name)
 		return;
 	/* The wake-up lies outside the range. */
@@ -144,7 +144,7 @@ static void write_wake_up(struct trace *trace, const struct wait *wait)
 
 	trace->last_id++;
 	begin_slice(trace, (struct event){ NULL, "wake-up", wakes, waker, time_ns }, 0);
-	write_stack(trace, "stack", wait->waker.stack);
+	write_stack(trace, "stack", wait->waker->stack);
 	end_arguments(trace);
 	write_flow_end(trace, "s", waker, time_ns);
 	begin_slice(trace, (struct event){ NULL, "wake-up", woken, wait->thread, time_ns }, 0);
@@ -250,7 +250,7 @@ static void write_states(struct trace *trace, thread_index index, const struct l
 	if (thread->first_of_process)
 		write_name(trace, index, "process_name", thread->process_name);
 	write_name(trace, index, "thread_name", thread->name);
-	vec_for_each(stretch, &lane->stretches)
+	lane_for_each_stretch(stretch, lane)
 		write_stretch(trace, stretch);
 	vec_for_each(wait, &lane->waits) {
 		struct sample parts[WAIT_PARTS_MAX];

@@ -98,11 +98,11 @@ static void take_sample(void *context, const struct sample *sample)
 		accumulate(&values[VALUE_FIRST_COUNTER + i], sample->counters[i]);
 }
 
-static void take_wait(void *context, const struct wait *wait)
+static void take_wait(void *context, const struct wait_event *wait)
 {
 	struct sample parts[WAIT_PARTS_MAX];
 
-	for (size_t i = 0, count = wait_parts(wait, parts); i < count; i++)
+	for (size_t i = 0, count = wait_event_parts(wait, parts); i < count; i++)
 		take_sample(context, &parts[i]);
 }
 

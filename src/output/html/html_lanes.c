@@ -94,14 +94,15 @@ static bool is_idle(const struct html_lanes *lanes, const struct wait *wait)
 
 static uint32_t cause_of_wait(const struct html_lanes *lanes, const struct wait *wait)
 {
-	return html_cause_number(lanes->tables, wait->thread,
-				 (struct html_cause){ .comm = wait->comm,
-						      .object = wait->cause.object,
-						      .stack = wait->cause.stack,
-						      .reason = wait->cause.reason,
-						      .queue_reason = wait->cause.queue_reason,
-						      .sleep_kind = wait->cause.sleep_kind,
-						      .idle = is_idle(lanes, wait) });
+	return html_cause_number(
+		lanes->tables, wait->thread,
+		(struct html_cause){ .comm = wait->waiter->comm,
+				     .object = wait->waiter->cause.object,
+				     .stack = wait->waiter->cause.stack,
+				     .reason = wait->waiter->cause.reason,
+				     .queue_reason = wait->waiter->cause.queue_reason,
+				     .sleep_kind = wait->waiter->cause.sleep_kind,
+				     .idle = is_idle(lanes, wait) });
 }
 
 static uint32_t cause_of_sample(const struct html_lanes *lanes, const struct sample *sample)
@@ -133,8 +134,9 @@ static void add_wait(struct packer *packer, const struct wait *wait)
 {
 	const struct html_lanes *lanes = packer->lanes;
 	uint32_t fate = lanes->plan->fates[wait_number(lanes->graph, wait)];
-	struct waker holder = { .task = wait->cpu_holder,
-				.kind = wait->cpu_holder.comm ? WAKER_THREAD : WAKER_UNKNOWN };
+	const struct wait_cpu *cpu = timeline_wait_cpu(lanes->graph->timeline, wait);
+	struct waker holder = { .task = cpu->holder,
+				.kind = cpu->holder.comm ? WAKER_THREAD : WAKER_UNKNOWN };
 
 	if (wait->other_name)
 		return;
@@ -144,19 +146,19 @@ static void add_wait(struct packer *packer, const struct wait *wait)
 	}
 	flush_stretch(packer);
 	begin_slice(packer, wait->start_ns, wait_length_ns(wait));
-	pack_numbers(&packer->slices, wait->runnable_ns, wait->blocked_ns,
-		     cause_of_wait(lanes, wait),
-		     wait->began_before * FLAG_BEGAN_BEFORE | wait->unfinished * FLAG_UNFINISHED,
-		     wait->cpu, html_agent_number(lanes->tables, &wait->waker),
-		     html_agent_number(lanes->tables, &holder),
-		     wait->lock_owner == NO_THREAD ? 0 : wait->lock_owner + 1, fate);
+	pack_numbers(
+		&packer->slices, wait->runnable_ns, wait->blocked_ns, cause_of_wait(lanes, wait),
+		wait->began_before * FLAG_BEGAN_BEFORE | wait->unfinished * FLAG_UNFINISHED,
+		cpu->number, html_agent_number(lanes->tables, wait->waker),
+		html_agent_number(lanes->tables, &holder),
+		wait->waiter->lock_owner == NO_THREAD ? 0 : wait->waiter->lock_owner + 1, fate);
 }
 
 static void add_lane(struct packer *packer, const struct lane *lane)
 {
 	size_t next_wait = 0;
 
-	vec_for_each(stretch, &lane->stretches) {
+	lane_for_each_stretch(stretch, lane) {
 		for (; next_wait < lane->waits.count &&
 		       lane->waits.items[next_wait].start_ns < stretch->start_ns;
 		     next_wait++)

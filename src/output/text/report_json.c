@@ -244,9 +244,9 @@ static void put_deadlock(struct writer *writer, const struct deadlock *deadlock)
 	vec_for_each(wait, &deadlock->waits) {
 		json_begin_object(json, NULL);
 		put_identity(writer, (*wait)->thread);
-		json_wait_object(&writer->json, &writer->labels, (*wait)->cause.object);
-		json_uint(json, "owner_tid", threads[(*wait)->lock_owner].tid);
-		put_stack(writer, (*wait)->cause.stack);
+		json_wait_object(&writer->json, &writer->labels, (*wait)->waiter->cause.object);
+		json_uint(json, "owner_tid", threads[(*wait)->waiter->lock_owner].tid);
+		put_stack(writer, (*wait)->waiter->cause.stack);
 		json_end_object(json);
 	}
 	json_end_array(json);

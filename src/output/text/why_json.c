@@ -58,7 +58,7 @@ static void put_segment(struct writer *writer, const struct path_segment *segmen
 	if (segment->stop)
 		json_string(json, "stop", path_stop_name(segment->stop));
 	if (segment->state == PATH_BLOCKED && segment->wait)
-		put_waker(writer, &segment->wait->waker);
+		put_waker(writer, segment->wait->waker);
 	if (segment->link != NO_LINK)
 		json_uint(json, "link", segment->link);
 	json_end_object(json);
@@ -71,14 +71,14 @@ static void put_link(struct writer *writer, const struct path_link *link)
 
 	json_begin_object(json, NULL);
 	put_place(writer, (struct interval){ link->from_ns, link->to_ns }, link->waiter,
-		  wait ? wait->comm : 0);
+		  wait ? wait->waiter->comm : 0);
 	json_string(json, "kind", wait ? "wait" : "birth");
 	json_uint(json, "awaited_tid", writer->recording->threads.items[link->awaited].tid);
 	if (wait) {
-		json_string(json, "reason", reason_name(wait->cause.reason));
-		json_wait_object(&writer->json, &writer->labels, wait->cause.object);
-		json_stack(json, "stack", &writer->labels, wait->cause.stack);
-		put_waker(writer, &wait->waker);
+		json_string(json, "reason", reason_name(wait->waiter->cause.reason));
+		json_wait_object(&writer->json, &writer->labels, wait->waiter->cause.object);
+		json_stack(json, "stack", &writer->labels, wait->waiter->cause.stack);
+		put_waker(writer, wait->waker);
 	}
 	if (link->outer != NO_LINK)
 		json_uint(json, "link", link->outer);

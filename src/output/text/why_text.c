@@ -112,8 +112,8 @@ static void print_node(const struct printer *printer, const struct path_node *no
 		print_split(printer, node, depth + 1);
 	if (node->state == PATH_BLOCKED || node->state == PATH_MIXED)
 		print_stack(printer, 0, depth + 1, "at", node->stack);
-	if (node->kind == NODE_LINK && node->wait->waker.task.thread == node->awaited + 1)
-		print_stack(printer, 0, depth + 1, "woken from", node->wait->waker.stack);
+	if (node->kind == NODE_LINK && node->wait->waker->task.thread == node->awaited + 1)
+		print_stack(printer, 0, depth + 1, "woken from", node->wait->waker->stack);
 }
 
 /* For a line that has `above` others of its list before it. */
@@ -176,7 +176,7 @@ static char *word_stop(const struct printer *printer, const struct path_node *no
 	if (node->stop != STOP_OUTSIDE)
 		return xstrdup(plain[node->stop]);
 
-	const struct task *task = &node->wait->waker.task;
+	const struct task *task = &node->wait->waker->task;
 	char *text = word_task(printer->graph->recording, task);
 
 	text_append(&text, "%s ended the wait", node->several_awaited ? " and others" : "");

@@ -27,12 +27,13 @@ void write_deadlock(const struct writer *writer, const struct deadlock *deadlock
 	vec_for_each(member, &deadlock->waits) {
 		const struct wait *wait = *member;
 		AUTO_FREE char *waiter = word_thread(writer->recording, wait->thread, 0);
-		AUTO_FREE char *owner = word_thread(writer->recording, wait->lock_owner, 0);
-		AUTO_FREE char *lock = word_object(writer->recording->catalog, wait->cause.object);
+		AUTO_FREE char *owner = word_thread(writer->recording, wait->waiter->lock_owner, 0);
+		AUTO_FREE char *lock =
+			word_object(writer->recording->catalog, wait->waiter->cause.object);
 
 		finding_say(finding, "%s waits for %s, held by %s.", waiter, lock ?: "a lock",
 			    owner);
-		say_stack(finding, writer->graph, wait->cause.stack);
+		say_stack(finding, writer->graph, wait->waiter->cause.stack);
 	}
 	finding_say(finding, "Try: %s.",
 		    count == 1 ? "release the lock before taking it again"
@@ -84,15 +85,16 @@ static void say_suspects(const struct writer *writer, struct finding *finding,
 	for (thread_index i = 0; i < graph_thread_count(writer->graph); i++) {
 		const struct wait *wait = standstill(writer->graph, i, waiter->interval);
 
-		if (!wait || writer->graph->traits[wait->cause.stack].keeps_house ||
-		    writer->graph->traits[wait->cause.stack].primitive == PRIMITIVE_JOIN)
+		if (!wait || writer->graph->traits[wait->waiter->cause.stack].keeps_house ||
+		    writer->graph->traits[wait->waiter->cause.stack].primitive == PRIMITIVE_JOIN)
 			continue;
 
 		unsigned likeness =
-			strstr(catalog_string(writer->recording->catalog, wait->label),
+			strstr(catalog_string(writer->recording->catalog, wait->waiter->label),
 			       "transaction")
 				? UINT16_MAX
-				: shared_depth(writer->graph, wait->cause.stack, waiting_at);
+				: shared_depth(writer->graph, wait->waiter->cause.stack,
+					       waiting_at);
 
 		count = likeness > best ? 0 : count;
 		best = MAX(best, likeness);
@@ -100,8 +102,9 @@ static void say_suspects(const struct writer *writer, struct finding *finding,
 			suspects[count++] = wait;
 	}
 	for (unsigned i = 0; i < count; i++) {
-		struct site site = { .at = { suspects[i]->thread, suspects[i]->comm, STATE_BLOCKED,
-					     suspects[i]->cause, suspects[i], .idle = true } };
+		struct site site = { .at = { suspects[i]->thread, suspects[i]->waiter->comm,
+					     STATE_BLOCKED, suspects[i]->waiter->cause, suspects[i],
+					     .idle = true } };
 		AUTO_FREE char *deed = word_site(writer->graph, &site);
 
 		text_append(&text, "%s%s", i ? "; " : "", deed);

@@ -17,20 +17,20 @@ static char *word_waker(const struct wait_graph *graph, const struct path_node *
 {
 	const struct recording *recording = graph->recording;
 	const struct wait *wait = node->wait;
-	const char *source = catalog_string(recording->catalog, wait->waker.source);
+	const char *source = catalog_string(recording->catalog, wait->waker->source);
 	AUTO_FREE char *who = NULL;
 
 	if (node->ending == ENDING_STILL_HELD)
-		who = word_thread(recording, wait->lock_owner, 0);
-	else if (wait->waker.kind == WAKER_THREAD)
-		who = word_task(recording, &wait->waker.task);
+		who = word_thread(recording, wait->waiter->lock_owner, 0);
+	else if (wait->waker->kind == WAKER_THREAD)
+		who = word_task(recording, &wait->waker->task);
 	if (who)
 		return xasprintf("%s %s", ending_verbs[node->ending], who);
-	if (wait->waker.kind == WAKER_TIMER)
-		return xstrdup(cause_purpose(graph, &wait->cause) == REASON_SLEEP
+	if (wait->waker->kind == WAKER_TIMER)
+		return xstrdup(cause_purpose(graph, &wait->waiter->cause) == REASON_SLEEP
 				       ? ""
 				       : "ended by its timeout");
-	if (wait->waker.kind != WAKER_UNKNOWN)
+	if (wait->waker->kind != WAKER_UNKNOWN)
 		return xasprintf("ended by an interrupt%s%s%s", source[0] ? " (" : "", source,
 				 source[0] ? ")" : "");
 	return xstrdup(wait->unfinished ? "with no end in the recording" : "");

@@ -28,12 +28,12 @@ static char *word_who(const struct wait_graph *graph, const struct site *site)
 /* Whoever had what it waited for, where the path cannot follow. */
 static void append_outsider(char **text, const struct wait_graph *graph, const struct activity *at)
 {
-	const struct task *waker = at->wait ? &at->wait->waker.task : NULL;
+	const struct task *waker = at->wait ? &at->wait->waker->task : NULL;
 
 	if (at->cause.holder) {
 		text_append(text, ", held by %s",
 			    catalog_object_text(graph->recording->catalog, at->cause.holder));
-	} else if (waker && at->wait->waker.kind == WAKER_THREAD && !waker->thread && !at->idle &&
+	} else if (waker && at->wait->waker->kind == WAKER_THREAD && !waker->thread && !at->idle &&
 		   !reason_is_disk(at->cause.reason)) {
 		AUTO_FREE char *who = word_task(graph->recording, waker);
 

@@ -193,7 +193,7 @@ static const char *extent_of(const struct wait *wait)
 static void write_wait_data(struct firefox *firefox, const struct marker *marker)
 {
 	const struct sample *part = &marker->part;
-	AUTO_FREE char *waker = export_waker(firefox->recording, &marker->wait->waker);
+	AUTO_FREE char *waker = export_waker(firefox->recording, marker->wait->waker);
 	const char *extent = extent_of(marker->wait);
 	struct json *json = &firefox->json;
 

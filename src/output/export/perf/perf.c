@@ -133,6 +133,20 @@ static void describe_machine(struct perf_file *file, const struct recording *rec
 			file->cpu_count = source->info.cpu_count;
 }
 
+static void add_lane(sample_list *list, const struct timeline *timeline, const struct lane *lane)
+{
+	vec_for_each(sample, &lane->samples)
+		vec_push(list, *sample);
+	vec_for_each(wait, &lane->waits) {
+		struct sample parts[WAIT_PARTS_MAX];
+
+		for (size_t i = 0, count = wait_parts(wait, parts); i < count; i++) {
+			parts[i].cpu = timeline_wait_cpu(timeline, wait)->number;
+			vec_push(list, parts[i]);
+		}
+	}
+}
+
 struct error *export_perf(struct export_job *job)
 {
 	TRY(timeline_load(&job->timeline, job->input, TIMELINE_SELECTED_EVENTS));
@@ -150,7 +164,7 @@ struct error *export_perf(struct export_job *job)
 	struct perf_file file = { .put_records = perf_records_put, .context = &records };
 
 	vec_for_each(lane, &job->timeline.lanes)
-		sample_list_add_lane(&records.samples, lane);
+		add_lane(&records.samples, &job->timeline, lane);
 	sample_list_sort(&records.samples);
 	if (!job->embed_names)
 		find_binaries(&records);

@@ -15,36 +15,40 @@ static void describe_sample(struct script_event *event, const struct sample *sam
 	event->object = sample->object;
 }
 
-static void describe_wait(struct script_event *event, const struct recording *recording,
+static void describe_wait(struct script_event *event, const struct timeline *timeline,
 			  const struct wait *wait, enum state state)
 {
+	const struct wait_cpu *cpu = timeline_wait_cpu(timeline, wait);
+
 	event->wait = wait;
-	event->comm = wait->comm;
-	event->label = wait->label;
-	event->holder = state == STATE_RUNNABLE ? wait->cause.cgroup : wait->cause.holder;
-	event->cpu = wait->cpu;
+	event->comm = wait->waiter->comm;
+	event->label = wait->waiter->label;
+	event->holder =
+		state == STATE_RUNNABLE ? wait->waiter->cause.cgroup : wait->waiter->cause.holder;
+	event->cpu = cpu->number;
 	event->state = state;
-	event->stack = wait->cause.stack;
+	event->stack = wait->waiter->cause.stack;
 	if (state == STATE_RUNNABLE) {
 		event->duration_ns = wait->runnable_ns;
-		event->reason = wait->cause.queue_reason;
-		if (wait->cpu_holder.tid || wait->cpu_holder.comm)
-			event->cpu_holder = &wait->cpu_holder;
+		event->reason = wait->waiter->cause.queue_reason;
+		if (cpu->holder.tid || cpu->holder.comm)
+			event->cpu_holder = &cpu->holder;
 		return;
 	}
 	event->duration_ns = wait->blocked_ns;
-	event->reason = wait->cause.reason;
-	event->sleep_kind = wait->cause.sleep_kind;
-	event->object = wait->cause.object;
-	if (wait->waker.kind != WAKER_UNKNOWN)
-		event->waker = &wait->waker;
-	if (wait->lock_owner != NO_THREAD)
-		event->lock_owner = &recording->threads.items[wait->lock_owner];
+	event->reason = wait->waiter->cause.reason;
+	event->sleep_kind = wait->waiter->cause.sleep_kind;
+	event->object = wait->waiter->cause.object;
+	if (wait->waker->kind != WAKER_UNKNOWN)
+		event->waker = wait->waker;
+	if (wait->waiter->lock_owner != NO_THREAD)
+		event->lock_owner = &timeline->recording.threads.items[wait->waiter->lock_owner];
 }
 
-struct script_event script_event_of(const struct recording *recording,
+struct script_event script_event_of(const struct timeline *timeline,
 				    const struct timeline_event *source)
 {
+	const struct recording *recording = &timeline->recording;
 	const struct thread *thread = &recording->threads.items[source->thread];
 	struct script_event event = {
 		.time_ns = source->time_ns,
@@ -64,10 +68,10 @@ struct script_event script_event_of(const struct recording *recording,
 		event.duration_ns = totals_sum(&source->span->spent);
 		break;
 	case TIMELINE_EVENT_BLOCKED:
-		describe_wait(&event, recording, source->wait, STATE_BLOCKED);
+		describe_wait(&event, timeline, source->wait, STATE_BLOCKED);
 		break;
 	case TIMELINE_EVENT_RUNNABLE:
-		describe_wait(&event, recording, source->wait, STATE_RUNNABLE);
+		describe_wait(&event, timeline, source->wait, STATE_RUNNABLE);
 		break;
 	case TIMELINE_EVENT_SAMPLE:
 		describe_sample(&event, source->sample);

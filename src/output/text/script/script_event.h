@@ -28,7 +28,7 @@ struct script_event {
 	const struct thread *lock_owner;
 };
 
-struct script_event script_event_of(const struct recording *recording,
+struct script_event script_event_of(const struct timeline *timeline,
 				    const struct timeline_event *source);
 
 /* Whether the event has a value for recording.counters[place]. */

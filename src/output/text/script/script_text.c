@@ -274,7 +274,7 @@ void script_write_text(FILE *out, struct event_merge *merge, struct labels *labe
 	struct timeline_event source;
 
 	while (!ferror_unlocked(out) && event_merge_next(merge, &source)) {
-		const struct script_event event = script_event_of(labels->recording, &source);
+		const struct script_event event = script_event_of(merge->timeline, &source);
 
 		put_event(&writer, &event);
 	}
