@@ -40,7 +40,8 @@ static char *word_queueing(const struct path_tree *tree, const struct path_node 
 {
 	struct cause cause = { .reason = node->reason ?: REASON_RUN_QUEUE };
 	char *text = word_wait(tree->graph, &cause, ns);
-	const struct task *holder = node->wait ? &node->wait->cpu_holder : NULL;
+	const struct task *holder =
+		node->wait ? &timeline_wait_cpu(tree->graph->timeline, node->wait)->holder : NULL;
 
 	if (holder && holder->comm && node->reason != REASON_THROTTLED) {
 		AUTO_FREE char *who = word_task(tree->graph->recording, holder);
