@@ -3,7 +3,7 @@
 
 #include "identity.h"
 #include "kernel_stack.h"
-#include "runtime/walkers.h"
+#include "runtime/dispatch.h"
 #include "title.h"
 
 static __always_inline bool emit(void *ctx, void *record, __u64 size)
@@ -47,8 +47,10 @@ static __always_inline void take_stacks(void *ctx, struct scratch *scratch,
 		take_kernel_stack(ctx, scratch, task, context == RAW_IN_WAKE);
 	if (!has_user_stack(&scratch->event, task, thread))
 		return;
-	take_user_stack(ctx, scratch, task);
-	take_managed_frames(ctx, scratch, task, thread);
+	begin_user_stack(scratch, task);
+	unwind_by_runtime(ctx, scratch, context);
+	finish_user_stack(ctx, scratch, task);
+	take_managed_frames(ctx, scratch, thread, context);
 }
 
 static __always_inline __u64 open_call_bit(const struct thread *thread)

@@ -65,8 +65,10 @@ struct unwinding {
 	union raw_rule rule;
 	__u64 window_skew;
 	__u64 wanted; /* outside the window */
-	__u64 depth, whole;
-	__u64 digest; /* of the addresses so far */
+	__u64 depth;
+	__u32 whole;
+	__u32 is_over; /* a runtime's unwinder has gone as far as it could */
+	__u64 digest;  /* of the addresses so far */
 };
 
 struct copying {

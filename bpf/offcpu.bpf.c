@@ -6,6 +6,7 @@
 #include "requests/socket_hooks.h"
 #include "requests/sweeps.h"
 #include "resume.h"
+#include "runtime/walkers.h"
 #include "sample.h"
 #include "span.h"
 #include "switch.h"

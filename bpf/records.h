@@ -379,6 +379,7 @@ struct raw_options {
 	__u8 inherit;
 	__u8 measure_self;
 	__u8 has_spans;
+	__u8 can_call_walkers;
 	__u8 reads_counter_times; /* the kernel offers bpf_perf_event_read_value */
 	__u8 subjects[RAW_SYSCALLS];
 	__u64 cpus[RAW_CPUS_MAX / 64];

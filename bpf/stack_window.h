@@ -12,7 +12,6 @@ enum {
 struct stack_walk {
 	void *ctx;
 	struct scratch *scratch;
-	__u64 jvm_code_start, jvm_code_size;
 };
 
 static __always_inline __u64 *user_payload(struct scratch *scratch)

@@ -2,7 +2,6 @@
  * first address without a rule, the stack is copied for the recorder to unwind and learn from. */
 #pragma once
 
-#include "runtime/jvm.h"
 #include "stack_copy.h"
 
 /* Not static, so that the verifier goes through it once and not at each step. */
@@ -23,22 +22,30 @@ __noinline __u64 find_rule(__u64 address, __u64 family, __u64 space)
 	return 0;
 }
 
+enum {
+	UNWIND_ROUNDS = 2 * RAW_USER_FRAMES_MAX
+};
+
 enum step {
 	STEP_TAKEN,
 	STEP_LAST,
 	STEP_NEEDS_WINDOW,
-	STEP_NEEDS_JVM
+	STEP_IN_GENERATED_CODE
+};
+
+/* Code that a runtime's own unwinder steps out of. */
+struct code_range {
+	__u64 start, size;
 };
 
 /* Moves nothing unless the step is taken, so that it can be tried again with another window. */
-static __always_inline enum step step_out(const struct stack_walk *walk)
+static __always_inline enum step step_out(struct scratch *scratch, struct code_range generated)
 {
-	struct scratch *scratch = walk->scratch;
 	const struct raw_identity *task = &scratch->event.header.task;
 	struct unwinding *at = &scratch->unwinding;
 
-	if (at->address - walk->jvm_code_start < walk->jvm_code_size)
-		return STEP_NEEDS_JVM;
+	if (at->address - generated.start < generated.size)
+		return STEP_IN_GENERATED_CODE;
 	/* A recursion, or a step that is tried again. */
 	if (at->address != at->ruled_address) {
 		at->ruled_address = at->address;
@@ -87,29 +94,33 @@ static __always_inline enum step step_out(const struct stack_walk *walk)
 	return STEP_TAKEN;
 }
 
-static long unwind_frames(__u32 round, struct stack_walk *walk)
+/* A few steps. With STEP_TAKEN there are more to take. */
+static __always_inline enum step unwind_some(struct scratch *scratch, struct code_range generated)
 {
 	/* More would save few calls, and take the verifier longer at each start. */
 	enum {
 		STEPS_A_CALL = 4
 	};
-	struct scratch *scratch = walk->scratch;
 	enum step step;
 
 	/* For one loop that it cannot count, Linux 7.3 verifies the whole program a second time. */
 #pragma clang loop unroll(full)
 	for (int i = 0; i < STEPS_A_CALL; i++) {
-		step = step_out(walk);
+		step = step_out(scratch, generated);
 		if (step != STEP_TAKEN)
 			break;
 	}
-	if (step == STEP_NEEDS_JVM)
-		return jvm_step(scratch->event.context) ? LOOP_ON : LOOP_STOP;
 	if (step != STEP_NEEDS_WINDOW)
-		return step == STEP_LAST ? LOOP_STOP : LOOP_ON;
+		return step;
 	if (scratch->unwinding.wanted % 8)
-		return LOOP_STOP;
-	return load_window(scratch, scratch->unwinding.wanted) ? LOOP_ON : LOOP_STOP;
+		return STEP_LAST;
+	return load_window(scratch, scratch->unwinding.wanted) ? STEP_TAKEN : STEP_LAST;
+}
+
+static long unwind_frames(__u32 round, struct stack_walk *walk)
+{
+	return unwind_some(walk->scratch, (struct code_range){ 0 }) == STEP_TAKEN ? LOOP_ON
+										  : LOOP_STOP;
 }
 
 /* Says in the event why not, if there is no user stack to take. */
@@ -129,17 +140,20 @@ static __always_inline bool has_user_stack(struct raw_event *event, struct task_
 }
 
 /* Of the current task, after the header and the kernel frames are in place. */
-static __noinline void take_user_stack(void *ctx, struct scratch *scratch, struct task_struct *task)
+static __noinline void begin_user_stack(struct scratch *scratch, struct task_struct *task)
 {
-	struct stack_walk walk = { ctx, .scratch = scratch };
-
 	unwinding_begin(&scratch->unwinding, user_registers(task));
 	scratch->unwinding.address =
 		unprobed_pc(task, scratch->unwinding.address, scratch->event.header.task.space);
 	scratch->unwinding.top = scratch->unwinding.sp + bytes_to_top(task, scratch->unwinding.sp);
-	if (control.has_runtimes)
-		jvm_begin(&walk);
-	bpf_loop(2 * RAW_USER_FRAMES_MAX, unwind_frames, &walk, 0);
+}
+
+static __noinline void finish_user_stack(void *ctx, struct scratch *scratch,
+					 struct task_struct *task)
+{
+	struct stack_walk walk = { .ctx = ctx, .scratch = scratch };
+
+	bpf_loop(scratch->unwinding.is_over ? 0 : UNWIND_ROUNDS, unwind_frames, &walk, 0);
 	if (scratch->unwinding.whole) {
 		scratch->event.user_stack = RAW_USER_FRAMES;
 		scratch->event.user_words = scratch->unwinding.depth + 1;

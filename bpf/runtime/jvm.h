@@ -1,9 +1,10 @@
 /* HotSpot. Its frames are on the native stack, and the code cache says how large each is, so they
- * need no rules and nothing goes stale when code is replaced. The native unwinder calls jvm_step()
+ * need no rules and nothing goes stale when code is replaced. jvm_unwind() calls jvm_step()
  * for them, which leaves in each frame's address what jvm_walk() makes a managed frame of. */
 #pragma once
 
 #include "runtime/managed.h"
+#include "user_stack.h"
 
 #define jvm_at_most at_most
 #include "runtime/jvm_shared.h"
@@ -37,21 +38,6 @@ struct {
 static __always_inline struct jvm_scratch *jvm_scratch_of(__u32 context)
 {
 	return bpf_map_lookup_elem(&jvm_scratches, &context);
-}
-
-/* Before the unwinding. */
-static __always_inline void jvm_begin(struct stack_walk *walk)
-{
-	const struct raw_runtime *runtime = runtime_of(&walk->scratch->event.header.task);
-	struct jvm_scratch *jvm = jvm_scratch_of(walk->scratch->event.context);
-
-	if (!jvm)
-		return;
-	jvm->layout.code_size = 0;
-	if (runtime && runtime->walker == RAW_WALKER_JVM)
-		bpf_probe_read_kernel(&jvm->layout, sizeof(jvm->layout), runtime->layout);
-	walk->jvm_code_start = jvm->layout.code_start;
-	walk->jvm_code_size = jvm->layout.code_size;
 }
 
 static __always_inline bool jvm_move(struct scratch *scratch, __u64 word, __u64 sp,
@@ -148,6 +134,31 @@ __noinline int jvm_step(__u32 context)
 	return jvm_step_blob(scratch, jvm);
 }
 
+static long jvm_unwind_frames(__u32 round, struct stack_walk *walk)
+{
+	const struct jvm_scratch *jvm = walk->ctx;
+	enum step step =
+		unwind_some(walk->scratch, (struct code_range){ .start = jvm->layout.code_start,
+								.size = jvm->layout.code_size });
+
+	if (step == STEP_IN_GENERATED_CODE)
+		return jvm_step(walk->scratch->event.context) ? LOOP_ON : LOOP_STOP;
+	return step == STEP_TAKEN ? LOOP_ON : LOOP_STOP;
+}
+
+static __noinline void jvm_unwind(void *ctx, struct scratch *scratch)
+{
+	const struct raw_runtime *runtime = runtime_of(&scratch->event.header.task);
+	struct jvm_scratch *jvm = jvm_scratch_of(scratch->event.context);
+
+	if (!runtime || !jvm)
+		return;
+	bpf_probe_read_kernel(&jvm->layout, sizeof(jvm->layout), runtime->layout);
+	bpf_loop(UNWIND_ROUNDS, jvm_unwind_frames,
+		 &(struct stack_walk){ .ctx = jvm, .scratch = scratch }, 0);
+	scratch->unwinding.is_over = true;
+}
+
 static long jvm_take_frame(__u32 index, struct stack_walk *walk)
 {
 	struct scratch *scratch = walk->scratch;
@@ -180,9 +191,9 @@ __noinline int jvm_walk(__u32 context)
 {
 	struct scratch *scratch = scratch_of(context);
 	struct jvm_scratch *jvm = jvm_scratch_of(context);
-	struct stack_walk walk = { jvm, .scratch = scratch };
+	struct stack_walk walk = { .ctx = jvm, .scratch = scratch };
 
-	if (!scratch || !jvm || !jvm->layout.code_size)
+	if (!scratch || !jvm || !scratch->unwinding.is_over)
 		return 0;
 	jvm->unloaded_classes = jvm_word(NULL, jvm->layout.unloaded_classes) & JVM_UNLOADED_MASK;
 	bpf_loop(native_count(scratch), jvm_take_frame, &walk, 0);

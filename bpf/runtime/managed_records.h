@@ -10,12 +10,21 @@ enum {
 	RAW_THREAD_POINTER_REACH = 4096,
 };
 
-/* The numbers of enum runtime. */
+/* The numbers of enum runtime, which are also the slots of their programs. */
 enum raw_walker {
-	RAW_WALKER_JVM = 5,
+	RAW_WALKER_FIRST = 5,
+	RAW_WALKER_JVM = RAW_WALKER_FIRST,
 	RAW_WALKER_V8 = 6,
-	RAW_WALKER_PYTHON = 7
+	RAW_WALKER_PYTHON = 7,
+	RAW_UNWINDER = 8 /* added to one, gives the slot of its unwinder */
 };
+
+/* The slot, the start of the programs' names, and the function that they run. */
+#define RAW_EACH_WALKER(X)                                                                         \
+	X(RAW_WALKER_JVM, offcpu_jvm, take_jvm_frames)                                             \
+	X(RAW_WALKER_JVM + RAW_UNWINDER, offcpu_jvm_unwind, jvm_unwind)                            \
+	X(RAW_WALKER_V8, offcpu_v8, take_v8_frames)                                                \
+	X(RAW_WALKER_PYTHON, offcpu_python, take_python_frames)
 
 /* What the recorder has found out about a process. The layout is the walker's own struct. */
 struct raw_runtime {

@@ -1,37 +1,9 @@
-/* Takes the managed frames of an event. A runtime has a case in each of the two switches. Its
- * functions are not static, so that the verifier goes through each once. */
+/* The programs that take an event's managed frames, which the hooks reach through dispatch.h. */
 #pragma once
 
 #include "runtime/jvm.h"
 #include "runtime/python.h"
 #include "runtime/v8.h"
-
-static __always_inline void walk_managed_frames(__u64 walker, __u32 context)
-{
-	switch (walker) {
-	case RAW_WALKER_JVM:
-		jvm_walk(context);
-		break;
-	case RAW_WALKER_PYTHON:
-		python_walk(context);
-		break;
-	case RAW_WALKER_V8:
-		v8_walk(context);
-		break;
-	}
-}
-
-/* Returns the description's size, or 0 for none. */
-static __always_inline __u64 describe_function(__u64 walker, __u32 context)
-{
-	switch (walker) {
-	case RAW_WALKER_PYTHON:
-		return python_describe(context);
-	case RAW_WALKER_V8:
-		return v8_describe(context);
-	}
-	return 0;
-}
 
 /* Each step passes a native frame or a managed one. */
 static long place_frame(__u32 step, struct stack_walk *walk)
@@ -55,27 +27,40 @@ static long place_frame(__u32 step, struct stack_walk *walk)
 	return LOOP_ON;
 }
 
-__noinline int find_managed_frames(__u32 context)
+static __always_inline __u64 awaited_futex(const struct raw_event *event, struct task_struct *task)
 {
-	struct scratch *scratch = scratch_of(context);
-	struct stack_walk walk = { .scratch = scratch };
+	struct raw_syscall call;
 
-	if (!scratch)
+	if (event->context != RAW_IN_SWITCH || !event->wait.blocked_ns)
 		return 0;
+	read_syscall(&call, user_registers(task));
+	return call.number == SYS_FUTEX ? call.arguments[0] : 0;
+}
 
+/* Returns whether there is a runtime still. */
+static __always_inline bool begin_walk(struct scratch *scratch)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
 	const struct raw_runtime *runtime = runtime_of(&scratch->event.header.task);
 
 	if (!runtime)
-		return 0;
+		return false;
 	bpf_probe_read_kernel(&scratch->managed.runtime, sizeof(*runtime), runtime);
-	walk_managed_frames(runtime->walker, context);
-	scratch->managed.placed = scratch->managed.native = 0;
-	if (native_count(scratch))
-		bpf_loop(RAW_USER_FRAMES_MAX + RAW_MANAGED_FRAMES_MAX, place_frame, &walk, 0);
-	return 1;
+	scratch->managed.thread_pointer = thread_pointer(task);
+	scratch->managed.futex = awaited_futex(&scratch->event, task);
+	return true;
 }
 
-static long send_description(__u32 index, struct stack_walk *walk)
+static __always_inline void place_frames(struct stack_walk *walk)
+{
+	walk->scratch->managed.placed = walk->scratch->managed.native = 0;
+	if (native_count(walk->scratch))
+		bpf_loop(RAW_USER_FRAMES_MAX + RAW_MANAGED_FRAMES_MAX, place_frame, walk, 0);
+}
+
+/* `describe` returns the description's size, or 0 for none. */
+static __always_inline long send_description(__u32 index, struct stack_walk *walk,
+					     __u64 (*describe)(__u32 context))
 {
 	struct scratch *scratch = walk->scratch;
 	struct raw_description *description = &scratch->managed.description;
@@ -88,8 +73,7 @@ static long send_description(__u32 index, struct stack_walk *walk)
 	if (!sent || *sent == key || !frame->code)
 		return LOOP_ON;
 	description->frame = *frame;
-	description->size =
-		describe_function(scratch->managed.runtime.walker, scratch->event.context);
+	description->size = describe(scratch->event.context);
 	if (!description->size)
 		return LOOP_ON;
 	description->header = scratch->event.header;
@@ -102,32 +86,64 @@ static long send_description(__u32 index, struct stack_walk *walk)
 	return LOOP_ON;
 }
 
-static __always_inline __u64 awaited_futex(const struct raw_event *event, struct task_struct *task)
+static long send_python_description(__u32 index, struct stack_walk *walk)
 {
-	struct raw_syscall call;
-
-	if (event->context != RAW_IN_SWITCH || !event->wait.blocked_ns)
-		return 0;
-	read_syscall(&call, user_registers(task));
-	return call.number == SYS_FUTEX ? call.arguments[0] : 0;
+	return send_description(index, walk, python_describe);
 }
 
-/* Of the current task, after its user stack is in place. */
-static __always_inline void take_managed_frames(void *ctx, struct scratch *scratch,
-						struct task_struct *task, struct thread *thread)
+static long send_v8_description(__u32 index, struct stack_walk *walk)
 {
-	struct stack_walk walk = { ctx, .scratch = scratch };
-
-	if (!control.has_runtimes)
-		return;
-	scratch->managed.thread_word = thread->walker_word;
-	scratch->managed.thread_pointer = thread_pointer(task);
-	scratch->managed.futex = awaited_futex(&scratch->event, task);
-	if (!find_managed_frames(scratch->event.context))
-		return;
-	thread->walker_word = scratch->managed.thread_word;
-	if (scratch->managed.runtime.walker == RAW_WALKER_JVM)
-		jvm_send_safepoint(ctx, scratch, user_registers(task)->sp);
-	else
-		bpf_loop(scratch->event.managed_count, send_description, &walk, 0);
+	return send_description(index, walk, v8_describe);
 }
+
+static __noinline void take_python_frames(void *ctx, struct scratch *scratch)
+{
+	struct stack_walk walk = { .ctx = ctx, .scratch = scratch };
+
+	if (!begin_walk(scratch))
+		return;
+	python_walk(scratch->event.context);
+	place_frames(&walk);
+	bpf_loop(scratch->event.managed_count, send_python_description, &walk, 0);
+}
+
+static __noinline void take_v8_frames(void *ctx, struct scratch *scratch)
+{
+	struct stack_walk walk = { .ctx = ctx, .scratch = scratch };
+
+	if (!begin_walk(scratch))
+		return;
+	v8_walk(scratch->event.context);
+	place_frames(&walk);
+	bpf_loop(scratch->event.managed_count, send_v8_description, &walk, 0);
+}
+
+static __noinline void take_jvm_frames(void *ctx, struct scratch *scratch)
+{
+	struct stack_walk walk = { .ctx = ctx, .scratch = scratch };
+
+	if (!begin_walk(scratch))
+		return;
+	jvm_walk(scratch->event.context);
+	place_frames(&walk);
+	jvm_send_safepoint(ctx, scratch, user_registers(bpf_get_current_task_btf())->sp);
+}
+
+#define WALKER_PROGRAM(name, function, section, context)                                           \
+	SEC(section) int name(void *ctx)                                                           \
+	{                                                                                          \
+		struct scratch *scratch = scratch_of(context);                                     \
+                                                                                                   \
+		if (scratch)                                                                       \
+			function(ctx, scratch);                                                    \
+		return 0;                                                                          \
+	}
+
+/* One for each hook that takes stacks, named after it. */
+#define WALKER_PROGRAMS(slot, name, function)                                                      \
+	WALKER_PROGRAM(name##_resume, function, "tp_btf/sched_exit_tp", RAW_IN_SWITCH)             \
+	WALKER_PROGRAM(name##_resumed, function, "kprobe", RAW_IN_SWITCH)                          \
+	WALKER_PROGRAM(name##_waking, function, "tp_btf/sched_waking", RAW_IN_WAKE)                \
+	WALKER_PROGRAM(name##_sample, function, "perf_event", RAW_IN_SAMPLE)
+
+RAW_EACH_WALKER(WALKER_PROGRAMS)

@@ -41,8 +41,7 @@ static void assemble(struct recorder *recorder)
 	size_t counter_count = preface_counter_count(options, recorder->sampling);
 
 	processes_init(&recorder->processes, feed, programs_rules(recorder->programs),
-		       programs_runtimes_fd(recorder->programs),
-		       programs_control(recorder->programs));
+		       recorder->programs);
 	recorder->resolver =
 		resolver_create(&recorder->processes, recorder->kernel, options->max_frames);
 	trigger_init(&recorder->trigger, &options->trigger, options->spans.count);

@@ -57,7 +57,6 @@ void recorder_destroy(struct recorder *recorder)
 	probes_deinit(&recorder->probes);
 	channels_destroy(recorder->channels);
 	request_log_deinit(&recorder->requests);
-	programs_destroy(recorder->programs);
 	thread_snapshot_deinit(&recorder->snapshot);
 	task_sampler_deinit(&recorder->tasks);
 	go_tracer_deinit(&recorder->go_tracer);
@@ -66,6 +65,7 @@ void recorder_destroy(struct recorder *recorder)
 	thread_table_deinit(&recorder->threads);
 	span_notes_deinit(&recorder->span_notes);
 	processes_deinit(&recorder->processes);
+	programs_destroy(recorder->programs);
 	if (recorder->kernel)
 		kernel_symbols_destroy(recorder->kernel);
 	if (recorder->sampling)

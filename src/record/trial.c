@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "record/recorder.h"
+#include "record/recorder_state.h"
 
 static struct error *discard(void *context __attribute__((unused)),
 			     const struct record *record __attribute__((unused)))
@@ -29,6 +30,8 @@ static struct error *record_process(pid_t pid, bool ignore_kernel_bugs)
 
 	if (!error)
 		error = recorder_start(recorder, &(struct consumer){ .put = discard });
+	if (!error)
+		error = programs_try_walkers(recorder->programs);
 	if (!error)
 		error = recorder_finish(recorder);
 	recorder_destroy(recorder);

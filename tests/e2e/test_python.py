@@ -1,5 +1,6 @@
 """CPython's own functions, threads and GIL, read from outside the process."""
 
+import json
 import re
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from harness import (
     needs_conda,
     needs_root,
     record,
+    wait_until,
     wait_until_asleep,
 )
 from stack_checks import SOURCES, TRUNCATED, compile_c, holds, most_of, run, user_frames, waits
@@ -223,6 +225,28 @@ def test_a_command_that_a_shell_starts(tmp_path):
     recording = record(tmp_path / "data", "sh", "-c", f"echo | {DEBIAN} {PROGRAM} mix")
     assert len(waits(recording, "<module>", "mix", "fetch")) == 1
     assert not recording.report()["notes"]
+
+
+def walker_programs(recorder):
+    """How many programs the recorder has put into its arrays for tail calls."""
+    infos = [path.read_text() for path in Path(f"/proc/{recorder.process.pid}/fdinfo").iterdir()]
+    ids = {re.search(r"map_id:\t(\d+)", info)[1] for info in infos if "map_type:\t3\n" in info}
+    assert len(ids) >= 3
+    dumps = [json.loads(run("/usr/sbin/bpftool", "-j", "map", "dump", "id", id)) for id in ids]
+    return sum(isinstance(entry["value"], list) for dump in dumps for entry in dump)
+
+
+def test_the_walker_is_loaded_only_once_python_is_met(tmp_path):
+    with Target("sh", "-c", f"echo ready; read line; exec {DEBIAN} {PROGRAM} forks") as target:
+        with Recorder(tmp_path / "data", "-p", target.pid) as recorder:
+            assert walker_programs(recorder) == 0
+            target.go()
+            assert target.process.stdout.readline() == "ready\n"
+            wait_until(lambda: walker_programs(recorder) == 3)
+            target.go()
+            target.finish()
+            recording = recorder.wait()
+    assert len(waits(recording, "<module>", "forks", "work")) == 10
 
 
 def test_in_a_container(tmp_path):

@@ -73,7 +73,7 @@ static int create(void **state)
 	(void)state;
 	table = xcalloc(1 << RAW_RULE_BUCKET_BITS, sizeof(*table));
 	feed_init(&feed);
-	processes_init(&processes, &feed, table, -1, NULL);
+	processes_init(&processes, &feed, table, NULL);
 	process_rules_of(PARENT);
 	map_file(PARENT, PROGRAM, "/none/program");
 	processes_fork(&processes, PARENT, CHILD);

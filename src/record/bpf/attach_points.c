@@ -21,15 +21,22 @@ static const struct {
 
 struct attach_points {
 	int handlers[ARRAY_SIZE(kinds)];
-	struct map type_ids; /* by the program's address */
+	struct map type_ids; /* by section_key() */
 };
+
+static uint64_t section_key(const struct bpf_program *program)
+{
+	const char *section = bpf_program__section_name(program);
+
+	return hash_bytes(0, section, strlen(section));
+}
 
 static int before_load(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
 {
 	const struct attach_points *points = (const struct attach_points *)cookie;
 
 	options->attach_prog_fd = 0;
-	options->attach_btf_id = map_get(&points->type_ids, (uintptr_t)program);
+	options->attach_btf_id = map_get(&points->type_ids, section_key(program));
 	return 0;
 }
 
@@ -71,6 +78,17 @@ void attach_points_destroy(struct attach_points *points)
 	free(points);
 }
 
+struct error *attach_points_apply(const struct attach_points *points, struct bpf_program *program)
+{
+	/* libbpf leaves the kernel's BTF alone if it takes the target for another program.
+	 * before_load() withdraws this one. */
+	if (map_get(&points->type_ids, section_key(program)) &&
+	    bpf_program__set_attach_target(program, INT_MAX, NULL))
+		return error_os(errno, "cannot prepare the BPF program for %s",
+				bpf_program__section_name(program));
+	return NULL;
+}
+
 static struct error *find_one(struct attach_points *points, struct bpf_program *program,
 			      const struct kernel_btf *kernel)
 {
@@ -88,13 +106,9 @@ static struct error *find_one(struct attach_points *points, struct bpf_program *
 
 		if (!id)
 			return error_new("cannot load BPF programs: this kernel lacks %s", section);
-		map_put(&points->type_ids, (uintptr_t)program, id);
-		/* libbpf leaves the kernel's BTF alone if it takes the target for another program.
-		 * before_load() withdraws this one. */
-		if (bpf_program__set_attach_target(program, INT_MAX, NULL))
-			return error_os(errno, "cannot prepare the BPF program for %s", section);
+		map_put(&points->type_ids, section_key(program), id);
 	}
-	return NULL;
+	return attach_points_apply(points, program);
 }
 
 struct error *attach_points_find(struct attach_points *points, struct bpf_object *object,

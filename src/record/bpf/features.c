@@ -10,6 +10,7 @@
 #include "record/bpf/kernel_btf.h"
 #include "record/common/capabilities.h"
 #include "record/common/kernel_file.h"
+#include "stacks/unwind/arch.h"
 
 #define NEWER_KERNEL "offcpu needs Linux 5.18 or later"
 
@@ -70,6 +71,14 @@ bool features_allocates_in_hooks(const struct kernel_btf *btf)
 	/* PREEMPT_RT refills the allocator's small reserve only at the next tick. */
 	return find_type(btf, "bpf_mem_alloc", BTF_KIND_STRUCT) &&
 	       !find_type(btf, "rt_spin_lock", BTF_KIND_FUNC);
+}
+
+bool features_has_tail_calls_in_functions(const struct kernel_btf *btf)
+{
+	/* arm64 got them in Linux 6.0, as it did this helper. */
+	return !ARCH_HAS_LINK_REGISTER ||
+	       enum_has(btf, find_type(btf, "bpf_func_id", BTF_KIND_ENUM),
+			"BPF_FUNC_tcp_raw_gen_syncookie_ipv4");
 }
 
 static const char *first_missing(const struct kernel_btf *btf)

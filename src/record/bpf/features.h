@@ -18,6 +18,9 @@ bool features_has_tracepoint(const struct kernel_btf *btf, const char *name);
 /* Whether a hook can add to a hash map whose entries were not allocated beforehand. */
 bool features_allocates_in_hooks(const struct kernel_btf *btf);
 
+/* Whether a function of a program may make a tail call. */
+bool features_has_tail_calls_in_functions(const struct kernel_btf *btf);
+
 /* Whether BPF may call bpf_perf_event_read_value, which Debian's Linux 6.12 does not allow. */
 bool features_has_counter_times(void);
 

@@ -80,6 +80,35 @@ static void set_options(struct raw_options *raw, const struct recorder_options *
 		raw->subjects[number] = syscall_class_of(number).subject;
 }
 
+/* A walker's program for one hook. */
+struct walker_program {
+	uint32_t slot;
+	struct bpf_program *program;
+	const struct bpf_program *hook;
+	const struct bpf_map *array;
+};
+
+typedef VEC(struct walker_program) walker_program_vec;
+
+/* The hooks and the arrays are those of `loaded`. */
+static walker_program_vec list_walkers(struct offcpu_bpf *skeleton, const struct offcpu_bpf *loaded)
+{
+	walker_program_vec walkers = { 0 };
+
+#define ADD(its_slot, name, its_hook, its_array)                                                   \
+	vec_push(&walkers, ((struct walker_program){ .slot = (its_slot),                           \
+						     .program = skeleton->progs.name##_##its_hook, \
+						     .hook = loaded->progs.offcpu_##its_hook,      \
+						     .array = loaded->maps.its_array }));
+#define ADD_FOR_EACH_HOOK(slot, name, function)                                                    \
+	ADD(slot, name, resume, wait_walkers)                                                      \
+	ADD(slot, name, resumed, wait_walkers)                                                     \
+	ADD(slot, name, waking, wake_walkers)                                                      \
+	ADD(slot, name, sample, sample_walkers)
+	RAW_EACH_WALKER(ADD_FOR_EACH_HOOK)
+	return walkers;
+}
+
 static struct error *choose_programs(struct programs *programs, const struct kernel_btf *btf,
 				     const struct recorder_options *options)
 {
@@ -100,6 +129,13 @@ static struct error *choose_programs(struct programs *programs, const struct ker
 	bpf_program__set_autoload(skeleton->progs.offcpu_exit, spans);
 	bpf_program__set_autoload(skeleton->progs.offcpu_goroutine, options->goroutines);
 	request_hooks_choose(skeleton, btf);
+
+	walker_program_vec walkers = list_walkers(skeleton, skeleton);
+
+	vec_for_each(walker, &walkers)
+		bpf_program__set_autoload(walker->program, false);
+	vec_deinit(&walkers);
+	skeleton->rodata->options.can_call_walkers = features_has_tail_calls_in_functions(btf);
 	return attach_points_find(programs->attach_points, skeleton->obj, btf);
 }
 
@@ -147,6 +183,14 @@ struct error *programs_list_targets(struct programs *programs, const struct targ
 	return NULL;
 }
 
+static struct offcpu_bpf *open_skeleton(const struct programs *programs)
+{
+	AUTO_FREE char *types_path = xasprintf("/proc/self/fd/%d", programs->types_fd);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types_path);
+
+	return offcpu_bpf__open_opts(&options);
+}
+
 struct error *programs_open(const struct recorder_options *options, const struct target *target,
 			    size_t counter_count, struct programs **out)
 {
@@ -162,12 +206,11 @@ struct error *programs_open(const struct recorder_options *options, const struct
 		return error_os(-programs->cpu_count, "cannot count the CPUs in /sys");
 	programs->cpus = xcalloc(programs->cpu_count, sizeof(*programs->cpus));
 
-	AUTO_FREE char *types_path = xasprintf("/proc/self/fd/%d", programs->types_fd);
-	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = types_path);
-	struct offcpu_bpf *skeleton = programs->skeleton = offcpu_bpf__open_opts(&open_options);
+	struct offcpu_bpf *skeleton = programs->skeleton = open_skeleton(programs);
 
 	if (!skeleton)
 		return bpf_failure(errno, "open the BPF programs");
+	set_options(&skeleton->rodata->options, options, target, counter_count);
 
 	struct kernel_btf *btf = kernel_btf_open(KERNEL_BTF_PATH);
 	struct error *error = choose_programs(programs, btf, options);
@@ -176,7 +219,6 @@ struct error *programs_open(const struct recorder_options *options, const struct
 		size_thread_maps(skeleton, btf, target, options->spans.count);
 	kernel_btf_close(btf);
 	TRY(error);
-	set_options(&skeleton->rodata->options, options, target, counter_count);
 	bpf_map__set_max_entries(skeleton->maps.targets,
 				 target->members.count + 1 +
 					 (options->target.children ? LATE_DESCENDANTS_MOST : 0));
@@ -217,6 +259,70 @@ struct error *programs_load(struct programs *programs, const struct target *targ
 		return bpf_failure(errno, "map the unwind rules");
 	programs->rules = rules;
 	return programs_list_targets(programs, target);
+}
+
+/* libbpf loads an object only once, so these come from a copy that shares the first one's maps. */
+static struct error *load_from_copy(struct programs *programs, struct bpf_object *copy,
+				    const walker_program_vec *walkers)
+{
+	struct bpf_program *program;
+	struct bpf_map *map, *original = NULL;
+
+	bpf_object__for_each_map(map, copy)
+	{
+		original = bpf_object__next_map(programs->skeleton->obj, original);
+		if (bpf_map__reuse_fd(map, bpf_map__fd(original)))
+			return bpf_failure(errno, "share the BPF maps");
+	}
+	bpf_object__for_each_program(program, copy)
+		bpf_program__set_autoload(program, false);
+	vec_for_each(walker, walkers) {
+		bpf_program__set_autoload(walker->program, true);
+		TRY(attach_points_apply(programs->attach_points, walker->program));
+	}
+	if (bpf_object__load(copy))
+		return bpf_failure(errno, "load BPF programs");
+	vec_for_each(walker, walkers) {
+		int fd = bpf_program__fd(walker->program);
+
+		if (bpf_map_update_elem(bpf_map__fd(walker->array), &walker->slot, &fd, BPF_ANY))
+			return bpf_failure(errno, "hand a BPF program to the hooks");
+	}
+	return NULL;
+}
+
+struct error *programs_load_walker(struct programs *programs, enum raw_walker wanted)
+{
+	if (!programs->skeleton->rodata->options.can_call_walkers)
+		return error_new("on arm64 that takes Linux 6.0 or later");
+
+	struct offcpu_bpf *copy = open_skeleton(programs);
+
+	if (!copy)
+		return bpf_failure(errno, "open the BPF programs");
+
+	walker_program_vec walkers = list_walkers(copy, programs->skeleton);
+	size_t kept = 0;
+
+	vec_for_each(walker, &walkers)
+		if (walker->slot % RAW_UNWINDER == wanted && bpf_program__autoload(walker->hook))
+			walkers.items[kept++] = *walker;
+	walkers.count = kept;
+
+	struct error *error = load_from_copy(programs, copy->obj, &walkers);
+
+	/* The arrays keep the programs. */
+	offcpu_bpf__destroy(copy);
+	vec_deinit(&walkers);
+	return error;
+}
+
+struct error *programs_try_walkers(struct programs *programs)
+{
+	for (int walker = RAW_WALKER_FIRST; walker < RAW_UNWINDER; walker++)
+		if (programs->skeleton->rodata->options.can_call_walkers)
+			TRY(programs_load_walker(programs, walker));
+	return NULL;
 }
 
 void programs_destroy(struct programs *programs)

@@ -22,6 +22,10 @@ void programs_destroy(struct programs *programs);
 
 MUST_CHECK struct error *programs_load(struct programs *programs, const struct target *target);
 MUST_CHECK struct error *programs_attach(struct programs *programs, struct kernel_symbols *symbols);
+/* At any time after the others. Takes some milliseconds. */
+MUST_CHECK struct error *programs_load_walker(struct programs *programs, enum raw_walker walker);
+/* Loads all that this kernel should take. */
+MUST_CHECK struct error *programs_try_walkers(struct programs *programs);
 
 struct offcpu_bpf *programs_skeleton(struct programs *programs);
 

@@ -3,13 +3,19 @@
 #pragma once
 
 #include "base/map.h"
-#include "record/bpf/raw.h"
+#include "record/bpf/programs.h"
+#include "record/common/feed.h"
 
-/* Starts zeroed, but for the first two. */
 struct runtime_table {
-	int map_fd;
-	volatile struct raw_control *control;
+	struct programs *programs;
+	struct feed *feed;  /* for notes */
 	struct map entries; /* by token */
+	enum walker_state {
+		WALKER_NOT_TRIED,
+		WALKER_LOADED,
+		WALKER_REFUSED
+	} walkers[RAW_UNWINDER];
+	bool was_full;
 };
 
 /* A process's part in it. Starts zeroed. */
@@ -18,7 +24,11 @@ struct runtime_listing {
 	uint64_t token;  /* of its entry, or 0 */
 };
 
-/* False if there is no room. */
-bool runtime_table_add(struct runtime_table *table, struct runtime_listing *listing, uint64_t space,
+void runtime_table_init(struct runtime_table *table, struct programs *programs, struct feed *feed);
+/* After each listing has been removed. */
+void runtime_table_deinit(struct runtime_table *table);
+
+/* Loads the runtime's walker, if it is the first of its kind. A failure leaves a note. */
+void runtime_table_add(struct runtime_table *table, struct runtime_listing *listing, uint64_t space,
 		       uint64_t family, const struct raw_runtime *runtime);
 void runtime_table_remove(struct runtime_table *table, struct runtime_listing *listing);

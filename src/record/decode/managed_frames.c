@@ -46,7 +46,7 @@ static const struct kept_description *keep(struct managed_frames *frames, uint64
 
 	if (frames->description_bytes >= DESCRIPTION_BYTES_MOST) {
 		drop_descriptions(frames);
-		frames->processes->runtimes.control->description_round++;
+		programs_control(frames->processes->runtimes.programs)->description_round++;
 	}
 
 	struct kept_description *kept = xcalloc(1, sizeof(*kept) + size);

@@ -51,15 +51,15 @@ static void on_note(void *context, const char *text)
 }
 
 void processes_init(struct processes *processes, struct feed *feed, struct raw_rule_bucket *rules,
-		    int runtimes_fd, volatile struct raw_control *control)
+		    struct programs *programs)
 {
 	struct spaces_listener listener = { processes, on_mapped, on_replaced, on_note };
 
 	*processes =
 		(struct processes){ .feed = feed,
 				    .unwind_cache = { rules, .now_ns = clock_ns(CLOCK_MONOTONIC) },
-				    .runtimes = { .map_fd = runtimes_fd, .control = control },
 				    .spaces = spaces_create(&listener) };
+	runtime_table_init(&processes->runtimes, programs, feed);
 }
 
 static void name_late_frames(struct processes *processes, struct process *process)
@@ -105,7 +105,7 @@ void processes_deinit(struct processes *processes)
 		free(entry->pointer);
 	}
 	map_deinit(&processes->by_pid);
-	map_deinit(&processes->runtimes.entries);
+	runtime_table_deinit(&processes->runtimes);
 	unwind_cache_deinit(&processes->unwind_cache);
 	if (processes->spaces)
 		spaces_destroy(processes->spaces);
@@ -158,14 +158,9 @@ static void list_runtime(struct processes *processes, struct process *process)
 
 	const struct managed *managed = space_managed(process->space);
 
-	if (!managed || !managed->walker.walker ||
-	    runtime_table_add(&processes->runtimes, &process->listing, process->rules.own.token,
-			      process->family, &managed->walker) ||
-	    processes->told_of_full_table)
-		return;
-	processes->told_of_full_table = true;
-	feed_note(processes->feed, "too many programs with a runtime ran at once, so some have "
-				   "unknown frames in place of their own functions");
+	if (managed && managed->walker.walker)
+		runtime_table_add(&processes->runtimes, &process->listing, process->rules.own.token,
+				  process->family, &managed->walker);
 }
 
 struct process *processes_of(struct processes *processes, const struct raw_identity *task)

@@ -29,12 +29,12 @@ struct processes {
 	struct runtime_table runtimes;
 	struct spaces *spaces;
 	struct map by_pid;
-	bool muted, told_of_full_table;
+	bool muted;
 	bool has_new_files; /* were mapped; for the recorder to clear */
 };
 
 void processes_init(struct processes *processes, struct feed *feed, struct raw_rule_bucket *rules,
-		    int runtimes_fd, volatile struct raw_control *control);
+		    struct programs *programs);
 void processes_deinit(struct processes *processes);
 
 /* The time of the record at hand. */
