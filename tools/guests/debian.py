@@ -55,8 +55,8 @@ class Archive:
             raise MatrixError(f"Debian's {package} names no other package")
         return found
 
-    def unpack(self, package: str, root: Path) -> None:
-        output_of("apt-get", *self.options, "download", package, cwd=self.downloads)
+    def unpack(self, packages: list[str], root: Path) -> None:
+        output_of("apt-get", *self.options, "download", *packages, cwd=self.downloads)
         self._unpack_downloads(root)
 
     def unpack_with_dependencies(self, packages: list[str], root: Path) -> None:

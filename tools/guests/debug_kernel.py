@@ -44,7 +44,7 @@ class DebugKernel(Kernel):
             root = scratch / "root"
             (root / "source").mkdir(parents=True)
             sources = debian.Archive(scratch / "sources", self.release, self.architecture)
-            sources.unpack(sources.dependencies(self.metapackage)[0], scratch / "package")
+            sources.unpack(sources.dependencies(self.metapackage)[:1], scratch / "package")
             tarball = next(scratch.glob("package/usr/src/linux-source-*.tar.xz"))
             output_of("tar", "-xf", tarball, "--strip-components=1", cwd=root / "source")
             tools = debian.Archive(scratch / "tools", PAHOLE_RELEASE, self.architecture)

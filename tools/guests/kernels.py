@@ -37,10 +37,8 @@ class Kernel:
             image = next(name for name in needed if name.startswith("linux-image-"))
             # Newer releases keep the kernel and its modules in packages of their own.
             parts = ("linux-binary-", "linux-modules-")
-            for package in [p for p in archive.dependencies(image) if p.startswith(parts)] or [
-                image
-            ]:
-                archive.unpack(package, scratch / "root")
+            packages = [p for p in archive.dependencies(image) if p.startswith(parts)]
+            archive.unpack(packages or [image], scratch / "root")
             (scratch / "root").rename(self.folder)
 
     def modules(self, *wanted: str) -> dict[str, bytes]:
