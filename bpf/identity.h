@@ -109,6 +109,7 @@ static __noinline void fill_header(struct raw_header *header, struct task_struct
 	header->cpu = bpf_get_smp_processor_id();
 	header->thread_pointer = thread_pointer(task);
 	header->kernel_thread = task->flags & PF_KTHREAD;
+	header->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
 }
 
 static __always_inline bool is_scoped(void)

@@ -64,6 +64,7 @@ struct raw_header {
 	__u16 cpu;
 	__u32 kernel_thread;
 	__u64 thread_pointer;
+	__u64 cgroup_id; /* in the v2 hierarchy */
 };
 
 enum raw_wait_flags {

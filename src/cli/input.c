@@ -7,6 +7,7 @@
 #include "analysis/classify/idle.h"
 #include "analysis/scan/filter.h"
 #include "base/budget.h"
+#include "base/cgroup_path.h"
 #include "base/text.h"
 #include "cli/progress.h"
 #include "cli/time_option.h"
@@ -16,6 +17,7 @@ enum {
 	OPTION_PID = OPTION_INPUT_FIRST,
 	OPTION_TID,
 	OPTION_COMM,
+	OPTION_CONTAINER,
 	OPTION_TIME,
 	OPTION_STATE,
 	OPTION_NO_IDLE,
@@ -33,6 +35,8 @@ const struct option_spec filter_options[] = {
 	{ "tid", OPTION_TID, "TID[,TID]", "Only these threads" },
 	{ "comm", OPTION_COMM, "NAME[,NAME]",
 	  "Only time under these thread names; * matches anything" },
+	{ "container", OPTION_CONTAINER, "ID[,ID]",
+	  "Only time inside these containers, by the ids that docker ps shows" },
 	{ "time", OPTION_TIME, "FROM,TO", "Only this range: offsets (1.5,3) or clock times" },
 	{ "state", OPTION_STATE, "STATE[,STATE]",
 	  "Only on-cpu, runnable, blocked or off-cpu time" },
@@ -76,6 +80,8 @@ static struct error *take_item(struct filter *filter, int id, const char *item)
 
 	if (id == OPTION_STATE)
 		return take_state(filter, item);
+	if (id == OPTION_CONTAINER)
+		return container_id_parse(item, vec_add(&filter->containers));
 	if (id == OPTION_COMM) {
 		vec_push(&filter->comms, xstrdup(item));
 		return NULL;
@@ -90,8 +96,8 @@ static struct error *take_item(struct filter *filter, int id, const char *item)
 
 static struct error *take_list(struct filter *filter, int id, const char *value)
 {
-	/* Ids often come from pidof or pgrep. Names may hold spaces. */
-	const char *separators = id == OPTION_PID || id == OPTION_TID ? ", \t\n" : ",";
+	/* Ids often come from pidof, pgrep or docker ps. Names may hold spaces. */
+	const char *separators = id == OPTION_COMM || id == OPTION_STATE ? "," : ", \t\n";
 	AUTO_FREE char *copy = xstrdup(value);
 	size_t count = 0;
 
@@ -128,6 +134,7 @@ struct error *input_take_option(struct input *input, int id, const char *value)
 	case OPTION_PID:
 	case OPTION_TID:
 	case OPTION_COMM:
+	case OPTION_CONTAINER:
 	case OPTION_STATE:
 		return take_list(&input->filter, id, value);
 	default:
@@ -162,6 +169,9 @@ void input_deinit(struct input *input)
 	vec_for_each(comm, &input->filter.comms)
 		free(*comm);
 	vec_deinit(&input->filter.comms);
+	vec_for_each(container, &input->filter.containers)
+		free(*container);
+	vec_deinit(&input->filter.containers);
 	vec_deinit(&input->filter.pids);
 	vec_deinit(&input->filter.tids);
 	vec_deinit(&input->paths);
@@ -228,6 +238,31 @@ static const char *nearest_comm(const struct filter *filter, const struct record
 	return nearest;
 }
 
+/* Returns whether the containers alone explain why nothing is selected. */
+static bool warn_of_containers(const struct filter *filter, const struct recording *recording)
+{
+	enum {
+		LISTED_LENGTH_MOST = 120
+	};
+	AUTO_FREE char *known = xstrdup("");
+
+	vec_for_each(thread, &recording->threads) {
+		const char *cgroup = catalog_string(recording->catalog, thread->cgroup);
+		AUTO_FREE char *id = cgroup_path_container(cgroup);
+
+		vec_for_each(wanted, &filter->containers)
+			if (cgroup_path_is_in_container(cgroup, *wanted))
+				return false;
+		if (id)
+			id[CONTAINER_SHORT_ID_LENGTH] = '\0';
+		if (id && !strstr(known, id) && strlen(known) < LISTED_LENGTH_MOST)
+			text_append(&known, " %s", id);
+	}
+	notice("warning: no thread is known to be in such a container; the recording has%s",
+	       known[0] ? known : " none");
+	return true;
+}
+
 static void warn_of_empty_selection(const struct filter *filter, const struct recording *recording)
 {
 	if (!filter_names_threads(filter))
@@ -236,6 +271,9 @@ static void warn_of_empty_selection(const struct filter *filter, const struct re
 		if (thread->selected)
 			return;
 	}
+
+	if (filter->containers.count && warn_of_containers(filter, recording))
+		return;
 
 	const char *nearest = nearest_comm(filter, recording);
 

@@ -1,5 +1,6 @@
 #include "cli/target_options.h"
 
+#include "base/cgroup_path.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -8,12 +9,14 @@ enum {
 	OPTION_CHILDREN,
 	OPTION_NO_CHILDREN,
 	OPTION_UNTIL_EXIT,
+	OPTION_CONTAINER,
 };
 
 const struct option_spec target_option_specs[] = {
 	{ "pid", 'p', "PID[,PID]", "These processes, by id or by name, with their descendants" },
 	{ "tid", 't', "TID[,TID]", "These threads, and those that they start" },
 	{ "cgroup", 'G', "PATH", "A cgroup (v2) and its descendants" },
+	{ "container", OPTION_CONTAINER, "ID", "A container, by the id that docker ps shows" },
 	{ "all-cpus", 'a', NULL, "Every thread of the machine" },
 	{ "cpu", 'C', "CPUS", "Threads only while they are on these CPUs, as in 0-3,8" },
 	{ "no-children", OPTION_NO_CHILDREN, NULL,
@@ -66,6 +69,17 @@ static struct error *add_processes(struct target_options *target, const char *li
 	return NULL;
 }
 
+static struct error *take_cgroup(struct target_options *target, const char *name, bool is_container)
+{
+	AUTO_FREE char *id = NULL;
+
+	if (target->cgroup)
+		return error_usage("only one cgroup can be recorded; name their common parent");
+	target->cgroup = name;
+	target->is_container = is_container;
+	return is_container ? container_id_parse(name, &id) : NULL;
+}
+
 struct error *target_take_option(struct target_choice *choice, int id, const char *value)
 {
 	struct target_options *target = choice->target;
@@ -76,11 +90,8 @@ struct error *target_take_option(struct target_choice *choice, int id, const cha
 	case 't':
 		return add_ids(target, true, value);
 	case 'G':
-		if (target->cgroup)
-			return error_usage(
-				"only one cgroup can be recorded; name their common parent");
-		target->cgroup = value;
-		return NULL;
+	case OPTION_CONTAINER:
+		return take_cgroup(target, value, id == OPTION_CONTAINER);
 	case 'a':
 		target->everything = true;
 		return NULL;

@@ -165,6 +165,7 @@ enum thread_change {
 	THREAD_FORKED,
 	THREAD_EXECED,
 	THREAD_RENAMED,
+	THREAD_MOVED, /* to another cgroup */
 	THREAD_CHANGE_COUNT
 };
 
@@ -191,6 +192,7 @@ struct record_thread {
 	bool kernel_thread;
 	uint8_t task_kind;
 	uint64_t task_number; /* unless it is a thread: its runtime's number for it. Its tid is 0 */
+	string_id cgroup;     /* a thread's path in the v2 hierarchy, if that is known */
 };
 
 /* The script or the title of the thread's process, for the records that follow. Like a new name, it

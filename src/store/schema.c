@@ -19,7 +19,7 @@ NAMED(name_outcome, request_outcome_name(value))
 NAMED(name_loss, loss_name(value))
 NAMED(name_runtime, runtime_info(value)->name)
 /* `dump` leaves out a value whose name is "". */
-NAMES(name_change, THREAD_CHANGE_COUNT, "found", "forked", "execed", "renamed")
+NAMES(name_change, THREAD_CHANGE_COUNT, "found", "forked", "execed", "renamed", "moved")
 NAMED(name_task_kind, task_kind_name(value))
 NAMES(name_span_source, SPAN_SOURCE_COUNT, "", "stall", "pause")
 NAMES(name_frame_kind, FRAME_KIND_COUNT, "user", "kernel", "jit", "marker", "managed")
@@ -96,7 +96,7 @@ static const struct field thread_fields[] = {
 	U32(thread, pid), U32(thread, tid), U32(thread, inner_pid), U32(thread, inner_tid),
 	STRING(thread, comm), ENUM(thread, change, THREAD_CHANGE_COUNT, name_change),
 	FLAG(thread, kernel_thread), ENUM(thread, task_kind, TASK_KIND_COUNT, name_task_kind),
-	U64(thread, task_number),
+	U64(thread, task_number), STRING(thread, cgroup),
 };
 
 static const struct field progress_fields[] = {

@@ -266,8 +266,8 @@ struct error *idle_set_load(const struct input *input, struct idle_set *set,
 	CLEANUP(wait_graph_deinit) struct wait_graph graph = { 0 };
 	struct input any_name = *input;
 
-	/* The rule ignores that filter, and judges each thread by all its time. */
-	any_name.filter.comms.count = 0;
+	/* The rule ignores those filters, and judges each thread by all its time. */
+	any_name.filter.comms.count = any_name.filter.containers.count = 0;
 	TRY(wait_graph_load_events(&graph, &timeline, &any_name));
 
 	struct idle_rule *rule = idle_rule_create(&graph);

@@ -1,6 +1,7 @@
 #include "analysis/scan/filter.h"
 
 #include "analysis/scan/interval.h"
+#include "base/cgroup_path.h"
 
 static bool ids_select(const uint32_t *ids, size_t count, uint32_t id)
 {
@@ -23,13 +24,28 @@ bool filter_has_thread(const struct filter *filter, const struct record_thread *
 	       (!filter->task_number || filter->task_number == thread->task_number);
 }
 
-bool filter_has_comm(const struct filter *filter, const struct catalog *catalog, string_id comm)
+static bool has_comm(const struct filter *filter, const struct catalog *catalog, string_id comm)
 {
 	vec_for_each(wanted, &filter->comms) {
 		if (comm_matches(catalog_string(catalog, comm), *wanted))
 			return true;
 	}
 	return !filter->comms.count;
+}
+
+static bool has_cgroup(const struct filter *filter, const struct catalog *catalog, string_id cgroup)
+{
+	vec_for_each(wanted, &filter->containers) {
+		if (cgroup_path_is_in_container(catalog_string(catalog, cgroup), *wanted))
+			return true;
+	}
+	return !filter->containers.count;
+}
+
+bool filter_has_names(const struct filter *filter, const struct catalog *catalog, string_id comm,
+		      string_id cgroup)
+{
+	return has_comm(filter, catalog, comm) && has_cgroup(filter, catalog, cgroup);
 }
 
 void filter_narrow_threads(struct recording *recording)

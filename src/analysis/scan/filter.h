@@ -26,7 +26,8 @@ enum whose {
 /* An empty list or mask selects everything. */
 struct filter {
 	VEC(uint32_t) pids, tids;
-	VEC(char *) comms; /* of the name that a thread had at the time */
+	VEC(char *) comms;      /* of the name that a thread had at the time */
+	VEC(char *) containers; /* the starts of their ids; likewise at the time */
 	struct time_bound from, to;
 	unsigned states; /* bits by enum state */
 	bool no_idle;
@@ -38,14 +39,22 @@ struct filter {
 bool filter_has_ids(const struct filter *filter, uint32_t pid, uint32_t tid);
 /* By its ids and its kind. */
 bool filter_has_thread(const struct filter *filter, const struct record_thread *thread);
-bool filter_has_comm(const struct filter *filter, const struct catalog *catalog, string_id comm);
+/* By its name and its cgroup, which both can change. */
+bool filter_has_names(const struct filter *filter, const struct catalog *catalog, string_id comm,
+		      string_id cgroup);
 
 /* Once, after a scan by name: narrows each thread to its time under the selected names. */
 void filter_narrow_threads(struct recording *recording);
 
+/* Whether it can select only a part of a thread's time. */
+static inline bool filter_goes_by_names(const struct filter *filter)
+{
+	return filter->comms.count || filter->containers.count;
+}
+
 static inline bool filter_names_threads(const struct filter *filter)
 {
-	return filter->pids.count || filter->tids.count || filter->comms.count;
+	return filter->pids.count || filter->tids.count || filter_goes_by_names(filter);
 }
 
 static inline bool filter_has_range(const struct filter *filter)

@@ -4,12 +4,30 @@
 #include "analysis/scan/time_range.h"
 #include "store/reader.h"
 
+/* Tasks that are not threads are in the cgroup of their process. */
+static bool has_names(const struct record_filter *selection, const struct catalog *catalog,
+		      uint32_t pid, string_id comm)
+{
+	return filter_has_names(selection->filter, catalog, comm,
+				(string_id)map_get(&selection->cgroups, pid));
+}
+
+static bool follow_names(struct record_filter *selection, const struct catalog *catalog,
+			 const struct record_thread *record)
+{
+	if (record->task_kind == TASK_THREAD)
+		map_remove(&selection->cgroups, record->pid);
+	if (record->cgroup)
+		map_put(&selection->cgroups, record->pid, record->cgroup);
+	return has_names(selection, catalog, record->pid, record->comm);
+}
+
 /* A thread counts by any id that it has had. */
 static void note_thread(struct record_filter *selection, const struct filter *filter,
 			const struct catalog *catalog, const struct record_thread *record)
 {
-	if (filter_has_ids(filter, record->pid, record->tid) &&
-	    filter_has_comm(filter, catalog, record->comm))
+	if (follow_names(selection, catalog, record) &&
+	    filter_has_ids(filter, record->pid, record->tid))
 		map_put(&selection->threads, record->thread, (uint64_t)record->pid + 1);
 }
 
@@ -56,6 +74,7 @@ struct error *record_filter_init(struct record_filter *selection, const struct f
 
 	reader_close(reader);
 	catalog_destroy(catalog);
+	map_deinit(&selection->cgroups);
 	return error;
 }
 
@@ -64,6 +83,7 @@ void record_filter_deinit(struct record_filter *selection)
 	map_deinit(&selection->threads);
 	map_deinit(&selection->processes);
 	map_deinit(&selection->other_names);
+	map_deinit(&selection->cgroups);
 }
 
 static bool has_thread(const struct record_filter *selection, thread_id thread)
@@ -101,7 +121,7 @@ bool record_filter_selects(struct record_filter *selection, const struct catalog
 {
 	switch (record->type) {
 	case RECORD_THREAD:
-		if (filter_has_comm(selection->filter, catalog, record->thread.comm))
+		if (follow_names(selection, catalog, &record->thread))
 			map_remove(&selection->other_names, record->thread.thread);
 		else
 			map_put(&selection->other_names, record->thread.thread, 1);
@@ -139,7 +159,8 @@ bool record_filter_selects(struct record_filter *selection, const struct catalog
 		return has_process(selection, record->latencies.group.pid);
 	case RECORD_TASK_WAITS:
 		return filter_has_ids(selection->filter, record->task_waits.pid, 0) &&
-		       filter_has_comm(selection->filter, catalog, record->task_waits.comm) &&
+		       has_names(selection, catalog, record->task_waits.pid,
+				 record->task_waits.comm) &&
 		       has_state(selection, STATE_BLOCKED) &&
 		       has_time(selection, record->task_waits.start_ns,
 				record->task_waits.duration_ns);

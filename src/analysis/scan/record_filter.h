@@ -11,6 +11,7 @@ struct record_filter {
 	bool by_thread;
 	struct map threads, processes; /* the selected ones */
 	struct map other_names;        /* threads whose present name is not selected */
+	struct map cgroups;            /* by pid */
 	struct interval range;
 	unsigned states;
 };

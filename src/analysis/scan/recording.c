@@ -11,6 +11,7 @@ void recording_deinit(struct recording *recording)
 		vec_deinit(&source->events);
 	vec_deinit(&recording->sources);
 	vec_deinit(&recording->threads);
+	map_deinit(&recording->process_cgroups);
 	vec_deinit(&recording->histograms);
 	task_wait_sums_deinit(&recording->task_waits);
 	vec_deinit(&recording->program_costs);

@@ -16,6 +16,7 @@ struct thread {
 	string_id comm;  /* its last; of a selected one, the last that was selected */
 	string_id label; /* its process's script or title: the one that it had for longest */
 	string_id selected_comm; /* while scanning */
+	string_id cgroup;        /* its last; a task has its process's */
 	uint64_t task_number;
 	uint32_t source;
 	thread_index parent;
@@ -90,6 +91,7 @@ struct recording {
 	uint64_t recorded_ns;     /* the range without the gaps between files */
 	bool complete;
 	VEC(struct thread) threads;
+	struct map process_cgroups; /* for recording_cgroup_of() */
 	/* By thread_index, if the visitor asks for them: they are most of a thread's memory. */
 	VEC(struct histogram) histograms;
 	/* Likewise. Of the selected processes, whatever the filters on states and idleness. */
@@ -118,6 +120,13 @@ void recording_add_note(struct recording *recording, string_id text);
 void recording_add_warning(struct recording *recording, const char *text);
 /* What to label the thread with: 0 unless there are many hosts. */
 string_id recording_host_of(const struct recording *recording, thread_index thread);
+/* Where one of the process's threads was last seen to be. */
+static inline string_id recording_cgroup_of(const struct recording *recording, uint32_t source,
+					    uint32_t pid)
+{
+	return (string_id)map_get(&recording->process_cgroups, key_of_two(source, pid));
+}
+
 /* The highest that a source was asked for. */
 uint64_t recording_threshold_ns(const struct recording *recording);
 /* Of all causes. */

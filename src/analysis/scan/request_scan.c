@@ -31,7 +31,8 @@ void request_scan_put(struct request_scan *scan, const struct record *record)
 	case RECORD_THREAD:
 		if (filter_names_threads(filter) &&
 		    filter_has_ids(filter, thread->pid, thread->tid) &&
-		    filter_has_comm(filter, scan->recording->catalog, thread->comm))
+		    filter_has_names(filter, scan->recording->catalog, thread->comm,
+				     thread->cgroup))
 			map_put(&scan->selected_pids, key_of_two(scan->window->source, thread->pid),
 				1);
 		break;

@@ -246,7 +246,7 @@ struct error *scan(const struct input *input, const struct scan_visitor *visitor
 	options.from_ns = range.from_ns;
 	options.to_ns = range.to_ns;
 	TRY(read_files(&reading, &options, recording));
-	if (filter->comms.count)
+	if (filter_goes_by_names(filter))
 		filter_narrow_threads(recording);
 	note_gaps(recording);
 	note_double_cover(recording);

@@ -86,8 +86,8 @@ void scan_emitter_name(const struct scan_emitter *emitter, struct track *track, 
 
 	track->other_names_ns = other_names_ns(emitter, track, time_ns);
 	track->renamed_ns = time_ns;
-	track->other_name =
-		!filter_has_comm(emitter->filter, emitter->recording->catalog, thread->comm);
+	track->other_name = !filter_has_names(emitter->filter, emitter->recording->catalog,
+					      thread->comm, thread->cgroup);
 	if (!track->other_name)
 		thread->selected_comm = thread->comm;
 }
@@ -179,7 +179,8 @@ static void add_task_waits(const struct scan_emitter *emitter, const struct task
 {
 	if (emitter->visitor->task_waits && waits->ns &&
 	    filter_has_ids(emitter->filter, waits->pid, 0) &&
-	    filter_has_comm(emitter->filter, emitter->recording->catalog, waits->comm))
+	    filter_has_names(emitter->filter, emitter->recording->catalog, waits->comm,
+			     recording_cgroup_of(emitter->recording, waits->source, waits->pid)))
 		task_wait_sums_add(&emitter->recording->task_waits, waits);
 }
 
@@ -255,8 +256,8 @@ static void emit_sample(void *context, struct sample *sample)
 	struct thread *thread = &emitter->recording->threads.items[sample->thread];
 
 	if (sample->made_up)
-		sample->other_name = !filter_has_comm(emitter->filter, emitter->recording->catalog,
-						      sample->comm);
+		sample->other_name = !filter_has_names(emitter->filter, emitter->recording->catalog,
+						       sample->comm, thread->cgroup);
 	if (sample->other_name)
 		thread->other_names.ns[sample->state] += sample->weight_ns;
 	if (!visitor->sample || !shows_state(emitter, sample->state) ||
@@ -271,7 +272,7 @@ static void emit_sample(void *context, struct sample *sample)
 /* Those under other names too: they tell how the thread's time divides among its names. */
 static bool wants_samples(const struct scan_emitter *emitter, const struct track *track)
 {
-	return (emitter->visitor->sample || emitter->filter->comms.count) &&
+	return (emitter->visitor->sample || filter_goes_by_names(emitter->filter)) &&
 	       ((track->matches && thread_of(emitter, track)->task_kind == TASK_THREAD) ||
 		emitter->visitor->unfiltered);
 }

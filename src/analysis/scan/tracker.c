@@ -343,7 +343,8 @@ static void put_thread(struct tracker *tracker, const struct record_thread *reco
 	thread_index index = index_of(tracker, record->thread);
 	struct track *track =
 		index == NO_THREAD ? add_track(tracker, record) : &tracker->tracks.items[index];
-	struct thread *thread = &tracker->emitter.recording->threads.items[track->index];
+	struct recording *recording = tracker->emitter.recording;
+	struct thread *thread = &recording->threads.items[track->index];
 
 	thread->pid = record->pid;
 	thread->tid = record->tid;
@@ -353,6 +354,12 @@ static void put_thread(struct tracker *tracker, const struct record_thread *reco
 	thread->kernel_thread = record->kernel_thread;
 	thread->task_kind = record->task_kind;
 	thread->task_number = record->task_number;
+	thread->cgroup = record->task_kind == TASK_THREAD
+				 ? record->cgroup
+				 : recording_cgroup_of(recording, thread->source, record->pid);
+	if (record->cgroup)
+		map_put(&recording->process_cgroups, key_of_two(thread->source, record->pid),
+			record->cgroup);
 
 	/* A thread that execs takes its leader's id, and stays selected under its old one. */
 	track->matches |= filter_has_thread(tracker->options.filter, record);

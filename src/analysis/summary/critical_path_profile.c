@@ -39,11 +39,11 @@ static bool has_other_name(const struct builder *builder, const struct path_segm
 {
 	const struct lane *lane = graph_lane(builder->graph, segment->thread);
 
-	if (!builder->filter->comms.count || !builder->end->own || segment->wait)
+	if (!filter_goes_by_names(builder->filter) || !builder->end->own || segment->wait)
 		return false;
-	if (segment->stack)
-		return !filter_has_comm(builder->filter, builder->graph->recording->catalog,
-					segment->comm);
+	if (segment->stack && !builder->filter->containers.count)
+		return !filter_has_names(builder->filter, builder->graph->recording->catalog,
+					 segment->comm, 0);
 
 	struct stretch stretch;
 

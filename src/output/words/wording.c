@@ -262,6 +262,8 @@ char *word_filtered_command(const struct input *input, const struct recording *r
 
 		text_append(&text, " --comm %s", quoted);
 	}
+	vec_for_each(container, &filter->containers)
+		text_append(&text, " --container %s", *container);
 	if (filter_has_range(filter)) {
 		AUTO_FREE char *range = word_range(
 			recording, (struct interval){ recording->start_ns, recording->end_ns });

@@ -9,6 +9,7 @@ struct target_options {
 	VEC(uint32_t) pids, tids;
 	VEC(char *) names; /* of processes */
 	const char *cgroup;
+	bool is_container; /* `cgroup` is a container's id */
 	bool everything;
 	bool some_cpus;
 	struct cpus cpus;

@@ -227,7 +227,8 @@ struct error *target_init(struct target *target, const struct target_options *op
 	TRY(add_listed(target, options));
 	if (options->cgroup) {
 		TRY(cgroup_find(options->cgroup, &target->cgroup_path, &target->cgroup_id));
-		describe(target, xasprintf("cgroup %s", options->cgroup));
+		describe(target, xasprintf("%s %s", options->is_container ? "container" : "cgroup",
+					   options->cgroup));
 	} else if (target->everything) {
 		describe(target, xstrdup("all threads"));
 	}

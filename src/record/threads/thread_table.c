@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "record/target/cgroup.h"
+
 _Static_assert((int)RAW_ON_CPU == STATE_ON_CPU && (int)RAW_RUNNABLE == STATE_RUNNABLE &&
 		       (int)RAW_BLOCKED == STATE_BLOCKED &&
 		       (int)RAW_HISTOGRAM_BUCKETS == HISTOGRAM_BUCKETS &&
@@ -31,6 +33,7 @@ void thread_table_deinit(struct thread_table *table)
 	map_deinit(&table->by_serial);
 	map_deinit(&table->by_tid);
 	map_deinit(&table->by_thread_pointer);
+	map_deinit(&table->cgroup_paths);
 	thread_names_deinit(&table->names);
 }
 
@@ -103,7 +106,8 @@ static void put_thread(struct thread_table *table, const struct thread_entry *en
 						.inner_tid = identity->inner_tid,
 						.comm = name_of(table, entry),
 						.change = change,
-						.kernel_thread = entry->kernel_thread };
+						.kernel_thread = entry->kernel_thread,
+						.cgroup = entry->cgroup_path };
 	feed_put(table->feed, &record);
 }
 
@@ -173,6 +177,23 @@ static bool ask_runtime(struct thread_table *table, struct thread_entry *entry,
 				   leader ? leader->identity.comm : NULL);
 }
 
+/* Returns whether its path has changed. */
+static bool follow_cgroup(struct thread_table *table, struct thread_entry *entry, uint64_t id)
+{
+	string_id former = entry->cgroup_path;
+
+	if (id == entry->cgroup_id)
+		return false;
+	if (!map_get(&table->cgroup_paths, id)) {
+		AUTO_FREE char *path = cgroup_path_of(id);
+
+		map_put(&table->cgroup_paths, id, feed_string(table->feed, path) + 1ULL);
+	}
+	entry->cgroup_id = id;
+	entry->cgroup_path = map_get(&table->cgroup_paths, id) - 1;
+	return entry->cgroup_path != former;
+}
+
 static struct thread_entry *begin_thread(struct thread_table *table,
 					 const struct raw_header *header)
 {
@@ -186,6 +207,7 @@ static struct thread_entry *begin_thread(struct thread_table *table,
 	table->thread_count++;
 	entry->name.has_inherited_comm = header->kind == RAW_BIRTH;
 	ask_runtime(table, entry, header);
+	follow_cgroup(table, entry, header->cgroup_id);
 	put_thread(table, entry, header->task.parent_serial ? THREAD_FORKED : THREAD_FOUND,
 		   header->task.entered_ns);
 
@@ -221,6 +243,8 @@ struct thread_entry *thread_table_entry_of(struct thread_table *table,
 	}
 	if (!entry)
 		return begin_thread(table, header);
+	if (follow_cgroup(table, entry, header->cgroup_id))
+		put_thread(table, entry, THREAD_MOVED, header->time_ns);
 	/* A status is read after its instant, so the exec's own record may be on its way. */
 	if (header->kind != RAW_STATUS && entry->identity.space != task->space) {
 		free(TAKE(entry->name.text));
@@ -327,6 +351,8 @@ void thread_table_migrate(struct thread_table *table, const struct migration *mi
 		migrate_waker(migration, &entry->waker);
 		migrate_stack(migration, &entry->reported_stack);
 		migrate_string(migration, &entry->label);
+		migrate_string(migration, &entry->cgroup_path);
 		migrate_object(migration, &entry->cgroup);
 	}
+	map_deinit(&table->cgroup_paths);
 }

@@ -18,6 +18,8 @@ struct thread_entry {
 	uint64_t woken_ns;
 	struct waker waker;
 	string_id label;
+	uint64_t cgroup_id;
+	string_id cgroup_path;
 	object_id cgroup; /* that last throttled it */
 	/* What the last PROGRESS said, and the counts that it reached. */
 	uint64_t reported_ns;
@@ -39,7 +41,8 @@ struct thread_table {
 	uint64_t start_ns;
 	struct map by_serial, by_tid, by_thread_pointer;
 	struct thread_names names;
-	uint64_t thread_count; /* in all */
+	struct map cgroup_paths; /* from a cgroup's id to a string_id plus 1 */
+	uint64_t thread_count;   /* in all */
 };
 
 void thread_table_init(struct thread_table *table, struct processes *processes,
