@@ -101,11 +101,15 @@ static void locate_outside_modules(struct space *space, uint64_t address, bool j
 			   : name_stub(space, address, stub, sizeof(stub))
 				   ? stub
 				   : jit_name(space->jit, address);
+	bool in_doubt = name && name != stub && jit_name_is_in_doubt(space->jit, address);
+	const char *kind = in_doubt ? "replaced jit" : jit ? "jit" : "unknown";
 
-	*location = (struct location){ .offset = address, .jit = jit, .unnamed = !name };
-	location->name = name_pool_keep(
-		pool, name ? xstrdup(name)
-			   : xasprintf("[%s]+0x%" PRIx64, jit ? "jit" : "unknown", address));
+	*location = (struct location){
+		.offset = address, .jit = jit, .unnamed = !name || in_doubt, .in_doubt = in_doubt
+	};
+	location->name =
+		name_pool_keep(pool, location->unnamed ? xasprintf("[%s]+0x%" PRIx64, kind, address)
+						       : xstrdup(name));
 	if (jit)
 		location->module_path =
 			name_pool_keep(pool, xasprintf("/tmp/perf-%u.map", space->proc.pid));

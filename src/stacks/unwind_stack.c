@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "stacks/binary_steps.h"
+#include "stacks/process/managed.h"
 #include "stacks/process/space_private.h"
 #include "stacks/runtime_step.h"
 #include "stacks/unwind/arch.h"
@@ -60,6 +61,56 @@ static bool looks_like_python_trampoline(const struct walk *walk)
 	       is_python(space_region(walk->space, arch_plain_address(caller)));
 }
 
+/* Whether the address may be just past a call, and where that led: 0 if the call does not show it.
+ */
+static bool may_be_return_address(const struct walk *walk, uint64_t address, uint64_t *callee)
+{
+	uint8_t buffer[UNWIND_CODE_BYTES];
+	struct code code = { { buffer, sizeof(buffer) }, sizeof(buffer) / 2, true };
+	const struct region *region = space_region(walk->space, address);
+	size_t target;
+
+	if (!region)
+		return false;
+	code.pc = MIN(code.pc, address - region->start);
+	*callee = 0;
+	if (!space_read_code(walk->space, address - code.pc, true, buffer))
+		return true;
+	if (arch_call_target(code, &target))
+		*callee = address - code.pc + target;
+	return arch_follows_call(code);
+}
+
+/* The innermost function may have no frame yet, or none at all. The frame pointer would then skip
+ * its caller. But a return address at hand may also be left over from a call that has ended. */
+static void innermost_jit_step(const struct walk *walk, struct step *step)
+{
+	const struct frame_state *state = &walk->state;
+	uint64_t address = arch_plain_address(state->registers[REGISTER_RETURN]), callee, saved;
+
+	arch_frame_pointer_step(step);
+	if (space_managed(walk->space) ||
+	    (!ARCH_HAS_LINK_REGISTER &&
+	     !stack_copy_read(state->copy, state->registers[REGISTER_SP], &address)) ||
+	    (stack_copy_read(state->copy, state->registers[REGISTER_FP] + 8, &saved) &&
+	     arch_plain_address(saved) == address) ||
+	    !may_be_return_address(walk, address, &callee))
+		return;
+
+	const char *name = jit_name(walk->space->jit, pc_of(walk));
+	AUTO_FREE char *own = name ? xstrdup(name) : NULL;
+	const char *caller = own ? jit_name(walk->space->jit, address - 1) : NULL;
+
+	if (caller && !strcmp(own, caller))
+		return;
+	name = own && callee ? jit_name(walk->space->jit, callee) : NULL;
+	if (!name)
+		*step = (struct step){ .kind = STEP_UNKNOWN };
+	else if (!strcmp(own, name))
+		arch_plt_step((struct code){ 0 }, false, step);
+	step->provisional = true;
+}
+
 /* JIT code keeps frame pointers, but for its first and last instructions and CPython's
  * trampolines. Those show in the code, as long as the process is there to be read. */
 static const struct step *jit_step(struct walk *walk)
@@ -76,6 +127,8 @@ static const struct step *jit_step(struct walk *walk)
 		arch_python_step(walk->state.registers[REGISTER_SP],
 				 walk->state.registers[REGISTER_FP], step);
 		step->provisional = true;
+	} else if (!walk->returns) {
+		innermost_jit_step(walk, step);
 	} else {
 		arch_frame_pointer_step(step);
 	}

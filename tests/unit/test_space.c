@@ -235,6 +235,31 @@ static void a_perf_map_left_by_an_earlier_holder_of_the_pid_is_not_believed(void
 	assert_string_equal(name_at(brief, BASE), "listed");
 }
 
+static void a_reused_address_has_no_name_until_every_event_is_later(void **state)
+{
+	uint32_t pid = GONE_PID + getpid();
+	AUTO_FREE char *map_path = xasprintf("/tmp/perf-%u.map", pid);
+	AUTO_CLOSE int fd = open(map_path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+	struct space *runtime = spaces_fork(spaces, space, pid);
+
+	(void)state;
+	dprintf(fd, "%x 10 long_gone\n%x 10 old\n%x 10 kept\n", BASE, BASE, BASE + 32);
+	space_map(runtime, &(struct mapping){ BASE, 4096, .path = "//anon" });
+	assert_string_equal(name_at(runtime, BASE), "old");
+	dprintf(fd, "%x 18 new\n%x 10 kept\n", BASE, BASE + 32);
+	spaces_refresh(spaces);
+	unlink(map_path);
+	assert_string_equal(name_at(runtime, BASE + 32), "kept");
+	for (int checkpoint = 0; checkpoint < 2; checkpoint++) {
+		uint64_t version = space_version(runtime);
+
+		assert_string_equal(name_at(runtime, BASE), "[replaced jit]+0x10000000");
+		spaces_refresh(spaces);
+		assert_int_equal(space_version(runtime) != version, checkpoint == 1);
+	}
+	assert_string_equal(name_at(runtime, BASE), "new");
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, create, destroy)
 
 int main(void)
@@ -248,6 +273,7 @@ int main(void)
 		TEST(a_mapping_in_the_middle_leaves_both_ends),
 		TEST(a_child_shares_the_version_until_one_changes),
 		TEST(a_perf_map_left_by_an_earlier_holder_of_the_pid_is_not_believed),
+		TEST(a_reused_address_has_no_name_until_every_event_is_later),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

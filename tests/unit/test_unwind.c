@@ -274,6 +274,45 @@ static void generated_code_is_crossed_by_its_frame_pointer(void **state)
 	assert_true(whole);
 }
 
+#ifdef __x86_64__
+static void generated_code_without_a_frame_never_skips_its_caller(void **state)
+{
+	enum {
+		LEAF = 11
+	};
+	/* "push %rbp; mov %rsp, %rbp; call leaf; leave; ret; leaf: nop; jmp *%rdi" */
+	static const char code[] = "\x55\x48\x89\xe5\xe8\x02\0\0\0\xc9\xc3\x90\xff\xe7";
+	AUTO_FREE char *path = xasprintf("/tmp/perf-%d.map", getpid());
+	char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t caller = 0;
+
+	(void)state;
+	memcpy(page, code, sizeof(code));
+	((void (*)(void (*)(void)))page)(outer);
+	spaces_attach(spaces, getpid());
+	unwind();
+	while (frames[caller].address - (uintptr_t)page >= 4096)
+		assert_true(++caller < count);
+	copy.pc = (uintptr_t)page + LEAF + 1;
+	copy.registers[REGISTER_SP] = frames[caller].sp - 8;
+	copy.registers[REGISTER_FP] = frames[caller].fp;
+	unwind();
+	assert_int_equal(count, 1);
+	assert_false(whole);
+
+	FILE *map = fopen(path, "w");
+
+	fprintf(map, "%p %x caller\n%p 3 leaf\n", page, LEAF, page + LEAF);
+	fclose(map);
+	spaces_refresh(spaces);
+	unlink(path);
+	assert_holds(unwind(), ";leaf;caller;generated_code_without_a_frame_never_skips");
+	assert_true(whole);
+	munmap(page, 4096);
+}
+#endif
+
 static void an_address_in_no_mapping_is_one_unnamed_frame(void **state)
 {
 	(void)state;
@@ -295,6 +334,9 @@ int main(void)
 		cmocka_unit_test(only_a_missing_page_that_is_needed_cuts_the_stack),
 		cmocka_unit_test(a_probed_return_address_is_repaired),
 		cmocka_unit_test(generated_code_is_crossed_by_its_frame_pointer),
+#ifdef __x86_64__
+		cmocka_unit_test(generated_code_without_a_frame_never_skips_its_caller),
+#endif
 		cmocka_unit_test(an_address_in_no_mapping_is_one_unnamed_frame),
 	};
 	int failed = cmocka_run_group_tests(tests, attach, detach);

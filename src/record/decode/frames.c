@@ -90,7 +90,8 @@ static uint64_t add_chain(struct frames *frames, struct process *process, uint64
 		if (frame == next_new)
 			catalog_classify_frame(frames->feed->catalog, frame,
 					       space_runtime_at(process->space, address));
-		if (locations[count].jit && locations[count].unnamed && frame == next_new)
+		if (locations[count].jit && locations[count].unnamed &&
+		    !locations[count].in_doubt && frame == next_new)
 			vec_push(&process->unnamed, (struct unnamed_frame){ address, frame });
 		vec_push(&frames->chains, frame);
 	}

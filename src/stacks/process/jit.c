@@ -174,6 +174,8 @@ void jit_refresh(struct jit *jit)
 {
 	uint64_t started_ns = jit->identified ? jit->identity.start_unix_ns : jit->created_unix_ns;
 
+	if (jit->own && perf_map_checkpoint(jit->own->names))
+		jit->version = ++last_version;
 	if (jit->has_code)
 		read_map(jit);
 	if (clock_ns(CLOCK_REALTIME) > started_ns + START_UP_NS)
@@ -187,17 +189,30 @@ void jit_finish(struct jit *jit)
 	advise(jit);
 }
 
-uint64_t jit_version(const struct jit *jit)
+static void read_map_if_stale(struct jit *jit)
 {
+	if (clock_ns(CLOCK_MONOTONIC) - jit->read_ns > FRESH_NS)
+		read_map(jit);
+}
+
+uint64_t jit_version(struct jit *jit)
+{
+	/* A name that the caller has kept may have been replaced. */
+	if (jit->own)
+		read_map_if_stale(jit);
 	return jit->version;
 }
 
 const char *jit_name(struct jit *jit, uint64_t address)
 {
-	if (clock_ns(CLOCK_MONOTONIC) - jit->read_ns > FRESH_NS)
-		read_map(jit);
+	read_map_if_stale(jit);
 
 	const char *name = jit->own ? perf_map_find(jit->own->names, address) : NULL;
 
 	return name || !jit->inherited ? name : perf_map_find(jit->inherited->names, address);
+}
+
+bool jit_name_is_in_doubt(struct jit *jit, uint64_t address)
+{
+	return jit->own && perf_map_is_in_doubt(jit->own->names, address);
 }

@@ -33,6 +33,11 @@ static bool covers(const struct named_code *name, uint64_t address)
 	return address - name->start < name->size;
 }
 
+static bool overlap(const struct named_code *a, const struct named_code *b)
+{
+	return covers(a, b->start) || covers(b, a->start);
+}
+
 static bool is_later(const struct named_code *a, const struct named_code *b)
 {
 	return a->order > b->order;
@@ -120,35 +125,44 @@ void jit_names_add(struct jit_names *names, uint64_t start, uint32_t size, const
 		settle(names);
 }
 
-static const struct named_code *latest_at(const struct jit_names *names, uint64_t address)
+static const struct named_code *latest_in(struct jit_names *names, uint64_t start, uint32_t size)
 {
+	if (names->all.count - names->settled_count > UNSETTLED_LIMIT)
+		settle(names);
+
+	const struct named_code wanted = { .start = start, .size = size };
 	const struct {
 		const struct named_code *items;
 		size_t count;
 	} settled = { names->all.items, names->settled_count };
 
 	for (size_t i = names->all.count; i-- > settled.count;)
-		if (covers(&names->all.items[i], address))
+		if (overlap(&names->all.items[i], &wanted))
 			return &names->all.items[i];
 
-	size_t after = FIRST_WHERE(name, &settled, name->start > address);
+	size_t after = FIRST_WHERE(name, &settled, name->start > start + size - 1);
 
-	return after && covers(&settled.items[after - 1], address) ? &settled.items[after - 1]
-								   : NULL;
+	return after && overlap(&settled.items[after - 1], &wanted) ? &settled.items[after - 1]
+								    : NULL;
+}
+
+bool jit_names_replace(struct jit_names *names, uint64_t start, uint32_t size, const char *text,
+		       size_t length)
+{
+	const struct named_code *old = latest_in(names, start, size);
+
+	return old && (old->start != start || old->size != size || strlen(old->text) != length ||
+		       memcmp(old->text, text, length));
 }
 
 const char *jit_names_find(struct jit_names *names, uint64_t address)
 {
-	if (names->all.count - names->settled_count > UNSETTLED_LIMIT)
-		settle(names);
-
-	const struct named_code *found = latest_at(names, address);
+	const struct named_code *found = latest_in(names, address, 1);
 
 	for (size_t i = names->settled_count; found && i < names->all.count; i++) {
 		const struct named_code *other = &names->all.items[i];
 
-		if (is_later(other, found) &&
-		    (covers(other, found->start) || covers(found, other->start)))
+		if (is_later(other, found) && overlap(other, found))
 			return NULL;
 	}
 	return found ? found->text : NULL;

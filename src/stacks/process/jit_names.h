@@ -31,5 +31,8 @@ void jit_names_deinit(struct jit_names *names);
 
 void jit_names_add(struct jit_names *names, uint64_t start, uint32_t size, const char *text,
 		   size_t length);
+/* Whether adding it would put an end to another name. */
+bool jit_names_replace(struct jit_names *names, uint64_t start, uint32_t size, const char *text,
+		       size_t length);
 /* NULL if none covers the address. Lasts until the next call. */
 const char *jit_names_find(struct jit_names *names, uint64_t address);

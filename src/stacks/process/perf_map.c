@@ -19,6 +19,10 @@ enum {
 
 struct perf_map {
 	struct jit_names names;
+	/* Of code that took other code's place since the last checkpoint, and in the span before.
+	 */
+	struct jit_names replacing[2];
+	bool is_followed; /* what is read now was written during the recording */
 	struct stat status;
 	uint64_t consumed; /* bytes of whole lines */
 	uint64_t witness;  /* a hash of the first and last of those, to notice a rewrite */
@@ -38,6 +42,8 @@ struct perf_map *perf_map_create(void)
 static void forget_all(struct perf_map *map)
 {
 	jit_names_deinit(&map->names);
+	jit_names_deinit(&map->replacing[0]);
+	jit_names_deinit(&map->replacing[1]);
 	*map = (struct perf_map){ 0 };
 }
 
@@ -80,8 +86,12 @@ static void add_line(struct perf_map *map, const char *line)
 
 	while (length && isspace((unsigned char)line[length - 1]))
 		length--;
-	if (length)
-		jit_names_add(&map->names, start, size, line, MIN(length, NAME_LENGTH_LIMIT));
+	length = MIN(length, NAME_LENGTH_LIMIT);
+	if (!length)
+		return;
+	if (map->is_followed && jit_names_replace(&map->names, start, size, line, length))
+		jit_names_add(&map->replacing[0], start, size, "", 0);
+	jit_names_add(&map->names, start, size, line, length);
 }
 
 /* Returns how many bytes are done with. The chunk has room for one more. */
@@ -178,6 +188,7 @@ bool perf_map_update(struct perf_map *map, int fd)
 
 	map->status = status;
 	read_new_lines(map, fd, at_rest);
+	map->is_followed |= map->progress != READ_PART;
 	map->witness = witness_of(fd, map->consumed);
 	return rewritten || was_behind || map->names.added_count != count_before;
 }
@@ -185,4 +196,20 @@ bool perf_map_update(struct perf_map *map, int fd)
 const char *perf_map_find(struct perf_map *map, uint64_t address)
 {
 	return map->progress == READ_PART ? NULL : jit_names_find(&map->names, address);
+}
+
+bool perf_map_is_in_doubt(struct perf_map *map, uint64_t address)
+{
+	return jit_names_find(&map->replacing[0], address) ||
+	       jit_names_find(&map->replacing[1], address);
+}
+
+bool perf_map_checkpoint(struct perf_map *map)
+{
+	bool ends_doubts = map->replacing[1].added_count;
+
+	jit_names_deinit(&map->replacing[1]);
+	map->replacing[1] = map->replacing[0];
+	map->replacing[0] = (struct jit_names){ 0 };
+	return ends_doubts;
 }

@@ -19,3 +19,9 @@ bool perf_map_overflowed(const struct perf_map *map);
 /* NULL if no line covers the address. A line replaces the earlier ones that it overlaps, so nothing
  * is found until the file has been read to its end. */
 const char *perf_map_find(struct perf_map *map, uint64_t address);
+
+/* A line has no time. So where new code has replaced old, an event may belong to either, until two
+ * checkpoints have passed and every event is later than the line. */
+bool perf_map_is_in_doubt(struct perf_map *map, uint64_t address);
+/* True if that ends any doubt. */
+bool perf_map_checkpoint(struct perf_map *map);

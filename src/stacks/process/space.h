@@ -49,7 +49,7 @@ enum runtime space_runtime_at(const struct space *space, uint64_t address);
 /* Changes whenever an address may come to mean something else, a growing perf map included.
  * Spaces share a version only while they mean the same, so it can key a cache. */
 uint64_t space_version(const struct space *space);
-/* A few times a second: looks for perf maps that appeared or grew. */
+/* At each checkpoint: looks for perf maps that appeared or grew. */
 void spaces_refresh(struct spaces *spaces);
 /* Tells the user, once, why the process lacks stacks. */
 void spaces_note_stuck(struct spaces *spaces, uint32_t pid);
