@@ -16,7 +16,7 @@ enum frame {
 	FRAME_BUILT
 };
 
-struct survey {
+struct exit_search {
 	struct module_file *module;
 	const struct symbol_table *symbols;
 	const struct symbol *function;
@@ -26,11 +26,11 @@ struct survey {
 	struct function_exits exits;
 };
 
-static enum frame frame_at(const struct survey *survey, uint64_t address)
+static enum frame frame_at(const struct exit_search *search, uint64_t address)
 {
 	struct step step;
 
-	if (!cfi_step(module_eh_frame(survey->module), address, &step) || step.kind != STEP_EXACT)
+	if (!cfi_step(module_eh_frame(search->module), address, &step) || step.kind != STEP_EXACT)
 		return FRAME_NOT_DESCRIBED;
 	return step.cfa.kind == VALUE_IS_REGISTER && step.cfa.base == REGISTER_SP &&
 			       step.cfa.offset == (ARCH_HAS_LINK_REGISTER ? 0 : 8)
@@ -38,42 +38,42 @@ static enum frame frame_at(const struct survey *survey, uint64_t address)
 		       : FRAME_BUILT;
 }
 
-static bool is_in_body(const struct survey *survey, uint64_t address)
+static bool is_in_body(const struct exit_search *search, uint64_t address)
 {
-	return address - survey->function->address < survey->function->size;
+	return address - search->function->address < search->function->size;
 }
 
-static uint64_t end_of_piece(const struct survey *survey, uint64_t address)
+static uint64_t end_of_piece(const struct exit_search *search, uint64_t address)
 {
-	uint64_t end = elf_file_next_function(survey->module->file, address);
+	uint64_t end = elf_file_next_function(search->module->file, address);
 	struct cfi_extent extent;
 
-	return end == UINT64_MAX && cfi_extent_find(survey->module->file, address, &extent)
+	return end == UINT64_MAX && cfi_extent_find(search->module->file, address, &extent)
 		       ? extent.start + extent.size
 		       : end;
 }
 
-static bool is_named_as_piece(const struct survey *survey, uint64_t address)
+static bool is_named_as_piece(const struct exit_search *search, uint64_t address)
 {
 	struct symbol symbol = { 0 };
 	AUTO_FREE char *name =
-		symbol_table_find(survey->symbols, address, &symbol) ? symbol.name : NULL;
+		symbol_table_find(search->symbols, address, &symbol) ? symbol.name : NULL;
 
 	return name && (strstr(name, ".cold") || strstr(name, ".__part."));
 }
 
-static bool stays_inside(const struct survey *survey, uint64_t address, uint64_t target)
+static bool stays_inside(const struct exit_search *search, uint64_t address, uint64_t target)
 {
-	return is_in_body(survey, target) ||
-	       (!is_in_body(survey, address) &&
-		end_of_piece(survey, target) == end_of_piece(survey, address)) ||
-	       is_named_as_piece(survey, target);
+	return is_in_body(search, target) ||
+	       (!is_in_body(search, address) &&
+		end_of_piece(search, target) == end_of_piece(search, address)) ||
+	       is_named_as_piece(search, target);
 }
 
-static bool add_exit(struct survey *survey, uint64_t address, struct function_exit exit)
+static bool add_exit(struct exit_search *search, uint64_t address, struct function_exit exit)
 {
-	const GElf_Phdr *segment = elf_file_segment_at(survey->module->file, address);
-	struct function_exits *exits = &survey->exits;
+	const GElf_Phdr *segment = elf_file_segment_at(search->module->file, address);
+	struct function_exits *exits = &search->exits;
 
 	if (!segment || exits->count == FUNCTION_EXITS_MOST)
 		return false;
@@ -82,7 +82,7 @@ static bool add_exit(struct survey *survey, uint64_t address, struct function_ex
 	return true;
 }
 
-static bool note_exit(struct survey *survey, uint64_t address, const struct instruction *last)
+static bool note_exit(struct exit_search *search, uint64_t address, const struct instruction *last)
 {
 	struct function_exit exit = { 0 };
 
@@ -92,44 +92,45 @@ static bool note_exit(struct survey *survey, uint64_t address, const struct inst
 		exit.slot = address + last->slot_distance;
 	/* After a branch that is not taken, or a switch's jump, any of the function may run. */
 	if (last->flow != FLOW_RETURN)
-		exit.onward = last->flow == FLOW_JUMP ? exit.target : survey->function->address;
-	return !last->bears_no_probe && add_exit(survey, address, exit);
+		exit.onward = last->flow == FLOW_JUMP ? exit.target : search->function->address;
+	return !last->bears_no_probe && add_exit(search, address, exit);
 }
 
-static bool note_jump(struct survey *survey, uint64_t address, const struct instruction *jump)
+static bool note_jump(struct exit_search *search, uint64_t address, const struct instruction *jump)
 {
-	uint64_t target = address + jump->distance, entry = survey->function->address;
+	uint64_t target = address + jump->distance, entry = search->function->address;
 
-	if (!stays_inside(survey, address, target)) {
-		enum frame frame = frame_at(survey, address);
+	if (!stays_inside(search, address, target)) {
+		enum frame frame = frame_at(search, address);
 
 		if (frame == FRAME_BARE)
-			return note_exit(survey, address, jump);
+			return note_exit(search, address, jump);
 		/* With its frame it can only go to its own cold code, unless the CFI is wrong. */
-		if (frame != FRAME_BUILT || frame_at(survey, target) != FRAME_BUILT)
+		if (frame != FRAME_BUILT || frame_at(search, target) != FRAME_BUILT)
 			return false;
 	}
-	survey->exits.loops_to_entry |= target == entry;
-	vec_push(&survey->targets, target);
+	search->exits.loops_to_entry |= target == entry;
+	vec_push(&search->targets, target);
 	return true;
 }
 
-static bool note(struct survey *survey, uint64_t address, const struct instruction *instruction)
+static bool note(struct exit_search *search, uint64_t address,
+		 const struct instruction *instruction)
 {
-	uint64_t entry = survey->function->address;
+	uint64_t entry = search->function->address;
 
 	switch (instruction->flow) {
 	case FLOW_RETURN:
 		/* Two probes on one instruction fire in no certain order. */
-		return address != entry && frame_at(survey, address) == FRAME_BARE &&
-		       note_exit(survey, address, instruction);
+		return address != entry && frame_at(search, address) == FRAME_BARE &&
+		       note_exit(search, address, instruction);
 	case FLOW_JUMP:
 	case FLOW_BRANCH:
-		return note_jump(survey, address, instruction);
+		return note_jump(search, address, instruction);
 	case FLOW_INDIRECT_JUMP:
-		if (frame_at(survey, address) == FRAME_BARE)
-			return note_exit(survey, address, instruction);
-		survey->has_switch = true;
+		if (frame_at(search, address) == FRAME_BARE)
+			return note_exit(search, address, instruction);
+		search->has_switch = true;
 		return true;
 	default:
 		return true;
@@ -137,22 +138,22 @@ static bool note(struct survey *survey, uint64_t address, const struct instructi
 }
 
 /* To the end of the body. A piece has no size, so it ends with its CFI. */
-static bool sweep(struct survey *survey, uint64_t address)
+static bool sweep(struct exit_search *search, uint64_t address)
 {
-	bool is_body = is_in_body(survey, address);
-	uint64_t end = is_body ? survey->function->address + survey->function->size
-			       : end_of_piece(survey, address);
+	bool is_body = is_in_body(search, address);
+	uint64_t end = is_body ? search->function->address + search->function->size
+			       : end_of_piece(search, address);
 	struct instruction instruction;
 
 	for (; address < end; address += instruction.size) {
-		if (map_get(&survey->decoded, address) ||
-		    (!is_body && frame_at(survey, address) == FRAME_NOT_DESCRIBED))
+		if (map_get(&search->decoded, address) ||
+		    (!is_body && frame_at(search, address) == FRAME_NOT_DESCRIBED))
 			return true;
-		map_put(&survey->decoded, address, true);
-		if (survey->decoded.count > INSTRUCTIONS_MOST ||
-		    !instruction_decode(elf_file_bytes_at(survey->module->file, address),
+		map_put(&search->decoded, address, true);
+		if (search->decoded.count > INSTRUCTIONS_MOST ||
+		    !instruction_decode(elf_file_bytes_at(search->module->file, address),
 					&instruction) ||
-		    !note(survey, address, &instruction))
+		    !note(search, address, &instruction))
 			return false;
 	}
 	return address == end;
@@ -160,52 +161,52 @@ static bool sweep(struct survey *survey, uint64_t address)
 
 /* A switch's table or an exception may be the only way to a piece. Compilers describe the pieces
  * right after the body, and no function of its own begins with a frame. */
-static bool sweep_pieces(struct survey *survey)
+static bool sweep_pieces(struct exit_search *search)
 {
-	const struct elf_file *file = survey->module->file;
+	const struct elf_file *file = search->module->file;
 	struct cfi_extent extent;
 	struct plt plt;
 
-	if (!cfi_extent_find(file, survey->function->address, &extent))
+	if (!cfi_extent_find(file, search->function->address, &extent))
 		return true;
 	while (cfi_extent_next(file, &extent) && !plt_find(file, extent.start, &plt) &&
-	       (frame_at(survey, extent.start) == FRAME_BUILT ||
-		is_named_as_piece(survey, extent.start)))
-		if (!sweep(survey, extent.start))
+	       (frame_at(search, extent.start) == FRAME_BUILT ||
+		is_named_as_piece(search, extent.start)))
+		if (!sweep(search, extent.start))
 			return false;
 	return true;
 }
 
 /* A probe in the middle of an instruction would corrupt the program, so any sign of data among the
  * code ends this: an unknown instruction, or a jump to where none begins. */
-static bool survey_all(struct survey *survey)
+static bool search_all(struct exit_search *search)
 {
-	uint64_t entry = survey->function->address;
+	uint64_t entry = search->function->address;
 
-	if (!survey->function->size || frame_at(survey, entry) != FRAME_BARE ||
-	    !sweep(survey, entry) || !sweep_pieces(survey))
+	if (!search->function->size || frame_at(search, entry) != FRAME_BARE ||
+	    !sweep(search, entry) || !sweep_pieces(search))
 		return false;
-	for (size_t i = 0; i < survey->targets.count; i++) {
-		uint64_t target = survey->targets.items[i];
+	for (size_t i = 0; i < search->targets.count; i++) {
+		uint64_t target = search->targets.items[i];
 
-		if (!map_get(&survey->decoded, target) &&
-		    (is_in_body(survey, target) || !sweep(survey, target)))
+		if (!map_get(&search->decoded, target) &&
+		    (is_in_body(search, target) || !sweep(search, target)))
 			return false;
 	}
 	/* Old compilers describe no epilogues, so their tail calls look like switches. */
-	return survey->exits.count || !survey->has_switch;
+	return search->exits.count || !search->has_switch;
 }
 
 struct function_exits function_exits_find(struct module_file *module, const struct symbol *function)
 {
-	struct survey survey = { module, module_functions(module), .function = function };
+	struct exit_search search = { module, module_functions(module), .function = function };
 
-	if (!survey_all(&survey)) {
-		survey.exits.count = 0;
-		add_exit(&survey, function->address,
+	if (!search_all(&search)) {
+		search.exits.count = 0;
+		add_exit(&search, function->address,
 			 (struct function_exit){ .onward = function->address });
 	}
-	map_deinit(&survey.decoded);
-	vec_deinit(&survey.targets);
-	return survey.exits;
+	map_deinit(&search.decoded);
+	vec_deinit(&search.targets);
+	return search.exits;
 }

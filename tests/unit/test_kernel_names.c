@@ -111,16 +111,16 @@ static void expect_place(struct kernel_symbols *symbols, uint64_t address, const
 	assert_int_equal(location.offset, offset);
 }
 
-static void the_listing_is_read_only_for_what_the_oracle_does_not_know(void **state)
+static void the_listing_is_read_only_for_what_the_resolver_does_not_know(void **state)
 {
 	char folder[] = "/tmp/offcpu-kernel-XXXXXX";
-	struct kernel_oracle oracle = { pretend_describe, pretend_find, pretend_destroy, NULL };
+	struct kernel_resolver resolver = { pretend_describe, pretend_find, pretend_destroy, NULL };
 	const char *full_name;
 
 	(void)state;
 	write_file(mkdtemp(folder), "modules", "ext4 4096 1 - Live 0xffffffffc0000000\n");
 
-	struct kernel_symbols *symbols = kernel_symbols_create(folder, &oracle);
+	struct kernel_symbols *symbols = kernel_symbols_create(folder, &resolver);
 
 	assert_false(kernel_symbols_hidden(symbols));
 	expect_place(symbols, 0xffffffff81000101, "finish", KERNEL_PATH, 0x101);
@@ -148,10 +148,11 @@ static void the_listing_is_read_only_for_what_the_oracle_does_not_know(void **st
 	rmdir(folder);
 }
 
-static void hidden_addresses_get_no_names_from_the_oracle(void **state)
+static void hidden_addresses_get_no_names_from_the_resolver(void **state)
 {
-	struct kernel_oracle oracle = { pretend_describe, pretend_find, pretend_destroy, state };
-	struct kernel_symbols *symbols = kernel_symbols_create("/nonexistent", &oracle);
+	struct kernel_resolver resolver = { pretend_describe, pretend_find, pretend_destroy,
+					    state };
+	struct kernel_symbols *symbols = kernel_symbols_create("/nonexistent", &resolver);
 
 	assert_true(kernel_symbols_hidden(symbols));
 	expect_place(symbols, 0xffffffff81000101, "[kernel]+0x101", KERNEL_PATH, 0x101);
@@ -220,8 +221,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(kernel_code_is_named_as_it_comes_and_goes),
-		cmocka_unit_test(the_listing_is_read_only_for_what_the_oracle_does_not_know),
-		cmocka_unit_test(hidden_addresses_get_no_names_from_the_oracle),
+		cmocka_unit_test(the_listing_is_read_only_for_what_the_resolver_does_not_know),
+		cmocka_unit_test(hidden_addresses_get_no_names_from_the_resolver),
 		cmocka_unit_test(the_running_kernel_agrees_with_its_listing),
 		cmocka_unit_test(a_program_keeps_its_name_after_it_is_unloaded),
 	};

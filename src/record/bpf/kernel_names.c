@@ -66,8 +66,9 @@ static void add_program(struct kernel_symbols *symbols, uint32_t id)
 struct kernel_symbols *kernel_names_open(void)
 {
 	struct kernel_names_bpf *skeleton = kernel_names_bpf__open_and_load();
-	struct kernel_oracle oracle = { describe, find, destroy, skeleton };
-	struct kernel_symbols *symbols = kernel_symbols_create("/proc", skeleton ? &oracle : NULL);
+	struct kernel_resolver resolver = { describe, find, destroy, skeleton };
+	struct kernel_symbols *symbols =
+		kernel_symbols_create("/proc", skeleton ? &resolver : NULL);
 
 	/* A program may be unloaded between a sample and its naming, and the kernel announces only
 	 * those that are loaded from now on. Listing the others takes CAP_SYS_ADMIN. */

@@ -18,7 +18,7 @@ struct added {
 
 struct kernel_symbols {
 	const char *folder;
-	struct kernel_inquiry *inquiry; /* may be NULL */
+	struct kernel_lookup *lookup; /* may be NULL */
 	VEC(struct added) added;
 	char build_id[BUILD_ID_TEXT_SIZE];
 	bool has_trampolines;
@@ -60,12 +60,13 @@ static uint64_t search_listing(struct kernel_symbols *symbols,
 	return found;
 }
 
-struct kernel_symbols *kernel_symbols_create(const char *folder, const struct kernel_oracle *oracle)
+struct kernel_symbols *kernel_symbols_create(const char *folder,
+					     const struct kernel_resolver *resolver)
 {
 	struct kernel_symbols *symbols = xcalloc(1, sizeof(*symbols));
 
 	symbols->folder = folder;
-	symbols->inquiry = oracle ? kernel_inquiry_create(oracle, folder) : NULL;
+	symbols->lookup = resolver ? kernel_lookup_create(resolver, folder) : NULL;
 	read_build_id(symbols->build_id);
 	return symbols;
 }
@@ -77,14 +78,14 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 	vec_for_each(added, &symbols->added)
 		free(added->name);
 	vec_deinit(&symbols->added);
-	kernel_inquiry_destroy(symbols->inquiry);
+	kernel_lookup_destroy(symbols->lookup);
 	free(symbols->name);
 	free(symbols);
 }
 
 bool kernel_symbols_hidden(const struct kernel_symbols *symbols)
 {
-	return !symbols->inquiry;
+	return !symbols->lookup;
 }
 
 void kernel_symbols_remove(struct kernel_symbols *symbols, uint64_t address)
@@ -138,10 +139,10 @@ static bool locate(struct kernel_symbols *symbols, uint64_t address,
 {
 	if (locate_added(symbols, address, function))
 		return true;
-	if (symbols->inquiry && kernel_inquiry_locate(symbols->inquiry, address, function))
+	if (symbols->lookup && kernel_lookup_locate(symbols->lookup, address, function))
 		return true;
 	/* Once is enough, since the kernel announces those that it makes later. */
-	if (!symbols->inquiry || (int64_t)address >= 0 || symbols->has_trampolines)
+	if (!symbols->lookup || (int64_t)address >= 0 || symbols->has_trampolines)
 		return false;
 	symbols->has_trampolines = true;
 	search_listing(symbols, add_trampoline);
@@ -188,11 +189,11 @@ uint64_t kernel_symbols_find(struct kernel_symbols *symbols, const char *name,
 	static const char *const suffixes[] = { "", ".isra.0", "." };
 	uint64_t address = 0;
 
-	for (size_t i = 0; symbols->inquiry && !address && i < ARRAY_SIZE(suffixes); i++) {
+	for (size_t i = 0; symbols->lookup && !address && i < ARRAY_SIZE(suffixes); i++) {
 		free(symbols->name);
 		symbols->name = xasprintf("%s%s", name, suffixes[i]);
 		address = strcmp(suffixes[i], ".")
-				  ? kernel_inquiry_find(symbols->inquiry, symbols->name)
+				  ? kernel_lookup_find(symbols->lookup, symbols->name)
 				  : search_listing(symbols, completes_name);
 	}
 	if (address && full_name)

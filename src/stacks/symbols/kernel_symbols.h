@@ -1,15 +1,16 @@
 /* Names of kernel code, with modules and BPF programs. */
 #pragma once
 
-#include "stacks/symbols/kernel_inquiry.h"
+#include "stacks/symbols/kernel_lookup.h"
 #include "stacks/symbols/location.h"
 
 struct kernel_symbols;
 
-/* Takes the oracle over. Without one, or with addresses hidden, every frame is unnamed. `folder`
- * ("/proc"; borrowed) has "modules", and "kallsyms" for the little that the oracle cannot tell. */
+/* Takes the resolver over. Without one, or with addresses hidden, every frame is unnamed. `folder`
+ * ("/proc"; borrowed) has "modules", and "kallsyms" for the little that the resolver cannot tell.
+ */
 struct kernel_symbols *kernel_symbols_create(const char *folder,
-					     const struct kernel_oracle *oracle);
+					     const struct kernel_resolver *resolver);
 void kernel_symbols_destroy(struct kernel_symbols *symbols);
 bool kernel_symbols_hidden(const struct kernel_symbols *symbols);
 

@@ -14,7 +14,7 @@ struct kernel_function {
 	uint64_t base;     /* where the owner's code starts */
 };
 
-struct kernel_oracle {
+struct kernel_resolver {
 	/* As printk's %pS: "name+0x1f/0x80 [module]". NULL on failure. Lasts until the next call.
 	 */
 	const char *(*describe)(void *context, uint64_t address);
@@ -24,14 +24,15 @@ struct kernel_oracle {
 	void *context;
 };
 
-struct kernel_inquiry;
+struct kernel_lookup;
 
-/* Takes the oracle over. NULL if it tells no addresses. The folder, with "modules", is borrowed. */
-struct kernel_inquiry *kernel_inquiry_create(const struct kernel_oracle *oracle,
-					     const char *folder);
-void kernel_inquiry_destroy(struct kernel_inquiry *inquiry);
+/* Takes the resolver over. NULL if it tells no addresses. The folder, with "modules", is borrowed.
+ */
+struct kernel_lookup *kernel_lookup_create(const struct kernel_resolver *resolver,
+					   const char *folder);
+void kernel_lookup_destroy(struct kernel_lookup *lookup);
 
 /* The strings last until the next call. */
-bool kernel_inquiry_locate(struct kernel_inquiry *inquiry, uint64_t address,
-			   struct kernel_function *function);
-uint64_t kernel_inquiry_find(struct kernel_inquiry *inquiry, const char *name);
+bool kernel_lookup_locate(struct kernel_lookup *lookup, uint64_t address,
+			  struct kernel_function *function);
+uint64_t kernel_lookup_find(struct kernel_lookup *lookup, const char *name);
