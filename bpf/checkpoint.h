@@ -24,8 +24,8 @@ static __always_inline void adopt_if_wanted(struct task_struct *task)
 		    ? is_eligible(task)
 		    : is_listed(pid, RAW_TARGET_PROCESS) || is_listed(tid, RAW_TARGET_THREAD))
 		adopt(task, bpf_ktime_get_ns(), inside ? RAW_UNSEEN : RAW_AWAY);
-	else if (pid && pid == control.launched_pid)
-		entry_for(&threads, task, &blank_thread); /* for adopted_after_exec() */
+	else if (pid && pid == control.launched_pid && !thread_of(task))
+		add_thread(task); /* for adopted_after_exec() */
 }
 
 static __always_inline bool wants_a_cpu(struct task_struct *task)

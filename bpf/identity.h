@@ -162,17 +162,37 @@ static __always_inline bool is_eligible(struct task_struct *task)
 
 static const struct thread blank_thread;
 
+static __always_inline struct thread *add_thread(struct task_struct *task)
+{
+	__u32 *count = thread_filter_at(task);
+
+	/* First, so that no hook can miss the entry. */
+	__sync_fetch_and_add(count, 1);
+
+	long error = bpf_map_update_elem(&threads, &task, &blank_thread, BPF_NOEXIST);
+
+	if (error)
+		__sync_fetch_and_add(count, -1);
+
+	struct thread *thread = thread_of(task);
+
+	if (!thread)
+		count_failed_entry(error);
+	return thread;
+}
+
 /* Before the task's address can be another's. */
 static __always_inline void forget(struct task_struct *task)
 {
-	bpf_map_delete_elem(&threads, &task);
+	if (!bpf_map_delete_elem(&threads, &task))
+		__sync_fetch_and_add(thread_filter_at(task), -1);
 	if (options.has_spans)
 		bpf_map_delete_elem(&spans, &task);
 }
 
 static __noinline struct thread *adopt(struct task_struct *task, __u64 now_ns, __u32 state)
 {
-	struct thread *thread = entry_for(&threads, task, &blank_thread);
+	struct thread *thread = thread_of(task) ?: add_thread(task);
 
 	/* Another program may be adopting it too. */
 	if (!thread || __sync_val_compare_and_swap(&thread->identity.entered_ns, 0, now_ns))

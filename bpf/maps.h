@@ -169,6 +169,13 @@ struct {
 	__type(value, struct thread);
 } threads SEC(".maps");
 
+enum {
+	THREAD_FILTER_BITS = 12
+};
+
+/* How many of those have each hash. It turns most other tasks away with one load. */
+__u32 thread_filter[1 << THREAD_FILTER_BITS] __attribute__((aligned(64)));
+
 struct open_span {
 	struct raw_call call;
 	__u64 entered_ns; /* the thread's, which changes if it leaves the target meanwhile */
@@ -267,6 +274,20 @@ static __always_inline struct scratch *scratch_of(__u32 context)
 	return bpf_map_lookup_elem(&scratches, &context);
 }
 
+static __always_inline __u32 *thread_filter_at(const struct task_struct *task)
+{
+	__u64 number = (__u64)task;
+
+	/* The verifier lets a pointer be negated, and then takes it for a number. */
+	asm("%0 = -%0" : "+r"(number));
+	return &thread_filter[number * RAW_GOLDEN >> (64 - THREAD_FILTER_BITS)];
+}
+
+static __always_inline bool may_be_recorded(const struct task_struct *task)
+{
+	return *thread_filter_at(task);
+}
+
 static __always_inline struct thread *thread_of(struct task_struct *task)
 {
 	return bpf_map_lookup_elem(&threads, &task);
@@ -287,6 +308,11 @@ static __always_inline void count_loss(enum raw_loss loss)
 		__sync_fetch_and_add(&cpu->lost[loss], 1);
 }
 
+static __always_inline void count_failed_entry(long error)
+{
+	count_loss(error == -E2BIG ? RAW_LOST_MAP_FULL : RAW_LOST_STORAGE);
+}
+
 /* The task's entry in `map`, which is a copy of `blank` if it had none. */
 static __always_inline void *entry_for(void *map, struct task_struct *task, const void *blank)
 {
@@ -299,7 +325,7 @@ static __always_inline void *entry_for(void *map, struct task_struct *task, cons
 
 	entry = bpf_map_lookup_elem(map, &task);
 	if (!entry)
-		count_loss(error == -E2BIG ? RAW_LOST_MAP_FULL : RAW_LOST_STORAGE);
+		count_failed_entry(error);
 	return entry;
 }
 

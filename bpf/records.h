@@ -418,7 +418,7 @@ struct raw_cpu {
 	__u32 resume_work; /* left by the switch for the resumed task */
 	__u32 runs_since_timed[RAW_PROGRAMS];
 	__u64 emitting_ns; /* the end of the wait that is on its way to the ring, or 0 */
-	__u64 arrived;     /* the task that the last switch here went to */
+	__u64 arrived;     /* the task that the target's last switch here went to */
 	__u64 timer_wakes; /* the task that the running timer is about to wake */
 	__u64 timed_runs[RAW_PROGRAMS], timed_ns[RAW_PROGRAMS];
 	__u64 lost[RAW_LOSSES];

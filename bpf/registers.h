@@ -72,9 +72,14 @@ static __always_inline void copy_registers(struct raw_copy *copy, struct pt_regs
 	r[12] = regs->r12, r[13] = regs->r13, r[14] = regs->r14, r[15] = regs->r15;
 }
 
+static __always_inline __s64 syscall_number(volatile struct pt_regs *regs)
+{
+	return (__s64)regs->orig_ax;
+}
+
 static __always_inline void read_syscall(struct raw_syscall *syscall, volatile struct pt_regs *regs)
 {
-	*syscall = (struct raw_syscall){ (__s64)regs->orig_ax,
+	*syscall = (struct raw_syscall){ syscall_number(regs),
 					 { regs->di, regs->si, regs->dx, regs->r10 } };
 	respell_futex_wait(syscall, SYS_FUTEX, regs->r8);
 }
@@ -172,10 +177,15 @@ static __always_inline void copy_registers(struct raw_copy *copy, struct pt_regs
 	copy->pc = regs->pc;
 }
 
+static __always_inline __s64 syscall_number(volatile struct pt_regs *regs)
+{
+	return regs->syscallno;
+}
+
 static __always_inline void read_syscall(struct raw_syscall *syscall, volatile struct pt_regs *regs)
 {
 	*syscall = (struct raw_syscall){
-		regs->syscallno, { regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3] }
+		syscall_number(regs), { regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3] }
 	};
 	respell_futex_wait(syscall, SYS_FUTEX, regs->regs[4]);
 }

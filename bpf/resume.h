@@ -82,10 +82,8 @@ static __always_inline void make_up_for_switch(struct raw_cpu *cpu, struct task_
 		arrive(cpu, task, thread, bpf_ktime_get_ns(), NULL);
 }
 
-static __always_inline void on_resume(void *ctx, struct raw_cpu *cpu)
+static __always_inline void on_resume(void *ctx, struct raw_cpu *cpu, struct task_struct *task)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-
 	if (cpu->arrived != (__u64)task)
 		make_up_for_switch(cpu, task);
 
@@ -108,17 +106,24 @@ static __always_inline void on_resume(void *ctx, struct raw_cpu *cpu)
 	}
 }
 
+static __always_inline int resume(void *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (may_be_recorded(task))
+		TIMED(RAW_PROGRAM_RESUME, on_resume(ctx, cpu, task));
+	return 0;
+}
+
 SEC("tp_btf/sched_exit_tp")
 int offcpu_resume(void *ctx)
 {
-	TIMED(RAW_PROGRAM_RESUME, on_resume(ctx, cpu));
-	return 0;
+	return resume(ctx);
 }
 
 /* On finish_task_switch, for kernels without that tracepoint. */
 SEC("kprobe")
 int offcpu_resumed(void *ctx)
 {
-	TIMED(RAW_PROGRAM_RESUME, on_resume(ctx, cpu));
-	return 0;
+	return resume(ctx);
 }

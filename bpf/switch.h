@@ -189,7 +189,8 @@ static __always_inline void arrive(struct raw_cpu *cpu, struct task_struct *task
 static __always_inline void on_switch(void *ctx, struct raw_cpu *cpu, struct task_struct *prev,
 				      struct task_struct *next, __u32 kernel_state)
 {
-	struct thread *leaving = adopted_after_exec(ctx, prev), *arriving = adopted_thread(next);
+	struct thread *leaving = may_be_recorded(prev) ? adopted_after_exec(ctx, prev) : NULL;
+	struct thread *arriving = may_be_recorded(next) ? adopted_thread(next) : NULL;
 
 	cpu->arrived = (__u64)next;
 	if (cpu->resume_work) {
@@ -217,6 +218,8 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(offcpu_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
 	     unsigned int prev_state)
 {
-	TIMED(RAW_PROGRAM_SWITCH, on_switch(ctx, cpu, prev, next, preempt ? 0 : prev_state));
+	if (may_be_recorded(prev) || may_be_recorded(next))
+		TIMED(RAW_PROGRAM_SWITCH,
+		      on_switch(ctx, cpu, prev, next, preempt ? 0 : prev_state));
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* The programs' own cost. Only a sample of the runs reads the clock. */
+/* The programs' own cost to the target. Only a sample of the runs reads the clock. */
 #pragma once
 
 #include "maps.h"

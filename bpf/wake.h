@@ -57,7 +57,8 @@ static __always_inline void on_waking(void *ctx, struct raw_cpu *cpu, struct tas
 SEC("tp_btf/sched_waking")
 int BPF_PROG(offcpu_waking, struct task_struct *task)
 {
-	TIMED(RAW_PROGRAM_WAKING, on_waking(ctx, cpu, task));
+	if (may_be_recorded(task))
+		TIMED(RAW_PROGRAM_WAKING, on_waking(ctx, cpu, task));
 	return 0;
 }
 
@@ -67,8 +68,14 @@ static __always_inline void on_timer(struct raw_cpu *cpu, struct hrtimer *timer)
 	struct hrtimer_sleeper *sleeper = (void *)timer;
 
 	cpu->timer_wakes = 0;
-	if ((__u64)timer->function == control.hrtimer_wakeup)
-		cpu->timer_wakes = (__u64)BPF_CORE_READ(sleeper, task);
+	if ((__u64)timer->function != control.hrtimer_wakeup)
+		return;
+
+	struct task_struct *task = BPF_CORE_READ(sleeper, task);
+
+	/* No wake-up follows for one that is awake. */
+	if (may_be_recorded(task) && BPF_CORE_READ(task, __state))
+		cpu->timer_wakes = (__u64)task;
 }
 
 SEC("tp_btf/hrtimer_expire_entry")

@@ -106,7 +106,7 @@ static __always_inline void *add_entry(void *map, __u64 key, const void *blank)
 	void *entry = bpf_map_lookup_elem(map, &key);
 
 	if (!entry)
-		count_loss(error == -E2BIG ? RAW_LOST_MAP_FULL : RAW_LOST_STORAGE);
+		count_failed_entry(error);
 	return entry;
 }
 

@@ -179,11 +179,12 @@ static __always_inline void enter_poll(struct thread *thread, __u64 task,
 static __always_inline void loop_sleeps(struct thread *thread, struct task_struct *task,
 					__u64 now_ns)
 {
+	struct pt_regs *regs = user_registers(task);
 	struct raw_syscall call;
 
-	read_syscall(&call, user_registers(task));
-	if (!is_epoll_wait(call.number))
+	if (!is_epoll_wait(syscall_number(regs)))
 		return;
+	read_syscall(&call, regs);
 	end_gap(thread, now_ns, GAP_ENDS_OTHERWISE, 0);
 	enter_poll(thread, bpf_get_current_task(), &call);
 }

@@ -8,7 +8,8 @@
 
 static __always_inline struct thread *current_target(void)
 {
-	struct thread *thread = adopted_thread(bpf_get_current_task_btf());
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = may_be_recorded(task) ? adopted_thread(task) : NULL;
 
 	return thread && thread->account.state != RAW_AWAY ? thread : NULL;
 }
@@ -188,12 +189,12 @@ static __always_inline void on_arrival(struct sock *sock, bool is_typed)
 
 	if (connection && is_same_socket(connection, &view, identity_of(&view))) {
 		if (!connection->arrived_ns)
-			note_arrival(connection, &view);
+			TIMED(RAW_PROGRAM_SOCKET, note_arrival(connection, &view));
 		return;
 	}
 	key = listening_key(sock, view.is_tcp, is_typed);
 	if (bpf_map_lookup_elem(&listeners, &key))
-		on_first_arrival(&view, key);
+		TIMED(RAW_PROGRAM_SOCKET, on_first_arrival(&view, key));
 }
 
 static __always_inline void on_tcp_state(struct sock *sock, int state)
@@ -220,8 +221,7 @@ static __always_inline void on_tcp_state(struct sock *sock, int state)
 		connection->hung_up_ns = bpf_ktime_get_ns();
 }
 
-/* Only the target's are timed: for a bystander that would be most of the cost. `work` may use
- * `thread` and `view`. */
+/* `work` may use `thread` and `view`. */
 #define FOR_TARGET(sock, is_typed, work)                                                           \
 	({                                                                                         \
 		struct thread *thread = current_target();                                          \
@@ -233,7 +233,7 @@ static __always_inline void on_tcp_state(struct sock *sock, int state)
 SEC("tp_btf/sk_data_ready")
 int BPF_PROG(offcpu_arrival, struct sock *sock)
 {
-	TIMED(RAW_PROGRAM_SOCKET, on_arrival(sock, true));
+	on_arrival(sock, true);
 	return 0;
 }
 
@@ -268,7 +268,7 @@ int BPF_PROG(offcpu_close, struct sock *sock, int old_state, int state)
 SEC("kprobe")
 int offcpu_readable(struct pt_regs *regs)
 {
-	TIMED(RAW_PROGRAM_SOCKET, on_arrival((void *)kernel_argument(regs, 0), false));
+	on_arrival((void *)kernel_argument(regs, 0), false);
 	return 0;
 }
 

@@ -76,7 +76,7 @@ totals_for(__u64 endpoint, const struct raw_request *request, __u64 end_ns)
 	if (totals)
 		totals->socket = request->socket;
 	else
-		count_loss(error == -E2BIG ? RAW_LOST_MAP_FULL : RAW_LOST_STORAGE);
+		count_failed_entry(error);
 	return totals;
 }
 
