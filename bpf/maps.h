@@ -39,12 +39,11 @@ struct refusal {
 /* The fields that each switch touches come first. */
 struct thread {
 	__s64 until_sample_ns; /* of short waits */
-	__u64 cut_ns;          /* that at_cut is for */
+	__u64 mm; /* when it differs from the task's, the registers are another program's */
 	struct raw_account account;
 	struct event_loop loop;
 	__u64 delivered_ns; /* by the write to a Unix socket that it is in */
 	struct raw_identity identity;
-	__u64 mm;        /* when it differs from the task's, the registers are another program's */
 	__u64 last_sent; /* stands for the last stack sent whole, and the checkpoint then ahead */
 	struct hot_site hot_sites[2]; /* when preempted, and when blocked */
 	__u64 described_ns;
@@ -53,6 +52,7 @@ struct thread {
 	struct raw_call open_call; /* the outermost */
 	__u64 counters_follow;     /* it is on a CPU, whose values have been subtracted */
 	__u64 counter_offsets[RAW_COUNTER_VALUES];
+	__u64 cut_ns; /* that at_cut is for */
 	struct raw_account at_cut;
 };
 
