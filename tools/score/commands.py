@@ -41,3 +41,16 @@ def script_held_lock(run: Run) -> None:
     run.start(*python("nightly_import.py", "hold", run.variant))
     run.wait_until((run.folder / "ready").exists)
     run.record_command("sh", "-c", "flock -w 1.5 sessions.lock true; ls")
+
+
+@incident("{upstream}")
+def script_slow_step(run: Run) -> None:
+    """One of a script's commands waits a second for a server"""
+    fetch = f"curl --noproxy '*' -sf http://{upstream(run, 1000)}/"
+    run.record_command("bash", "-c", f"ls; {fetch}; date; ls; true")
+
+
+@incident("sleep|timer|timeout", "wait_for_export")
+def script_polls(run: Run) -> None:
+    """A job waits a quarter of a second between its tries"""
+    run.record_command(*python("fetch_export.py", run.variant))

@@ -3,7 +3,7 @@
 import random
 
 from score import clients
-from score.incident import CPU, SATURATED, STALL, incident
+from score.incident import CPU, POOL, SATURATED, STALL, incident
 from score.run import PROGRAMS, Run, python
 from servers import LOOPBACK, NGINX_CONFIGURATION, free_port
 
@@ -68,11 +68,50 @@ def haproxy_lua(run: Run) -> None:
     haproxy(run, [upstream(run, 0)], "lua-load sign.lua", rule)
 
 
+def gunicorn(
+    run: Run, *arguments: object, workers: int = 1, count: int = 4, pause_ms: int = 30
+) -> None:
+    port = free_port()
+    options = ["-b", f"{LOOPBACK}:{port}", "-w", workers, "--pythonpath", PROGRAMS, *arguments]
+    pid = run.serve(port, "env", "PYTHONDONTWRITEBYTECODE=1", "gunicorn", *options)
+    run.wait_until(lambda: (run.folder / "log").read_text().count("Booting worker") == workers)
+    clients.web(port)()()
+    run.record_service(pid, clients.web(port), clients=count, pause_ms=pause_ms)
+
+
+def flask(run: Run, mode: str, address: str = "", count: int = 4) -> None:
+    settings = f"-eMODE={mode}", f"-eVARIANT={run.variant}", f"-eUPSTREAM={address}"
+    gunicorn(run, *settings, "--threads", 10, "billing:app", count=count)
+
+
 @incident(SATURATED)
 def gunicorn_few_workers(run: Run) -> None:
     """One worker serves ten clients, so that requests queue to be accepted"""
-    port, workers = free_port(), 1 if run.faulty else 5
-    options = ["-b", f"{LOOPBACK}:{port}", "-w", workers, "--pythonpath", PROGRAMS, "--preload"]
-    pid = run.serve(port, "env", "PYTHONDONTWRITEBYTECODE=1", "gunicorn", *options, "wsgi:shop")
-    run.wait_until(lambda: (run.folder / "log").read_text().count("Booting worker") == workers)
-    run.record_service(pid, clients.web(port), clients=10, pause_ms=40)
+    gunicorn(run, "--preload", "wsgi:shop", workers=1 if run.faulty else 5, count=10, pause_ms=40)
+
+
+@incident(POOL, "take_connection")
+def flask_queue_pool(run: Run) -> None:
+    """Ten clients share a queue of one connection"""
+    flask(run, "pool", count=10)
+
+
+@incident("pipe", "write_audit")
+def flask_slow_log(run: Run) -> None:
+    """Each request writes to a pipe whose reader takes ten lines a second"""
+    flask(run, "audit")
+
+
+@incident("{upstream}", "load_items")
+def flask_many_queries(run: Run) -> None:
+    """Each request asks a quick service 60 times, where once would do"""
+    port = free_port()
+    run.serve(port, *python("upstream.py", port, 2, 1))
+    run.names["upstream"] = f"{LOOPBACK}:{port}"
+    flask(run, "items", run.names["upstream"], count=1)
+
+
+@incident(r"\bGC\b|garbage|collect", "trim_caches")
+def flask_collections(run: Run) -> None:
+    """A thread collects the garbage of a large heap four times a second"""
+    flask(run, "collections")

@@ -1,9 +1,9 @@
-"""Incidents in services written in Python, Java, Go, JavaScript and Rust.
+"""Incidents in services written in Python, Java, Go, JavaScript, Perl and Rust.
 
 Each service takes its port, the name of the incident, and "fault" or "twin"."""
 
 from score import clients
-from score.incident import CPU, LOCK, SATURATED, STALL, incident
+from score.incident import CPU, LOCK, POOL, SATURATED, STALL, incident
 from score.proxies import upstream
 from score.run import BUILD, PROGRAMS, Run, python
 from servers import free_port
@@ -38,7 +38,7 @@ def python_lock(run: Run) -> None:
     record(run, PYTHON, "lock")
 
 
-@incident("pool|semaphore", "borrow_connection|run_query")
+@incident(POOL, "borrow_connection|run_query")
 def python_pool(run: Run) -> None:
     """Ten clients share a pool of one connection"""
     record(run, PYTHON, "pool", count=10)
@@ -90,6 +90,30 @@ def java_small_executor(run: Run) -> None:
     record(run, JAVA, "executor", count=10)
 
 
+@incident(POOL, "borrowConnection")
+def java_queue_pool(run: Run) -> None:
+    """Ten clients share a blocking queue of one connection"""
+    record(run, JAVA, "pool", count=10)
+
+
+@incident(LOCK, "reserveItem")
+def java_reentrant_lock(run: Run) -> None:
+    """Each request holds a ReentrantLock while it waits"""
+    record(run, JAVA, "lock", count=10)
+
+
+@incident("deadlock", "evictProducts")
+def java_deadlock(run: Run) -> None:
+    """Requests and a timer take two monitors in opposite orders"""
+    record(run, JAVA, "deadlock")
+
+
+@incident(POOL, "acquireSlot")
+def go_channel_pool(run: Run) -> None:
+    """Ten clients share one slot of a channel"""
+    record(run, GO, "pool", count=10)
+
+
 @incident(LOCK, "refreshRates")
 def go_mutex(run: Run) -> None:
     """A goroutine holds the requests' mutex while it waits for new rates"""
@@ -112,6 +136,24 @@ def node_synchronous_hash(run: Run) -> None:
 def node_synchronous_child(run: Run) -> None:
     """One request in 25 waits for a child process on the event loop"""
     record(run, NODE, "child")
+
+
+@incident("{upstream}")
+def node_slow_upstream(run: Run) -> None:
+    """Each request calls a service that takes 150 ms for one in ten"""
+    record(run, NODE, "upstream", upstream(run, 150, one_in=10))
+
+
+@incident(POOL + "|" + SATURATED, "pbkdf2")
+def node_thread_pool(run: Run) -> None:
+    """A job hashes on the one thread of libuv's pool, which requests need for a file"""
+    record(run, ["env", "UV_THREADPOOL_SIZE=1", *NODE], "threads")
+
+
+@incident(STALL, r"\bsleep\b")
+def perl_select_loop(run: Run) -> None:
+    """One request in 25 waits for a child process, in a loop on select()"""
+    record(run, ["perl", PROGRAMS / "counter.pl"], "child")
 
 
 @incident(LOCK, "compact_index")

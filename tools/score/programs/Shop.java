@@ -2,12 +2,17 @@ import com.sun.net.httpserver.HttpServer;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.ReentrantLock;
 
 /** Shop PORT MODE fault|twin: a service on the JDK's web server. */
 public class Shop {
     static final List<int[]> cache = new ArrayList<>();
+    static final BlockingQueue<Integer> connections = new ArrayBlockingQueue<>(10);
+    static final ReentrantLock stock = new ReentrantLock();
     static boolean faulty;
 
     static void pause(int milliseconds) {
@@ -30,6 +35,41 @@ public class Shop {
         if (faulty) System.gc();
     }
 
+    static int borrowConnection() {
+        try {
+            return connections.take();
+        } catch (InterruptedException interrupted) {
+            throw new IllegalStateException(interrupted);
+        }
+    }
+
+    static void runQuery() {
+        int connection = borrowConnection();
+        pause(8);
+        connections.add(connection);
+    }
+
+    static void reserveItem() {
+        if (!faulty) pause(8);
+        stock.lock();
+        if (faulty) pause(8);
+        stock.unlock();
+    }
+
+    static void addToCache() {
+        synchronized (cache) {
+            findProduct();
+        }
+    }
+
+    static synchronized void evictProducts() {
+        if (!faulty) return;
+        pause(100);
+        synchronized (cache) {
+            cache.clear();
+        }
+    }
+
     public static void main(String[] args) throws Exception {
         String mode = args[1];
         faulty = args[2].equals("fault");
@@ -37,8 +77,14 @@ public class Shop {
             for (int i = 0; i < 1_500_000; i++) cache.add(new int[4]);
             System.gc();
         }
-        Runnable job = mode.equals("gc") ? Shop::tidyUp : Shop::reloadCatalog;
-        if (!mode.equals("executor")) {
+        for (int i = 0; i < (faulty ? 1 : 10); i++) connections.add(i);
+        Runnable job = switch (mode) {
+            case "gc" -> Shop::tidyUp;
+            case "monitor" -> Shop::reloadCatalog;
+            case "deadlock" -> Shop::evictProducts;
+            default -> null;
+        };
+        if (job != null) {
             Executors.newSingleThreadScheduledExecutor()
                 .scheduleWithFixedDelay(job, 250, 250, TimeUnit.MILLISECONDS);
         }
@@ -47,8 +93,13 @@ public class Shop {
         HttpServer server = HttpServer.create(address, 128);
         server.setExecutor(Executors.newFixedThreadPool(mode.equals("executor") && faulty ? 1 : 10));
         server.createContext("/", exchange -> {
-            if (mode.equals("executor")) pause(8);
-            findProduct();
+            switch (mode) {
+                case "executor" -> pause(8);
+                case "pool" -> runQuery();
+                case "lock" -> reserveItem();
+                case "deadlock" -> addToCache();
+                default -> findProduct();
+            }
             exchange.sendResponseHeaders(200, -1);
             exchange.close();
         });

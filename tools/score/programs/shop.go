@@ -14,6 +14,7 @@ import (
 var (
 	rates    sync.Mutex
 	document = make([]byte, 400_000)
+	slots    = make(chan bool, 10)
 )
 
 //go:noinline
@@ -46,8 +47,25 @@ func sign(w http.ResponseWriter, _ *http.Request) {
 	w.Write(sum[:])
 }
 
+//go:noinline
+func acquireSlot() {
+	slots <- true
+}
+
+func search(w http.ResponseWriter, _ *http.Request) {
+	acquireSlot()
+	time.Sleep(8 * time.Millisecond)
+	<-slots
+	io.WriteString(w, "ok")
+}
+
 func main() {
-	handlers := map[string]http.HandlerFunc{"mutex": convert, "upstream": checkStock, "compute": sign}
+	handlers := map[string]http.HandlerFunc{
+		"mutex": convert, "upstream": checkStock, "compute": sign, "pool": search,
+	}
+	if os.Args[3] == "fault" {
+		slots = make(chan bool, 1)
+	}
 	go func() {
 		for os.Args[2] == "mutex" {
 			time.Sleep(200 * time.Millisecond)

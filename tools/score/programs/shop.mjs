@@ -1,10 +1,11 @@
 // shop.mjs PORT MODE fault|twin: a service on Node.js. The twin has the results in a cache.
 import { execFileSync } from "node:child_process";
-import { pbkdf2Sync } from "node:crypto";
-import { createServer } from "node:http";
+import { pbkdf2, pbkdf2Sync } from "node:crypto";
+import { stat } from "node:fs/promises";
+import { createServer, get } from "node:http";
 import { argv } from "node:process";
 
-const [port, mode, variant] = argv.slice(2);
+const [port, mode, variant, upstream] = argv.slice(2);
 let count = 0;
 
 /** @returns {Buffer} */
@@ -17,8 +18,16 @@ function convertImage() {
   return execFileSync("sleep", ["0.12"]);
 }
 
-createServer((_, response) => {
-  if (++count % 25 === 0 && variant === "fault") {
+if (mode === "threads" && variant === "fault") {
+  setInterval(() => pbkdf2("password", "salt", 150000, 64, "sha512", () => {}), 400);
+}
+
+createServer(async (_, response) => {
+  if (mode === "threads") {
+    await stat(".");
+  } else if (mode === "upstream") {
+    await new Promise((done) => get(`http://${upstream}`, (got) => got.on("end", done).resume()));
+  } else if (++count % 25 === 0 && variant === "fault") {
     (mode === "hash" ? hashPassword : convertImage)();
   }
   response.end("ok");
