@@ -21,10 +21,11 @@ struct hot_site {
 struct event_loop {
 	__u64 since_ns; /* its last sign of turning; 0 in its poll, or if it is no loop */
 	__u64 runnable_ns, blocked_ns; /* the thread's totals then */
-	__u64 instance;
+	__u64 instance, sp;            /* of its poll */
 	__u32 fd, events_most;
 	__u32 served; /* stands for the connection that it read last */
 	__u8 is_asleep, serves_many;
+	__u8 has_selected; /* it has neither slept nor written since a select() or poll() */
 	/* It polls without sleeping: as a sample saw since then, or a read since its last sleep. */
 	__u8 seen_polling, reads_promptly;
 };

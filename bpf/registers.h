@@ -89,6 +89,14 @@ static __always_inline bool is_epoll_wait(__s64 number)
 	return number == 232 || number == 281 || number == 441; /* with epoll_pwait and pwait2 */
 }
 
+/* About how many descriptors a poll() or select() watches; 0 for other calls. */
+static __always_inline __u32 selected_count(const struct raw_syscall *call)
+{
+	if (call->number == 7 || call->number == 271) /* poll and ppoll */
+		return call->arguments[1];
+	return call->number == 23 || call->number == 270 ? call->arguments[0] : 0;
+}
+
 /* At a kprobe on a function's entry. `number` is a constant up to 3. */
 static __always_inline __u64 kernel_argument(struct pt_regs *regs, int number)
 {
@@ -145,6 +153,13 @@ static __always_inline bool is_32_bit(struct pt_regs *regs)
 static __always_inline bool is_epoll_wait(__s64 number)
 {
 	return number == 22 || number == 441; /* epoll_pwait and epoll_pwait2 */
+}
+
+static __always_inline __u32 selected_count(const struct raw_syscall *call)
+{
+	if (call->number == 73) /* ppoll */
+		return call->arguments[1];
+	return call->number == 72 ? call->arguments[0] : 0;
 }
 
 static __always_inline __u64 kernel_argument(struct pt_regs *regs, int number)

@@ -1,4 +1,5 @@
-/* Stalls of a thread that sleeps in epoll_wait().
+/* Stalls of a thread that sleeps in epoll_wait(), or serves its connections from select() or
+ * poll().
  *
  * No tracepoint shows a poll that does not sleep, short of those on all system calls. So a stall is
  * a long gap between the signs that the loop turns: sleeping in its poll, and reading or writing
@@ -11,6 +12,7 @@
 enum {
 	STALL_NS = 20000000, /* without the time spent waiting for a CPU */
 	POLLER_SLOT_BITS = 12,
+	SELECTS = 1, /* as a loop's instance, where it has none of epoll */
 };
 
 /* Who sleeps on an epoll instance. Where threads take turns, as in Go, one's absence is no stall.
@@ -49,6 +51,11 @@ __noinline __u64 epoll_instance(__u64 task, __u32 fd)
 	if (fd < BPF_CORE_READ(table, max_fds))
 		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
 	return (__u64)BPF_CORE_READ(file, private_data);
+}
+
+static __always_inline bool keeps_its_poll(const struct event_loop *loop, __u64 task)
+{
+	return loop->instance == SELECTS || epoll_instance(task, loop->fd) == loop->instance;
 }
 
 static __always_inline void turn_loop(struct event_loop *loop, const struct raw_account *account,
@@ -95,7 +102,7 @@ __noinline int judge_gap(struct event_loop *loop, const struct gap *gap, __u32 s
 
 	loop->reads_promptly |= gap->ending == GAP_ENDS_IN_READ && !is_certain;
 	if ((!is_certain && (loop->reads_promptly || loop->seen_polling)) ||
-	    epoll_instance(gap->task, loop->fd) != loop->instance)
+	    !keeps_its_poll(loop, gap->task))
 		return 0;
 
 	struct raw_stall stall = {
@@ -167,25 +174,41 @@ static __always_inline void enter_poll(struct thread *thread, __u64 task,
 {
 	struct event_loop *loop = &thread->loop;
 
-	if (loop->fd != (__u32)call->arguments[0] || loop->events_most != (__u32)call->arguments[2])
+	if (!loop->has_selected && (loop->fd != (__u32)call->arguments[0] ||
+				    loop->events_most != (__u32)call->arguments[2]))
 		learn_poll(loop, task, call->arguments[0], call->arguments[2]);
 	loop->since_ns = loop->reads_promptly = 0;
 	loop->is_asleep = loop->instance != 0;
-	if (loop->instance)
+	if (loop->instance > SELECTS)
 		note_poller(loop, thread->identity.serial);
+}
+
+/* A handler that blocks may run a loop of its own, as Node's execSync() does. */
+static __always_inline bool is_in_handler(const struct event_loop *loop, __u32 fd, __u64 sp)
+{
+	return sp < loop->sp && loop->serves_many && loop->instance &&
+	       (loop->instance == SELECTS || fd != loop->fd) &&
+	       keeps_its_poll(loop, bpf_get_current_task());
 }
 
 /* The current task is about to sleep. */
 static __always_inline void loop_sleeps(struct thread *thread, struct task_struct *task,
 					__u64 now_ns)
 {
+	struct event_loop *loop = &thread->loop;
 	struct pt_regs *regs = user_registers(task);
 	struct raw_syscall call;
 
-	if (!is_epoll_wait(syscall_number(regs)))
-		return;
 	read_syscall(&call, regs);
+	/* A poll of one descriptor is a read with a timeout, unless the loop has no client left. */
+	loop->has_selected =
+		selected_count(&call) > (loop->instance == SELECTS && regs->sp >= loop->sp ? 0 : 1);
+	if (loop->has_selected ? loop->instance != SELECTS
+			       : !is_epoll_wait(call.number) ||
+					 is_in_handler(loop, call.arguments[0], regs->sp))
+		return;
 	end_gap(thread, now_ns, GAP_ENDS_OTHERWISE, 0);
+	loop->sp = regs->sp;
 	enter_poll(thread, bpf_get_current_task(), &call);
 }
 
@@ -224,12 +247,18 @@ static __always_inline void loop_handles(struct thread *thread, __u64 now_ns, bo
 	turn_loop(&thread->loop, &thread->account, now_ns);
 }
 
-static __always_inline void loop_serves(struct event_loop *loop, __u32 connection)
+/* A worker selects too, but it is done with one connection before it takes the next. */
+static __always_inline void loop_serves(struct event_loop *loop, __u32 connection,
+					bool was_answered_before)
 {
-	if (loop->served && loop->served != connection && !loop->serves_many) {
+	bool is_another = loop->served && loop->served != connection;
+
+	if (is_another && !loop->serves_many) {
 		loop->serves_many = true;
 		loop->events_most = 0; /* so that its poll is looked at again */
 	}
+	if (is_another && was_answered_before && loop->has_selected && !loop->instance)
+		loop->instance = SELECTS;
 	loop->served = connection;
 }
 

@@ -47,7 +47,7 @@ static __always_inline void on_read(struct thread *thread, const struct socket_v
 	note_read(connection, arrived_ns, now_ns, bytes, thread->identity.serial);
 	connection->request.pid = thread->identity.pid;
 	if (connection->origin == RAW_ACCEPTED)
-		loop_serves(&thread->loop, connection->identity);
+		loop_serves(&thread->loop, connection->identity, connection->wrote_ns);
 	if (turns_the_loop(thread, connection, view))
 		loop_handles(thread, now_ns, true, now_ns - arrived_ns);
 }
@@ -86,7 +86,7 @@ static __always_inline void on_write(struct thread *thread, const struct socket_
 	__u64 delivered_ns = thread->delivered_ns;
 	struct connection *connection = connection_for(view, thread->identity.pid);
 
-	thread->delivered_ns = 0;
+	thread->delivered_ns = thread->loop.has_selected = 0;
 	/* No answer can come to one that only writes, as to a log. */
 	if (!connection || (connection->origin == RAW_CONNECTED && !connection->read_ns &&
 			    view->shutdown & RCV_SHUTDOWN && !view->unread))

@@ -1,5 +1,7 @@
 #include "record/intake.h"
 
+#include "base/units.h"
+
 #include "record/decode/object.h"
 #include "record/perf/sideband.h"
 #include "record/threads/thread_events.h"
@@ -29,8 +31,9 @@ static void decode_wait(struct intake *intake, const struct raw_event *event,
 {
 	const struct raw_wait *raw = &event->wait;
 	struct cause *cause = &decoded->wait.cause;
-	/* Finding it costs a read of /proc, so only where the wait was mostly for the CPU. */
-	bool was_displaced = event->header.kind == RAW_WAIT && raw->runnable_ns > raw->blocked_ns;
+	/* Finding it costs a read of /proc, so only where the wait for the CPU tells. */
+	bool was_displaced = event->header.kind == RAW_WAIT &&
+			     raw->runnable_ns > MIN(raw->blocked_ns, NS_PER_MS);
 
 	decoded->wait.raw = *raw;
 	decoded->wait.cpu_holder_label =

@@ -177,7 +177,13 @@ def test_a_tls_handshake_and_goodbye_are_not_requests(tmp_path, version):
 
 
 @pytest.mark.parametrize(
-    "scenario, state, least_ms", [("computing", "on_cpu", 60), ("blocking", "blocked", 100)]
+    "scenario, state, least_ms",
+    [
+        ("computing", "on_cpu", 60),
+        ("blocking", "blocked", 100),
+        ("nesting", "blocked", 100),
+        ("selecting", "blocked", 100),
+    ],
 )
 def test_a_stall_has_its_length_and_stack(tmp_path, scenario, state, least_ms):
     recording = record_turns(tmp_path, scenario)

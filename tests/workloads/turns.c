@@ -8,6 +8,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -30,7 +31,7 @@ enum {
 
 struct scenario {
 	const char *name;
-	void (*server)(void); /* one of the three below */
+	void (*server)(void); /* one of those below */
 	void (*answer)(int fd, int number);
 	void (*client)(int fd);
 	int clients, requests; /* the latter for each client */
@@ -167,6 +168,22 @@ static __attribute__((noinline)) void answer_after_blocking(int fd, int number)
 	put(fd, MESSAGE);
 }
 
+static __attribute__((noinline)) void answer_after_nesting(int fd, int number)
+{
+	struct epoll_event events[2];
+	int poller = check(epoll_create1(0));
+
+	epoll_wait(poller, events, 2, number % 10 == 5 ? 100 : 0);
+	close(poller);
+	put(fd, MESSAGE);
+}
+
+static __attribute__((noinline)) void answer_after_selecting(int fd, int number)
+{
+	poll(&(struct pollfd){ .fd = listener }, 1, number % 10 == 5 ? 100 : 0);
+	put(fd, MESSAGE);
+}
+
 static __attribute__((noinline)) void answer_by_hanging(int fd, int number)
 {
 	pause();
@@ -252,6 +269,26 @@ static void serve_in_a_loop(void)
 	}
 }
 
+static void serve_with_poll(void)
+{
+	struct pollfd fds[CLIENTS_MAX + 1] = { { .fd = listener, .events = POLLIN } };
+
+	for (int count = 1, number = 0;;) {
+		check(poll(fds, count, -1));
+		for (int i = count - 1; i > 0; i--) {
+			if (fds[i].revents && get(fds[i].fd, MESSAGE))
+				scenario->answer(fds[i].fd, number++);
+			else if (fds[i].revents)
+				fds[i] = fds[--count];
+		}
+		if (fds->revents)
+			fds[count++] = (struct pollfd){
+				.fd = without_delay(check(accept(listener, NULL, NULL))),
+				.events = POLLIN,
+			};
+	}
+}
+
 /* Clients. */
 
 static void ask(int fd)
@@ -316,6 +353,8 @@ static const struct scenario scenarios[] = {
 	{ "hung", serve_one_by_one, answer_by_hanging, ask, 3, 1, true },
 	{ "computing", serve_in_a_loop, answer_after_computing, ask_and_rest, 2, 20 },
 	{ "blocking", serve_in_a_loop, answer_after_blocking, ask_and_rest, 2, 20 },
+	{ "nesting", serve_in_a_loop, answer_after_nesting, ask_and_rest, 2, 20 },
+	{ "selecting", serve_with_poll, answer_after_selecting, ask_and_rest, 2, 20 },
 	{ "frozen", serve_in_a_loop, answer_by_hanging, ask, 1, 1 },
 	{ "slices", serve_in_a_loop, answer_at_once, ask_seldom, 1, 10 },
 };

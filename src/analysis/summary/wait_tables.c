@@ -101,7 +101,9 @@ static void add_to_holder(struct wait_table_builder *builder, const struct wait_
 			   key_of_two(task->pid, share->cause.cgroup ?: task->comm));
 
 	holder->kind = kind;
-	holder->task = *task;
+	/* The recorder looks up the label only for some waits. */
+	if (!holder->task.label)
+		holder->task = *task;
 	holder->cgroup = share->cause.cgroup;
 	holder->ns += share->runnable_ns;
 }
