@@ -2,6 +2,7 @@
 #pragma once
 
 #include "registers.h"
+#include "short_wait.h"
 
 static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
 {
@@ -198,7 +199,7 @@ static __noinline struct thread *adopt(struct task_struct *task, __u64 now_ns, _
 	if (!thread || __sync_val_compare_and_swap(&thread->identity.entered_ns, 0, now_ns))
 		return NULL;
 	identify(thread, task);
-	thread->until_sample_ns = bpf_get_prandom_u32() % (control.short_wait_period_ns | 1);
+	thread->until_sample = part_of_a_period();
 	thread->account.state = state;
 	thread->identity.serial = __sync_fetch_and_add(&learnt.last_serial, 1) + 1;
 	/* Last, since the hooks leave a thread alone until it is set. */

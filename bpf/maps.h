@@ -9,14 +9,6 @@
 
 #include "records.h"
 
-/* Where a thread keeps waiting briefly; see short_wait.h. */
-struct hot_site {
-	__u64 place, cut_ns;
-	__u32 stack; /* a digest of the last one */
-	__u8 lead, repeats;
-	__u8 skips_next; /* if it is thinned out; drawn ahead, since the wake-up comes first */
-};
-
 /* See requests/event_loop.h. */
 struct event_loop {
 	__u64 since_ns; /* its last sign of turning; 0 in its poll, or if it is no loop */
@@ -39,14 +31,13 @@ struct refusal {
 
 /* The fields that each switch touches come first. */
 struct thread {
-	__s64 until_sample_ns; /* of short waits */
-	__u64 mm; /* when it differs from the task's, the registers are another program's */
+	__s64 until_sample; /* see short_wait.h */
+	__u64 mm;           /* when it differs from the task's, the registers are another program's */
 	struct raw_account account;
 	struct event_loop loop;
 	__u64 delivered_ns; /* by the write to a Unix socket that it is in */
 	struct raw_identity identity;
 	__u64 last_sent; /* stands for the last stack sent whole, and the checkpoint then ahead */
-	struct hot_site hot_sites[2]; /* when preempted, and when blocked */
 	__u64 described_ns;
 	struct refusal refusal;
 	__u64 walker_word;         /* whatever its runtime's walker wants to remember */
@@ -143,7 +134,7 @@ struct scratch {
 	};
 	__u32 low_sps[RAW_USER_FRAMES_MAX]; /* the low half of each user frame's stack pointer */
 	/* In a register, it would make the verifier go through the stacks once for each case. */
-	bool is_at_hot_site;
+	__u64 sampling_from_ns;
 	struct kernel_walk kernel;
 	struct copying copying;
 	/* Digests of what the last pages of the recorder's buffer hold, or 0. */

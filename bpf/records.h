@@ -346,12 +346,15 @@ struct raw_span {
 	__u64 unreturned; /* raw_function_bit()s of abandoned calls. If any, it says only that */
 };
 
+#define RAW_WHOLE_PERIOD (1LL << 48)
+
 /* Written by the recorder while the programs run, and only read by the hooks. */
 struct raw_control {
 	/* The checkpoint's instant. A thread that switches later first saves its account. */
 	__u64 cut_ns;
 	__u64 threshold_ns;
 	__u64 short_wait_period_ns;
+	__u64 short_wait_rate; /* the part of RAW_WHOLE_PERIOD that a nanosecond is */
 	__u64 hrtimer_wakeup;  /* the function's address */
 	__u64 cgroup_id;       /* changes when the cgroup is removed and made again */
 	__u64 clock_period_ns; /* 0 if the samples show their own period */
@@ -414,6 +417,12 @@ enum raw_loss {
 	RAW_LOSSES
 };
 
+/* The samples that were taken of the target, and the time that their stacks took. */
+struct raw_sampling {
+	__u64 samples, sample_ns;
+	__u64 short_waits, short_wait_ns, waker_ns;
+};
+
 struct raw_cpu {
 	__u32 resume_work; /* left by the switch for the resumed task */
 	__u32 runs_since_timed[RAW_PROGRAMS];
@@ -422,6 +431,7 @@ struct raw_cpu {
 	__u64 timer_wakes; /* the task that the running timer is about to wake */
 	__u64 timed_runs[RAW_PROGRAMS], timed_ns[RAW_PROGRAMS];
 	__u64 lost[RAW_LOSSES];
+	struct raw_sampling sampling;
 };
 
 /* How to step out of a frame; see stacks/unwind_stack.h. */

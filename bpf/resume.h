@@ -38,20 +38,13 @@ static __always_inline void emit_wait(void *ctx, struct task_struct *task, struc
 		return;
 
 	struct raw_event *event = &scratch->event;
-	struct hot_site *hot_site = event->header.kind == RAW_SHORT_WAIT
-					    ? hot_site_of(thread, task, &event->wait)
-					    : NULL;
 
-	if (hot_site && !hot_site_admit(hot_site, &event->wait))
-		return;
-	scratch->is_at_hot_site = hot_site;
+	scratch->sampling_from_ns = event->header.kind == RAW_SHORT_WAIT ? bpf_ktime_get_ns() : 0;
 	fill_header(&event->header, task, thread, thread->account.since_ns, event->header.kind);
 	event_begin(scratch, RAW_IN_SWITCH);
 	event->wait.runtime_lock = (struct raw_runtime_lock){ 0 };
 	take_stacks(ctx, scratch, task, thread, RAW_IN_SWITCH);
 	event->digest = digest_stacks();
-	if (scratch->is_at_hot_site)
-		hot_site_learn(hot_site_for(thread, &event->wait), event->digest);
 
 	__u64 sending = mix(event->digest, control.cut_ns);
 
@@ -69,6 +62,7 @@ static __always_inline void emit_wait(void *ctx, struct task_struct *task, struc
 		count_lost_weight(&thread->account, &event->wait);
 	else if (event->digest)
 		thread->last_sent = sending;
+	count_sampling(RAW_IN_SWITCH, scratch->sampling_from_ns);
 }
 
 /* The kernel can skip a program. Without this, a wait whose end was skipped would be lost. */

@@ -40,10 +40,13 @@ static __always_inline bool on_sample(struct bpf_perf_event_data *ctx)
 				 sizeof(thread->counter_offsets));
 	}
 	take_stacks(ctx, scratch, task, thread, RAW_IN_SAMPLE);
-	if (emit(ctx, event, event_size(event)))
-		return true;
-	thread->account.lost_weight[RAW_ON_CPU] += event->sample.period;
-	return false;
+
+	bool emitted = emit(ctx, event, event_size(event));
+
+	if (!emitted)
+		thread->account.lost_weight[RAW_ON_CPU] += event->sample.period;
+	count_sampling(RAW_IN_SAMPLE, event->header.time_ns);
+	return emitted;
 }
 
 SEC("perf_event")

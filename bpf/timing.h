@@ -20,6 +20,27 @@ static __always_inline void timing_end(struct raw_cpu *cpu, enum raw_program pro
 	cpu->timed_ns[program] += bpf_ktime_get_ns() - began_ns;
 }
 
+/* For the budget, once a sample's stacks are sent. `began_ns` is 0 for what is no sample. */
+static __always_inline void count_sampling(__u32 context, __u64 began_ns)
+{
+	struct raw_cpu *cpu = this_cpu();
+
+	if (!cpu || !began_ns)
+		return;
+
+	__u64 spent_ns = bpf_ktime_get_ns() - began_ns;
+
+	if (context == RAW_IN_SAMPLE) {
+		cpu->sampling.samples++;
+		cpu->sampling.sample_ns += spent_ns;
+	} else if (context == RAW_IN_SWITCH) {
+		cpu->sampling.short_waits++;
+		cpu->sampling.short_wait_ns += spent_ns;
+	} else {
+		cpu->sampling.waker_ns += spent_ns;
+	}
+}
+
 /* The body of a program: `work` may use `cpu`. */
 #define TIMED(program, work)                                                                       \
 	({                                                                                         \

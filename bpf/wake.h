@@ -3,7 +3,8 @@
 
 #include "switch.h"
 
-static __always_inline void emit_wake(void *ctx, const struct thread *woken, __u64 now_ns)
+static __always_inline void emit_wake(void *ctx, const struct thread *woken, __u64 now_ns,
+				      bool is_sample)
 {
 	struct scratch *scratch = scratch_of(RAW_IN_WAKE);
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -11,6 +12,7 @@ static __always_inline void emit_wake(void *ctx, const struct thread *woken, __u
 
 	if (!scratch)
 		return;
+	scratch->sampling_from_ns = is_sample ? now_ns : 0;
 	if (waker && waker->account.state == RAW_AWAY)
 		waker = NULL;
 	fill_header(&scratch->event.header, task, waker, now_ns, RAW_WAKE);
@@ -19,6 +21,7 @@ static __always_inline void emit_wake(void *ctx, const struct thread *woken, __u
 	/* The recorder tells from the kernel stack whether this is an interrupt. */
 	take_stacks(ctx, scratch, task, waker, RAW_IN_WAKE);
 	emit(ctx, &scratch->event, event_size(&scratch->event));
+	count_sampling(RAW_IN_WAKE, scratch->sampling_from_ns);
 }
 
 static __always_inline void on_waking(void *ctx, struct raw_cpu *cpu, struct task_struct *task)
@@ -51,7 +54,7 @@ static __always_inline void on_waking(void *ctx, struct raw_cpu *cpu, struct tas
 		account->flags |= RAW_WOKEN_BY_TIMER;
 	else if (control.emitting &&
 		 (blocked_ns >= control.threshold_ns || short_wait_is_picked(thread, blocked_ns)))
-		emit_wake(ctx, thread, now_ns);
+		emit_wake(ctx, thread, now_ns, blocked_ns < control.threshold_ns);
 }
 
 SEC("tp_btf/sched_waking")

@@ -163,6 +163,16 @@ struct error *parse_size(const char *text, uint64_t bare_unit, uint64_t *bytes)
 	return quantity_scale(text, &quantity, factor, bytes);
 }
 
+struct error *parse_percent(const char *text, uint64_t *ppm)
+{
+	struct quantity quantity;
+
+	if (!quantity_read(text, &quantity) ||
+	    (quantity.unit[0] && strcmp(quantity.unit, "%") != 0))
+		return error_usage("'%s' is not a percentage; write it like 2%% or 0.5", text);
+	return quantity_scale(text, &quantity, 10000, ppm);
+}
+
 struct error *parse_integer(const char *text, uint64_t least, uint64_t most, uint64_t *value)
 {
 	struct quantity quantity;

@@ -21,6 +21,8 @@ uint64_t unix_ns_of(uint64_t time_ns);
 MUST_CHECK struct error *parse_duration(const char *text, uint64_t bare_unit_ns, uint64_t *ns);
 /* "64K", "8M", "8MiB". A bare number counts in bare_unit bytes. */
 MUST_CHECK struct error *parse_size(const char *text, uint64_t bare_unit, uint64_t *bytes);
+/* "2%", "0.5". In millionths. */
+MUST_CHECK struct error *parse_percent(const char *text, uint64_t *ppm);
 MUST_CHECK struct error *parse_integer(const char *text, uint64_t least, uint64_t most,
 				       uint64_t *value);
 

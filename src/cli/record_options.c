@@ -13,6 +13,7 @@
 enum {
 	OPTION_THRESHOLD = OPTION_LONG_ONLY,
 	OPTION_OFF_CPU_THRESH,
+	OPTION_BUDGET,
 	OPTION_WAKEUP_EVENTS,
 	OPTION_WATERMARK,
 	OPTION_STACK_SIZE,
@@ -37,7 +38,9 @@ static const uint64_t default_max_bytes = 1ULL << 30;
 const struct option_spec record_option_specs[] = {
 	{ "duration", 'd', "TIME", "Stop after this long; a bare number is seconds" },
 	{ "output", 'o', "FILE", "Where to write (default offcpu.data)" },
-	{ "freq", 'F', "HZ", "Samples a second, on and off the CPU (default 999), or max" },
+	{ "budget", OPTION_BUDGET, "PERCENT",
+	  "The most of the target's CPU time that sampling may take (default 1%)" },
+	{ "freq", 'F', "HZ", "Instead: so many samples a second, on and off the CPU, or max" },
 	{ "count", 'c', "PERIOD", "Sample on the CPU each time the event counts this far" },
 	{ "event", 'e', "EVENT",
 	  "Sample on this, or on the first of '{A,B,...}' and read the rest" },
@@ -110,6 +113,14 @@ static struct error *parse_frequency(const char *text, uint64_t *hz)
 	if (strcasecmp(text_trim(copy), "max") != 0)
 		return parse_integer(text, 1, NS_PER_S, hz);
 	*hz = sampling_frequency_limit_hz();
+	return NULL;
+}
+
+static struct error *parse_budget(const char *text, uint64_t *ppm)
+{
+	TRY(parse_percent(text, ppm));
+	if (*ppm < 100 || *ppm > 1000000)
+		return error_usage("'%s' is not between 0.01%% and 100%%", text);
 	return NULL;
 }
 
@@ -215,6 +226,8 @@ static struct error *take_option(void *context, int id, const char *value)
 		if (!strcmp(value, "-"))
 			return error_usage("give a file's name, or /dev/stdout if that is a pipe");
 		return value[0] ? NULL : error_usage("the name is empty");
+	case OPTION_BUDGET:
+		return parse_budget(value, &options->sampling.budget_ppm);
 	case 'F':
 		return parse_frequency(value, &options->sampling.frequency_hz);
 	case 'c':
@@ -282,7 +295,10 @@ static struct error *take_option(void *context, int id, const char *value)
 static struct error *check_modes(const struct record_request *request)
 {
 	const struct trigger_options *trigger = &request->recorder.trigger;
+	const struct sampling_options *sampling = &request->recorder.sampling;
 
+	if (sampling->budget_ppm && (sampling->frequency_hz || sampling->period))
+		return error_usage("-F and -c fix the rate, which --budget adapts; give only one");
 	if (request->sink.flight_ns && request->sink.rotate_ns)
 		return error_usage("give --flight or --rotate, not both");
 	if (request->sink.keep && !request->sink.rotate_ns && !request->sink.flight_ns)

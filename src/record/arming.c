@@ -73,8 +73,11 @@ static void assemble(struct recorder *recorder)
 	}
 	costs_init(&recorder->costs, feed, recorder->programs, recorder->channels,
 		   !options->no_overhead);
-	governor_start(&recorder->governor, feed, recorder->programs, options,
-		       sampling_event_count(recorder->sampling));
+	recorder->governor.feed = feed;
+	recorder->governor.programs = recorder->programs;
+	recorder->governor.sampling = recorder->sampling;
+	recorder->governor.channels = recorder->channels;
+	governor_start(&recorder->governor, options);
 }
 
 static struct error *place_probes(struct recorder *recorder)
@@ -170,6 +173,7 @@ static struct error *open_window(struct recorder *recorder)
 	info.start_ns = recorder->start_ns = recorder->intake.cut_ns;
 	info.start_unix_ns = unix_ns_of(info.start_ns);
 	recorder->threads.start_ns = recorder->trigger.armed_ns = info.start_ns;
+	info.interrupt_ns = recorder->governor.interrupt_ns;
 	info.launched = recorder->target.records_command;
 	request_hooks_start(&recorder->requests.hooks, info.start_ns,
 			    recorder->options->trigger.after_ns ?: UINT64_MAX);
@@ -182,6 +186,7 @@ static struct error *open_window(struct recorder *recorder)
 		TRY(launch_release(&recorder->target.launch));
 	preface_put(&recorder->feed, info, recorder->options, recorder->sampling,
 		    recorder->channels);
+	governor_begin_recording(&recorder->governor, info.start_ns);
 	TRY(checkpoint_and_go_on(recorder));
 	priority_begin_recording(&recorder->governor.priority, clock_ns(CLOCK_MONOTONIC));
 	governor_before_drain(

@@ -58,6 +58,8 @@ void preface_put(struct feed *feed, struct record_info info, const struct record
 	for (int cpu = -1; (cpu = cpus_next(&online, cpu)) >= 0;)
 		info.cpu_count++;
 	info.threshold_ns = options->threshold_ns;
+	info.budget_ppm = recorder_options_budget_ppm(options);
+	info.sample_only = options->sample_only;
 	info.version = feed_string(feed, OFFCPU_VERSION);
 	info.command_line = feed_string(feed, options->command_line);
 	info.sampling_event = feed_string(feed, sampling_event_name(sampling, 0));

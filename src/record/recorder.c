@@ -164,7 +164,7 @@ struct error *recorder_step(struct recorder *recorder, bool *over)
 		programs_control(recorder->programs)->cgroup_id =
 			target_follow_cgroup(&recorder->target);
 		TRY(channels_follow_hotplug(recorder->channels));
-		channels_vary_sampling(recorder->channels);
+		governor_tick(&recorder->governor);
 	}
 	if (now_ns >= recorder->intake.cut_ns && recorder->checkpoint_ns < recorder->intake.cut_ns)
 		TRY(checkpoint_and_go_on(recorder));

@@ -151,6 +151,9 @@ struct record_info {
 	uint32_t counter_count;           /* 0 without -e */
 	string_id counters[COUNTERS_MAX]; /* the leader first */
 	bool launched; /* the target is a command that the recorder started: the first thread */
+	uint32_t budget_ppm;   /* in millionths; 0 if the sampling rates were fixed */
+	uint64_t interrupt_ns; /* of an on-CPU sample, as measured at the start */
+	bool sample_only;      /* waits are only sampled, but where a DETAIL says otherwise */
 };
 
 struct record_event {
@@ -260,6 +263,7 @@ struct record_short_wait {
 	uint64_t start_ns, blocked_ns, runnable_ns, weight_ns;
 	struct cause cause;
 	struct waker waker; /* known for only some */
+	bool unfinished; /* it was seen from outside, so its length is only what it had by then */
 };
 
 struct record_sample {
@@ -399,9 +403,12 @@ struct record_frame_name {
 	string_id name;
 };
 
-/* The recorder could not keep up, or can again: the threshold from here on. */
+/* The threshold and the sampling rates from here on. */
 struct record_detail {
 	uint64_t time_ns, threshold_ns, short_wait_period_ns;
+	uint64_t sample_period_ns; /* on average; 0 with -c */
+	/* No hook sees the waits. Passes over all threads do, short_wait_period_ns apart. */
+	bool sample_only;
 };
 
 struct record_throttle {

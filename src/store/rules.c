@@ -173,6 +173,7 @@ const char *rules_admit(struct rules *rules, const struct record *record)
 		return count(&rules->event_count, EVENTS_LIMIT,
 			     "it has more events than the limit of 4,096");
 	case RECORD_NOTE:
+	case RECORD_DETAIL:
 	case RECORD_PROGRAM_COST:
 	case RECORD_OVERHEAD:
 		return count(&rules->run_remark_count, RUN_REMARKS_LIMIT,

@@ -83,6 +83,7 @@ static const struct field info_fields[] = {
 	STRING(info, command_line), STRING(info, target), STRING(info, sampling_event),
 	FLAG(info, weight_is_ns), SCALAR(info, counter_count, FIELD_NUMBER, COUNTERS_MAX),
 	ARRAY(info, counters, FIELD_STRING, UINT32_MAX), FLAG(info, launched),
+	U32(info, budget_ppm), NS(info, interrupt_ns), FLAG(info, sample_only),
 };
 
 static const struct field event_fields[] = {
@@ -126,6 +127,7 @@ static const struct field short_wait_fields[] = {
 	CAUSE(short_wait),
 	HOLDERS(short_wait), ENUM(short_wait, waker.kind, WAKER_KIND_COUNT, name_waker_kind),
 	STACK(short_wait, waker.stack), STRING(short_wait, waker.source), TASK(short_wait, waker.task),
+	FLAG(short_wait, unfinished),
 };
 
 static const struct field sample_fields[] = {
@@ -194,6 +196,7 @@ static const struct field frame_name_fields[] = {
 
 static const struct field detail_fields[] = {
 	INSTANT(detail, time_ns), U64(detail, threshold_ns), U64(detail, short_wait_period_ns),
+	U64(detail, sample_period_ns), FLAG(detail, sample_only),
 };
 
 static const struct field throttle_fields[] = {

@@ -196,7 +196,6 @@ static void detail_falls_under_lasting_load_and_comes_back(void **state)
 	assert_true(detail_update(&detail, true, 8 * NS_PER_S + 2));
 	assert_int_equal(detail_threshold_ns(&detail), 4 * NS_PER_MS);
 	assert_int_equal(detail_period_ns(&detail), 4 * NS_PER_MS);
-	assert_int_equal(detail_sample_stride(&detail), 4);
 	assert_false(detail_update(&detail, false, 9 * NS_PER_S));
 	assert_true(detail_update(&detail, false, 11 * NS_PER_S));
 	assert_int_equal(detail_threshold_ns(&detail), NS_PER_MS);

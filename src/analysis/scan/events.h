@@ -48,6 +48,7 @@ struct sample {
 	uint8_t state, reason, sleep_kind;
 	uint8_t burst_part; /* as recorded */
 	bool other_name;
+	bool unfinished;          /* own_ns is only what the wait had lasted when it was seen */
 	bool made_up;             /* MARKER_LOST or MARKER_UNSAMPLED: no event happened then */
 	const uint64_t *counters; /* COUNTERS_MAX, in the order of recording.counters; or NULL */
 };

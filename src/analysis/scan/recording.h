@@ -81,6 +81,11 @@ struct note {
 	bool warning; /* a fault found while reading, rather than the recorder's advice */
 };
 
+/* The shortest and the longest that a sampling period was; both 0 if it is not known. */
+struct period_range {
+	uint64_t least_ns, most_ns;
+};
+
 struct recording {
 	struct catalog *catalog;
 	VEC(struct source) sources;
@@ -101,6 +106,8 @@ struct recording {
 	uint64_t counters_enabled_ns, counters_running_ns; /* differ under multiplexing */
 	uint64_t lost[LOSS_COUNT];
 	uint64_t highest_threshold_ns; /* over info.threshold_ns if the detail was lowered */
+	struct period_range sample_periods, wait_periods;
+	uint64_t sample_only_ns; /* of recorded_ns: no hook saw the waits */
 	uint64_t file_bytes;
 	bool has_overhead;
 	struct record_overhead overhead;               /* summed */

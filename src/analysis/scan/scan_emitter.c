@@ -315,6 +315,7 @@ void scan_emitter_short_wait(struct scan_emitter *emitter, const struct track *t
 		part->label = track->label;
 		part->other_name = track->other_name;
 		part->cpu = wait->cpu;
+		part->unfinished = wait->unfinished;
 		part->stack = wait->cause.stack;
 		if (part->own_ns)
 			ledger_add_sample(emitter->ledger, part, inside);

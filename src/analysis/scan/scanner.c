@@ -24,7 +24,8 @@ struct scanner {
 	VEC(struct record) costs;
 	/* What has been recorded of the range, on the first source's clock. */
 	VEC(struct interval) covered;
-	uint64_t threshold_ns; /* the highest in this run */
+	/* In this run. The last one goes on in the next. */
+	VEC(struct record_detail) details;
 };
 
 struct scanner *scanner_create(const struct scanner_options *options, struct recording *recording)
@@ -52,6 +53,7 @@ void scanner_destroy(struct scanner *scanner)
 	request_scan_deinit(&scanner->requests);
 	vec_deinit(&scanner->costs);
 	vec_deinit(&scanner->covered);
+	vec_deinit(&scanner->details);
 	free(scanner);
 }
 
@@ -129,7 +131,9 @@ static void open_window(struct scanner *scanner, const struct record_info *info)
 	for (size_t i = 0; i < window->counter_count; i++)
 		window->counter_places[i] = place_counter(recording, info->counters[i]);
 	scanner->checkpoint_ns = info->start_ns;
-	scanner->threshold_ns = info->threshold_ns;
+	scanner->details.count = 0;
+	vec_push(&scanner->details, (struct record_detail){ .threshold_ns = info->threshold_ns,
+							    .sample_only = info->sample_only });
 	scanner->in_header = true;
 	scanner->skipping = false;
 	tracker_open_window(scanner->tracker, window);
@@ -183,6 +187,27 @@ static void add_overhead(struct recording *recording, const struct record_overhe
 	sum->peak_memory_bytes = MAX(sum->peak_memory_bytes, overhead->peak_memory_bytes);
 }
 
+static void widen(struct period_range *range, uint64_t period_ns)
+{
+	if (period_ns)
+		*range = (struct period_range){ MIN(range->least_ns ?: period_ns, period_ns),
+						MAX(range->most_ns, period_ns) };
+}
+
+static void add_detail(struct recording *recording, const struct record_detail *detail)
+{
+	if (!detail->sample_only)
+		recording->highest_threshold_ns =
+			MAX(recording->highest_threshold_ns, detail->threshold_ns);
+	widen(&recording->sample_periods, detail->sample_period_ns);
+	widen(&recording->wait_periods, detail->short_wait_period_ns);
+}
+
+static struct record_detail last_detail(const struct scanner *scanner)
+{
+	return scanner->details.items[scanner->details.count - 1];
+}
+
 /* For a run of which inside_ns lie inside the range. */
 static void add_run(struct scanner *scanner, const struct record_checkpoint *checkpoint,
 		    uint64_t inside_ns, uint64_t run_ns)
@@ -191,8 +216,11 @@ static void add_run(struct scanner *scanner, const struct record_checkpoint *che
 
 	for (size_t i = 0; i < LOSS_COUNT; i++)
 		recording->lost[i] += checkpoint->lost[i];
-	recording->highest_threshold_ns =
-		MAX(recording->highest_threshold_ns, scanner->threshold_ns);
+	vec_for_each(detail, &scanner->details)
+		add_detail(recording, detail);
+	/* That changes only at a checkpoint. */
+	if (run_ns > 1 && last_detail(scanner).sample_only)
+		recording->sample_only_ns += inside_ns;
 	vec_for_each(cost, &scanner->costs) {
 		if (cost->type == RECORD_OVERHEAD)
 			add_overhead(recording, &cost->overhead, inside_ns, run_ns);
@@ -252,7 +280,8 @@ static void put_checkpoint(struct scanner *scanner, const struct record_checkpoi
 	check_wall_clock(scanner, checkpoint);
 	scanner->checkpoint_ns += run_ns;
 	scanner->costs.count = 0;
-	scanner->threshold_ns = window->threshold_ns;
+	scanner->details.items[0] = last_detail(scanner);
+	scanner->details.count = 1;
 	scanner->in_header = false;
 	current_source(scanner)->end_ns = shift_by(scanner->checkpoint_ns, window->shift_ns);
 }
@@ -301,7 +330,7 @@ void scanner_put(struct scanner *scanner, const struct record *record)
 		break;
 	case RECORD_DETAIL:
 		scanner->window.threshold_ns = record->detail.threshold_ns;
-		scanner->threshold_ns = MAX(scanner->threshold_ns, record->detail.threshold_ns);
+		vec_push(&scanner->details, record->detail);
 		break;
 	case RECORD_NOTE:
 		recording_add_note(recording, record->note.text);

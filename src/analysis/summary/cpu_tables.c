@@ -16,6 +16,8 @@ static void group_add(struct cpu_group *group, const struct selection *selection
 	group->stack = stack;
 	thread_counter_add(&group->threads, sample->thread, sample->comm);
 	group->ns += sample->weight_ns;
+	if (!sample->made_up)
+		sample_sums_add(&group->samples, sample->weight_ns);
 	if (catalog_frame(catalog, catalog_stack(catalog, sample->stack).frame)->kind ==
 	    FRAME_KERNEL)
 		group->kernel_ns += sample->weight_ns;

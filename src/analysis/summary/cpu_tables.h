@@ -2,11 +2,13 @@
 #pragma once
 
 #include "analysis/classify/selection.h"
+#include "analysis/summary/sample_error.h"
 
 struct cpu_group {
 	stack_id stack; /* of a function: its innermost frame is that function */
 	struct thread_counter threads;
 	uint64_t ns, kernel_ns, behind_ns;
+	struct sample_sums samples;
 	uint64_t counters[COUNTERS_MAX];
 };
 

@@ -60,6 +60,8 @@ group_add(struct wait_group *group, const struct wait_share *share, const struct
 		group->idle_ns += ns;
 	if (!share->wait)
 		group->sampled_ns += ns;
+	if (!share->wait && share->length_ns)
+		sample_sums_add(&group->samples, ns);
 	group->behind_ns += part->behind_ns;
 	group->count += share->count;
 }
@@ -159,6 +161,8 @@ void wait_tables_add(struct wait_table_builder *builder, const struct wait_share
 				     .length_ns = share->runnable_length_ns });
 	if (share->runnable_ns)
 		add_to_holder(builder, share);
+	if (!share->wait)
+		tables->sampled_ns += share->blocked_ns + share->runnable_ns;
 }
 
 static int compare_groups(const void *left, const void *right)

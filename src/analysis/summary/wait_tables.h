@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/classify/selection.h"
+#include "analysis/summary/sample_error.h"
 
 struct wait_group {
 	/* Those that the table does not group by are of the longest wait. */
@@ -14,6 +15,7 @@ struct wait_group {
 	struct thread_counter threads;
 	uint64_t blocked_ns, runnable_ns;
 	uint64_t idle_ns, sampled_ns; /* parts of their sum */
+	struct sample_sums samples;
 	uint64_t behind_ns;
 	double count; /* estimated where short waits were sampled */
 	uint64_t max_ns;
@@ -42,6 +44,7 @@ struct wait_tables {
 	wait_groups objects; /* by object, reason and idleness; only waits that have an object */
 	wait_groups reasons; /* the blocked and the runnable part each under its own */
 	VEC(struct cpu_holder) cpu_holders;
+	uint64_t sampled_ns; /* of all */
 };
 
 /* Give it all of selection_each_wait(). Finishing destroys it. */

@@ -59,6 +59,33 @@ static void put_recording(struct writer *writer)
 	json_uint(json, "skew_ns", writer->summary->skew_ns);
 }
 
+static void put_periods(struct json *json, const char *key, struct period_range periods)
+{
+	json_begin_object(json, key);
+	json_uint(json, "min_ns", periods.least_ns);
+	json_uint(json, "max_ns", periods.most_ns);
+	json_end_object(json);
+}
+
+static void put_sampling(struct json *json, const struct recording *recording)
+{
+	const struct record_info *info = &recording->sources.items[0].info;
+
+	json_begin_object(json, "sampling");
+	json_double(json, "budget", info->budget_ppm / 1e6);
+	json_uint(json, "interrupt_ns", info->interrupt_ns);
+	put_periods(json, "on_cpu_period", recording->sample_periods);
+	put_periods(json, "wait_period", recording->wait_periods);
+	json_uint(json, "sample_only_ns", recording->sample_only_ns);
+	json_end_object(json);
+}
+
+static void put_samples(struct json *json, const struct sample_sums *samples, uint64_t all_ns)
+{
+	json_uint(json, "samples", samples->count);
+	json_uint(json, "error_ns", sample_error_ns(samples, all_ns));
+}
+
 static void put_findings(struct json *json, const struct findings *findings)
 {
 	json_begin_array(json, "findings");
@@ -154,6 +181,7 @@ static void put_waits(struct writer *writer, const char *key, const wait_groups 
 		json_uint(json, "blocked_ns", group->blocked_ns);
 		json_uint(json, "runnable_ns", group->runnable_ns);
 		json_uint(json, "sampled_ns", group->sampled_ns);
+		put_samples(json, &group->samples, writer->summary->waits.sampled_ns);
 		json_name(&writer->json, "comm", &writer->labels, group->threads.comm);
 		if (with_stacks)
 			put_stack(writer, group->stack);
@@ -367,6 +395,7 @@ static void put_cpu_stacks(struct writer *writer)
 		json_begin_object(json, NULL);
 		json_uint(json, "total_ns", group->ns);
 		json_uint(json, "kernel_ns", group->kernel_ns);
+		put_samples(json, &group->samples, cpu->all.ns);
 		json_uint(json, "delay_ns", group->ns + group->behind_ns);
 		json_name(&writer->json, "comm", &writer->labels, group->threads.comm);
 		put_stack(writer, group->stack);
@@ -459,6 +488,7 @@ void report_print_json(FILE *out, const struct summary *summary, const struct fi
 
 	json_begin_object(&writer.json, NULL);
 	put_recording(&writer);
+	put_sampling(&writer.json, recording);
 	put_findings(&writer.json, findings);
 	if (summary->launch.thread != NO_THREAD)
 		put_launch(&writer);

@@ -15,6 +15,15 @@ void page_stack_cell(const struct page *page, struct table *table, const char *l
 	table_cell(table, "%s%s%s", lead, lead[0] && frames[0] ? ": " : "", frames);
 }
 
+void page_sampled_cell(struct table *table, uint64_t ns, uint64_t error_ns)
+{
+	if (error_ns > ns / 10)
+		table_cell(table, "%s +-%.0f%%", format_duration(ns).text,
+			   100 * ratio_of(error_ns, ns));
+	else
+		table_duration(table, ns);
+}
+
 void page_threads_cell(const struct page *page, struct table *table,
 		       const struct thread_counter *threads)
 {

@@ -28,6 +28,8 @@ static inline size_t page_rows(const struct page *page, size_t count, size_t usu
 /* A cell with the stack, after `lead` unless that is empty. */
 void page_stack_cell(const struct page *page, struct table *table, const char *lead,
 		     stack_id stack);
+/* A time with its error, if that is a tenth or more: "12.0 ms +-40%". */
+void page_sampled_cell(struct table *table, uint64_t ns, uint64_t error_ns);
 /* "worker", "8 x worker" or "8 threads". */
 void page_threads_cell(const struct page *page, struct table *table,
 		       const struct thread_counter *threads);

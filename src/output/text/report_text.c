@@ -136,7 +136,7 @@ void report_print_cpu(const struct page *page)
 		const struct cpu_group *group = &cpu->stacks.items[i];
 
 		rest_ns -= group->ns;
-		table_duration(&table, group->ns);
+		page_sampled_cell(&table, group->ns, sample_error_ns(&group->samples, cpu->all.ns));
 		table_percent(&table, group->ns, cpu->all.ns);
 		table_cell(&table, "%s",
 			   group->kernel_ns ? format_share(group->kernel_ns, group->ns).text : "");
@@ -265,6 +265,32 @@ static void print_overhead(const struct page *page)
 					   format_duration(cost->ns / cost->runs).text);
 }
 
+static void append_rates(char **text, struct period_range periods, const char *of)
+{
+	uint64_t most_hz = periods.least_ns ? rounded(ratio_of(NS_PER_S, periods.least_ns)) : 0;
+
+	if (!periods.least_ns)
+		return;
+	text_append(text, "%s%s at %s", *text ? ", " : "", of, format_count(most_hz).text);
+	if (periods.most_ns != periods.least_ns)
+		text_append(text, " to %s",
+			    format_count(rounded(ratio_of(NS_PER_S, periods.most_ns))).text);
+	text_append(text, " Hz");
+}
+
+static void print_rates(const struct page *page)
+{
+	uint32_t budget_ppm = page->recording->sources.items[0].info.budget_ppm;
+	AUTO_FREE char *text = NULL;
+
+	append_rates(&text, page->recording->sample_periods, "running");
+	append_rates(&text, page->recording->wait_periods, "waiting");
+	if (text && budget_ppm)
+		text_append(&text, ", for a budget of %g%%", budget_ppm / 1e4);
+	if (text)
+		terminal_paragraph(&page->terminal, STYLE_PLAIN, "  Sampled   ", "%s", text);
+}
+
 static void print_recording(const struct page *page)
 {
 	const struct terminal *terminal = &page->terminal;
@@ -276,6 +302,7 @@ static void print_recording(const struct page *page)
 			   page_text(page, recording->sources.items[0].info.sampling_event),
 			   format_duration(page->summary->threshold_ns).text,
 			   format_duration(page->summary->skew_ns).text);
+	print_rates(page);
 	if (recording->highest_threshold_ns > page->summary->threshold_ns)
 		terminal_paragraph(
 			terminal, STYLE_WARNING, "  Detail    ",

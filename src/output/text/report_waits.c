@@ -29,7 +29,8 @@ static void add_wait_row(const struct page *page, struct table *table,
 	} else {
 		table_duration(table, group_delay_ns(group));
 	}
-	table_duration(table, group_total_ns(group));
+	page_sampled_cell(table, group_total_ns(group),
+			  sample_error_ns(&group->samples, page->summary->waits.sampled_ns));
 	if (page->options->all && group->blocked_ns &&
 	    group->runnable_ns >= group_total_ns(group) / 10)
 		table_cell(table, "%s",
@@ -162,7 +163,9 @@ void report_print_objects(const struct page *page)
 		table_start(&page->terminal, ">TOTAL|>COUNT|>MAX|<REASON|<THREAD|<OBJECT");
 
 	vec_for_each(group, groups) {
-		table_duration(&table, group_total_ns(group));
+		page_sampled_cell(
+			&table, group_total_ns(group),
+			sample_error_ns(&group->samples, page->summary->waits.sampled_ns));
 		count_cell(&table, group);
 		table_duration(&table, group->max_ns);
 		table_cell(&table, "%s%s", reason_name(group->reason),

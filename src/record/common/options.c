@@ -11,6 +11,13 @@ struct recorder_options recorder_options_default(void)
 	};
 }
 
+uint32_t recorder_options_budget_ppm(const struct recorder_options *options)
+{
+	const struct sampling_options *sampling = &options->sampling;
+
+	return sampling->frequency_hz || sampling->period ? 0 : sampling->budget_ppm ?: 10000;
+}
+
 void recorder_options_deinit(struct recorder_options *options)
 {
 	vec_deinit(&options->target.pids);

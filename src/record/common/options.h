@@ -30,6 +30,7 @@ struct sampling_options {
 	VEC(const char *) events;  /* each -e as typed; none for the default */
 	uint64_t frequency_hz;     /* -F, or 0 */
 	uint64_t period;           /* -c, or 0 */
+	uint64_t budget_ppm;       /* --budget, in millionths, or 0 */
 	const char *pmu_directory; /* NULL for the kernel's own, in sysfs */
 	bool quiet;                /* about which event is the default here */
 };
@@ -71,12 +72,15 @@ struct recorder_options {
 	uint64_t rotate_ns;     /* a checkpoint falls on each multiple of this too */
 	uint64_t threshold_ns;
 	uint32_t stack_bytes, max_frames;
-	bool goroutines; /* are probed, not sampled */
-	bool no_tasks;   /* are sampled */
+	bool sample_only; /* no hook on switches, unless a trigger asks for them */
+	bool goroutines;  /* are probed, not sampled */
+	bool no_tasks;    /* are sampled */
 	bool no_overhead;
 	bool ignore_kernel_bugs;
 	const char *command_line;
 };
 
 struct recorder_options recorder_options_default(void);
+/* The one in force; 0 if the rates are fixed. */
+uint32_t recorder_options_budget_ppm(const struct recorder_options *options);
 void recorder_options_deinit(struct recorder_options *options);

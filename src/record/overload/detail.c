@@ -55,8 +55,3 @@ uint64_t detail_period_ns(const struct detail *detail)
 {
 	return MAX(detail->asked_period_ns, floor_ns(detail));
 }
-
-uint32_t detail_sample_stride(const struct detail *detail)
-{
-	return detail_period_ns(detail) / detail->asked_period_ns;
-}

@@ -18,6 +18,5 @@ struct detail {
 bool detail_update(struct detail *detail, bool ring_was_nearly_full, uint64_t now_ns);
 
 uint64_t detail_threshold_ns(const struct detail *detail);
+/* The least, for short waits and for on-CPU samples. */
 uint64_t detail_period_ns(const struct detail *detail);
-/* On-CPU samples are thinned as much as short waits are: one in this many is kept. */
-uint32_t detail_sample_stride(const struct detail *detail);

@@ -1,22 +1,35 @@
-/* Keeps the recorder abreast of its rings: first by its priority, then by lowering the detail. */
+/* Sets the threshold and the sampling rates. The budget lowers the rates for the target's sake.
+ * To keep abreast of its rings, the recorder raises its priority, and then lowers the detail. */
 #pragma once
 
-#include "record/bpf/programs.h"
 #include "record/common/feed.h"
 #include "record/overload/detail.h"
 #include "record/overload/priority.h"
+#include "record/overload/sampling_budget.h"
+#include "record/perf/channels.h"
 
 struct governor {
 	struct feed *feed;
 	struct programs *programs;
+	struct sampling *sampling;
+	struct channels *channels;
 	struct detail detail;
 	struct priority priority;
-	bool keeps_all_samples, has_thinned;
+	struct sampling_budget budget; /* its share is 0 if the rates are fixed */
+	uint64_t interrupt_ns;         /* of each on-CPU sample */
+	bool has_thinned;
 };
 
-/* Gives the loaded programs the detail that was asked for. `priority` is initialised apart. */
-void governor_start(struct governor *governor, struct feed *feed, struct programs *programs,
-		    const struct recorder_options *options, size_t event_count);
+/* Gives the loaded programs the detail that was asked for. The caller has set the pointers, and
+ * `priority` is initialised apart. */
+void governor_start(struct governor *governor, const struct recorder_options *options);
+/* Once the recording's first records are out. */
+void governor_begin_recording(struct governor *governor, uint64_t start_ns);
 
 void governor_before_drain(struct governor *governor, const struct workload_signs *signs);
 void governor_after_drain(struct governor *governor, const struct workload_signs *signs);
+/* About ten times a second. */
+void governor_tick(struct governor *governor);
+
+/* The samples that were taken of the target, and what they took from it, interrupts included. */
+struct sampling_use governor_sampling_use(const struct governor *governor);

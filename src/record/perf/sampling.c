@@ -11,7 +11,6 @@
 #include "record/perf/event_open.h"
 
 enum {
-	DEFAULT_FREQUENCY_HZ = 999,
 	/* A change interrupts each CPU once, and drops what it had counted towards a sample. */
 	SAMPLES_BETWEEN_CHANGES = 90,
 	/* The kernel would lengthen a shorter one, and still report the period that was asked. */
@@ -89,7 +88,7 @@ static struct error *choose_rate(struct sampling *sampling, const struct samplin
 				   options->frequency_hz, limit_hz);
 	sampling->period = options->period;
 	if (!options->period)
-		sampling->frequency_hz = options->frequency_hz ?: DEFAULT_FREQUENCY_HZ;
+		sampling->frequency_hz = options->frequency_hz ?: SAMPLING_DEFAULT_HZ;
 	return check_period(sampling);
 }
 
@@ -323,13 +322,31 @@ static double next_rate_hz(struct sampling *sampling, uint64_t now_ns)
 	return lowest_hz + (highest_hz - lowest_hz) * ((double)sampling->sequence / 0x1p64);
 }
 
+uint64_t sampling_frequency_hz(const struct sampling *sampling)
+{
+	return sampling->frequency_hz;
+}
+
+/* Any other software event would take a sample at once, as if a whole period had passed. */
+bool sampling_can_change_rate(const struct sampling *sampling)
+{
+	return sampling->frequency_hz && (sampling_counts_time(sampling) ||
+					  event_needs_pmu(&sampling->group.events[0].event));
+}
+
+void sampling_set_frequency(struct sampling *sampling, uint64_t hz)
+{
+	if (hz == sampling->frequency_hz)
+		return;
+	sampling->frequency_hz = hz;
+	sampling->next_change_ns = 0;
+}
+
 uint64_t sampling_vary_rate(struct sampling *sampling, uint64_t now_ns)
 {
 	bool is_clock = sampling_counts_time(sampling);
 
-	/* Any other software event would take a sample at once, as if a whole period had passed. */
-	if (!sampling->frequency_hz || now_ns < sampling->next_change_ns ||
-	    !(is_clock || event_needs_pmu(&sampling->group.events[0].event)))
+	if (!sampling_can_change_rate(sampling) || now_ns < sampling->next_change_ns)
 		return 0;
 	sampling->next_change_ns =
 		now_ns + SAMPLES_BETWEEN_CHANGES * NS_PER_S / sampling->frequency_hz;

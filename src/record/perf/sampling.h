@@ -8,6 +8,10 @@
 
 struct sampling;
 
+enum {
+	SAMPLING_DEFAULT_HZ = 999
+};
+
 /* The kernel lowers this by itself whenever it finds that samples take too long. */
 uint64_t sampling_frequency_limit_hz(void);
 
@@ -28,6 +32,12 @@ void sampling_close_cpu(struct sampling *sampling, int cpu);
 /* Each group as one. */
 void sampling_enable_cpu(struct sampling *sampling, int cpu);
 void sampling_disable_cpu(struct sampling *sampling, int cpu);
+
+/* 0 with -c. */
+uint64_t sampling_frequency_hz(const struct sampling *sampling);
+bool sampling_can_change_rate(const struct sampling *sampling);
+/* Takes effect at the next sampling_vary_rate(). */
+void sampling_set_frequency(struct sampling *sampling, uint64_t hz);
 
 /* Call this often. From time to time it changes the rate around -F, since a steady one can fall in
  * step with periodic work. Returns a clock's new period, which the kernel's samples will not show,

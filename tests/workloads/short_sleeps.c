@@ -1,6 +1,6 @@
 /* Short sleeps from callers that the registers cannot tell apart.
  *
- * usage: hot_sites steady|phases|rare|bursts
+ * usage: short_sleeps phases|rare|bursts
  * Lines "NAME MICROSECONDS" on stdout say how long it slept under each caller. */
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,0 +1,92 @@
+#include "record/overload/sampling_budget.h"
+
+#include <sys/param.h>
+
+#include "base/units.h"
+
+enum {
+	/* Of each kind. They put a share of the time within 3 points. */
+	FIRST_SAMPLES_A_PERCENT = 1000,
+	/* An average takes in the time for this many samples, or else it would be noise. */
+	AVERAGED_SAMPLES_LEAST = 30,
+};
+
+static const double averaged_s_least = 0.5, least_hz = 1;
+/* A target that hardly runs loses nothing that matters, and would get no samples. */
+static const double least_cpus = 0.5;
+/* Waits are sure of this much of the budget. Either kind gets what the other leaves. */
+static const double share_of_waits = 1.0 / 3;
+/* A change of rate interrupts each CPU. */
+static const double least_change = 1.15;
+
+void sampling_budget_init(struct sampling_budget *budget, double share,
+			  const double most_hz[SAMPLE_KINDS], uint64_t now_ns)
+{
+	*budget = (struct sampling_budget){ share, .start_ns = now_ns, .updated_ns = now_ns };
+	for (int kind = 0; kind < SAMPLE_KINDS; kind++)
+		budget->rates[kind].hz = budget->rates[kind].most_hz = most_hz[kind];
+}
+
+bool sampling_budget_applies(const struct sampling_budget *budget, enum sample_kind kind)
+{
+	return (double)budget->use.count[kind] >= FIRST_SAMPLES_A_PERCENT * 100 * budget->share;
+}
+
+static void learn(struct sampling_budget *budget, const struct sampling_use *use, uint64_t now_ns)
+{
+	double step_s = (double)(now_ns - budget->updated_ns) / NS_PER_S;
+	double past_s = (double)(budget->updated_ns - budget->start_ns) / NS_PER_S;
+
+	for (int kind = 0; kind < SAMPLE_KINDS; kind++) {
+		struct sampling_rate *rate = &budget->rates[kind];
+		double kept_s =
+			MIN(past_s, MAX(averaged_s_least, AVERAGED_SAMPLES_LEAST / rate->hz));
+		double count = (double)(use->count[kind] - budget->use.count[kind]);
+		double cost_s = (double)(use->cost_ns[kind] - budget->use.cost_ns[kind]) / NS_PER_S;
+
+		rate->threads = (rate->threads * kept_s + count / rate->hz) / (kept_s + step_s);
+		rate->cost_at_1_hz =
+			(rate->cost_at_1_hz * kept_s + cost_s / rate->hz) / (kept_s + step_s);
+	}
+	budget->use = *use;
+	budget->updated_ns = now_ns;
+}
+
+static double highest_cost(const struct sampling_rate *rate)
+{
+	return rate->cost_at_1_hz * rate->most_hz;
+}
+
+static bool fit(struct sampling_rate *rate, double cpus)
+{
+	bool is_ample = cpus >= highest_cost(rate);
+	double hz = is_ample ? rate->most_hz : MAX(cpus / rate->cost_at_1_hz, least_hz);
+
+	if (hz == rate->hz ||
+	    (!is_ample && hz < rate->hz * least_change && hz > rate->hz / least_change))
+		return false;
+	rate->hz = hz;
+	return true;
+}
+
+bool sampling_budget_update(struct sampling_budget *budget, const struct sampling_use *use,
+			    uint64_t now_ns)
+{
+	struct sampling_rate *on_cpu = &budget->rates[SAMPLES_ON_CPU];
+	struct sampling_rate *waits = &budget->rates[SAMPLES_OF_WAITS];
+	bool changed = false;
+
+	if (now_ns <= budget->updated_ns)
+		return false;
+	learn(budget, use, now_ns);
+
+	/* A rate may be too high by least_change before it is changed. */
+	double cpus = budget->share * MAX(on_cpu->threads, least_cpus) / least_change;
+	double for_waits = MAX(cpus * share_of_waits, cpus - highest_cost(on_cpu));
+
+	if (sampling_budget_applies(budget, SAMPLES_ON_CPU))
+		changed |= fit(on_cpu, cpus - MIN(highest_cost(waits), cpus * share_of_waits));
+	if (sampling_budget_applies(budget, SAMPLES_OF_WAITS))
+		changed |= fit(waits, for_waits);
+	return changed;
+}

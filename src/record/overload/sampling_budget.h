@@ -1,0 +1,43 @@
+/* --budget: the rates at which sampling costs no more than a share of the target's CPU time.
+ *
+ * Precision comes from the number of samples, so the first ones are taken at the highest rate
+ * whatever they cost. A rate depends only on the past, so weighing by it is without bias. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum sample_kind {
+	SAMPLES_ON_CPU,
+	SAMPLES_OF_WAITS,
+	SAMPLE_KINDS
+};
+
+/* Since the recording began. */
+struct sampling_use {
+	uint64_t count[SAMPLE_KINDS], cost_ns[SAMPLE_KINDS];
+};
+
+struct sampling_rate {
+	double hz, most_hz;
+	/* Averages over the last moments. */
+	double cost_at_1_hz; /* in CPUs */
+	double threads;      /* that were there to be sampled */
+};
+
+struct sampling_budget {
+	double share;
+	struct sampling_rate rates[SAMPLE_KINDS];
+	struct sampling_use use;
+	uint64_t start_ns, updated_ns;
+};
+
+void sampling_budget_init(struct sampling_budget *budget, double share,
+			  const double most_hz[SAMPLE_KINDS], uint64_t now_ns);
+
+/* About ten times a second. Returns whether a rate has changed. */
+bool sampling_budget_update(struct sampling_budget *budget, const struct sampling_use *use,
+			    uint64_t now_ns);
+
+/* Whether the samples of that kind that cost nothing have been taken. */
+bool sampling_budget_applies(const struct sampling_budget *budget, enum sample_kind kind);
