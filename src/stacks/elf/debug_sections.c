@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 enum {
 	SECTION_ALIGNMENT = 16,
@@ -98,6 +99,15 @@ static void *allocate(size_t size)
 	return memory;
 }
 
+/* Of a mapped file. Else the compressed pages and the inflated ones would add up. */
+static void release_pages(struct bytes bytes)
+{
+	size_t page = sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)bytes.data % page;
+
+	bytes = bytes_from(bytes, skipped);
+	madvise((void *)bytes.data, bytes.size - bytes.size % page, MADV_DONTNEED);
+}
+
 /* libdeflate is about three times as fast as the zlib of libelf, which gets what is left here:
  * other methods, the old .zdebug sections and damaged streams. */
 static void inflate_sections(struct elf_file *file)
@@ -124,6 +134,8 @@ static void inflate_sections(struct elf_file *file)
 		if (libdeflate_zlib_decompress(inflater, stream.data, stream.size, contents, size,
 					       NULL) == LIBDEFLATE_SUCCESS)
 			replace_contents(section, contents, size);
+		if (!file->owned_image)
+			release_pages(stream);
 	}
 	libdeflate_free_decompressor(inflater);
 }
