@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 
+#include "base/units.h"
 #include "record/decode/object.h"
 #include "record/perf/sideband.h"
 #include "record/threads/thread_events.h"
@@ -68,6 +69,8 @@ static void on_event(void *context, const struct raw_header *header,
 	const struct raw_text *text = (const void *)header;
 	struct decoded_event decoded;
 
+	if (stack)
+		priority_keep_up(intake->priority, intake->drain_began_ns);
 	decoded.header = *header;
 	decoded.label = titles_label(&intake->titles, task);
 	processes_set_time(intake->processes, header->time_ns);
@@ -190,6 +193,7 @@ static void on_sideband(void *context, const struct perf_event_header *record, u
 
 void intake_drain(struct intake *intake)
 {
+	intake->drain_began_ns = clock_ns(CLOCK_MONOTONIC);
 	channels_drain(intake->channels,
 		       &(struct channels_reader){ intake, on_event, on_sideband });
 }

@@ -6,6 +6,7 @@
 #include "record/decode/last_stacks.h"
 #include "record/decode/resolver.h"
 #include "record/decode/titles.h"
+#include "record/overload/priority.h"
 #include "record/tasks/go_tracer.h"
 #include "record/threads/thread_table.h"
 
@@ -21,10 +22,11 @@ struct intake {
 	struct span_notes *span_notes;
 	struct thread_table *threads;
 	struct go_tracer *go_tracer;
+	struct priority *priority;
 	size_t counter_count;
 	struct last_stacks last_stacks;
 	struct titles titles;
-	uint64_t cut_ns;
+	uint64_t cut_ns, drain_began_ns;
 	VEC(struct decoded_event) held;
 };
 

@@ -69,11 +69,11 @@ def test_names_stay_right_in_a_container_while_functions_move_and_die(tmp_path, 
     container = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
     flags = ["--expose-gc", "--compact-on-every-full-gc"]
     with Target(*container, node, *flags, SCRIPTS / "churn.mjs") as target:
-        # All the code is new at once, so on a busy machine the copied stacks pile up.
-        with Recorder(tmp_path / "data", "-p", target.pid, "-m", "64M") as recorder:
+        with Recorder(tmp_path / "data", "-p", target.pid) as recorder:
             target.go()
             assert target.process.stdout.readline() == "done\n"
             recording = recorder.stop()
+    assert recording.report()["lost"]["ring_full"] == 0
     seen = set()
     for frames, _ in recording.flame("--lines"):
         made = [frame for frame in frames if re.match(r"(inner|outer)_", frame)]

@@ -18,7 +18,7 @@ enum {
 };
 
 static const uint64_t late_for_high_ns = 20 * NS_PER_MS;
-static const uint64_t next_file_ns = NS_PER_S;
+static const uint64_t real_time_ns = NS_PER_S;
 static const uint64_t opening_ns = 250 * NS_PER_MS, aftermath_ns = 10 * NS_PER_S;
 
 void priority_init(struct priority *priority)
@@ -42,7 +42,7 @@ enum priority_level priority_needed(struct priority *priority, const struct work
 	 * gives a large share of a CPU, but not within the milliseconds that there are to open it.
 	 */
 	if (signs->has_new_files)
-		priority->real_time_until_ns = now_ns + next_file_ns;
+		priority->real_time_until_ns = now_ns + real_time_ns;
 	if (signs->ring_percent >= RING_PERCENT_FOR_HIGH || signs->late_ns >= late_for_high_ns ||
 	    signs->has_new_files)
 		priority->high_until_ns = now_ns + aftermath_ns;
@@ -66,4 +66,16 @@ void priority_set(struct priority *priority, enum priority_level level)
 	sched_setscheduler(0, real_time ? SCHED_RR : SCHED_OTHER,
 			   &(struct sched_param){ .sched_priority = real_time });
 	helpers_follow_priority();
+}
+
+/* A stack with new code in it takes dozens of calls to the helpers. Niceness counts only within a
+ * session or cgroup, so on a busy machine each call may wait its turn for a CPU twice. */
+void priority_keep_up(struct priority *priority, uint64_t drain_began_ns)
+{
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	if (now_ns - drain_began_ns < late_for_high_ns)
+		return;
+	priority->real_time_until_ns = now_ns + real_time_ns;
+	priority_set(priority, PRIORITY_REAL_TIME);
 }

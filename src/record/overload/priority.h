@@ -34,3 +34,5 @@ void priority_begin_recording(struct priority *priority, uint64_t now_ns);
 enum priority_level priority_needed(struct priority *priority, const struct workload_signs *signs,
 				    uint64_t now_ns);
 void priority_set(struct priority *priority, enum priority_level level);
+/* At each copied stack. Raises it at once if the drain is taking long. */
+void priority_keep_up(struct priority *priority, uint64_t drain_began_ns);
