@@ -1,5 +1,5 @@
 # Unit tests: one cmocka program for each tests/unit/test_*.c, under ASan and UBSan.
-# The other C files there are helpers that any of them may use.
+# `make unit-scan` runs one. The other C files there are helpers that any of them may use.
 
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
@@ -20,8 +20,12 @@ $(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanit
 .SECONDEXPANSION:
 $(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o): | $$(GENERATED)
 
-.PHONY: unit
-unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+UNIT_RUNS := $(UNIT_TESTS:$(BUILD)/unit/test_%=unit-%)
+.PHONY: unit $(UNIT_RUNS)
+unit: $(UNIT_RUNS)
+
+$(UNIT_RUNS): unit-%: $(BUILD)/unit/test_%
+	@$< >$<.log 2>&1 || { grep -v '^\[ *\(RUN\|OK\) *\]' $<.log; exit 1; }
+	@echo "unit $*: $$(grep -E '^\[  (PASSED|SKIPPED)' $<.log | xargs)"
 
 -include $(wildcard $(SOURCES:%.c=$(BUILD)/sanitized/%.d) $(BUILD)/sanitized/tests/*/*.d)
