@@ -87,9 +87,10 @@ static void on_event(void *context, const struct raw_header *header,
 			decoded.wake.waker.task.label = decoded.label;
 		break;
 	case RAW_TITLE:
-		titles_learn(
-			&intake->titles, task,
-			(struct argument_bytes){ text->text, text->size, text->arguments_size });
+		titles_learn(&intake->titles, task,
+			     (struct argument_bytes){ .bytes = text->text,
+						      .size = text->size,
+						      .arguments_size = text->arguments_size });
 		return;
 	case RAW_CGROUP:
 		decoded.cgroup = object_add_cgroup(intake->feed->catalog, text);
@@ -145,8 +146,10 @@ static void decode_throttle(struct feed *feed, const struct sideband *sideband, 
 {
 	struct record record = { .type = RECORD_THROTTLE };
 
-	record.throttle = (struct record_throttle){ sideband->number, cpu,
-						    sideband->kind == SIDEBAND_THROTTLED };
+	record.throttle =
+		(struct record_throttle){ .time_ns = sideband->number,
+					  .cpu = cpu,
+					  .throttled = sideband->kind == SIDEBAND_THROTTLED };
 	feed->lost[LOSS_THROTTLED] += record.throttle.throttled;
 	feed_put(feed, &record);
 }
@@ -194,8 +197,9 @@ static void on_sideband(void *context, const struct perf_event_header *record, u
 void intake_drain(struct intake *intake)
 {
 	intake->drain_began_ns = clock_ns(CLOCK_MONOTONIC);
-	channels_drain(intake->channels,
-		       &(struct channels_reader){ intake, on_event, on_sideband });
+	channels_drain(intake->channels, &(struct channels_reader){ .context = intake,
+								    .event = on_event,
+								    .sideband = on_sideband });
 }
 
 void intake_drain_all(struct intake *intake)

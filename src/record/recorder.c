@@ -98,6 +98,9 @@ static bool wait_for_work(struct recorder *recorder, uint64_t *late_ns)
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	uint64_t due_ns = MIN(recorder->next_tick_ns, recorder->tasks.due_ns);
 	uint64_t until_ns = MAX(MIN(recorder->intake.cut_ns, due_ns), now_ns);
+
+	channels_set_waiting(recorder->channels, true);
+
 	int count = epoll_wait(recorder->epoll_fd, ready, ARRAY_SIZE(ready),
 			       (int)howmany(until_ns - now_ns, NS_PER_MS));
 	bool by_ring = false, by_other = false;
@@ -109,6 +112,7 @@ static bool wait_for_work(struct recorder *recorder, uint64_t *late_ns)
 	/* The rest is news of mappings, which any process on the machine can make without end. */
 	if (count > 0 && !by_ring && !by_other)
 		sleep_until(MIN(recorder->woken_ns + NS_PER_MS / 2, until_ns));
+	channels_set_waiting(recorder->channels, false);
 	recorder->woken_ns = clock_ns(CLOCK_MONOTONIC);
 	recorder->costs.wakeups += by_ring;
 	*late_ns = MAX(clock_ns(CLOCK_MONOTONIC), until_ns) - until_ns;

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT_S, Recorder, Target, needs_root, record
+from harness import TIMEOUT_S, Recorder, Target, needs_root, record, workload
 from stack_checks import assert_whole, compile_c, holds, waits
 
 pytestmark = needs_root
@@ -90,6 +90,24 @@ def test_a_helper_is_replaced(tmp_path, name, blow):
     assert failures(recording) == 1
     assert_whole(waits(recording, "in_library"), 1)
     assert_whole(waits(recording, "in_program"), 1)
+
+
+def test_no_event_is_lost_while_a_helper_is_stuck(tmp_path):
+    """The naps of the second that it takes to give up on the helper would fill the rings twice."""
+    with Target(build(tmp_path, tmp_path)) as target:
+        with Target(workload("rhythms"), "naps", "--wait") as napper:
+            pids = f"{target.pid},{napper.pid}"
+            with Recorder(tmp_path / "data", "-p", pids, "-m", "32") as recorder:
+                napper.go()
+                time.sleep(0.3)
+                os.kill(helper_of(recorder, "offcpu-parser"), signal.SIGSTOP)
+                target.go()
+                napper.finish()
+                recording = recorder.stop()
+
+    lost = recording.report()["lost"]
+    assert (lost["helper_failed"], lost["ring_full"]) == (1, 0)
+    assert len(waits(recording, "nap")) >= 0.95 * 8 * 1200
 
 
 def endless_name():

@@ -190,8 +190,10 @@ static void detail_falls_under_lasting_load_and_comes_back(void **state)
 	struct detail detail = { .asked_threshold_ns = NS_PER_MS, .asked_period_ns = NS_PER_MS };
 
 	(void)state;
-	for (uint64_t second = 0; second < 10; second += 2)
-		assert_false(detail_update(&detail, true, second * NS_PER_S));
+	for (uint64_t second = 0; second < 6; second++)
+		assert_false(detail_update(&detail, second % 2 == 0, second * NS_PER_S));
+	/* Slow drains, one after the other. */
+	assert_false(detail_update(&detail, true, 6 * NS_PER_S));
 	assert_false(detail_update(&detail, true, 8 * NS_PER_S + 1));
 	assert_true(detail_update(&detail, true, 8 * NS_PER_S + 2));
 	assert_int_equal(detail_threshold_ns(&detail), 4 * NS_PER_MS);

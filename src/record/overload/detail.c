@@ -16,11 +16,12 @@ static const uint64_t least_patience_ns = 2 * NS_PER_S, most_patience_ns = 60 * 
 
 bool detail_update(struct detail *detail, bool ring_was_nearly_full, uint64_t now_ns)
 {
-	if (now_ns - detail->calm_from_ns >= NS_PER_S)
-		detail->crowded_drains = 0;
+	/* A drain of spilled rings can itself take seconds, and those are no calm. */
 	if (ring_was_nearly_full) {
 		detail->crowded_drains++;
 		detail->calm_from_ns = now_ns;
+	} else if (now_ns - detail->calm_from_ns >= NS_PER_S) {
+		detail->crowded_drains = 0;
 	}
 	if (detail->crowded_drains >= CROWDED_DRAINS_MOST && detail->level < LEVEL_MOST) {
 		detail->crowded_drains = 0;

@@ -85,8 +85,10 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 	size_t usual = MIN(share, RING_SIZE_USUAL);
 	size_t for_threads = MIN(thread_count * WAKE_UP_BYTES, usual * GROWTH_FOR_THREADS_MOST);
 	size_t size = power_of_two_from(options->size ?: MAX(usual, for_threads));
+	/* Copies stop as soon as their rules are known, however many threads there are. */
 	size_t stacks_size =
-		MAX(size, power_of_two_from(2UL * (raw_stack_guess(stack_bytes) + STACK_SLACK)));
+		MAX(power_of_two_from(options->size ?: usual),
+		    power_of_two_from(2UL * (raw_stack_guess(stack_bytes) + STACK_SLACK)));
 	size_t sideband_size =
 		MIN(MAX(size / 2, SIDEBAND_RING_SIZE_LEAST), SIDEBAND_RING_SIZE_MOST);
 	struct perf_event_attr *events = &layout->attrs[CHANNEL_EVENTS];
@@ -94,11 +96,14 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 	struct kernel_identity kernel = kernel_identity_of_host();
 
 	*layout = (struct channel_layout){
-		.attrs = { software_event(PERF_COUNT_SW_BPF_OUTPUT, size / 4),
-			   software_event(PERF_COUNT_SW_BPF_OUTPUT,
-					  MIN(STACKS_WATERMARK, stacks_size / 4)),
-			   sideband_event() },
-		.sizes = { size, stacks_size, sideband_size },
+		.attrs = { [CHANNEL_EVENTS] = software_event(PERF_COUNT_SW_BPF_OUTPUT, size / 4),
+			   [CHANNEL_STACKS] =
+				   software_event(PERF_COUNT_SW_BPF_OUTPUT,
+						  MIN(STACKS_WATERMARK, stacks_size / 4)),
+			   [CHANNEL_SIDEBAND] = sideband_event() },
+		.sizes = { [CHANNEL_EVENTS] = size,
+			   [CHANNEL_STACKS] = stacks_size,
+			   [CHANNEL_SIDEBAND] = sideband_size },
 		.stack_bytes =
 			RAW_PIECES_MAX * (raw_stack_limit(stack_bytes) + (size_t)STACK_SLACK),
 		.asks_build_ids = kernel_bugs_allow_build_ids(&kernel),
@@ -111,7 +116,8 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 				"is %s, or raise -m",
 				format_size(options->wake_after).text, format_size(size).text,
 				format_size(size - size / 4).text);
-		events->wakeup_watermark = stacks->wakeup_watermark = options->wake_after;
+		events->wakeup_watermark = options->wake_after;
+		stacks->wakeup_watermark = MIN(options->wake_after, stacks_size - stacks_size / 4);
 	} else if (options->wake == WAKE_BY_EVENTS) {
 		events->watermark = stacks->watermark = false;
 		events->wakeup_events = options->wake_after;
@@ -225,8 +231,9 @@ static bool assemble_next(struct channel *channel, uint64_t until_ns)
 		if (head.context < RAW_CONTEXTS && head.size <= RAW_PAGE &&
 		    head.size <= head.distance && head.distance <= channel->stack_bytes)
 			assemble(channel, &head,
-				 (struct bytes){ payload + sizeof(head),
-						 channel_payload_size(record) - sizeof(head) });
+				 (struct bytes){ .data = payload + sizeof(head),
+						 .size = channel_payload_size(record) -
+							 sizeof(head) });
 	}
 	ring_consume(ring, record->size);
 	return true;

@@ -7,6 +7,12 @@
 
 #include "base/heap.h"
 #include "base/units.h"
+#include "record/perf/spiller.h"
+
+enum {
+	/* All rings together may spill this many times their size. */
+	SPILL_FACTOR = 4,
+};
 
 struct cpu_channel {
 	struct channel channel;
@@ -27,6 +33,7 @@ struct channels {
 	struct channel_layout layout;
 	int epoll_fd;
 	bool sampling_on;
+	struct spiller spiller;
 	VEC(struct cpu_channel) cpus;
 	VEC(struct cursor) heap;
 	uint64_t bytes_read;
@@ -52,8 +59,9 @@ static struct error *open_cpu(struct channels *channels, int cpu)
 
 	TRY(channel_open(channel, &channels->layout, cpu));
 	for (int ring = 0; ring < CHANNEL_RINGS; ring++) {
-		struct epoll_event readable = { EPOLLIN | EPOLLET,
-						{ ring == CHANNEL_SIDEBAND ? channels : NULL } };
+		struct epoll_event readable = { .events = EPOLLIN | EPOLLET,
+						.data.ptr = ring == CHANNEL_SIDEBAND ? channels
+										     : NULL };
 
 		if (epoll_ctl(channels->epoll_fd, EPOLL_CTL_ADD, channel->rings[ring].fd,
 			      &readable))
@@ -139,10 +147,35 @@ void channels_destroy(struct channels *channels)
 {
 	if (!channels)
 		return;
+	spiller_stop(&channels->spiller);
 	close_all(channels);
 	vec_deinit(&channels->cpus);
 	vec_deinit(&channels->heap);
 	free(channels);
+}
+
+static void spill_rings(void *context)
+{
+	struct channels *channels = context;
+	size_t room = 0;
+
+	vec_for_each(cpu, &channels->cpus) {
+		for (int ring = 0; ring < CHANNEL_RINGS; ring++)
+			room += SPILL_FACTOR * cpu->channel.rings[ring].size -
+				ring_spilled_bytes(&cpu->channel.rings[ring]);
+	}
+	/* Below zero after a CPU has gone. */
+	if ((ssize_t)room <= 0)
+		return;
+	vec_for_each(cpu, &channels->cpus) {
+		for (int ring = 0; ring < CHANNEL_RINGS; ring++)
+			room -= ring_spill(&cpu->channel.rings[ring], room);
+	}
+}
+
+void channels_set_waiting(struct channels *channels, bool waiting)
+{
+	spiller_switch(&channels->spiller, !waiting);
 }
 
 struct error *channels_connect(struct channels *channels, struct programs *programs)
@@ -151,7 +184,7 @@ struct error *channels_connect(struct channels *channels, struct programs *progr
 	for (size_t cpu = 0; cpu < channels->cpus.count; cpu++)
 		if (channel_is_open(channel_of(channels, (int)cpu)))
 			TRY(connect_cpu(channels, (int)cpu));
-	return NULL;
+	return spiller_start(&channels->spiller, spill_rings, channels);
 }
 
 static uint64_t switch_sampling(struct channels *channels, bool on)
@@ -187,7 +220,7 @@ uint64_t channels_stop_sampling(struct channels *channels)
 	return switch_sampling(channels, false);
 }
 
-struct error *channels_follow_hotplug(struct channels *channels)
+static struct error *follow_hotplug(struct channels *channels)
 {
 	const struct raw_cpu *counts = programs_read_cpus(channels->programs);
 	struct cpus online;
@@ -216,6 +249,16 @@ struct error *channels_follow_hotplug(struct channels *channels)
 		*losses = counts[cpu].lost[RAW_LOST_NO_RING];
 	}
 	return NULL;
+}
+
+struct error *channels_follow_hotplug(struct channels *channels)
+{
+	spiller_lock(&channels->spiller);
+
+	struct error *error = follow_hotplug(channels);
+
+	spiller_unlock(&channels->spiller);
+	return error;
 }
 
 static uint64_t word_at(const void *address)
@@ -265,6 +308,7 @@ static const struct group_values *group_after(struct channel *channel, size_t sk
 	return group;
 }
 
+/* A reader may take seconds, so it gets a copy, and the rings can be spilled meanwhile. */
 static void deliver_event(struct channels *channels, struct channel *channel,
 			  const struct perf_event_header *record,
 			  const struct channels_reader *reader)
@@ -282,7 +326,19 @@ static void deliver_event(struct channels *channels, struct channel *channel,
 		stack = channel_take_stack(channel, event);
 	if (event->header.kind == RAW_SAMPLE)
 		values = group_after(channel, record->size, &group);
+	spiller_unlock(&channels->spiller);
 	reader->event(reader->context, &event->header, stack, values);
+	spiller_lock(&channels->spiller);
+}
+
+static void deliver_sideband(struct channels *channels, const struct cursor *cursor,
+			     const struct perf_event_header *record,
+			     const struct channels_reader *reader)
+{
+	record = memcpy(channels->aligned, record, record->size);
+	spiller_unlock(&channels->spiller);
+	reader->sideband(reader->context, record, cursor->time_ns, cursor->cpu);
+	spiller_lock(&channels->spiller);
 }
 
 static void deliver(struct channels *channels, const struct cursor *cursor,
@@ -297,7 +353,7 @@ static void deliver(struct channels *channels, const struct cursor *cursor,
 		deliver_event(channels, channel, record, reader);
 	/* The programs count what they could not put into their own rings. */
 	else if (cursor->ring == CHANNEL_SIDEBAND || record->type != PERF_RECORD_LOST)
-		reader->sideband(reader->context, record, cursor->time_ns, cursor->cpu);
+		deliver_sideband(channels, cursor, record, reader);
 	ring_consume(ring, size);
 }
 
@@ -354,11 +410,12 @@ void channels_drain(struct channels *channels, const struct channels_reader *rea
 {
 	uint64_t horizon_ns = clock_ns(CLOCK_MONOTONIC), bytes_before = bytes_consumed(channels);
 
+	spiller_lock(&channels->spiller);
 	channels->heap.count = 0;
 	for (size_t cpu = 0; cpu < channels->cpus.count; cpu++) {
 		struct ring *rings = channels->cpus.items[cpu].channel.rings;
-		struct cursor events = { 0, (int)cpu, CHANNEL_EVENTS };
-		struct cursor sideband = { 0, (int)cpu, CHANNEL_SIDEBAND };
+		struct cursor events = { .cpu = (int)cpu, .ring = CHANNEL_EVENTS };
+		struct cursor sideband = { .cpu = (int)cpu, .ring = CHANNEL_SIDEBAND };
 
 		ring_refresh(&rings[CHANNEL_EVENTS]);
 		/* After the events, so that each of them has its chunks. */
@@ -372,6 +429,7 @@ void channels_drain(struct channels *channels, const struct channels_reader *rea
 	deliver_in_order(channels, horizon_ns, reader);
 	vec_for_each(cpu, &channels->cpus)
 		channel_sweep_stacks(&cpu->channel, horizon_ns);
+	spiller_unlock(&channels->spiller);
 	channels->bytes_read += bytes_consumed(channels) - bytes_before;
 }
 

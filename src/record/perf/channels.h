@@ -41,6 +41,10 @@ void channels_vary_sampling(struct channels *channels);
 /* Right after a drain: opens the CPUs that have come online, and closes those that have gone. */
 MUST_CHECK struct error *channels_follow_hotplug(struct channels *channels);
 
+/* While the caller is not waiting on epoll_fd, a thread spills the rings that fill up. */
+void channels_set_waiting(struct channels *channels, bool waiting);
+
+/* Over 100 with what was spilled. */
 unsigned channels_fullest_percent(struct channels *channels);
 /* Delivers all that happened up to now. */
 void channels_drain(struct channels *channels, const struct channels_reader *reader);

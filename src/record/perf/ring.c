@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -62,8 +63,20 @@ struct error *ring_open(struct ring *ring, const struct perf_event_attr *attr, i
 	return NULL;
 }
 
+static void drop_first_spill(struct ring *ring)
+{
+	struct spill *spill = ring->first_spill;
+
+	ring->first_spill = spill->next;
+	if (!spill->next)
+		ring->last_spill = NULL;
+	munmap(spill, sizeof(*spill) + spill->to - spill->from);
+}
+
 void ring_close(struct ring *ring)
 {
+	while (ring->first_spill)
+		drop_first_spill(ring);
 	if (ring->page) {
 		munmap(ring->page, ring->data - (uint8_t *)ring->page + ring->size);
 		close(ring->fd);
@@ -79,24 +92,76 @@ size_t ring_refresh(struct ring *ring)
 	return ring->head - ring->tail;
 }
 
+static void copy_out(const struct ring *ring, uint64_t from, size_t size, void *to)
+{
+	size_t offset = from & (ring->size - 1), first = MIN(size, ring->size - offset);
+
+	memcpy(mempcpy(to, ring->data + offset, first), ring->data, size - first);
+}
+
 const struct perf_event_header *ring_peek(struct ring *ring, size_t skip)
 {
-	if (ring->tail + skip >= ring->head)
-		return NULL;
+	uint64_t at = ring->tail + skip;
+	const struct spill *spill = ring->first_spill;
 
-	size_t offset = (ring->tail + skip) & (ring->size - 1), before_end = ring->size - offset;
-	const struct perf_event_header *record = (const void *)(ring->data + offset);
+	if (at >= ring->head)
+		return NULL;
+	while (spill && spill->to <= at)
+		spill = spill->next;
+
+	size_t offset = at & (ring->size - 1);
+	const struct perf_event_header *record =
+		(const void *)(spill ? spill->records + (at - spill->from) : ring->data + offset);
 
 	/* Nothing after a record of an impossible size can be found again. */
 	if (record->size < sizeof(*record) || record->size % sizeof(*record) ||
-	    record->size > ring->head - ring->tail - skip) {
+	    record->size > MIN(ring->head, spill ? spill->to : UINT64_MAX) - at) {
 		ring_consume(ring, skip ? 0 : ring->head - ring->tail);
 		return NULL;
 	}
-	if (record->size <= before_end)
+	if (spill || record->size <= ring->size - offset)
 		return record;
 	if (!ring->straight)
 		ring->straight = xcalloc(1, UINT16_MAX + 1);
-	memcpy(mempcpy(ring->straight, record, before_end), ring->data, record->size - before_end);
+	copy_out(ring, at, record->size, ring->straight);
 	return ring->straight;
+}
+
+void ring_consume(struct ring *ring, size_t size)
+{
+	ring->tail += size;
+	while (ring->first_spill && ring->first_spill->to <= ring->tail)
+		drop_first_spill(ring);
+	if (!ring->first_spill)
+		__atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+size_t ring_spill(struct ring *ring, size_t most)
+{
+	if (!ring->page)
+		return 0;
+
+	uint64_t from = ring->last_spill ? ring->last_spill->to : ring->tail;
+	uint64_t to = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+
+	if (to - from < ring->size / 2 || to - from > most)
+		return 0;
+
+	/* Not from the heap, so that the memory goes back as soon as it has been read. */
+	struct spill *spill = mmap(NULL, sizeof(*spill) + to - from, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	if (spill == MAP_FAILED)
+		return 0;
+	*spill = (struct spill){ .from = from, .to = to };
+	copy_out(ring, from, to - from, spill->records);
+	__atomic_store_n(&ring->page->data_tail, to, __ATOMIC_RELEASE);
+	*(ring->last_spill ? &ring->last_spill->next : &ring->first_spill) = spill;
+	ring->last_spill = spill;
+	return to - from;
+}
+
+size_t ring_spilled_bytes(const struct ring *ring)
+{
+	return ring->first_spill ? ring->last_spill->to - ring->first_spill->from : 0;
 }

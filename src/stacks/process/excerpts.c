@@ -8,7 +8,7 @@
 #include "stacks/helper/io.h"
 
 enum {
-	BATCH_BYTES = 256 << 10
+	BATCH_BYTES = 64 << 10
 };
 
 /* A piece's share of the reply: a word for errnum, the bits of missing pages, and the bytes. */
