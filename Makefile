@@ -1,4 +1,4 @@
-# `make` builds build/offcpu. The other jobs are in tools/make/.
+# `make` builds build/offcpu and build/offcpu-push. The other jobs are in tools/make/.
 
 BUILD ?= build
 CLANG ?= clang
@@ -8,7 +8,7 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -Isrc -Ibpf -I$(BUILD)/generated $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
 LIBS = -lbpf -ldw -lelf -ldeflate -liberty -lseccomp -lprotobuf-c -lncursesw -ltinfo -llzma -lz -lm $(LDLIBS)
 
-SOURCES := $(sort $(shell find src -name "*.c"))
+SOURCES := $(sort $(shell find src -name "*.c" -not -path "src/push/*"))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 # Headers that the build writes; the files in tools/make/ add theirs.
 GENERATED :=

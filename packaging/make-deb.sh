@@ -12,7 +12,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/debian"
 touch "$scratch/debian/control"
-depends=$(cd "$scratch" && dpkg-shlibdeps -O "$tree/usr/bin/offcpu")
+depends=$(cd "$scratch" && dpkg-shlibdeps -O "$tree"/usr/bin/*)
 
 gzip -9n "$tree/usr/share/man/man1/offcpu.1"
 cat >"$tree/DEBIAN/control" <<CONTROL
@@ -22,6 +22,7 @@ Architecture: $(dpkg-architecture --query DEB_HOST_ARCH)
 Maintainer: The offcpu project
 Installed-Size: $(du -sk "$tree/usr" | cut -f1)
 Depends: ${depends#shlibs:Depends=}
+Recommends: ca-certificates
 Section: devel
 Priority: optional
 Description: profiler of the time that threads run, wait for a CPU and block

@@ -16,6 +16,7 @@ MAY_USE: dict[str, set[str]] = {
     "analysis": {"base", "runtime", "store"},
     "output": {"base", "runtime", "store", "analysis"},
     "cli": {"base", "runtime", "store", "stacks", "probe", "record", "analysis", "output"},
+    "push": {"base", "runtime", "store", "stacks", "analysis", "output", "cli"},
 }
 # The parts of a folder, lowest first; each may include only from those before it. "." is the
 # folder's other files, and "*" its other subfolders, which may not include from each other.

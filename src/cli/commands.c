@@ -14,6 +14,7 @@
 	X(diff) \
 	/* Converting */ \
 	X(export) \
+	X(push) \
 	X(symbolize) \
 	/* Inspecting */ \
 	X(evlist) \

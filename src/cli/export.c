@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "cli/input.h"
 #include "output/export/export.h"
-#include "output/export/gzip_stream.h"
 #include "output/out_file.h"
 
 #define BROWSER_EVENTS 500000
@@ -24,10 +23,14 @@ struct export_options {
 };
 
 static const struct option_spec export_options[] = {
-	{ "format", 'f', "FORMAT", FORMAT_NAMES },
-	{ "output", 'o', "FILE", "Where to write (default: stdout); a name in .gz is compressed" },
-	{ "embed-names", OPTION_EMBED_NAMES, NULL,
-	  "perf: store all function names, for reading without the binaries" },
+	{ .name = "format", .id = 'f', .value = "FORMAT", .help = FORMAT_NAMES },
+	{ .name = "output",
+	  .id = 'o',
+	  .value = "FILE",
+	  .help = "Where to write (default: stdout); a name in .gz is compressed" },
+	{ .name = "embed-names",
+	  .id = OPTION_EMBED_NAMES,
+	  .help = "perf: store all function names, for reading without the binaries" },
 	{ 0 },
 };
 
@@ -178,6 +181,7 @@ const struct command export_command = {
 	.summary = "Convert a recording for " FORMAT_NAMES,
 	.usage = "-f FORMAT [-o FILE] [-i FILE]... [filters]",
 	.examples = "  offcpu export -f pprof -o wall.pb.gz && go tool pprof -top wall.pb.gz\n"
+		    "  offcpu export -f otlp -o profiles.otlp\n"
 		    "  offcpu export -f perfetto --time 2,3 -o trace.json\n"
 		    "  offcpu export -f firefox -i web1.data -i web2.data -o profile.json.gz\n"
 		    "  offcpu export -f speedscope --comm worker -o worker.speedscope.json\n"

@@ -1,4 +1,4 @@
-/* An output that appears whole or not at all. */
+/* An output that appears whole or not at all, and compressing one. */
 #pragma once
 
 #include <stdio.h>
@@ -25,3 +25,7 @@ void out_file_deinit(struct out_file *file);
 
 /* What follows the last dot of the file's name, or "". Accepts NULL. */
 const char *path_extension(const char *path);
+
+/* A stream that compresses into `out`. Closing it ends the gzip data and leaves `out` open, with
+ * any write error in it. If nothing was written, nothing reaches `out`. */
+MUST_CHECK struct error *gzip_stream_open(FILE *out, FILE **stream);

@@ -24,8 +24,7 @@ void series_deinit(struct series *series)
 	series->bytes = 0;
 }
 
-/* 0 unless the entry is NAME.NUMBER. */
-static uint64_t number_of(const char *entry, const char *name)
+uint64_t series_number_of(const char *entry, const char *name)
 {
 	size_t length = strlen(name);
 
@@ -103,7 +102,7 @@ bool series_find(struct series *series, int folder, const char *own_name)
 	for (int i = 0; i < count; i++) {
 		AUTO_FREE struct dirent *entry = entries[i];
 		const char *name = entry->d_name;
-		uint64_t number = number_of(name, series->name);
+		uint64_t number = series_number_of(name, series->name);
 
 		series->next_number = MAX(series->next_number, number + 1);
 		if (number) {

@@ -29,6 +29,9 @@ struct series {
 
 void series_deinit(struct series *series);
 
+/* 0 unless the entry is NAME.NUMBER. */
+uint64_t series_number_of(const char *entry, const char *name);
+
 /* Finds what earlier runs left in the folder, unfinished files too. Returns whether another
  * recorder is writing one now; `own_name`, which may be NULL, is ours. */
 bool series_find(struct series *series, int folder, const char *own_name);

@@ -5,9 +5,10 @@ from contextlib import ExitStack
 
 import consumers
 import pytest
+import receivers
 from harness import BUILD, offcpu
 
-FORMATS = ["pprof", "perf", "firefox", "speedscope", "perfetto"]
+FORMATS = ["pprof", "otlp", "perf", "firefox", "speedscope", "perfetto"]
 # How the awkward name of export_recordings.c must read.
 HOSTILE = r"""</script>"'\\x0a\x1b[31m\xffé"""
 
@@ -18,6 +19,12 @@ def recordings(tmp_path_factory):
     folder = tmp_path_factory.mktemp("recordings")
     subprocess.run([BUILD / "export_recordings", folder], check=True)
     return folder
+
+
+@pytest.fixture
+def collector(tmp_path):
+    with receivers.Collector(tmp_path) as running:
+        yield running
 
 
 def export(path, name, *arguments):
@@ -33,6 +40,8 @@ def open_export(request, tmp_path):
         path = export(tmp_path / f"export.{name}", name, *arguments)
         if name == "pprof":
             return consumers.Pprof(path)
+        if name == "otlp":
+            return request.getfixturevalue("collector").post(path.read_bytes())
         if name == "perf":
             return consumers.Perf(path)
         if name == "firefox":

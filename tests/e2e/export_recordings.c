@@ -1,5 +1,7 @@
 /* Writes recordings with everything that an export has to carry.
- * usage: export_recordings FOLDER      makes {alpha,beta,deep,cycles}.data there */
+ * usage: export_recordings FOLDER      makes {alpha,beta,deep,cycles,wide,pod,whole}.data there,
+ *                                      and series.data.000001 to 4, which hold what whole.data does
+ */
 #include <stdio.h>
 
 #include "base/memory.h"
@@ -137,6 +139,64 @@ static void recurse(struct synthetic *s)
 		sample->stack = catalog_add_stack(synthetic_catalog(s), sample->stack, frame);
 }
 
+/* Many stacks with long names, so that one request cannot hold them. */
+static void spread(struct synthetic *s)
+{
+	thread_id thread = synthetic_thread(s, 100, 100, "wide", 0);
+
+	for (int i = 0; i < 20000; i++) {
+		AUTO_FREE char *stack = xasprintf("main;step_%0*d", i < 4000 ? 1200 : 1, i);
+
+		synthetic_run(s, thread, 40 * US, stack);
+	}
+}
+
+/* A Go program in a pod, a service, and two processes that get the same id in turn. */
+static void inhabit(struct synthetic *s)
+{
+	thread_id shop = synthetic_thread(s, 100, 100, "shop", 0);
+	thread_id pool = synthetic_thread(s, 200, 201, "pool-17", 0);
+	thread_id proxy = synthetic_thread(s, 200, 200, "nginx", 0);
+	thread_id first = synthetic_thread(s, 300, 300, "first", 0);
+	thread_id second = synthetic_thread(s, 300, 300, "second", 500 * MS);
+	struct record tasks = { .type = RECORD_TASK_WAITS };
+
+	synthetic_first_record(s, shop)->inner_pid = 1;
+	synthetic_first_record(s, shop)->cgroup = synthetic_string(
+		s, "/kubepods/pod6f1c2a9e-41b7-4c1d-9f0a-0b1c2d3e4f50/"
+		   "abababababababababababababababababababababababababababababababab");
+	synthetic_first_record(s, pool)->cgroup = synthetic_first_record(s, proxy)->cgroup =
+		synthetic_string(s, "/system.slice/web@1.service");
+	synthetic_run(s, first, 100 * MS, "main");
+	synthetic_exit(s, first);
+	synthetic_run(s, second, 200 * MS, "main");
+	synthetic_exit(s, second);
+	tasks.task_waits = (struct record_task_waits){
+		.pid = 100,
+		.comm = synthetic_string(s, "shop"),
+		.start_ns = SYNTHETIC_START_NS,
+		.duration_ns = 500 * MS,
+		.weight_ns = 7 * NS_PER_S,
+		.cause = { .stack = synthetic_stack(s, "main.serve"), .reason = REASON_CHANNEL },
+		.task_kind = TASK_GOROUTINE,
+	};
+	synthetic_add(s, 500 * MS, &tasks);
+}
+
+/* Waits reach across the checkpoints, where a series is cut. */
+static void last_four_seconds(const char *folder, const char *name, uint64_t rotate_ns)
+{
+	struct synthetic *s = on_host("alpha", 7);
+	thread_id thread = synthetic_thread(s, 100, 100, "server", 0);
+
+	for (int i = 0; i < 13; i++) {
+		synthetic_run(s, thread, (50 + i) * MS, "main;work");
+		synthetic_wait(s, thread, 230 * MS, 20 * MS, "main;rest");
+	}
+	synthetic_sink_options(s)->rotate_ns = rotate_ns;
+	finish(s, folder, name, 4 * NS_PER_S);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc != 2) {
@@ -148,6 +208,8 @@ int main(int argc, char **argv)
 	struct synthetic *beta = on_host("beta", 2);
 	struct synthetic *deep = on_host("alpha", 3);
 	struct synthetic *cycles = on_host("alpha", 4);
+	struct synthetic *wide = on_host("alpha", 5);
+	struct synthetic *pod = on_host("alpha", 6);
 
 	add_counters(alpha);
 	serve(alpha);
@@ -159,5 +221,11 @@ int main(int argc, char **argv)
 	finish(deep, argv[1], "deep", 10 * MS);
 	sample_cycles(cycles);
 	finish(cycles, argv[1], "cycles", 10 * MS);
+	spread(wide);
+	finish(wide, argv[1], "wide", NS_PER_S);
+	inhabit(pod);
+	finish(pod, argv[1], "pod", NS_PER_S);
+	last_four_seconds(argv[1], "whole", 0);
+	last_four_seconds(argv[1], "series", NS_PER_S);
 	return 0;
 }

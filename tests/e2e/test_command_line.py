@@ -9,7 +9,7 @@ import pytest
 from harness import commands, offcpu, options_of
 
 READERS = ["report", "script", "flame", "why", "evlist", "dump"]
-COMMANDS = ["record", *READERS, "diff", "export", "symbolize", "top", "check"]
+COMMANDS = ["record", *READERS, "diff", "export", "push", "symbolize", "top", "check"]
 
 
 def refusal(*args, status=2, **kwargs):

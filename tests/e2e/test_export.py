@@ -63,6 +63,8 @@ def test_hosts_with_the_same_ids_stay_apart(name, recordings, open_export):
     assert_equals_flame(name, consumer.stacks(), *arguments)
     if name == "pprof":
         threads = {f"{labels['thread']}@{labels['host']}" for labels, _, _ in consumer.samples()}
+    elif name == "otlp":
+        threads = {f"{s['thread.name']}@{s['host.name']}" for s in consumer.samples}
     else:
         threads = {thread.removesuffix(" (tid 101)") for thread in consumer.threads()}
     assert threads == {"worker@alpha", "worker@beta"}
@@ -162,7 +164,7 @@ def test_recording_is_not_overwritten(recordings, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["pprof", "perf"])
+@pytest.mark.parametrize("name", ["pprof", "otlp", "perf"])
 def test_binary_format_spares_the_terminal(name, recordings):
     ours, terminal = pty.openpty()
     with os.fdopen(ours), os.fdopen(terminal, "w") as stdout:

@@ -13,6 +13,7 @@ import pytest
 
 from harness import BUILD, ROOT, Recording, Target, commands, needs_root, offcpu
 from harness import options_of, wait_until_asleep, workload
+from receivers import environment, reported_totals
 
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 
@@ -81,6 +82,9 @@ def test_uninstall_removes_what_install_staged_and_nothing_else(tmp_path):
     make("install", f"DESTDIR={stage}", "PREFIX=/opt")
     assert files_in(stage) >= {
         "opt/bin/offcpu",
+        "opt/bin/offcpu-push",
+        "opt/lib/systemd/system/offcpu-record.service",
+        "opt/lib/systemd/system/offcpu-push.service",
         "opt/share/man/man1/offcpu.1",
         "opt/share/bash-completion/completions/offcpu",
         "opt/share/zsh/site-functions/_offcpu",
@@ -93,9 +97,10 @@ def test_uninstall_removes_what_install_staged_and_nothing_else(tmp_path):
 
 
 @needs_root
-def test_the_deb(tmp_path, deadlocked):
+def test_the_deb(tmp_path, deadlocked, collector):
     package = next(BUILD.glob(f"offcpu_{offcpu('--version').stdout.split()[1]}_*.deb"))
-    assert "libbpf1" in run("dpkg-deb", "--field", package, "Depends").stdout
+    needed = run("dpkg-deb", "--field", package, "Depends").stdout
+    assert "libbpf1" in needed and "libcurl4" in needed
     assert "Inst offcpu" in run("apt-get", "install", "--simulate", "--reinstall", package).stdout
 
     # Into a root of its own, whose empty database knows none of the libraries.
@@ -104,6 +109,9 @@ def test_the_deb(tmp_path, deadlocked):
     dpkg = ["dpkg", f"--root={root}", f"--log={tmp_path}/log", "--force-depends"]
     run(*dpkg, "--install", package)
     expect_it_works([root / "usr/bin/offcpu"], tmp_path, deadlocked)
+    sending = ["push", "--to", collector.url, tmp_path / "offcpu.data"]
+    run(root / "usr/bin/offcpu", *sending, env=environment())
+    assert collector.received().totals() == reported_totals(tmp_path / "offcpu.data")
     run(*dpkg, "--purge", "offcpu")
     assert not (root / "usr").exists()
 
@@ -177,10 +185,11 @@ def test_zsh_completes(prefix, tmp_path, typed, completed):
     assert re.search(r"given<(.*?)[=/]?>", shown)[1] == completed
 
 
-def test_systemd_accepts_the_unit(prefix, tmp_path):
-    shutil.copy(prefix / "lib/systemd/system/offcpu@.service", tmp_path)
+def test_systemd_accepts_the_units(prefix, tmp_path):
+    shutil.copytree(prefix / "lib/systemd/system", tmp_path, dirs_exist_ok=True)
     (tmp_path / "sample.service").write_text("[Service]\nExecStart=/bin/true\n")
-    done = run("systemd-analyze", "verify", "--man=no", tmp_path / "offcpu@sample.service")
+    units = [tmp_path / f"offcpu{name}.service" for name in ("@sample", "-record", "-push")]
+    done = run("systemd-analyze", "verify", "--man=no", *units)
     assert done.stdout + done.stderr == ""
 
 

@@ -8,11 +8,11 @@
 #include <zlib.h>
 
 #include "output/export/export.h"
+#include "output/export/export_tables.h"
 #include "output/export/export_threads.h"
-#include "output/export/firefox/firefox_samples.h"
-#include "output/export/gzip_stream.h"
-#include "output/export/module_layout.h"
+#include "output/export/firefox/firefox_tables.h"
 #include "output/export/perf/perf_file.h"
+#include "output/out_file.h"
 #include "synthetic.h"
 
 static void gzip_survives_data_that_does_not_shrink(void **state)

@@ -1,10 +1,12 @@
 """Turns a guest's files into a system whose first process is this machine's systemd."""
 
+import os
 import re
 import shutil
 from pathlib import Path
 
-from guests import ROOT, output_of
+import collector
+from guests import BUILD, ROOT, output_of
 
 PROGRAMS = [
     "/lib/systemd/systemd",
@@ -39,14 +41,25 @@ StandardInput=tty
 
 
 def add(root: Path) -> None:
-    """The guest's usual first process becomes a service. Our unit is installed, not enabled."""
+    """The guest's usual first process becomes a service. Our units are installed, not enabled."""
 
     def write(name: str, text: str, mode: int = 0o644) -> None:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
         (root / name).chmod(mode)
 
-    libraries = re.findall(r"=> (/\S+)", output_of("ldd", *PROGRAMS))
+    sender = BUILD / "offcpu-push"
+    output_of(
+        "make",
+        "--silent",
+        f"BUILD={os.path.relpath(BUILD, ROOT)}",
+        os.path.relpath(sender, ROOT),
+        cwd=ROOT,
+    )
+    shutil.copy(sender, root / "bin")
+    if collector.GO.exists():
+        shutil.copy(collector.receiver(), root / "bin" / "otlp-receiver")
+    libraries = re.findall(r"=> (/\S+)", output_of("ldd", *PROGRAMS, sender))
     units = [f"/lib/systemd/system/{name}" for name in STOCK_UNITS]
     for name in {*PROGRAMS, *libraries, *units}:
         (root / name[1:]).parent.mkdir(parents=True, exist_ok=True)
@@ -58,5 +71,5 @@ def add(root: Path) -> None:
     write("etc/passwd", "root:x:0:0::/:/bin/sh\nservice:x:2000:2000::/:/bin/sh\n")
     write("etc/group", "root:x:0:\nservice:x:2000:\n")
     write("etc/systemd/system/console.service", CONSOLE_UNIT)
-    unit = (ROOT / "packaging" / "offcpu@.service.in").read_text()
-    write("lib/systemd/system/offcpu@.service", unit.replace("@BINDIR@", "/bin"))
+    for unit in (ROOT / "packaging").glob("*.service.in"):
+        write(f"lib/systemd/system/{unit.stem}", unit.read_text().replace("@BINDIR@", "/bin"))

@@ -1,8 +1,8 @@
-# The messages of the pprof export, and the program that writes the export tests' recordings.
+# The messages of pprof and OTLP, and the program that writes the export tests' recordings.
 
-GENERATED += $(BUILD)/generated/pprof.pb-c.h $(BUILD)/generated/pprof.pb-c.c
+GENERATED += $(addprefix $(BUILD)/generated/,pprof.pb-c.h pprof.pb-c.c otlp.pb-c.h otlp.pb-c.c)
 
-$(BUILD)/generated/%.pb-c.h $(BUILD)/generated/%.pb-c.c: src/output/export/%.proto
+$(BUILD)/generated/%.pb-c.h $(BUILD)/generated/%.pb-c.c: src/output/export/profiles/%.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 

@@ -11,7 +11,7 @@ VERSION := $(shell sed -n 's/.*OFFCPU_VERSION "\(.*\)"/\1/p' src/base/version.h)
 # The man page and the completions are written by a program that links the commands' tables.
 # It has to run here, so a cross build makes it with this machine's compiler.
 CC_FOR_BUILD ?= cc
-GENERATOR_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard packaging/generate/*.c))
+GENERATOR_OBJECTS := $(BUILD)/packaging/generate.o
 DESCRIPTIONS := $(addprefix $(BUILD)/share/offcpu.,man bash zsh)
 
 ifeq ($(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null))),$(shell uname -m))
@@ -39,30 +39,35 @@ $(DESCRIPTIONS): $(BUILD)/share/offcpu.%: $(GENERATOR)
 	$(GENERATOR) $* <$(filter packaging/%,$^) >$@
 
 installed_program = "$(DESTDIR)$(BINDIR)/offcpu"
+installed_sender = "$(DESTDIR)$(BINDIR)/offcpu-push"
 installed_man = "$(DESTDIR)$(DATADIR)/man/man1/offcpu.1"
 installed_bash = "$(DESTDIR)$(DATADIR)/bash-completion/completions/offcpu"
 installed_zsh = "$(DESTDIR)$(ZSHDIR)/_offcpu"
-installed_unit = "$(DESTDIR)$(UNITDIR)/offcpu@.service"
+UNITS := $(notdir $(basename $(wildcard packaging/*.service.in)))
+installed_units = $(UNITS:%="$(DESTDIR)$(UNITDIR)/%")
 installed_docs = "$(DESTDIR)$(DATADIR)/doc/offcpu"
 
 .PHONY: install uninstall deb static
-install: $(BUILD)/offcpu $(DESCRIPTIONS)
+install: $(BUILD)/offcpu $(BUILD)/offcpu-push $(DESCRIPTIONS)
 	install -D -m 755 $(INSTALL_FLAGS) $(BUILD)/offcpu $(installed_program)
+	install -D -m 755 $(INSTALL_FLAGS) $(BUILD)/offcpu-push $(installed_sender)
 	install -D -m 644 $(BUILD)/share/offcpu.man $(installed_man)
 	install -D -m 644 $(BUILD)/share/offcpu.bash $(installed_bash)
 	install -D -m 644 $(BUILD)/share/offcpu.zsh $(installed_zsh)
-	install -D -m 644 packaging/offcpu@.service.in $(installed_unit)
-	sed -i 's|@BINDIR@|$(BINDIR)|' $(installed_unit)
+	for unit in $(UNITS); do \
+		install -D -m 644 packaging/$$unit.in "$(DESTDIR)$(UNITDIR)/$$unit" || exit; \
+	done
+	sed -i 's|@BINDIR@|$(BINDIR)|' $(installed_units)
 	for file in $(wildcard README.md) $$(find docs -type f); do \
 		install -D -m 644 $$file $(installed_docs)/$$file || exit; \
 	done
 
 uninstall:
-	rm -f $(installed_program) $(installed_man) $(installed_bash) $(installed_zsh) \
-		$(installed_unit)
+	rm -f $(installed_program) $(installed_sender) $(installed_man) $(installed_bash) \
+		$(installed_zsh) $(installed_units)
 	rm -rf $(installed_docs)
 
-deb: $(BUILD)/offcpu $(DESCRIPTIONS)
+deb: $(BUILD)/offcpu $(BUILD)/offcpu-push $(DESCRIPTIONS)
 	rm -rf $(BUILD)/deb
 	$(MAKE) --silent install DESTDIR=$(abspath $(BUILD))/deb PREFIX=/usr UNITDIR=/lib/systemd/system \
 		INSTALL_FLAGS=--strip

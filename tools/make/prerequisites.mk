@@ -1,7 +1,6 @@
 # Before the first compiler error, says how to install what the build lacks.
 
-$(BPF_NAMES:%=$(BUILD)/bpf/%.debug.o) $(GENERATED) \
-	$(patsubst %.c,$(BUILD)/%.o,$(wildcard packaging/generate/*.c)): | $(BUILD)/prerequisites
+$(BPF_NAMES:%=$(BUILD)/bpf/%.debug.o) $(GENERATED) $(GENERATOR_OBJECTS): | $(BUILD)/prerequisites
 
 $(BUILD)/prerequisites: Makefile
 	@mkdir -p $(@D)

@@ -31,6 +31,7 @@ struct export_format {
 /* clang-format off */
 #define EACH_EXPORT(X) \
 	X("", pprof, .binary = true, .compressed = true, .other_names = { "proto", "pb.gz" }) \
+	X(", ", otlp, .binary = true, .other_names = { "otel", "opentelemetry" }) \
 	X(", ", perfetto, .other_names = { "chrome", "trace" }) \
 	X(", ", firefox, .other_names = { "gecko" }) \
 	X(", ", speedscope) \

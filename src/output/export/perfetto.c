@@ -86,7 +86,10 @@ static void write_cause(struct trace *trace, const struct sample *sample)
 
 static void write_name(struct trace *trace, thread_index thread, const char *kind, const char *name)
 {
-	begin_event(trace, &(struct event){ "M", "__metadata", kind, thread, 0 });
+	begin_event(trace, &(struct event){ .phase = "M",
+					    .category = "__metadata",
+					    .name = kind,
+					    .thread = thread });
 	json_begin_object(&trace->json, "args");
 	json_string(&trace->json, "name", name);
 	end_arguments(trace);
@@ -119,7 +122,11 @@ static void write_wait_part(struct trace *trace, const struct wait *wait, const 
 static void write_flow_end(struct trace *trace, const char *phase, thread_index thread,
 			   uint64_t time_ns)
 {
-	begin_event(trace, &(struct event){ phase, "wake-up", "wake-up", thread, time_ns });
+	begin_event(trace, &(struct event){ .phase = phase,
+					    .category = "wake-up",
+					    .name = "wake-up",
+					    .thread = thread,
+					    .time_ns = time_ns });
 	json_uint(&trace->json, "id", trace->last_id);
 	/* To the slice around it, not to the next one. */
 	json_string(&trace->json, "bp", "e");
@@ -143,11 +150,20 @@ static void write_wake_up(struct trace *trace, const struct wait *wait)
 	AUTO_FREE char *woken = xasprintf("woken by %s", trace->threads.items[waker].name);
 
 	trace->last_id++;
-	begin_slice(trace, (struct event){ NULL, "wake-up", wakes, waker, time_ns }, 0);
+	begin_slice(
+		trace,
+		(struct event){
+			.category = "wake-up", .name = wakes, .thread = waker, .time_ns = time_ns },
+		0);
 	write_stack(trace, "stack", wait->waker->stack);
 	end_arguments(trace);
 	write_flow_end(trace, "s", waker, time_ns);
-	begin_slice(trace, (struct event){ NULL, "wake-up", woken, wait->thread, time_ns }, 0);
+	begin_slice(trace,
+		    (struct event){ .category = "wake-up",
+				    .name = woken,
+				    .thread = wait->thread,
+				    .time_ns = time_ns },
+		    0);
 	end_arguments(trace);
 	write_flow_end(trace, "f", wait->thread, time_ns);
 }
@@ -160,9 +176,9 @@ static void write_stretch(struct trace *trace, const struct stretch *stretch)
 		enum state state;
 		const char *name;
 	} parts[] = {
-		{ STATE_BLOCKED, "blocked: short waits, summed" },
-		{ STATE_RUNNABLE, "runnable: short waits, summed" },
-		{ STATE_ON_CPU, "on-cpu" },
+		{ .state = STATE_BLOCKED, .name = "blocked: short waits, summed" },
+		{ .state = STATE_RUNNABLE, .name = "runnable: short waits, summed" },
+		{ .state = STATE_ON_CPU, .name = "on-cpu" },
 	};
 	uint64_t time_ns = stretch->start_ns;
 
@@ -171,8 +187,10 @@ static void write_stretch(struct trace *trace, const struct stretch *stretch)
 
 		if (duration_ns && trace->states & 1U << parts[i].state) {
 			begin_slice(trace,
-				    (struct event){ NULL, state_name(parts[i].state), parts[i].name,
-						    stretch->thread, time_ns },
+				    (struct event){ .category = state_name(parts[i].state),
+						    .name = parts[i].name,
+						    .thread = stretch->thread,
+						    .time_ns = time_ns },
 				    duration_ns);
 			end_arguments(trace);
 		}
@@ -186,8 +204,11 @@ static void write_sample(struct trace *trace, const struct sample *sample)
 	frame_id innermost = catalog_stack(recording->catalog, sample->stack).frame;
 	struct json *json = &trace->json;
 
-	begin_event(trace, &(struct event){ "i", "sample", labels_frame(trace->labels, innermost),
-					    sample->thread, sample->time_ns });
+	begin_event(trace, &(struct event){ .phase = "i",
+					    .category = "sample",
+					    .name = labels_frame(trace->labels, innermost),
+					    .thread = sample->thread,
+					    .time_ns = sample->time_ns });
 	json_string(json, "s", "t");
 	json_begin_object(json, "args");
 	json_string(json, "state", state_name(sample->state));
@@ -210,7 +231,11 @@ static void write_span(struct trace *trace, const struct span *span)
 	const char *name = catalog_string(trace->recording->catalog, span->name);
 	uint64_t end_ns = span->start_ns + totals_sum(&span->spent);
 
-	begin_event(trace, &(struct event){ "b", "span", name, span->thread, span->start_ns });
+	begin_event(trace, &(struct event){ .phase = "b",
+					    .category = "span",
+					    .name = name,
+					    .thread = span->thread,
+					    .time_ns = span->start_ns });
 	json_uint(json, "id", ++trace->last_id);
 	json_begin_object(json, "args");
 	json_string(json, "thread", trace->threads.items[span->thread].name);
@@ -218,7 +243,11 @@ static void write_span(struct trace *trace, const struct span *span)
 	json_uint(json, "runnable_ns", span->spent.ns[STATE_RUNNABLE]);
 	json_uint(json, "blocked_ns", span->spent.ns[STATE_BLOCKED]);
 	end_arguments(trace);
-	begin_event(trace, &(struct event){ "e", "span", name, span->thread, end_ns });
+	begin_event(trace, &(struct event){ .phase = "e",
+					    .category = "span",
+					    .name = name,
+					    .thread = span->thread,
+					    .time_ns = end_ns });
 	json_uint(json, "id", trace->last_id);
 	json_end_object(json);
 }
@@ -227,7 +256,11 @@ static void write_request(struct trace *trace, thread_index thread,
 			  const struct request_event *request)
 {
 	AUTO_FREE char *name = request_name(trace->recording->catalog, request);
-	struct event event = { "b", "request", name, thread, request->start_ns };
+	struct event event = { .phase = "b",
+			       .category = "request",
+			       .name = name,
+			       .thread = thread,
+			       .time_ns = request->start_ns };
 
 	begin_event(trace, &event);
 	json_uint(&trace->json, "id", ++trace->last_id);

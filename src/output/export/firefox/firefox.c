@@ -5,7 +5,6 @@
 
 #include "base/units.h"
 #include "output/export/export_threads.h"
-#include "output/export/firefox/firefox_samples.h"
 #include "output/export/firefox/firefox_tables.h"
 #include "output/request_fields.h"
 
@@ -60,12 +59,12 @@ static void write_categories(struct json *json)
 	static const struct {
 		const char *name, *colour;
 	} categories[FIREFOX_CATEGORY_COUNT] = {
-		[FIREFOX_OTHER] = { "Other", "grey" },
-		[FIREFOX_USER] = { "User", "yellow" },
-		[FIREFOX_KERNEL] = { "Kernel", "orange" },
-		[FIREFOX_JIT] = { "JIT", "green" },
-		[FIREFOX_RUNNABLE] = { "Runnable", "purple" },
-		[FIREFOX_BLOCKED] = { "Blocked", "blue" },
+		[FIREFOX_OTHER] = { .name = "Other", .colour = "grey" },
+		[FIREFOX_USER] = { .name = "User", .colour = "yellow" },
+		[FIREFOX_KERNEL] = { .name = "Kernel", .colour = "orange" },
+		[FIREFOX_JIT] = { .name = "JIT", .colour = "green" },
+		[FIREFOX_RUNNABLE] = { .name = "Runnable", .colour = "purple" },
+		[FIREFOX_BLOCKED] = { .name = "Blocked", .colour = "blue" },
 	};
 
 	json_begin_array(json, "categories");
@@ -103,23 +102,23 @@ static void write_marker_schema(struct json *json, const char *name, const char 
 static void write_marker_schemas(struct json *json)
 {
 	static const struct marker_field wait[] = {
-		{ "reason", "Reason", "string" },
-		{ "object", "Waiting for", "string" },
-		{ "waker", "Woken by", "string" },
-		{ "extent", "Extent", "string" },
+		{ .key = "reason", .label = "Reason", .format = "string" },
+		{ .key = "object", .label = "Waiting for", .format = "string" },
+		{ .key = "waker", .label = "Woken by", .format = "string" },
+		{ .key = "extent", .label = "Extent", .format = "string" },
 		{ 0 },
 	};
 	static const struct marker_field span[] = {
-		{ "onCpu", "On a CPU", "duration" },
-		{ "runnable", "Runnable", "duration" },
-		{ "blocked", "Blocked", "duration" },
+		{ .key = "onCpu", .label = "On a CPU", .format = "duration" },
+		{ .key = "runnable", .label = "Runnable", .format = "duration" },
+		{ .key = "blocked", .label = "Blocked", .format = "duration" },
 		{ 0 },
 	};
 	static const struct marker_field request[] = {
-		{ "object", "Connection", "string" },
-		{ "outcome", "Outcome", "string" },
-		{ "queue", "Unread for", "duration" },
-		{ "weight", "Stands for", "integer" },
+		{ .key = "object", .label = "Connection", .format = "string" },
+		{ .key = "outcome", .label = "Outcome", .format = "string" },
+		{ .key = "queue", .label = "Unread for", .format = "duration" },
+		{ .key = "weight", .label = "Stands for", .format = "integer" },
 		{ 0 },
 	};
 

@@ -1,8 +1,10 @@
 #include "output/export/firefox/firefox_tables.h"
 
+#include <sys/param.h>
+
 #include <ctype.h>
 
-#include "output/export/string_table.h"
+#include "output/export/export_tables.h"
 
 enum {
 	NONE = -1,
@@ -104,7 +106,7 @@ static int64_t library_of(struct firefox_tables *tables, module_id module)
 	uint32_t name = firefox_tables_string(tables, basename(path_of(tables, module)));
 
 	return ROW_OF(&tables->library_index, module, &tables->libraries,
-		      (struct library_row){ module, name });
+		      (struct library_row){ .module = module, .name = name });
 }
 
 static int64_t source_of(struct firefox_tables *tables, string_id file)
@@ -121,9 +123,10 @@ static uint32_t function_of(struct firefox_tables *tables, const char *label, mo
 	uint32_t name = firefox_tables_string(tables, label);
 	uint64_t key = (uint64_t)name << 32 | module;
 
-	return ROW_OF(
-		&tables->function_index, key, &tables->functions,
-		(struct function_row){ name, library_of(tables, module), source_of(tables, file) });
+	return ROW_OF(&tables->function_index, key, &tables->functions,
+		      (struct function_row){ .name = name,
+					     .library = library_of(tables, module),
+					     .source = source_of(tables, file) });
 }
 
 static struct frame_row code_frame(struct firefox_tables *tables, frame_id id)
@@ -192,7 +195,8 @@ uint32_t firefox_tables_stack(struct firefox_tables *tables, const struct sample
 	uint32_t leaf = state_frame_of(tables, sample->state, sample->reason);
 	uint64_t key = (uint64_t)stack << 32 | leaf;
 
-	return ROW_OF(&tables->leaf_index, key, &tables->stacks, (struct stack_row){ leaf, stack });
+	return ROW_OF(&tables->leaf_index, key, &tables->stacks,
+		      (struct stack_row){ .frame = leaf, .prefix = stack });
 }
 
 /* Symbol servers know a file by its build id read as a little-endian GUID, and an age of 0. */
@@ -327,4 +331,65 @@ void firefox_tables_write(const struct firefox_tables *tables, struct json *json
 	write_stacks(tables, json);
 	write_no_native_symbols(json);
 	json_end_object(json);
+}
+
+#define PIECES_IN_ALL 1000000
+
+uint64_t firefox_piece_ns(const struct recording *recording)
+{
+	uint64_t piece_ns = 0;
+
+	vec_for_each(thread, &recording->threads)
+		if (thread->selected)
+			piece_ns += totals_sum(&thread->totals) / PIECES_IN_ALL;
+	return MAX(piece_ns, NS_PER_MS);
+}
+
+static void add_pieces(sample_list *pieces, struct sample whole, uint64_t piece_ns)
+{
+	/* Other samples stand for time all around them, so their pieces stay at one instant. */
+	bool lasts = whole.made_up || whole.own_ns == whole.weight_ns;
+	uint64_t left_ns = whole.weight_ns;
+
+	for (uint64_t count = MAX((left_ns + piece_ns / 2) / piece_ns, 1); count; count--) {
+		whole.weight_ns = left_ns / count;
+		left_ns -= whole.weight_ns;
+		vec_push(pieces, whole);
+		whole.time_ns += lasts ? whole.weight_ns : 0;
+	}
+}
+
+sample_list firefox_samples(const struct thread *thread, const struct lane *lane, uint64_t piece_ns)
+{
+	CLEANUP(sample_list_deinit) sample_list wholes = { 0 };
+	sample_list pieces = { 0 };
+
+	sample_list_add_lane(&wholes, lane);
+	vec_for_each(whole, &wholes)
+		if (whole->weight_ns)
+			add_pieces(&pieces, *whole, piece_ns);
+	sample_list_sort(&pieces);
+	/* The first sample's CPU time is ignored, so an empty one leads. */
+	if (pieces.count && firefox_cpu_delta_ns(&pieces, pieces.items)) {
+		vec_push(&pieces, pieces.items[0]);
+		memmove(pieces.items + 1, pieces.items, (pieces.count - 1) * sizeof(*pieces.items));
+		pieces.items[0].weight_ns = 0;
+		pieces.items[0].time_ns = MIN(pieces.items[0].time_ns, thread->first_ns);
+	}
+	return pieces;
+}
+
+/* Of several samples at one instant, only the first has any time since the one before. */
+uint64_t firefox_cpu_delta_ns(const sample_list *samples, const struct sample *sample)
+{
+	const struct sample *end = samples->items + samples->count;
+	uint64_t delta_ns = 0;
+
+	if (sample > samples->items && sample[-1].time_ns == sample->time_ns)
+		return 0;
+	for (const struct sample *same = sample; same < end && same->time_ns == sample->time_ns;
+	     same++)
+		if (same->state == STATE_ON_CPU)
+			delta_ns += same->weight_ns;
+	return delta_ns;
 }

@@ -84,7 +84,9 @@ static void flush_bytes(perf_bytes *bytes, FILE *out)
 
 void perf_stream_put(struct perf_stream *stream, uint32_t type, uint16_t misc, perf_bytes *body)
 {
-	struct perf_event_header header = { type, misc, sizeof(header) + body->count };
+	struct perf_event_header header = { .type = type,
+					    .misc = misc,
+					    .size = sizeof(header) + body->count };
 
 	stream->size += header.size;
 	if (stream->out)
@@ -184,7 +186,8 @@ void perf_file_write(const struct perf_file *file, FILE *out)
 	file->put_records(file->context, &measured);
 	header.attrs.offset = sizeof(header) + count * sizeof(uint64_t);
 	header.attrs.size = count * header.attr_entry_size;
-	header.data = (struct section){ header.attrs.offset + header.attrs.size, measured.size };
+	header.data = (struct section){ .offset = header.attrs.offset + header.attrs.size,
+					.size = measured.size };
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++)
 		header.feature_bits[0] |= 1ULL << features[i];
 
@@ -192,7 +195,8 @@ void perf_file_write(const struct perf_file *file, FILE *out)
 	for (size_t i = 0; i < count; i++)
 		perf_bytes_add_u64(&bytes, i + 1);
 	for (size_t i = 0; i < count; i++) {
-		struct section ids = { sizeof(header) + i * sizeof(uint64_t), sizeof(uint64_t) };
+		struct section ids = { .offset = sizeof(header) + i * sizeof(uint64_t),
+				       .size = sizeof(uint64_t) };
 
 		add_attr(&bytes, &file->events.items[i]);
 		perf_bytes_add(&bytes, &ids, sizeof(ids));

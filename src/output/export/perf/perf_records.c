@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "analysis/scan/keyed.h"
-#include "output/export/string_table.h"
 
 #define KERNEL_START 0xffffffff81000000ULL
 /* Where no kernel has code: perf widens the kernel's mapping to the symbols of its own, and those

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "output/export/export_samples.h"
+#include "output/export/export_tables.h"
 #include "output/export/export_threads.h"
-#include "output/export/module_layout.h"
 #include "output/export/perf/perf_file.h"
 
 #define PERF_RECORDS_SAMPLE_TYPE                                                                   \
