@@ -101,6 +101,11 @@ def test_sampled_waits_have_their_own_time(tmp_path, go):
     assert recording.width("main.sleeper") > 0 == recording.width("main.sleeper", "--no-idle")
 
 
+def test_a_short_command_has_samples(tmp_path):
+    recording = record(tmp_path / "data", go_program("go", "parked"), 0.3, 10, input="\n")
+    assert waits_in(recording.report(), "main.reserve", "mutex")
+
+
 @pytest.mark.parametrize("options", [(), ("--goroutines",)], ids=["sampled", "probed"])
 def test_goroutine_time_is_not_thread_time(tmp_path, options):
     recording, _ = record_working(tmp_path / "data", go_program("go", "parked"), 0.5, *options)

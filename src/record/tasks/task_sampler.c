@@ -7,6 +7,9 @@
 
 #define SHORTEST_PERIOD_NS (8 * NS_PER_MS)
 #define LONGEST_PERIOD_NS NS_PER_S
+/* CPU time that may be spent at the quickest pace. A short recording would otherwise have few
+ * rounds, since the first ones also name all the stacks. */
+#define ALLOWANCE_NS (60 * NS_PER_MS)
 #define PREPARING_NS (300 * NS_PER_MS)
 
 enum {
@@ -40,7 +43,7 @@ void task_sampler_init(struct task_sampler *sampler, struct processes *processes
 {
 	*sampler = (struct task_sampler){ .processes = processes,
 					  .frames.feed = processes->feed,
-					  .notes = { put_note, .context = processes->feed },
+					  .notes = { .give = put_note, .context = processes->feed },
 					  .max_frames = max_frames,
 					  .kinds = kinds,
 					  .due_ns = UINT64_MAX };
@@ -109,7 +112,9 @@ static void consider(struct task_sampler *sampler, const struct process *process
 	struct task_process *sampled = xcalloc(1, sizeof(*sampled));
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	*sampled = (struct task_process){ process->pid, process->space->proc.serial, source,
+	*sampled = (struct task_process){ .pid = process->pid,
+					  .serial = process->space->proc.serial,
+					  .source = source,
 					  .from_ns = now_ns };
 
 	struct task_round round = round_of(sampler, sampled, now_ns);
@@ -211,13 +216,18 @@ void task_sampler_step(struct task_sampler *sampler, uint64_t cut_ns)
 
 	uint64_t before_ns = cpu_used_ns();
 
-	if (!sample_all(sampler, cut_ns))
-		sampler->round_cost_ns = (sampler->round_cost_ns * (COST_MEMORY_ROUNDS - 1) +
-					  cpu_used_ns() - before_ns) /
-					 COST_MEMORY_ROUNDS;
+	if (!sample_all(sampler, cut_ns)) {
+		uint64_t cost_ns = cpu_used_ns() - before_ns;
 
-	uint64_t period_ns = MIN(MAX(sampler->round_cost_ns * PERIOD_PER_COST, SHORTEST_PERIOD_NS),
-				 LONGEST_PERIOD_NS);
+		sampler->spent_ns += cost_ns;
+		sampler->round_cost_ns =
+			(sampler->round_cost_ns * (COST_MEMORY_ROUNDS - 1) + cost_ns) /
+			COST_MEMORY_ROUNDS;
+	}
+
+	uint64_t paid_ns =
+		sampler->spent_ns < ALLOWANCE_NS ? 0 : sampler->round_cost_ns * PERIOD_PER_COST;
+	uint64_t period_ns = MIN(MAX(paid_ns, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
 
 	/* Uneven, so that it does not fall in step with a program's timers. */
 	sampler->due_ns = sampler->sampled.count ? now_ns + period_ns * 3 / 4 +

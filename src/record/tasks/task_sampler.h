@@ -15,6 +15,7 @@ struct task_sampler {
 	VEC(struct task_process *) sampled; /* those that have tasks */
 	uint64_t checkpoint_ns;             /* 0 before the first */
 	uint64_t round_cost_ns;             /* a moving average */
+	uint64_t spent_ns;                  /* on all rounds but those that met new tasks */
 	uint64_t due_ns;                    /* UINT64_MAX while there is nothing to sample */
 };
 
