@@ -106,9 +106,6 @@ __noinline int v8_walk(__u32 context)
 #if defined(__TARGET_ARCH_x86)
 	walk->bytecode_register = regs->r12;
 	walk->offset_register = regs->r9;
-#else
-	walk->bytecode_register = regs->regs[V8_BYTECODE_REGISTER];
-	walk->offset_register = regs->regs[V8_OFFSET_REGISTER];
 #endif
 	if (v8_begin(scratch, managed_layout(scratch), walk))
 		add_v8_frame(scratch);

@@ -1,7 +1,8 @@
 /* Walks a thread's JavaScript frames, one step at a time. Shared like v8_objects.h.
  *
  * They lie on the native stack and have frame pointers. The innermost is sought among the native
- * frames. From there on all frames are V8's, and each entry from C++ links to the previous exit. */
+ * frames. From there on all frames are V8's, and each entry from C++ links to the previous exit.
+ * The layouts are those of x86-64. */
 #pragma once
 
 #include "runtime/v8_objects.h"
@@ -10,17 +11,10 @@ enum {
 	V8_WALK_STEPS = 4096,
 	V8_CHUNK_BYTES = 256 * 1024,
 	V8_BLOCK_BYTES = 1024,
-#if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
 	V8_CODE_ALIGNMENT = 64,
 	V8_ENTRY_TO_EXIT = -64, /* from an entry's frame pointer */
 	V8_BYTECODE_REGISTER = 12,
 	V8_OFFSET_REGISTER = 9,
-#else
-	V8_CODE_ALIGNMENT = 32,
-	V8_ENTRY_TO_EXIT = -24,
-	V8_BYTECODE_REGISTER = 20,
-	V8_OFFSET_REGISTER = 19,
-#endif
 };
 
 /* Around a frame pointer. The first two are there only in an interpreted frame, and the next two

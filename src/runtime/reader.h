@@ -94,6 +94,8 @@ struct runtime_pause {
 };
 
 struct runtime_reader {
+	/* Set if it reads only x86-64: what the user is told on other machines. */
+	const char *other_machine_note;
 	enum attach_result (*attach)(const struct runtime_file *file, struct memory *memory,
 				     struct attachment *attachment);
 	void (*detach)(void *state);
@@ -114,7 +116,8 @@ struct runtime_reader {
 	 * is left as it was found. `registers` is NULL if the frame is in a call. */
 	enum generated_step (*step_out)(void *state, struct memory *memory, const __u64 *registers,
 					struct native_frame *frame);
-	/* Optional. Names generated code that has no managed frames, and stays where it is. */
+	/* Optional. Names generated code that has no managed frames, and stays where it is.
+	 * A name in square brackets stands for frames that are missing. */
 	bool (*name_stub)(void *state, struct memory *memory, uint64_t address, char *name,
 			  size_t size);
 	/* Optional. Whether a native frame there has managed frames in it. */

@@ -110,6 +110,7 @@ static void locate_outside_modules(struct space *space, uint64_t address, bool j
 	location->name =
 		name_pool_keep(pool, location->unnamed ? xasprintf("[%s]+0x%" PRIx64, kind, address)
 						       : xstrdup(name));
+	location->is_marker = name == stub && *stub == '[';
 	if (jit)
 		location->module_path =
 			name_pool_keep(pool, xasprintf("/tmp/perf-%u.map", space->proc.pid));

@@ -28,7 +28,7 @@ enum frame_kind {
 	FRAME_USER,
 	FRAME_KERNEL, /* readers add the "_[k]" */
 	FRAME_JIT,
-	FRAME_MARKER,  /* not code: one of the MARKER_ names */
+	FRAME_MARKER,  /* not code: one of the MARKER_ names, or a runtime's like them */
 	FRAME_MANAGED, /* read from a runtime's own data; unnamed if its check failed */
 	FRAME_KIND_COUNT
 };

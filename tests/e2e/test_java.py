@@ -56,6 +56,29 @@ def test_stacks_agree_with_jstack(tmp_path, classes, version, arguments):  # noq
         assert not any(TRUNCATED in wait["stack"] for wait in waits)
 
 
+@pytest.mark.parametrize("version, mode", [("21", "-Xbatch"), ("25", "-Xint")])
+def test_a_virtual_thread_shows_where_its_frames_are_missing(
+    tmp_path, classes, version, mode  # noqa: F811
+):
+    with java(version, classes, mode, "Virtual") as target:
+        own = [name for name in target.process.stdout.readline().split() if "Virtual." in name]
+        with Recorder(tmp_path / "data", "-p", target.pid, "--threshold", "1us") as recorder:
+            for _ in range(3):
+                step(target, "ready")
+                target.process.stdout.readline()
+            recording = recorder.stop()
+    assert own == ["Virtual.read", *["Virtual.descend"] * 41, "Virtual.serve"]
+    reads = [user_frames(e) for e in recording.script() if "Virtual.read" in e["stack"]]
+    assert reads
+    for frames in reads:
+        mounted = frames[frames.index("jdk.internal.vm.Continuation.run") :]
+        seen = [name for name in reversed(mounted) if name.startswith("Virtual.")]
+        assert seen == own[: len(seen)]
+        assert ("[outer frames of the virtual thread]" in mounted) == (seen != own), mounted
+    assert any("[outer frames of the virtual thread]" in frames for frames in reads)
+    assert recording.report()["stacks"]["whole_share"] < 1
+
+
 def test_a_launched_jvm(tmp_path, classes):  # noqa: F811
     recording = record_lingering(tmp_path / "data", tool("17", "java"), "-cp", classes, "Blocked")
     assert recording.width("Blocked.takeLock") > 100_000

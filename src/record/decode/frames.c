@@ -62,6 +62,12 @@ static frame_id add_frame(struct frames *frames, const struct location *location
 			  enum frame_kind kind)
 {
 	struct feed *feed = frames->feed;
+
+	if (location->is_marker)
+		return catalog_stack(feed->catalog,
+				     catalog_add_marker(feed->catalog, 0, location->name))
+			.frame;
+
 	struct frame frame = {
 		.offset = location->offset,
 		.module = module_of(frames, location),

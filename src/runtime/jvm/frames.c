@@ -377,6 +377,12 @@ bool jvm_name_stub(void *state, struct memory *memory, uint64_t address, char *n
 		return snprintf(name, size, "Interpreter") > 0;
 	if (address + 1 == hotspot->layout.call_stub_return)
 		return snprintf(name, size, "call_stub") > 0;
-	return code_at(hotspot, memory, address, &stub) == &stub &&
-	       *code_stub_name(hotspot, memory, &stub, name, size);
+	if (code_at(hotspot, memory, address, &stub) != &stub)
+		return false;
+	/* A resumed virtual thread gets its frames back from the heap a few at a time. Until then
+	 * the outermost of those on the stack returns to this stub. */
+	if (STARTS_WITH_ANY(code_stub_name(hotspot, memory, &stub, name, size),
+			    "StubRoutines (continuation"))
+		snprintf(name, size, "[outer frames of the virtual thread]");
+	return *name;
 }

@@ -7,6 +7,9 @@
 #include "runtime/jvm/pauses.h"
 #include "runtime/jvm/threads.h"
 
+#define NEEDS_PERF_MAP                                                                             \
+	"its Java methods have names only if it writes a perf map and keeps frame pointers"
+
 _Static_assert(sizeof(struct jvm_layout) <= sizeof(__u64) * RAW_LAYOUT_WORDS, "it fits");
 
 /* Returns false until the JVM has made its code cache and its interpreter. */
@@ -94,20 +97,12 @@ static void detach(void *state)
 static enum attach_result attach(const struct runtime_file *file, struct memory *memory,
 				 struct attachment *attachment)
 {
-#ifdef __x86_64__
-	const bool knows_machine = true;
-#else
-	const bool knows_machine = false;
-#endif
 	struct hotspot *hotspot = xcalloc(1, sizeof(*hotspot));
-	enum attach_result result =
-		knows_machine ? find_layout(file, memory, hotspot) : ATTACH_UNSUPPORTED;
+	enum attach_result result = find_layout(file, memory, hotspot);
 
 	if (result != ATTACH_DONE) {
 		snprintf(attachment->note, sizeof(attachment->note),
-			 "A JVM is not HotSpot 17, 21 or 25 on x86-64, so its Java methods have "
-			 "names "
-			 "only if it writes a perf map and keeps frame pointers");
+			 "A JVM is not HotSpot 17, 21 or 25, so " NEEDS_PERF_MAP);
 		detach(hotspot);
 		return result;
 	}
@@ -118,6 +113,7 @@ static enum attach_result attach(const struct runtime_file *file, struct memory 
 }
 
 static const struct runtime_reader reader = {
+	.other_machine_note = "A JVM is read only on x86-64, so " NEEDS_PERF_MAP,
 	.attach = attach,
 	.detach = detach,
 	.step_out = jvm_step_out,

@@ -165,6 +165,8 @@ static bool runs_frames(void *state, uint64_t address)
 }
 
 const struct runtime_reader v8_reader = {
+	.other_machine_note = "Node.js is read only on x86-64, so its JavaScript functions have "
+			      "names only if it runs with --perf-basic-prof",
 	.attach = attach,
 	.detach = detach,
 	.walk = walk_thread,

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "stacks/process/space_private.h"
+#include "stacks/unwind/arch.h"
 
 #define RETRY_NS (10 * NS_PER_MS)
 
@@ -48,6 +49,10 @@ static enum attach_result attach(struct space *space, const struct region *regio
 	struct attachment attachment = { 0 };
 	struct space_memory memory;
 
+	if (ARCH_HAS_LINK_REGISTER && reader->other_machine_note) {
+		notes_give(&space->spaces->notes, reader->other_machine_note);
+		return ATTACH_UNSUPPORTED;
+	}
 	vec_for_each(other, &space->layout->regions)
 		if (other->module == region->module && other->bias == region->bias)
 			mapped.file.code_end = MAX(mapped.file.code_end, other->end);

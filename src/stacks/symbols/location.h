@@ -13,7 +13,8 @@ struct location {
 	const char *module_path, *build_id; /* NULL where there is none */
 	uint64_t offset;                    /* in the module's file; the address, for JIT code */
 	bool inlined, unnamed, jit;
-	bool in_doubt; /* unnamed for good: it is one of two functions that had this address */
+	bool is_marker; /* it stands for frames that are missing */
+	bool in_doubt;  /* unnamed for good: it is one of two functions that had this address */
 };
 
 /* Owns the strings of the latest answer. A zeroed one is empty. */

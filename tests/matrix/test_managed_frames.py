@@ -1,4 +1,4 @@
-"""Python's frames, thread names and GIL on arm64."""
+"""Managed frames on arm64: Python's, with its thread names and GIL, and no others."""
 
 import pytest
 from stack_checks import holds, user_frames
@@ -50,3 +50,14 @@ def test_python(guest):
     for_gil = [e for e in events if e["comm"] == "server" and e.get("object", "").startswith("GIL")]
     assert hog in {event.get("lock_owner_tid") for event in for_gil}
     assert recording.report()["stacks"]["managed_named_share"] >= 0.99
+
+
+@pytest.mark.kernels("6.1-arm64")
+@pytest.mark.parametrize("file, runtime", [("node", "Node.js"), ("libjvm.so", "A JVM")])
+def test_a_runtime_that_is_not_read_has_native_frames_and_one_note(guest, file, runtime):
+    """A file is taken for the runtime's by its name, and nothing more is asked of it here."""
+    guest.run(f"cp $(which known) {file}")
+    recording = guest.record(f"./{file} mix")
+    report = recording.report()
+    assert sum(f"{runtime} is read only on x86-64" in note for note in report["notes"]) == 1
+    assert recording.width("long_sleep") > 0 == report["stacks"]["managed_ns"]
