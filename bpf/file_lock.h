@@ -171,13 +171,15 @@ static __always_inline void on_file_lock(struct file_lock *lock, int result, boo
 SEC("tp_btf/posix_lock_inode")
 int BPF_PROG(offcpu_fcntl, struct inode *inode, struct file_lock *lock, int result)
 {
-	TIMED(RAW_PROGRAM_FILE_LOCK, on_file_lock(lock, result, false));
+	if (may_be_recorded(bpf_get_current_task_btf()))
+		TIMED(RAW_PROGRAM_FILE_LOCK, on_file_lock(lock, result, false));
 	return 0;
 }
 
 SEC("tp_btf/flock_lock_inode")
 int BPF_PROG(offcpu_flock, struct inode *inode, struct file_lock *lock, int result)
 {
-	TIMED(RAW_PROGRAM_FILE_LOCK, on_file_lock(lock, result, true));
+	if (may_be_recorded(bpf_get_current_task_btf()))
+		TIMED(RAW_PROGRAM_FILE_LOCK, on_file_lock(lock, result, true));
 	return 0;
 }

@@ -54,7 +54,8 @@ int offcpu_sample(struct bpf_perf_event_data *ctx)
 {
 	bool emitted = false;
 
-	TIMED(RAW_PROGRAM_SAMPLE, emitted = on_sample(ctx));
+	if (may_be_recorded(bpf_get_current_task_btf()))
+		TIMED(RAW_PROGRAM_SAMPLE, emitted = on_sample(ctx));
 	/* Lets the kernel's own sample through, right after ours, with the group's values. */
 	return emitted && options.counter_count;
 }

@@ -1,6 +1,7 @@
 /* recorder_start(): from loading the programs to the first checkpoint. */
 #include "base/stop_signals.h"
 #include "base/units.h"
+#include "record/bpf/entry_cost.h"
 #include "record/bpf/kernel_names.h"
 #include "record/checkpoint.h"
 #include "record/preface.h"
@@ -73,7 +74,7 @@ static void assemble(struct recorder *recorder)
 		recorder->tasks.go_tracer = &recorder->go_tracer;
 	}
 	costs_init(&recorder->costs, feed, recorder->programs, recorder->channels,
-		   !options->no_overhead);
+		   &recorder->governor, !options->no_overhead);
 	recorder->governor.feed = feed;
 	recorder->governor.programs = recorder->programs;
 	recorder->governor.sampling = recorder->sampling;
@@ -196,6 +197,15 @@ static struct error *open_window(struct recorder *recorder)
 	return NULL;
 }
 
+static struct error *attach(struct recorder *recorder)
+{
+	struct call_times before = call_times_measure();
+
+	TRY(programs_attach(recorder->programs, recorder->kernel));
+	recorder->costs.entry_ns = entry_cost_ns(before, call_times_measure());
+	return NULL;
+}
+
 struct error *recorder_start(struct recorder *recorder, const struct consumer *consumer)
 {
 	recorder->feed.consumer = *consumer;
@@ -206,7 +216,7 @@ struct error *recorder_start(struct recorder *recorder, const struct consumer *c
 		feed_note(&recorder->feed, "kernel addresses were hidden, so kernel frames have no "
 					   "names and wakers are unknown; see `offcpu check`");
 	TRY(place_probes(recorder));
-	TRY(programs_attach(recorder->programs, recorder->kernel));
+	TRY(attach(recorder));
 	vec_for_each(member, &recorder->target.members)
 		if (member->pid_fd >= 0)
 			TRY(recorder_watch(recorder, member->pid_fd));

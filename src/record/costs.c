@@ -39,6 +39,7 @@ static struct cost_readings read_costs(struct costs *costs)
 		for (int loss = 0; loss < RAW_LOSSES; loss++)
 			now.lost[loss_of_raw[loss]] += cpu->lost[loss];
 	}
+	now.samples = governor_sampling_use(costs->governor).count[SAMPLES_ON_CPU];
 	getrusage(RUSAGE_SELF, &usage);
 	now.overhead = (struct record_overhead){
 		.wakeups = costs->wakeups,
@@ -50,11 +51,12 @@ static struct cost_readings read_costs(struct costs *costs)
 }
 
 void costs_init(struct costs *costs, struct feed *feed, struct programs *programs,
-		struct channels *channels, bool measure_self)
+		struct channels *channels, const struct governor *governor, bool measure_self)
 {
 	*costs = (struct costs){ .feed = feed,
 				 .programs = programs,
 				 .channels = channels,
+				 .governor = governor,
 				 .measure_self = measure_self };
 }
 
@@ -69,6 +71,7 @@ static void put_overhead(struct costs *costs, struct cost_readings *now)
 {
 	const struct cost_readings *last = &costs->last;
 	struct record record = { .type = RECORD_PROGRAM_COST };
+	uint64_t target_ns = (now->samples - last->samples) * costs->governor->interrupt_ns;
 
 	for (int program = 0; program < RAW_PROGRAMS; program++) {
 		/* The two parts of the count can be read in the middle of a carry. */
@@ -83,8 +86,13 @@ static void put_overhead(struct costs *costs, struct cost_readings *now)
 						      now->runs[program] - last->runs[program],
 						      now->ns[program] - last->ns[program] };
 		feed_put(costs->feed, &record);
+		/* These two are timed whichever process they run for. */
+		if (program != RAW_PROGRAM_TIMER && program != RAW_PROGRAM_LIFECYCLE)
+			target_ns +=
+				record.program_cost.ns + record.program_cost.runs * costs->entry_ns;
 	}
 	record = (struct record){ .type = RECORD_OVERHEAD, .overhead = now->overhead };
+	record.overhead.target_ns = target_ns;
 	record.overhead.wakeups -= last->overhead.wakeups;
 	record.overhead.ring_bytes -= last->overhead.ring_bytes;
 	record.overhead.recorder_cpu_ns -= last->overhead.recorder_cpu_ns;

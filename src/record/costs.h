@@ -2,10 +2,11 @@
 #pragma once
 
 #include "record/common/feed.h"
-#include "record/perf/channels.h"
+#include "record/overload/governor.h"
 
 struct cost_readings {
 	uint64_t runs[RAW_PROGRAMS], ns[RAW_PROGRAMS];
+	uint64_t samples; /* on a CPU */
 	uint64_t lost[LOSS_COUNT];
 	struct record_overhead overhead;
 };
@@ -14,14 +15,16 @@ struct costs {
 	struct feed *feed;
 	struct programs *programs;
 	struct channels *channels;
+	const struct governor *governor;
 	bool measure_self;
+	uint64_t entry_ns; /* of each run of a hook */
 	uint64_t wakeups;
 	struct cost_readings last;
 	uint64_t lost[LOSS_COUNT]; /* since the start */
 };
 
 void costs_init(struct costs *costs, struct feed *feed, struct programs *programs,
-		struct channels *channels, bool measure_self);
+		struct channels *channels, const struct governor *governor, bool measure_self);
 /* Leaves the cost of arming out. */
 void costs_start(struct costs *costs);
 

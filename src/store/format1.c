@@ -182,6 +182,14 @@ void format1_convert_record(struct format1 *old, struct record *record)
 	case RECORD_SHORT_WAIT:
 		place_futex(old, record->short_wait.thread, &record->short_wait.cause);
 		break;
+	case RECORD_PROGRAM_COST:
+		old->program_ns += record->program_cost.ns;
+		break;
+	case RECORD_OVERHEAD:
+		/* The target's part was not told from other processes'. */
+		record->overhead.target_ns = old->program_ns;
+		old->program_ns = 0;
+		break;
 	default:
 		break;
 	}

@@ -8,9 +8,10 @@
 /* Starts zeroed, but for the catalog. */
 struct format1 {
 	struct catalog *catalog;
-	struct map pids;    /* by thread */
-	struct map objects; /* by text */
-	struct map futexes; /* by object, process and stack */
+	struct map pids;     /* by thread */
+	struct map objects;  /* by text */
+	struct map futexes;  /* by object, process and stack */
+	uint64_t program_ns; /* since the last OVERHEAD */
 };
 
 void format1_deinit(struct format1 *old);

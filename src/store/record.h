@@ -431,6 +431,7 @@ struct record_program_cost {
 struct record_overhead {
 	uint64_t wakeups, ring_bytes, recorder_cpu_ns; /* increases */
 	uint64_t peak_memory_bytes;
+	uint64_t target_ns; /* an increase too: what hooks and interrupts took from the target */
 };
 
 struct record_checkpoint {

@@ -211,7 +211,7 @@ static const struct field program_cost_fields[] = {
 
 static const struct field overhead_fields[] = {
 	U64(overhead, wakeups), U64(overhead, ring_bytes), U64(overhead, recorder_cpu_ns),
-	U64(overhead, peak_memory_bytes),
+	U64(overhead, peak_memory_bytes), U64(overhead, target_ns),
 };
 
 static const struct field checkpoint_fields[] = {

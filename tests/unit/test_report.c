@@ -208,29 +208,27 @@ TEST(losses_cut_stacks_and_lowered_detail_are_stated)
 TEST(overhead_warns_only_where_it_can_matter)
 {
 	static const struct {
-		uint64_t on_cpu_ns, hooks_ns, switches;
+		uint64_t on_cpu_ns, target_ns, recorder_ns;
+		double share;
 		bool warns;
 	} cases[] = {
-		{ 900 * MS, 90 * MS, 20000, true },
-		{ 900 * MS, 20 * MS, 20000, false },
-		{ MS, MS, 200, false },          /* it hardly runs */
-		{ 900 * MS, 90 * MS, 0, false }, /* other programs make the hooks run */
+		{ 900 * MS, 90 * MS, 0, 0.1, true },
+		{ 900 * MS, 18 * MS, 0, 0.02, false },
+		{ 900 * MS, 18 * MS, 80 * MS, 0.06, true }, /* on one of two CPUs */
+		{ MS, MS, 0, 1, false },                    /* it hardly runs */
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		SCENE scene = scene_start();
 		thread_id t = scene_thread(&scene, "t", 0);
+		struct record_overhead overhead = { .target_ns = cases[i].target_ns,
+						    .recorder_cpu_ns = cases[i].recorder_ns };
 
-		for (uint64_t n = 0; n < cases[i].switches; n++)
-			synthetic_short_wait(scene.s, t, 1, 0, NULL);
 		scene_sleep(&scene, t, NS_PER_S - cases[i].on_cpu_ns, ASLEEP("nap"));
 		synthetic_add(scene.s, MS,
-			      &(struct record){ RECORD_PROGRAM_COST,
-						.program_cost = { synthetic_string(scene.s, "hook"),
-								  9, cases[i].hooks_ns } });
-		synthetic_add(scene.s, MS, &(struct record){ RECORD_OVERHEAD, .overhead = { 0 } });
+			      &(struct record){ RECORD_OVERHEAD, .overhead = overhead });
 		scene_load(&scene, NS_PER_S);
-		assert_int_equal(scene.summary.overhead.bpf_ns, cases[i].hooks_ns);
+		assert_float_equal(scene.summary.overhead.share, cases[i].share, 1e-4);
 		assert_int_equal(strstr(scene_report_text(&scene), "may distort") != NULL,
 				 cases[i].warns);
 	}

@@ -53,15 +53,17 @@ def _cost_columns(rounds: Rounds) -> Columns:
 
 
 def _own_estimate(rounds: Rounds) -> str:
-    """offcpu's figure for its BPF programs, beside what the target felt."""
+    """What offcpu says that it took from the target, beside what the target felt."""
 
-    def bpf_ns(run: Run) -> float:
-        return float((run.evidence.report or {})["overhead"]["bpf_ns"]) / run.outcome.operations
+    def claimed_ns(run: Run) -> float:
+        report = run.evidence.report or {}
+        on_cpu_ns = sum(thread["on_cpu_ns"] for thread in report["threads"])
+        return float(report["overhead"]["share"] * on_cpu_ns / run.outcome.operations)
 
     if not rounds.has("offcpu"):
         return ""
     return (
-        f"\n\n`offcpu report` puts its BPF programs at {rounds.figure('offcpu', bpf_ns):,.0f} ns;"
+        f"\n\n`offcpu report` puts its own cost at {rounds.figure('offcpu', claimed_ns):,.0f} ns;"
         f" from outside, the target lost {rounds.added_ns('offcpu'):,.0f} ns."
     )
 

@@ -34,6 +34,7 @@ class Expected:
 
     switches: int  # at least
     naps: int = 0  # sleeps that are long enough for the timeline
+    after_s: float = 0  # only the recording from then on counts
 
 
 @dataclass
@@ -97,7 +98,7 @@ def with_tracefs(*command: object) -> Iterator[object]:
 
 
 class Offcpu(Profiler):
-    settling_s = 1.2
+    settling_s = 1.5
 
     def __init__(self, folder: Path, options: tuple[str, ...] = ()):
         super().__init__(folder)
@@ -111,7 +112,7 @@ class Offcpu(Profiler):
         recorder.wait_for(lambda: "\nRecording" in "\n" + recorder.stderr.read_text())
 
     def evidence(self, expected: Expected) -> Evidence:
-        report = report_of(self.recording)
+        report = report_of(self.recording, "--from", f"{expected.after_s}s")
         switches = sum(thread["switches"] for thread in report["threads"])
         lost = {cause: n for cause, n in report["lost"].items() if n and cause != "total"}
         found = Evidence(

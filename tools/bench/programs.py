@@ -20,9 +20,9 @@ TIMEOUT_S = 300
 Report = dict[str, Any]
 
 
-def report_of(recording: Path) -> Report:
+def report_of(recording: Path, *options: str) -> Report:
     report: Report = json.loads(
-        servers.output_of([str(OFFCPU), "report", "--json", "-i", str(recording)])
+        servers.output_of([str(OFFCPU), "report", "--json", "-i", str(recording), *options])
     )
     return report
 

@@ -70,7 +70,7 @@ def _measure(tools: Sequence[str], target: Target, plan: Plan) -> dict[str, list
                 if not before + after:
                     raise RuntimeError("the load has stopped")
                 lost, before = 1 - 2 * armed / (before + after), after
-                evidence = profiler.evidence(Expected(1))
+                evidence = profiler.evidence(Expected(1, after_s=profiler.settling_s * plan.scale))
                 windows[tool].append(Window(lost, share, arm_ms, profiler.peak_rss_mb(), evidence))
         losses = "  ".join(f"{tool} {windows[tool][-1].lost:6.1%}" for tool in tools)
         print(f"{number + 1}/{count}  {losses}", file=sys.stderr)
@@ -87,7 +87,7 @@ def _goals(name: str, lost: dict[str, TrimmedMean]) -> list[Goal]:
 
 
 def _own_account(windows: Sequence[Window]) -> str:
-    shares = [(window.evidence.report or {})["overhead"]["bpf_share"] for window in windows]
+    shares = [(window.evidence.report or {})["overhead"]["share"] for window in windows]
     return f"\n\n`offcpu report` puts its own cost at {Figure(dict(enumerate(shares))):.1%}."
 
 

@@ -184,6 +184,7 @@ static void add_overhead(struct recording *recording, const struct record_overhe
 	sum->wakeups += proportion(overhead->wakeups, inside_ns, run_ns);
 	sum->ring_bytes += proportion(overhead->ring_bytes, inside_ns, run_ns);
 	sum->recorder_cpu_ns += proportion(overhead->recorder_cpu_ns, inside_ns, run_ns);
+	sum->target_ns += proportion(overhead->target_ns, inside_ns, run_ns);
 	sum->peak_memory_bytes = MAX(sum->peak_memory_bytes, overhead->peak_memory_bytes);
 }
 

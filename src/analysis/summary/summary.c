@@ -5,10 +5,6 @@
 #define NOTICEABLE_SHARE_OF_DURATION 0.03
 #define DISTORTING_SHARE_OF_MACHINE 0.25
 
-/* The hooks also run for other programs, so the target's part has these bounds. */
-#define HOOKS_PER_SWITCH_MAX_NS (5 * NS_PER_US)
-#define SAMPLING_SHARE_MAX 0.01
-
 struct quality_sums {
 	const struct wait_graph *graph;
 	uint64_t all_ns, whole_ns, lost_ns, unsampled_ns, managed_ns, unknown_ns;
@@ -85,28 +81,27 @@ static struct stack_quality quality_of(const struct summary *summary)
 static struct overhead_summary overhead_of(const struct recording *recording)
 {
 	struct overhead_summary overhead = { 0 };
-	uint64_t recorder_ns = recording->overhead.recorder_cpu_ns, on_cpu_ns = 0, switches = 0;
+	uint64_t recorder_ns = recording->overhead.recorder_cpu_ns, on_cpu_ns = 0;
 	uint32_t cpus = 1;
 
 	vec_for_each(cost, &recording->program_costs)
 		overhead.bpf_ns += cost->ns;
-	vec_for_each(thread, &recording->threads) {
+	vec_for_each(thread, &recording->threads)
 		on_cpu_ns += thread->task_kind == TASK_THREAD ? thread_on_cpu_ns(thread) : 0;
-		switches += thread->switches;
-	}
 	vec_for_each(source, &recording->sources)
 		cpus = MAX(cpus, source->info.cpu_count);
 
-	uint64_t in_target_ns =
-		MIN(overhead.bpf_ns, switches * HOOKS_PER_SWITCH_MAX_NS +
-					     (uint64_t)((double)on_cpu_ns * SAMPLING_SHARE_MAX));
+	/* The recorder is in the target's way only as far as that wants all the CPUs. */
+	double busy = MIN(ratio_of(on_cpu_ns / cpus, recording->recorded_ns), 1);
+	uint64_t cost_ns = recording->overhead.target_ns + (uint64_t)(busy * (double)recorder_ns);
 
-	overhead.bpf_share = ratio_of(in_target_ns, on_cpu_ns);
+	overhead.share = ratio_of(cost_ns, on_cpu_ns);
+	overhead.bpf_share = ratio_of(recording->overhead.target_ns, on_cpu_ns);
 	overhead.recorder_share = ratio_of(recorder_ns, on_cpu_ns);
 	/* Beside a target that hardly runs any cost looks large, and changes nothing. */
-	overhead.bpf_distorts =
-		overhead.bpf_share >= DISTORTING_SHARE_OF_TARGET &&
-		ratio_of(in_target_ns, recording->recorded_ns) >= NOTICEABLE_SHARE_OF_DURATION;
+	overhead.slows_target =
+		overhead.share >= DISTORTING_SHARE_OF_TARGET &&
+		ratio_of(cost_ns, recording->recorded_ns) >= NOTICEABLE_SHARE_OF_DURATION;
 	overhead.recorder_distorts =
 		ratio_of(recorder_ns / cpus, recording->recorded_ns) >= DISTORTING_SHARE_OF_MACHINE;
 	return overhead;

@@ -24,9 +24,9 @@ struct stack_quality {
 /* Of the whole target, whatever the filters on threads. */
 struct overhead_summary {
 	uint64_t bpf_ns;
-	/* Of the target's CPU time. */
-	double bpf_share, recorder_share;
-	bool bpf_distorts, recorder_distorts;
+	/* Of the target's CPU time. The first is what it loses, to both of the others. */
+	double share, bpf_share, recorder_share;
+	bool slows_target, recorder_distorts;
 };
 
 struct summary {

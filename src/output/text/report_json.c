@@ -429,9 +429,10 @@ static void put_overhead(struct writer *writer)
 	json_uint(json, "recorder_cpu_ns", measured->recorder_cpu_ns);
 	json_uint(json, "peak_memory_bytes", measured->peak_memory_bytes);
 	json_uint(json, "file_bytes", writer->recording->file_bytes);
+	json_double(json, "share", overhead->share);
 	json_double(json, "bpf_share", overhead->bpf_share);
 	json_double(json, "recorder_share", overhead->recorder_share);
-	json_bool(json, "may_distort", overhead->bpf_distorts || overhead->recorder_distorts);
+	json_bool(json, "may_distort", overhead->slows_target || overhead->recorder_distorts);
 	json_begin_array(json, "programs");
 	vec_for_each(cost, &writer->recording->program_costs) {
 		json_begin_object(json, NULL);

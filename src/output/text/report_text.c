@@ -245,18 +245,17 @@ static void print_overhead(const struct page *page)
 {
 	const struct record_overhead *measured = &page->recording->overhead;
 	const struct overhead_summary *overhead = &page->summary->overhead;
-	bool distorts = overhead->bpf_distorts || overhead->recorder_distorts;
+	bool distorts = overhead->slows_target || overhead->recorder_distorts;
 
-	terminal_paragraph(
-		&page->terminal, distorts ? STYLE_WARNING : STYLE_PLAIN, "  Overhead  ",
-		"hooks %s on the whole machine, at most %.1f%% of the target's CPU time%s; "
-		"recorder %s on a CPU, "
-		"%s of memory, %s wake-up%s, %s read",
-		format_duration(overhead->bpf_ns).text, 100 * overhead->bpf_share,
-		distorts ? " (may distort the result)" : "",
-		format_duration(measured->recorder_cpu_ns).text,
-		format_size(measured->peak_memory_bytes).text, format_count(measured->wakeups).text,
-		plural(measured->wakeups), format_size(measured->ring_bytes).text);
+	terminal_paragraph(&page->terminal, distorts ? STYLE_WARNING : STYLE_PLAIN, "  Overhead  ",
+			   "about %.1f%% of the target's CPU time%s; hooks and interrupts %s; "
+			   "recorder %s on a CPU, %s of memory, %s wake-up%s, %s read",
+			   100 * overhead->share, distorts ? " (may distort the result)" : "",
+			   format_duration(measured->target_ns).text,
+			   format_duration(measured->recorder_cpu_ns).text,
+			   format_size(measured->peak_memory_bytes).text,
+			   format_count(measured->wakeups).text, plural(measured->wakeups),
+			   format_size(measured->ring_bytes).text);
 	vec_for_each(cost, &page->recording->program_costs)
 		if (page->options->all && cost->runs)
 			terminal_paragraph(&page->terminal, STYLE_DIM, "            ",

@@ -19,10 +19,11 @@ static void write_doubts(const struct writer *writer)
 			    "%s of thread time lost its stack; the totals are still exact. "
 			    "Record with a larger ring (-m) or a higher --threshold.",
 			    format_duration(summary->stacks.lost_ns).text);
-	if (overhead->bpf_distorts)
+	if (overhead->slows_target)
 		finding_say(&doubts,
-			    "The profiler's hooks took up to %.0f%% of the target's CPU time.",
-			    100 * overhead->bpf_share);
+			    "Recording took about %.0f%% of the target's CPU time. "
+			    "--sample-only takes far less.",
+			    100 * overhead->share);
 	if (overhead->recorder_distorts)
 		finding_say(&doubts,
 			    "The recorder ran for %s, and so competed for the CPUs. A higher "
