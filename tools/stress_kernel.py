@@ -19,7 +19,7 @@ from guests.kernels import KERNELS, Kernel
 
 # A guest that hangs cannot be asked for its log, so it panics and prints all of it.
 ON_LOCKUP = "softlockup_panic=1 hung_task_panic=1 panic_print=32"
-# Tasks are born, exec, wait for locks, call a probed function and die, all the time.
+# Tasks are born, exec, wait for locks, serve requests, call a probed function and die, all the time.
 LOAD = """
 mkdir /sys/fs/cgroup/load
 sh -c '
@@ -27,6 +27,7 @@ sh -c '
     while :; do /bin/true; sleep 0.2; done &
     while :; do known chain; sleep 1; done &
     while :; do known tail; sleep 1; done &
+    while :; do turns queue tcp; turns blocking unix; sleep 1; done &
     wait
 ' >/dev/null 2>&1 &
 echo $! >load.pid
