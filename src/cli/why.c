@@ -61,7 +61,8 @@ static struct error *explain(const struct request *request, const struct wait_gr
 	TRY(error);
 	answer.finding = findings.list.items;
 	if (answer.finding && answer.finding->thread != NO_THREAD)
-		answer.question = (struct question){ QUESTION_FINDING, answer.finding->thread,
+		answer.question = (struct question){ .kind = QUESTION_FINDING,
+						     .thread = answer.finding->thread,
 						     .interval = answer.finding->interval };
 	critical_path_find(&answer.path, graph, answer.question.thread,
 			   answer.question.interval.from_ns, answer.question.interval.to_ns);

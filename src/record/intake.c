@@ -1,8 +1,6 @@
 #include "record/intake.h"
 
 #include "base/units.h"
-
-#include "base/units.h"
 #include "record/decode/object.h"
 #include "record/perf/sideband.h"
 #include "record/threads/thread_events.h"

@@ -45,7 +45,7 @@ enum role {
 	ROLE_CALLS_MAIN,  /* what lies further out is the same in every program */
 	ROLE_SERVICE,     /* a service or spare thread, woken by the program's work */
 	ROLE_JOB,         /* such a thread takes up the program's work */
-	ROLE_PAUSE,       /* stopped for a collection of garbage */
+	ROLE_PAUSE,       /* collects garbage, or is stopped for that */
 	ROLE_SLEEP,       /* sleeps, though on a futex */
 	ROLE_INTERPRETER, /* runs the program's functions, without saying which */
 	ROLE_COUNT

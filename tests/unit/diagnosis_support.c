@@ -78,6 +78,15 @@ void scene_chain(struct scene *scene, unsigned rounds)
 	}
 }
 
+void scene_brisk_idler(struct scene *scene, unsigned rounds)
+{
+	thread_id loop = scene_thread(scene, "loop", 0);
+
+	for (unsigned i = 0; i < rounds; i++)
+		synthetic_short_wait(scene->s, loop, 500 * US, 0, "start;poll")->cause.reason =
+			REASON_POLL;
+}
+
 void scene_load(struct scene *scene, uint64_t end_ns)
 {
 	vec_push(&scene->input.paths, synthetic_finish(scene->s, end_ns));

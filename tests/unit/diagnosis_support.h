@@ -41,6 +41,8 @@ struct record_wait *scene_stuck(struct scene *scene, thread_id thread, const cha
 /* request -> cache_lock -> holder -> pipe -> backend asleep, in rounds of 100 ms, beside ten
  * parked threads. */
 void scene_chain(struct scene *scene, unsigned rounds);
+/* A thread that polls with timeouts under the threshold. */
+void scene_brisk_idler(struct scene *scene, unsigned rounds);
 
 void scene_load(struct scene *scene, uint64_t end_ns);
 

@@ -1,17 +1,11 @@
-/* Which interval `why` explains, the path that it finds, and how it tells it. */
-#include "analysis/summary/profile.h"
+/* The path that `why` finds, and how it tells it. */
 #include "diagnosis_support.h"
 
 #define START SYNTHETIC_START_NS
 
-static void select_first_thread(struct scene *scene)
-{
-	vec_push(&scene->input.filter.tids, 101);
-}
-
 static void ask_about_first_thread(struct scene *scene, uint64_t end_ns)
 {
-	select_first_thread(scene);
+	vec_push(&scene->input.filter.tids, 101);
 	scene_load(scene, end_ns);
 	scene_ask(scene, NULL);
 }
@@ -31,21 +25,6 @@ TEST(wakers_are_followed_across_threads_and_processes)
 		"(tid 200), which slept in slow_backend (98% of the time).");
 	assert_says(scene.text, "the sleep ran its course");
 	assert_does_not_say(scene.text, "--threshold");
-}
-
-TEST(without_filters_the_longest_wait_is_explained_even_if_idle)
-{
-	SCENE scene = scene_start();
-
-	scene_chain(&scene, 3);
-	scene_load(&scene, 300 * MS);
-	scene_ask(&scene, NULL);
-	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "park"), 300 * MS);
-	assert_int_equal(scene.answer.path.segments.items[0].stop, STOP_UNFINISHED);
-	assert_says(scene_why_text(&scene), "--no-idle");
-	scene.input.filter.no_idle = true;
-	scene_ask(&scene, NULL);
-	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "slow_backend"), 96 * MS);
 }
 
 TEST(a_range_is_explained_by_wake_ups_that_come_after_it)
@@ -227,46 +206,6 @@ TEST(short_waits_between_much_work_are_not_called_running)
 	assert_says(scene_why_text(&scene), "lower --threshold");
 }
 
-static void add_open_call(struct scene *scene, thread_id thread, int64_t start_ns, int64_t at_ns)
-{
-	struct record record = { .type = RECORD_OPEN_SPAN };
-
-	record.span = (struct record_span){ thread, synthetic_string(scene->s, "handle"),
-					    .start_ns = SYNTHETIC_START_NS + start_ns };
-	record.span.spent.ns[STATE_BLOCKED] = at_ns - start_ns;
-	synthetic_add(scene->s, at_ns - 1, &record);
-}
-
-TEST(an_open_call_counts_if_it_lasts_and_has_outlasted_the_others)
-{
-	SCENE scene = scene_start();
-	thread_id hung = scene_thread(&scene, "hung", 0), left = scene_thread(&scene, "left", 0);
-	thread_id busy = scene_thread(&scene, "busy", 0);
-
-	scene_sleep(&scene, hung, 500 * MS, ASLEEP("rest"));
-	scene_stuck(&scene, hung, ON_CONDITION("await_answer"), "c", 0);
-	add_open_call(&scene, hung, 500 * MS, 1000 * MS);
-	add_open_call(&scene, hung, 500 * MS, 2000 * MS);
-	add_open_call(&scene, left, 0, 1000 * MS);
-	for (int64_t start_ns = 0; start_ns < 1800 * (int64_t)MS; start_ns += 300 * MS) {
-		synthetic_run(scene.s, busy, 300 * MS, "start;handle");
-		synthetic_span(scene.s, busy, "handle", start_ns);
-	}
-	add_open_call(&scene, busy, 900 * MS, 1000 * MS);
-	add_open_call(&scene, busy, 1800 * MS, 2000 * MS);
-	scene_load(&scene, 2000 * MS);
-
-	const struct span_stats *stats = scene.summary.spans.list.items;
-
-	assert_int_equal(stats->calls.count, 7);
-	assert_int_equal(stats->unfinished, 1);
-	assert_int_equal(stats->max_ns, 1500 * MS);
-	assert_says(scene_report_text(&scene), "the longest had not ended after 1.50 s");
-	scene_ask(&scene, "handle");
-	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "await_answer"), 1500 * MS);
-	assert_says(scene_why_text(&scene), "call of handle, unfinished, in hung");
-}
-
 TEST(a_lock_that_is_never_released_leads_to_its_owner)
 {
 	SCENE scene = scene_start();
@@ -313,79 +252,6 @@ TEST(a_convoy_is_told_as_one_wait)
 	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "write_log"), 19 * (10 * MS - 1));
 	assert_says(scene_why_text(&scene),
 		    "worker-* threads slept in write_log (100% of the time)");
-}
-
-TEST(the_slowest_call_is_explained_and_a_wrong_name_is_corrected)
-{
-	SCENE scene = scene_start();
-	thread_id t = scene_thread(&scene, "t", 0);
-	struct question question;
-
-	for (int i = 0; i < 5; i++) {
-		int64_t start_ns = synthetic_now(scene.s, t);
-
-		scene_sleep(&scene, t, 5 * MS, ASLEEP("usual"));
-		if (i == 2)
-			scene_sleep(&scene, t, 40 * MS, ASLEEP("miss"));
-		synthetic_span(scene.s, t, "handle(int)", start_ns);
-	}
-	scene_sleep(&scene, t, 100 * MS, ASLEEP("between_calls"));
-	scene_load(&scene, 200 * MS);
-	scene_ask(&scene, "handle");
-	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "miss"), 40 * MS);
-	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "usual"), 5 * MS);
-
-	struct error *error =
-		question_choose(&question, &scene.graph, scene.idle, &scene.input.filter, "hnadle");
-
-	assert_says(error->message, "did you mean --span 'handle(int)'");
-	error_destroy(error);
-}
-
-TEST(the_profile_of_a_path_adds_up_to_the_threads_time)
-{
-	SCENE scene = scene_start();
-	CLEANUP(profile_deinit) struct profile profile = { 0 };
-	CLEANUP(recording_deinit) struct recording recording = { 0 };
-	uint64_t all_ns = 0, asleep_ns = 0;
-
-	scene_chain(&scene, 10);
-	select_first_thread(&scene);
-	scene_load(&scene, NS_PER_S);
-	assert_null(critical_path_profile_load(&profile, &recording, &scene.input));
-	vec_for_each(entry, &profile.entries) {
-		all_ns += entry->weight;
-		asleep_ns += entry->key.reason == REASON_SLEEP ? entry->weight : 0;
-	}
-	assert_int_equal(all_ns, NS_PER_S);
-	assert_int_equal(asleep_ns, 960 * MS);
-}
-
-/* Each holds the lock for 1 ms and hands it to the next, so the chain is as long as the queue. */
-TEST(the_profile_of_a_long_queue_ends_at_each_holder)
-{
-	const uint64_t waiters = 2500;
-	SCENE scene = scene_start();
-	CLEANUP(profile_deinit) struct profile profile = { 0 };
-	CLEANUP(recording_deinit) struct recording recording = { 0 };
-	uint64_t holding_ns = 0;
-
-	for (thread_id i = 0, ahead = 0; i < waiters; i++) {
-		thread_id t = scene_thread(&scene, "t", 0);
-
-		if (ahead)
-			scene_wait(&scene, t, i * MS, ON_MUTEX("get"), REASON_FUTEX, "m", ahead);
-		scene_sleep(&scene, t, MS, ASLEEP("hold"));
-		synthetic_exit(scene.s, t);
-		ahead = t;
-	}
-	scene_load(&scene, waiters * MS + 1);
-	assert_null(critical_path_profile_load(&profile, &recording, &scene.input));
-	vec_for_each(entry, &profile.entries) {
-		assert_int_equal(entry->key.reason, REASON_SLEEP);
-		holding_ns += entry->weight;
-	}
-	assert_int_equal(holding_ns, waiters * (waiters + 1) / 2 * MS);
 }
 
 static uint64_t random_below(uint64_t *seed, uint64_t limit)
@@ -462,7 +328,7 @@ TEST(each_stop_has_only_its_own_time)
 	synthetic_run(scene.s, b, 60 * MS, "start;work");
 	scene_wait(&scene, b, 40 * MS, "start;ask", REASON_POLL, NULL, 0);
 	scene_wait(&scene, t, 40 * MS, ON_MUTEX("put"), REASON_FUTEX, "n", b);
-	select_first_thread(&scene);
+	vec_push(&scene.input.filter.tids, 101);
 	scene_load(&scene, 200 * MS);
 	scene.input.filter.to = (struct time_bound){ TIME_OFFSET, 100 * MS };
 	scene_ask(&scene, NULL);
@@ -497,86 +363,53 @@ TEST(wakers_outside_the_target_each_have_their_own_time)
 		    "80.0 ms 80% t (tid 101): backend (tid 8, not recorded) and others");
 }
 
-/* Nine timeouts of an event loop, and a last part that waits longer for a CPU than for work. */
-TEST(idle_timeouts_are_no_part_of_the_longest_wait_that_is_not_idle)
+TEST(children_that_a_shell_waits_for_in_turn_stay_apart)
 {
 	SCENE scene = scene_start();
-	thread_id loop = scene_thread(&scene, "loop", 0), t = scene_thread(&scene, "t", 0);
+	thread_id shell = scene_thread(&scene, "sh", 0);
 
-	for (int i = 0; i < 9; i++)
-		scene_wait(&scene, loop, 100 * MS, "start;poll", REASON_POLL, NULL, 0);
-	synthetic_wait(scene.s, loop, MS, 2 * MS, "start;poll")->cause.reason = REASON_POLL;
-	scene_wait(&scene, t, 50 * MS, "start;load", REASON_DISK_READ, "/f", 0);
-	scene_load(&scene, NS_PER_S);
-	scene_ask(&scene, NULL);
-	assert_true(scene.answer.question.idle);
-	scene.input.filter.no_idle = true;
-	scene_ask(&scene, NULL);
-	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "load"), 50 * MS);
+	for (uint32_t pid = 200; pid < 202; pid++) {
+		uint64_t ns = pid == 200 ? 90 * MS : 5 * MS;
+		thread_id child =
+			synthetic_thread(scene.s, pid, pid, "step", synthetic_now(scene.s, shell));
+
+		synthetic_run(scene.s, child, ns, pid == 200 ? "start;slow" : "start;quick");
+		synthetic_exit(scene.s, child);
+		scene_wait(&scene, shell, ns, "start;wait4", REASON_CHILD, NULL, child)
+			->waker.stack = synthetic_stack(
+			scene.s, "do_exit_[k];do_notify_parent_[k];complete_signal_[k]");
+	}
+	ask_about_first_thread(&scene, 100 * MS);
+	assert_int_equal(scene_path_ns(&scene, PATH_ON_CPU, "slow"), 90 * MS);
 }
 
-/* It polls with timeouts under the threshold. */
-static void add_brisk_idler(struct scene *scene, unsigned rounds)
-{
-	thread_id loop = scene_thread(scene, "loop", 0);
-
-	for (unsigned i = 0; i < rounds; i++)
-		synthetic_short_wait(scene->s, loop, 500 * US, 0, "start;poll")->cause.reason =
-			REASON_POLL;
-}
-
-TEST(short_idle_waits_do_not_make_a_thread_the_least_idle)
+TEST(short_waits_for_a_lock_name_who_released_it)
 {
 	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0), holder = scene_thread(&scene, "holder", 0);
 
-	add_brisk_idler(&scene, 200);
+	for (int i = 0; i < 500; i++) {
+		struct record_short_wait *wait =
+			synthetic_short_wait(scene.s, t, 800 * US, 0, ON_MUTEX("get"));
 
-	thread_id t = scene_thread(&scene, "t", 0);
-
-	scene_wait(&scene, t, 80 * MS, "start;load", REASON_DISK_READ, "/f", 0);
-	scene_stuck(&scene, t, ON_CONDITION("park"), "work", 0);
-	scene_load(&scene, 100 * MS);
-	scene.input.filter = between(0, 100 * MS);
-	scene_ask(&scene, NULL);
-	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "load"), 80 * MS);
-}
-
-TEST(the_profile_of_a_path_leaves_out_short_idle_waits_too)
-{
-	SCENE scene = scene_start();
-	CLEANUP(profile_deinit) struct profile profile = { 0 };
-	CLEANUP(recording_deinit) struct recording recording = { 0 };
-
-	add_brisk_idler(&scene, 180);
-	synthetic_run(scene.s, 1, 10 * MS, "start;work");
-	scene.input.filter.no_idle = true;
-	scene_load(&scene, 100 * MS);
-	assert_null(critical_path_profile_load(&profile, &recording, &scene.input));
-	assert_int_equal(profile.entries.count, 1);
-	assert_int_equal(profile.entries.items[0].weight, 10 * MS);
-}
-
-TEST(a_name_without_parameters_means_all_of_its_overloads)
-{
-	SCENE scene = scene_start();
-	thread_id t = scene_thread(&scene, "t", 0);
-
-	scene_sleep(&scene, t, 5 * MS, ASLEEP("usual"));
-	synthetic_span(scene.s, t, "handle(int)", 0);
-	scene_sleep(&scene, t, 40 * MS, ASLEEP("miss"));
-	synthetic_span(scene.s, t, "handle(long)", 5 * MS);
-	scene_load(&scene, 100 * MS);
-	scene_ask(&scene, "handle");
-	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "miss"), 40 * MS);
-	scene_ask(&scene, "handle(int)");
-	assert_int_equal(scene_path_ns(&scene, PATH_BLOCKED, "usual"), 5 * MS);
+		wait->cause.reason = REASON_FUTEX;
+		if (i % 2)
+			wait->waker = (struct waker){
+				.kind = WAKER_THREAD,
+				.task = synthetic_task(scene.s, holder),
+				.stack = synthetic_stack(scene.s, i % 10 == 9 ? "start;peek"
+									      : "start;compact")
+			};
+	}
+	ask_about_first_thread(&scene, 400 * MS);
+	assert_says(scene_why_text(&scene), "typically ended by holder (tid 102) in compact");
+	assert_says(scene_screen_text(&scene), "Holder: holder (tid 102) released it in compact.");
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(wakers_are_followed_across_threads_and_processes),
-		cmocka_unit_test(without_filters_the_longest_wait_is_explained_even_if_idle),
 		cmocka_unit_test(a_range_is_explained_by_wake_ups_that_come_after_it),
 		cmocka_unit_test(work_on_the_path_carries_its_stacks),
 		cmocka_unit_test(a_wait_split_by_a_timeout_a_preemption_and_a_signal_is_one),
@@ -589,20 +422,14 @@ int main(void)
 		cmocka_unit_test(a_waker_outside_the_target_is_named),
 		cmocka_unit_test(short_waits_are_mixed_and_ask_for_a_lower_threshold),
 		cmocka_unit_test(short_waits_between_much_work_are_not_called_running),
-		cmocka_unit_test(an_open_call_counts_if_it_lasts_and_has_outlasted_the_others),
 		cmocka_unit_test(a_lock_that_is_never_released_leads_to_its_owner),
 		cmocka_unit_test(a_cycle_ends_the_path),
 		cmocka_unit_test(a_convoy_is_told_as_one_wait),
-		cmocka_unit_test(the_slowest_call_is_explained_and_a_wrong_name_is_corrected),
-		cmocka_unit_test(the_profile_of_a_long_queue_ends_at_each_holder),
-		cmocka_unit_test(the_profile_of_a_path_adds_up_to_the_threads_time),
 		cmocka_unit_test(any_recording_gives_paths_that_tile_and_tables_that_add_up),
 		cmocka_unit_test(each_stop_has_only_its_own_time),
 		cmocka_unit_test(wakers_outside_the_target_each_have_their_own_time),
-		cmocka_unit_test(idle_timeouts_are_no_part_of_the_longest_wait_that_is_not_idle),
-		cmocka_unit_test(short_idle_waits_do_not_make_a_thread_the_least_idle),
-		cmocka_unit_test(the_profile_of_a_path_leaves_out_short_idle_waits_too),
-		cmocka_unit_test(a_name_without_parameters_means_all_of_its_overloads),
+		cmocka_unit_test(children_that_a_shell_waits_for_in_turn_stay_apart),
+		cmocka_unit_test(short_waits_for_a_lock_name_who_released_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -132,6 +132,18 @@ TEST(the_command_of_a_deadlock_passes_over_a_longer_wait_before_it)
 	assert_says(scene.findings.list.items[0].command, "--tid 101 --time 0.900000,1.000000");
 }
 
+TEST(a_monitors_own_timeout_does_not_break_the_cycle)
+{
+	SCENE scene = half_a_cycle(0);
+	const char *stack =
+		"start;audit;ObjectMonitor::enter;pthread_cond_timedwait;futex_wait_[k]";
+
+	scene_wait(&scene, 2, 300 * MS, stack, REASON_FUTEX, "accounts_lock", 0)->cause.timed =
+		true;
+	scene_stuck(&scene, 2, stack, "accounts_lock", 1)->cause.timed = true;
+	assert_int_equal(deadlocks_until(&scene, NS_PER_S), 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -144,6 +156,7 @@ int main(void)
 		cmocka_unit_test(a_chain_to_a_thread_that_waits_for_something_else_is_no_cycle),
 		cmocka_unit_test(a_filter_keeps_the_cycles_of_its_threads),
 		cmocka_unit_test(the_command_of_a_deadlock_passes_over_a_longer_wait_before_it),
+		cmocka_unit_test(a_monitors_own_timeout_does_not_break_the_cycle),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

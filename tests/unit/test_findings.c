@@ -206,6 +206,102 @@ TEST(a_command_that_computes_on_all_cpus_is_healthy)
 	assert_says(only_finding(&scene, "quiet")->title, "the command took 520 ms");
 }
 
+TEST(an_evenly_slow_upstream_is_named_but_not_judged)
+{
+	SCENE scene = scene_start();
+
+	proxy(&scene, 1, 70 * MS);
+	assert_says(only_finding(&scene, "quiet")->title, "The recording cannot tell");
+	assert_says(scene_screen_text(&scene), "an answer from " DATABASE);
+}
+
+TEST(a_loop_that_waits_for_a_cpu_before_the_answer_comes_is_not_the_cause)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "proxy", 0);
+
+	for (int i = 0; i < 10; i++) {
+		int64_t start_ns = synthetic_now(scene.s, t);
+
+		synthetic_wait(scene.s, t, 0, 150 * MS, "start;loop;reply");
+		poll_for(&scene, t, 50 * MS);
+		add_request(&scene, t, REQUEST_MADE, start_ns, 0);
+		add_request(&scene, t, REQUEST_SERVED, start_ns, 0);
+	}
+	scene_load(&scene, 2001 * MS);
+	only_finding(&scene, "upstream");
+}
+
+/* Queries of 20 ms, most of which goes into testing rows that `reader` has fetched. */
+static void database(struct scene *scene, const char *reader)
+{
+	thread_id t = scene_thread(scene, "session", 0);
+
+	for (int i = 0; i < 40; i++) {
+		poll_for(scene, t, 5 * MS);
+
+		int64_t start_ns = synthetic_now(scene->s, t);
+
+		synthetic_run(scene->s, t, 4 * MS, reader);
+		synthetic_run(scene->s, t, 16 * MS, "start;ExecScan;ExecInterpExpr");
+		add_request(scene, t, REQUEST_SERVED, start_ns, 0);
+	}
+	scene_load(scene, 1001 * MS);
+}
+
+TEST(a_table_scan_is_a_problem_where_the_same_time_in_an_index_is_not)
+{
+	SCENE scan = scene_start();
+	SCENE indexed = scene_start();
+
+	database(&scan, "start;ExecScan;heap_getnextslot");
+	assert_in_range(only_finding(&scan, "table-scan")->gain.without_ns, 0, MS);
+	database(&indexed, "start;ExecScan;index_getnext_slot");
+	only_finding(&indexed, "quiet");
+}
+
+TEST(the_gain_includes_the_queue_behind_the_cause)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "worker", 0);
+
+	for (int i = 0; i < 20; i++) {
+		uint64_t queue_ns = i ? 40 * MS : 0;
+		int64_t start_ns = synthetic_now(scene.s, t) - (int64_t)queue_ns;
+
+		scene_wait(&scene, t, 100 * MS, "start;save;fsync", REASON_DISK_SYNC, "/f", 0);
+		add_request(&scene, t, REQUEST_SERVED, start_ns, queue_ns);
+	}
+	scene_load(&scene, 2001 * MS);
+	assert_in_range(only_finding(&scene, "sync")->gain.without_ns, 0, MS);
+}
+
+TEST(a_command_that_only_waited_for_input_is_not_called_healthy)
+{
+	SCENE scene = scene_start();
+	thread_id t = synthetic_thread(scene.s, 100, 100, "cat", 0);
+
+	synthetic_info(scene.s)->launched = true;
+	synthetic_run(scene.s, t, MS, "start;open");
+	scene_wait(&scene, t, 900 * MS, "start;__read", REASON_TERMINAL, NULL, 0)->waker.kind =
+		WAKER_IRQ;
+	synthetic_exit(scene.s, t);
+	scene_load(&scene, 902 * MS);
+	assert_says(only_finding(&scene, "quiet")->title, "cannot tell: the command took 901 ms");
+}
+
+TEST(findings_are_the_same_whatever_state_is_shown)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "t", 0);
+
+	synthetic_wait(scene.s, t, 0, 900 * MS, "start;work")->cpu_holder =
+		(struct task){ .pid = 7, .tid = 7, .comm = synthetic_string(scene.s, "backup") };
+	scene.input.filter.states = 1U << STATE_ON_CPU;
+	scene_load(&scene, NS_PER_S);
+	assert_says(only_finding(&scene, "run-queue")->evidence.items[0], "backup (pid 7");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -219,6 +315,13 @@ int main(void)
 		cmocka_unit_test(a_jam_from_before_the_recording_counts_though_it_ends),
 		cmocka_unit_test(a_serial_step_is_found_in_a_parallel_command),
 		cmocka_unit_test(a_command_that_computes_on_all_cpus_is_healthy),
+		cmocka_unit_test(an_evenly_slow_upstream_is_named_but_not_judged),
+		cmocka_unit_test(
+			a_loop_that_waits_for_a_cpu_before_the_answer_comes_is_not_the_cause),
+		cmocka_unit_test(a_table_scan_is_a_problem_where_the_same_time_in_an_index_is_not),
+		cmocka_unit_test(the_gain_includes_the_queue_behind_the_cause),
+		cmocka_unit_test(a_command_that_only_waited_for_input_is_not_called_healthy),
+		cmocka_unit_test(findings_are_the_same_whatever_state_is_shown),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

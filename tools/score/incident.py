@@ -17,6 +17,7 @@ CPU = r"\bCPU|comput"
 DISK = r"disk|f(data)?sync"
 QUOTA = r"throttl|quota"
 STALL = r"stall|event.loop"
+GC = r"\bGC\b|garbage|collect"
 POOL = r"pool|semaphore"
 SATURATED = r"saturat|exhaust|all .*busy|workers? (is|are|was|were) busy|queue"
 

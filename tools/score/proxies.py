@@ -3,7 +3,7 @@
 import random
 
 from score import clients
-from score.incident import CPU, POOL, SATURATED, STALL, incident
+from score.incident import CPU, GC, POOL, SATURATED, STALL, incident
 from score.run import PROGRAMS, Run, python
 from servers import LOOPBACK, NGINX_CONFIGURATION, free_port
 
@@ -111,7 +111,7 @@ def flask_many_queries(run: Run) -> None:
     flask(run, "items", run.names["upstream"], count=1)
 
 
-@incident(r"\bGC\b|garbage|collect", "trim_caches")
+@incident(GC, "trim_caches")
 def flask_collections(run: Run) -> None:
     """A thread collects the garbage of a large heap four times a second"""
     flask(run, "collections")

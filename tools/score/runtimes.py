@@ -3,7 +3,7 @@
 Each service takes its port, the name of the incident, and "fault" or "twin"."""
 
 from score import clients
-from score.incident import CPU, LOCK, POOL, SATURATED, STALL, incident
+from score.incident import CPU, GC, LOCK, POOL, SATURATED, STALL, incident
 from score.proxies import upstream
 from score.run import BUILD, PROGRAMS, Run, python
 from servers import free_port
@@ -72,7 +72,7 @@ def python_flock(run: Run) -> None:
     run.record_service(pid, clients.web(port))
 
 
-@incident(r"\bGC\b|garbage|collect")
+@incident(GC)
 def java_full_collections(run: Run) -> None:
     """A timer asks for full collections of a large heap"""
     record(run, JAVA, "gc")
@@ -142,6 +142,12 @@ def node_synchronous_child(run: Run) -> None:
 def node_slow_upstream(run: Run) -> None:
     """Each request calls a service that takes 150 ms for one in ten"""
     record(run, NODE, "upstream", upstream(run, 150, one_in=10))
+
+
+@incident(GC, "trimHeap")
+def node_collections(run: Run) -> None:
+    """A timer asks for full collections of a large heap"""
+    record(run, ["node", "--expose-gc", NODE[1]], "gc")
 
 
 @incident(POOL + "|" + SATURATED, "pbkdf2")

@@ -7,6 +7,9 @@ enum {
 	REPEATS = 3,
 	/* Libraries put different numbers of frames under the same loop. */
 	DEPTH_TOLERANCE = 3,
+	WAITS_LOOKED_BACK = 8,
+	/* Passing something on takes less than this, and working with it more. */
+	HAND_OVER_NS = NS_PER_MS,
 };
 
 /* What the sites of one thread have in common. */
@@ -27,6 +30,16 @@ struct pools {
 	struct key_index index;
 };
 
+static bool reason_is_stream(enum reason reason)
+{
+	return reason == REASON_PIPE || reason == REASON_SOCKET;
+}
+
+static bool site_has_futex(const struct wait_site *site)
+{
+	return site->reason == REASON_FUTEX && site->object;
+}
+
 static bool at_least(uint64_t part, uint64_t whole, unsigned percent)
 {
 	return part >= proportion(whole, percent, 100);
@@ -45,7 +58,6 @@ const struct wait_site *wait_sites_find(const struct wait_sites *sites, thread_i
 	return position ? &sites->list.items[position - 1] : NULL;
 }
 
-/* Only of TCP: over a Unix socket a client may well wait for events, as from a message bus. */
 static enum origin tcp_origin(const struct wait_graph *graph, object_id id)
 {
 	const struct object *object = catalog_object(graph->recording->catalog, id);
@@ -58,27 +70,11 @@ static bool polls_listener(const struct wait_graph *graph, const struct cause *c
 	return cause->reason == REASON_POLL && tcp_origin(graph, cause->object) == ORIGIN_LISTEN;
 }
 
-static bool always_rests(enum reason reason)
-{
-	return reason == REASON_KERNEL_IDLE || reason == REASON_ACCEPT || reason == REASON_TERMINAL;
-}
-
-static bool can_be_idle(const struct wait_graph *graph, const struct cause *cause)
-{
-	const struct stack_traits *traits = &graph->traits[cause->stack];
-
-	if (!traits->depth || traits->kernel_activity & KERNEL_SENDS)
-		return false;
-	return always_rests(cause->reason) ||
-	       !(cause_is_lock(graph, cause->stack, cause->reason) ||
-		 reason_is_disk(cause->reason) || cause->reason == REASON_STOPPED ||
-		 cause->sleep_kind == SLEEP_UNINTERRUPTIBLE);
-}
-
 static struct wait_site *add_to_site(struct wait_sites *sites, thread_index thread,
 				     const struct cause *cause, uint64_t blocked_ns)
 {
-	stack_id stack = sites->graph->traits[cause->stack].by_name;
+	const struct stack_traits *traits = &sites->graph->traits[cause->stack];
+	stack_id stack = traits->by_name;
 	uint32_t *latest = &sites->latest[stack];
 
 	/* Threads come one after the other, which spares a search of the index. */
@@ -97,7 +93,8 @@ static struct wait_site *add_to_site(struct wait_sites *sites, thread_index thre
 
 	site->object = cause->object ?: site->object;
 	site->only_accepts = site->only_accepts && polls_listener(sites->graph, cause);
-	site->never_idle |= !can_be_idle(sites->graph, cause);
+	site->need = wait_need_of(sites->graph->recording->catalog, traits, cause);
+	site->never_idle |= !traits->depth || site->need == NEED_LOCK_OR_IO;
 	site->blocked_ns += blocked_ns;
 	site->sightings++;
 	return site;
@@ -194,6 +191,73 @@ static void gather(struct wait_sites *sites, const struct lane *lane)
 	}
 }
 
+static struct wait_site *site_of(struct wait_sites *sites, const struct wait *wait)
+{
+	return (struct wait_site *)wait_sites_find(sites, wait->thread, wait->waiter->cause.stack);
+}
+
+static bool is_blocking_call(enum reason reason)
+{
+	return reason == REASON_SLEEP || reason_is_stream(reason) || reason_is_disk(reason);
+}
+
+/* The thread's last wait before that instant, but for preemptions and locks; or NULL. */
+static const struct wait *wait_before(const struct wait_graph *graph, thread_index thread,
+				      uint64_t time_ns)
+{
+	const struct wait *waits = graph_lane(graph, thread)->waits.items;
+	size_t next = graph_wait_at(graph, thread, time_ns);
+
+	for (size_t i = next; i-- > next - MIN(next, WAITS_LOOKED_BACK);)
+		if (waits[i].blocked_ns && !wait_is_for_lock(graph, &waits[i]))
+			return &waits[i];
+	return NULL;
+}
+
+/* A semaphore, a barrier, or a stripped program's lock. On a condition, workers pass on jobs. */
+static bool may_guard_work(const struct wait_graph *graph, const struct wait_site *site)
+{
+	return site_has_futex(site) && !site->never_idle &&
+	       graph->traits[site->stack].primitive != PRIMITIVE_CONDITION;
+}
+
+/* Whether a thread that also waits there had what this one wanted, such as a connection or an
+ * interpreter's lock. Workers wake each other too, but only to pass the word on. */
+static bool waited_for_turn(const struct wait_sites *sites, const struct wait_edge *edge)
+{
+	const struct wait_site *peer =
+		wait_sites_find(sites, edge->awaited, edge->wait->waiter->cause.stack);
+
+	if (!peer)
+		return false;
+
+	const struct wait *before = wait_before(sites->graph, edge->awaited, edge->woken_ns);
+	bool worked = !before || edge->woken_ns - wait_over_ns(before) >= HAND_OVER_NS;
+	bool shares_futex = may_guard_work(sites->graph, peer) &&
+			    peer->object == edge->wait->waiter->cause.object;
+
+	return (before && is_blocking_call(cause_purpose(sites->graph, &before->waiter->cause))) ||
+	       (worked && (edge->resumed || shares_futex));
+}
+
+/* Tells threads that queue for something from a pool that is parked at the same place. */
+static void gather_turns(struct wait_sites *sites)
+{
+	const struct wait_graph *graph = sites->graph;
+	AUTO_FREE bool *may_take_turns = xcalloc(graph_thread_count(graph) + 1, sizeof(bool));
+
+	vec_for_each(site, &sites->list)
+		may_take_turns[site->thread] |=
+			is_blocking_call(site->reason) || may_guard_work(graph, site);
+	graph_for_each_edge(edge, graph) {
+		/* That much is known without fetching any wait. */
+		if (!edge->resumed && !may_take_turns[edge->awaited])
+			continue;
+		if (waited_for_turn(sites, edge))
+			site_of(sites, edge->wait)->for_turn_ns += edge->wait->blocked_ns;
+	}
+}
+
 static struct habits *habits_of_all(const struct wait_sites *sites)
 {
 	size_t threads = graph_thread_count(sites->graph);
@@ -274,7 +338,7 @@ static enum wait_rule judge(const struct wait_graph *graph, const struct wait_si
 			       : RULE_BLOCKING_CALL;
 	if (origin == ORIGIN_CONNECT)
 		return RULE_ANSWER;
-	if (always_rests(site->reason) || site->only_accepts || traits->keeps_house)
+	if (site->need == NEED_WORK || site->only_accepts)
 		return RULE_NO_WORK;
 	if (traits->whole && traits->user_depth > habits->outermost_depth + DEPTH_TOLERANCE &&
 	    origin != ORIGIN_ACCEPT)
@@ -297,18 +361,7 @@ static enum wait_rule judge(const struct wait_graph *graph, const struct wait_si
 	return RULE_LOOP;
 }
 
-void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph)
-{
-	*sites = (struct wait_sites){
-		.graph = graph,
-		.latest =
-			xcalloc(catalog_counts(graph->recording->catalog).stacks, sizeof(uint32_t)),
-	};
-	vec_for_each(lane, &graph->timeline->lanes)
-		gather(sites, lane);
-}
-
-void wait_sites_judge(struct wait_sites *sites)
+static void judge_all(struct wait_sites *sites)
 {
 	const struct wait_graph *graph = sites->graph;
 	struct pools pools = { 0 };
@@ -323,6 +376,19 @@ void wait_sites_judge(struct wait_sites *sites)
 		site->rule = judge(graph, site, &habits[site->thread], pool_of(&pools, site));
 	vec_deinit(&pools.list);
 	key_index_deinit(&pools.index);
+}
+
+void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph)
+{
+	*sites = (struct wait_sites){
+		.graph = graph,
+		.latest =
+			xcalloc(catalog_counts(graph->recording->catalog).stacks, sizeof(uint32_t)),
+	};
+	vec_for_each(lane, &graph->timeline->lanes)
+		gather(sites, lane);
+	gather_turns(sites);
+	judge_all(sites);
 }
 
 void wait_sites_deinit(struct wait_sites *sites)

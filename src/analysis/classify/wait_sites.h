@@ -10,7 +10,7 @@ struct wait_site {
 	thread_index thread;
 	stack_id stack;
 	object_id object; /* of the latest */
-	uint8_t reason, rule;
+	uint8_t reason, need, rule;
 	bool never_idle;
 	bool clipped; /* a wait reaches past an end of the recording, or to the thread's end */
 	bool only_began_before;
@@ -29,20 +29,9 @@ struct wait_sites {
 	uint32_t *latest; /* by a stack's by_name: the last site that has it, from 1 */
 };
 
-static inline bool reason_is_stream(enum reason reason)
-{
-	return reason == REASON_PIPE || reason == REASON_SOCKET;
-}
-
-static inline bool site_has_futex(const struct wait_site *site)
-{
-	return site->reason == REASON_FUTEX && site->object;
-}
-
+/* Each site gets its rule. */
 void wait_sites_init(struct wait_sites *sites, const struct wait_graph *graph);
 void wait_sites_deinit(struct wait_sites *sites);
-/* Gives each site its rule, once for_turn_ns is filled. */
-void wait_sites_judge(struct wait_sites *sites);
 
 /* NULL if the thread never blocked there. */
 const struct wait_site *wait_sites_find(const struct wait_sites *sites, thread_index thread,

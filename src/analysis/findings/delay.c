@@ -11,6 +11,7 @@ enum {
 	EPISODES = 3,
 	TAIL_OF_RECORDING_DIVISOR = 20,
 	TAIL_OF_ALL_DIVISOR = 10,
+	HANG_DIVISOR = 10,
 	THREAD_TIME_DIVISOR = 5, /* of the time that is not idle, and of the recording */
 	/* Whoever names a function cares for shorter times than a request's client does. */
 	SPAN_DIVISOR = 4,
@@ -48,16 +49,20 @@ static uint64_t percentile_ns(const struct subject *subject, const uint64_t *sav
 }
 
 /* The instances are a sample, so they give the proportion and the exact figure the size. */
-static struct gain gain_at(const struct delay *delay, const char *measure, unsigned percent,
-			   uint64_t exact_ns)
+static struct gain gain_at(const struct subject *subject, unsigned percent,
+			   const uint64_t *savings_ns)
 {
-	uint64_t sampled_ns = percentile_ns(delay->subject, NULL, percent);
-	uint64_t without_ns = percentile_ns(delay->subject, delay->instance_ns, percent);
-	uint64_t now_ns = exact_ns ?: sampled_ns;
+	uint64_t sampled_ns = percentile_ns(subject, NULL, percent);
+	uint64_t now_ns = (percent == 50 ? subject->p50_ns : subject->p99_ns) ?: sampled_ns;
 
-	return (struct gain){ .measure = measure,
-			      .now_ns = now_ns,
-			      .without_ns = proportion(now_ns, without_ns, sampled_ns) };
+	return (struct gain){
+		.measure = subject->kind == SUBJECT_COMMAND ? "duration"
+			   : percent == 50                  ? "p50"
+							    : "p99",
+		.now_ns = now_ns,
+		.without_ns =
+			proportion(now_ns, percentile_ns(subject, savings_ns, percent), sampled_ns),
+	};
 }
 
 static uint64_t least_ns(const struct delay *delay, uint32_t ms)
@@ -120,7 +125,7 @@ static bool is_more_than_a_hiccup(const struct delay *delay)
 static void judge_tail(struct delay *delay, const struct summary *summary)
 {
 	uint64_t all_ns = delay->whole_ns, recorded_ns = summary->graph->recording->recorded_ns;
-	struct gain p99 = gain_at(delay, "p99", 99, delay->subject->p99_ns);
+	struct gain p99 = gain_at(delay->subject, 99, delay->instance_ns);
 	bool moves_p99 = p99.without_ns < p99.now_ns / 2;
 
 	set_verdict(delay, VERDICT_TAIL);
@@ -129,7 +134,7 @@ static void judge_tail(struct delay *delay, const struct summary *summary)
 	    !is_more_than_a_hiccup(delay))
 		set_verdict(delay, VERDICT_HARMLESS);
 	else if (moves_p99 && delay->subject->kind != SUBJECT_STALLS)
-		delay->gain = p99;
+		delay->gain = gain_at(delay->subject, 99, delay->saving_ns);
 }
 
 static bool has_busy_thread(const struct summary *summary)
@@ -164,18 +169,16 @@ static bool is_commands_work(const struct delay *delay, const struct launched *l
 static void judge(struct delay *delay, const struct summary *summary)
 {
 	enum subject_kind subject = delay->subject->kind;
-	struct gain p50 = gain_at(delay, subject == SUBJECT_COMMAND ? "duration" : "p50", 50,
-				  delay->subject->p50_ns);
+	const struct delay_kind_info *kind = &delay_kinds[delay->kind];
+	struct gain p50 = gain_at(delay->subject, 50, delay->instance_ns);
+	uint64_t added_ns = p50.now_ns - p50.without_ns;
+	uint64_t typical_ns = added_ns >= p50.now_ns / TYPICAL_DIVISOR ? added_ns : 0;
+	bool typical = typical_ns >= least_ns(delay, kind->typical_ms);
 
 	set_verdict(delay, VERDICT_HARMLESS);
-	delay->typical_ns = p50.now_ns - p50.without_ns;
-
-	bool typical =
-		delay->typical_ns >= MAX(least_ns(delay, delay_kinds[delay->kind].typical_ms),
-					 p50.now_ns / TYPICAL_DIVISOR);
-
 	if (subject == SUBJECT_HANG) {
-		delay->verdict = VERDICT_TYPICAL;
+		delay->verdict = delay->ns >= delay->whole_ns / HANG_DIVISOR ? VERDICT_TYPICAL
+									     : VERDICT_HARMLESS;
 	} else if (subject == SUBJECT_THREADS) {
 		delay->verdict = slows_threads(delay, summary) ? VERDICT_TYPICAL : VERDICT_HARMLESS;
 	} else if (subject == SUBJECT_STALLS) {
@@ -187,11 +190,13 @@ static void judge(struct delay *delay, const struct summary *summary)
 	} else {
 		uint64_t all_ns = delay->ns;
 
+		delay->is_evenly_slow =
+			subject != SUBJECT_COMMAND && typical_ns >= least_ns(delay, kind->slow_ms);
 		judge_tail(delay, summary);
 		/* Where both hold, it is told by the instances that have most of its time. */
 		if (typical && !(delay->gain.measure && delay->ns > all_ns / 2)) {
 			set_verdict(delay, VERDICT_TYPICAL);
-			delay->gain = p50;
+			delay->gain = gain_at(delay->subject, 50, delay->saving_ns);
 		}
 	}
 }
@@ -201,22 +206,34 @@ struct measuring {
 	size_t instance;
 };
 
+static struct delay *delay_for(const struct measuring *measuring, const struct subject *subject,
+			       enum delay_kind kind)
+{
+	struct delay *delay = &measuring->by_kind[kind];
+	size_t count = subject->instances.count;
+
+	if (!delay->subject)
+		*delay = (struct delay){ .subject = subject,
+					 .kind = kind,
+					 .instance_ns = xcalloc(count, sizeof(uint64_t)),
+					 .saving_ns = xcalloc(count, sizeof(uint64_t)) };
+	return delay;
+}
+
 static void add_step(void *context, const struct step *step)
 {
 	const struct measuring *measuring = context;
 	enum delay_kind kind = delay_kind_of(step);
 
-	if (kind == DELAY_KIND_COUNT)
-		return;
-
-	struct delay *delay = &measuring->by_kind[kind];
-
-	if (!delay->subject)
-		*delay = (struct delay){ .subject = step->subject,
-					 .kind = kind,
-					 .instance_ns = xcalloc(step->subject->instances.count,
-								sizeof(uint64_t)) };
-	delay->instance_ns[measuring->instance] += step->ns;
+	if (kind < DELAY_KIND_COUNT)
+		delay_for(measuring, step->subject, kind)->instance_ns[measuring->instance] +=
+			step->ns;
+	while (kind < DELAY_KIND_COUNT) {
+		delay_for(measuring, step->subject, kind)->saving_ns[measuring->instance] +=
+			step->ns;
+		kind = delay_kinds[kind].is_queue ? delay_kind_from(kind + 1, step)
+						  : DELAY_KIND_COUNT;
+	}
 }
 
 static int compare_delays(const void *left, const void *right)
@@ -224,6 +241,12 @@ static int compare_delays(const void *left, const void *right)
 	const struct delay *a = left, *b = right;
 
 	return COMPARE(b->ns, a->ns) ?: COMPARE(a->kind, b->kind);
+}
+
+static void delay_deinit(struct delay *delay)
+{
+	free(delay->instance_ns);
+	free(delay->saving_ns);
 }
 
 void delays_measure(delay_vec *delays, struct stepper *stepper, const struct summary *summary,
@@ -239,13 +262,15 @@ void delays_measure(delay_vec *delays, struct stepper *stepper, const struct sum
 			judge(&by_kind[i], summary);
 	qsort(by_kind, DELAY_KIND_COUNT, sizeof(*by_kind), compare_delays);
 	for (size_t i = 0; i < DELAY_KIND_COUNT; i++)
-		if (by_kind[i].subject)
+		if (by_kind[i].ns)
 			vec_push(delays, by_kind[i]);
+		else
+			delay_deinit(&by_kind[i]);
 }
 
 void delays_deinit(delay_vec *delays)
 {
 	vec_for_each(delay, delays)
-		free(delay->instance_ns);
+		delay_deinit(delay);
 	vec_deinit(delays);
 }

@@ -20,6 +20,7 @@ enum delay_kind {
 	DELAY_BACKPRESSURE,
 	DELAY_SYNC,
 	DELAY_DISK,
+	DELAY_SCAN,
 	DELAY_SLEEP,
 	DELAY_CPU,
 	DELAY_WAIT,
@@ -33,13 +34,19 @@ struct delay_kind_info {
 	 * line is waste at once, while the work itself has to take some time. */
 	uint32_t typical_ms, slow_ms;
 	bool is_contention; /* threads queue behind a holder */
+	bool is_queue;      /* so it goes away with whatever those ahead are slow at */
 	bool is_about_cpu;
 };
 
 extern const struct delay_kind_info delay_kinds[DELAY_KIND_COUNT];
 
-/* DELAY_KIND_COUNT if none claims it. */
-enum delay_kind delay_kind_of(const struct step *step);
+/* The first from that kind on that claims it, or DELAY_KIND_COUNT. */
+enum delay_kind delay_kind_from(enum delay_kind first, const struct step *step);
+
+static inline enum delay_kind delay_kind_of(const struct step *step)
+{
+	return delay_kind_from(0, step);
+}
 
 /* What a measure would be at best, if the cause went away. */
 struct gain {
@@ -57,10 +64,12 @@ struct delay {
 	const struct subject *subject;
 	enum delay_kind kind;
 	enum delay_verdict verdict;
-	uint64_t *instance_ns; /* in each of the subject's instances */
+	/* In each of the subject's instances; and the same with the queueing behind it. */
+	uint64_t *instance_ns, *saving_ns;
 	/* Of those that it concerns: the slow ones of a tail, else all. By their weights. */
 	uint64_t count, ns, whole_ns, max_ns;
-	uint64_t typical_ns; /* what it adds to the median */
+	/* A harmless one that would be a problem if only some of the instances had it. */
+	bool is_evenly_slow;
 	struct gain gain;
 };
 

@@ -41,14 +41,15 @@ static bool is_serial(const struct step *step)
 	return step->serial && step->end.state != STATE_BLOCKED;
 }
 
+/* Until the upstream answers, an event loop wants the CPU only for other requests. */
 static bool is_runnable(const struct step *step)
 {
-	return step->end.state == STATE_RUNNABLE;
+	return step->end.state == STATE_RUNNABLE && !(step->end.upstream && step->unanswered);
 }
 
 static bool is_queued(const struct step *step)
 {
-	return step->queued;
+	return step->queued || step->behind_job;
 }
 
 static bool awaits_upstream(const struct step *step)
@@ -61,10 +62,15 @@ static bool lacks_memory(const struct step *step)
 	return step->reclaiming || blocks_for(step, REASON_PAGE_FAULT);
 }
 
+static bool is_sending(const struct step *step, const struct activity *activity)
+{
+	return activity->state == STATE_BLOCKED &&
+	       step->summary->graph->traits[activity->cause.stack].kernel_activity & KERNEL_SENDS;
+}
+
 static bool cannot_send(const struct step *step)
 {
-	return step->end.state == STATE_BLOCKED &&
-	       step->summary->graph->traits[step->end.cause.stack].kernel_activity & KERNEL_SENDS;
+	return is_sending(step, &step->waiter) || is_sending(step, &step->end);
 }
 
 static bool syncs(const struct step *step)
@@ -77,6 +83,12 @@ static bool uses_disk(const struct step *step)
 	return blocks_for(step, REASON_DISK_READ) || blocks_for(step, REASON_DISK_WRITE);
 }
 
+/* To read whole tables is a batch job's work. */
+static bool scans_table(const struct step *step)
+{
+	return step->scans && step->subject->kind == SUBJECT_SERVED;
+}
+
 static bool sleeps(const struct step *step)
 {
 	const struct wait *wait = step->end.wait;
@@ -85,7 +97,8 @@ static bool sleeps(const struct step *step)
 	    (step->end.idle && step->subject->kind == SUBJECT_THREADS))
 		return false;
 	return cause_purpose(step->summary->graph, &step->end.cause) == REASON_SLEEP ||
-	       (wait && wait->waker->kind == WAKER_TIMER && step->end.cause.reason == REASON_POLL);
+	       (wait && wait->waker->kind == WAKER_TIMER &&
+		(step->end.cause.reason == REASON_POLL || step->end.cause.reason == REASON_FUTEX));
 }
 
 static bool computes(const struct step *step)
@@ -110,18 +123,25 @@ const struct delay_kind_info delay_kinds[DELAY_KIND_COUNT] = {
 			.claims = waits_for_gil,
 			.typical_ms = 2,
 			.slow_ms = 10,
-			.is_contention = true },
+			.is_contention = true,
+			.is_queue = true },
 	[DELAY_LOCK] = { .name = "lock",
 			 .claims = waits_for_lock,
 			 .typical_ms = 2,
 			 .slow_ms = 10,
-			 .is_contention = true },
+			 .is_contention = true,
+			 .is_queue = true },
 	[DELAY_POOL] = { .name = "pool",
 			 .claims = waits_for_pool,
 			 .typical_ms = 2,
 			 .slow_ms = 10,
-			 .is_contention = true },
-	[DELAY_STALL] = { .name = "stall", .claims = is_stalled, .typical_ms = 50, .slow_ms = 40 },
+			 .is_contention = true,
+			 .is_queue = true },
+	[DELAY_STALL] = { .name = "stall",
+			  .claims = is_stalled,
+			  .typical_ms = 50,
+			  .slow_ms = 40,
+			  .is_queue = true },
 	[DELAY_SERIAL] = { .name = "serial",
 			   .claims = is_serial,
 			   .typical_ms = 300,
@@ -134,7 +154,8 @@ const struct delay_kind_info delay_kinds[DELAY_KIND_COUNT] = {
 	[DELAY_SATURATED] = { .name = "saturated",
 			      .claims = is_queued,
 			      .typical_ms = 5,
-			      .slow_ms = 50 },
+			      .slow_ms = 50,
+			      .is_queue = true },
 	[DELAY_MEMORY] = { .name = "memory",
 			   .claims = lacks_memory,
 			   .typical_ms = 5,
@@ -149,6 +170,10 @@ const struct delay_kind_info delay_kinds[DELAY_KIND_COUNT] = {
 				 .slow_ms = 50 },
 	[DELAY_SYNC] = { .name = "sync", .claims = syncs, .typical_ms = 10, .slow_ms = 50 },
 	[DELAY_DISK] = { .name = "disk", .claims = uses_disk, .typical_ms = 10, .slow_ms = 50 },
+	[DELAY_SCAN] = { .name = "table-scan",
+			 .claims = scans_table,
+			 .typical_ms = 10,
+			 .slow_ms = 50 },
 	[DELAY_SLEEP] = { .name = "sleep", .claims = sleeps, .typical_ms = 100, .slow_ms = 50 },
 	[DELAY_CPU] = { .name = "cpu",
 			.claims = computes,
@@ -161,11 +186,9 @@ const struct delay_kind_info delay_kinds[DELAY_KIND_COUNT] = {
 			 .slow_ms = 50 },
 };
 
-enum delay_kind delay_kind_of(const struct step *step)
+enum delay_kind delay_kind_from(enum delay_kind first, const struct step *step)
 {
-	enum delay_kind kind = 0;
-
-	while (kind < DELAY_KIND_COUNT && !delay_kinds[kind].claims(step))
-		kind++;
-	return kind;
+	while (first < DELAY_KIND_COUNT && !delay_kinds[first].claims(step))
+		first++;
+	return first;
 }

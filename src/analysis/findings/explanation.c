@@ -20,7 +20,8 @@ static struct site *site_of(struct sites *sites, const struct wait_graph *graph,
 {
 	const struct catalog *catalog = graph->recording->catalog;
 	uint64_t who = key_of_family(catalog_string(catalog, activity_name(graph, activity)));
-	uint64_t what = key_of_two(activity->state, activity->cause.reason);
+	uint64_t what = key_of_two(activity->released ? STATE_COUNT : activity->state,
+				   activity->cause.reason);
 
 	if (activity->state == STATE_BLOCKED) {
 		what = hash_mix(what, (uintptr_t)own_function(graph, activity->cause.stack));
@@ -116,6 +117,7 @@ static void add_step(void *context, const struct step *step)
 		sites_add(&explanation->holders, graph, &step->holder, ns);
 	if (!step->contention || (step->holder.thread != NO_THREAD && !step->end.idle))
 		sites_add(&explanation->ends, graph, &step->end, ns);
+	explanation->behind_jobs |= step->behind_job;
 	if (step->pause &&
 	    (!explanation->pause || step->pause->duration_ns > explanation->pause->duration_ns))
 		explanation->pause = step->pause;
@@ -168,7 +170,9 @@ static void add_rivals(struct sites *rivals, const struct wait_graph *graph,
 
 			if (sample->state == STATE_ON_CPU && !sample->made_up)
 				sites_add(rivals, graph,
-					  &(struct activity){ thread, sample->comm, STATE_ON_CPU,
+					  &(struct activity){ .thread = thread,
+							      .comm = sample->comm,
+							      .state = STATE_ON_CPU,
 							      .cause.stack = sample->stack },
 					  sample->weight_ns);
 		}
@@ -188,4 +192,95 @@ void explanation_find_rivals(const struct explanation *explanation, struct sites
 		left--;
 	}
 	sites_finish(rivals, explanation->summary->graph);
+}
+
+static struct activity activity_in(const struct wait *wait)
+{
+	return (struct activity){ .thread = wait->thread,
+				  .comm = wait->waiter->comm,
+				  .state = STATE_BLOCKED,
+				  .cause = wait->waiter->cause,
+				  .wait = wait,
+				  .idle = true };
+}
+
+/* The runtime does not always show who asked. But that thread alone waits for the runtime's own
+ * since before the pause. */
+struct activity explanation_find_requester(const struct explanation *explanation)
+{
+	const struct wait_graph *graph = explanation->summary->graph;
+	const struct pause *pause = explanation->pause;
+
+	if (pause->requester != NO_THREAD && pause->stack)
+		return (struct activity){ .thread = pause->requester, .cause.stack = pause->stack };
+	for (thread_index thread = 0; thread < graph_thread_count(graph); thread++) {
+		const struct lane *lane = graph_lane(graph, thread);
+		size_t at = graph_wait_at(graph, thread, pause->start_ns + pause->duration_ns / 2);
+		const struct wait *wait = at < lane->waits.count ? &lane->waits.items[at] : NULL;
+
+		if (wait && wait_awaited_thread(graph, wait) == pause->thread &&
+		    wait->start_ns <= pause->start_ns &&
+		    graph->traits[wait->waiter->cause.stack].paused)
+			return activity_in(wait);
+	}
+	return (struct activity){ .thread = NO_THREAD };
+}
+
+/* The wait that the thread was in for all of the time, unless it is one for a lock. */
+static const struct wait *standstill(const struct wait_graph *graph, thread_index thread,
+				     struct interval during)
+{
+	const struct lane *lane = graph_lane(graph, thread);
+	const struct wait *last =
+		lane->waits.count ? &lane->waits.items[lane->waits.count - 1] : NULL;
+
+	if (!last || !last->unfinished || wait_is_for_lock(graph, last) ||
+	    wait_first_part(graph, last)->start_ns > during.from_ns)
+		return NULL;
+	return last;
+}
+
+/* 0 if it cannot be the holder. Else the more frames it shares with the waiters, the higher. A
+ * database says in a session's title if a transaction is open. */
+static unsigned likeness(const struct wait_graph *graph, const struct wait *wait, stack_id other)
+{
+	const struct catalog *catalog = graph->recording->catalog;
+	stack_id own = wait->waiter->cause.stack;
+	const struct stack_traits *traits = &graph->traits[own];
+
+	if (strstr(catalog_string(catalog, wait->waiter->label), "transaction"))
+		return UINT16_MAX;
+	if (traits->keeps_house || traits->primitive == PRIMITIVE_JOIN || !has_own_code(graph, own))
+		return 0;
+	while (own && other && graph->traits[own].by_name != graph->traits[other].by_name) {
+		if (graph->traits[own].depth >= graph->traits[other].depth)
+			own = catalog_stack(catalog, own).caller;
+		else
+			other = catalog_stack(catalog, other).caller;
+	}
+	return own && other ? graph->traits[own].depth : 0;
+}
+
+/* It does the same kind of work as the waiters, and has not moved either. */
+void explanation_find_suspects(const struct explanation *explanation, struct sites *suspects)
+{
+	const struct wait_graph *graph = explanation->summary->graph;
+	stack_id waiting_at = explanation->waiters.list.items[0].at.cause.stack;
+	unsigned best = 1;
+
+	for (thread_index thread = 0; thread < graph_thread_count(graph); thread++) {
+		const struct wait *wait = standstill(graph, thread, explanation->worst->interval);
+		unsigned score = wait ? likeness(graph, wait, waiting_at) : 0;
+
+		if (score < best)
+			continue;
+		if (score > best)
+			sites_deinit(suspects);
+		best = score;
+
+		struct activity activity = activity_in(wait);
+
+		sites_add(suspects, graph, &activity, wait_length_ns(wait));
+	}
+	sites_finish(suspects, graph);
 }

@@ -28,6 +28,7 @@ struct explanation {
 	struct sites waiters, holders, ends; /* as in struct step */
 	const struct instance *worst;        /* has most of the delay */
 	const struct pause *pause;           /* the longest */
+	bool behind_jobs;                    /* some of the steps are */
 };
 
 void explanation_init(struct explanation *explanation, struct stepper *stepper,
@@ -36,3 +37,9 @@ void explanation_deinit(struct explanation *explanation);
 
 /* Fills zeroed sites with what the other threads of the process ran during the worst instances. */
 void explanation_find_rivals(const struct explanation *explanation, struct sites *rivals);
+
+/* Who asked for the longest pause, and where; its thread is NO_THREAD if nobody did. */
+struct activity explanation_find_requester(const struct explanation *explanation);
+
+/* For a hang on a lock that names no owner: fills zeroed sites with those who may hold it. */
+void explanation_find_suspects(const struct explanation *explanation, struct sites *suspects);

@@ -226,7 +226,12 @@ struct error *question_choose(struct question *question, const struct wait_graph
 			      const char *span_name)
 {
 	struct chooser chooser = {
-		graph, idle, idle_rule_verdicts(idle), filter, { 0, UINT64_MAX }, question, 0,
+		.graph = graph,
+		.rule = idle,
+		.idle = idle_rule_verdicts(idle),
+		.filter = filter,
+		.range.to_ns = UINT64_MAX,
+		.question = question,
 	};
 	bool has_range = filter_has_range(filter);
 	size_t candidates = 0;

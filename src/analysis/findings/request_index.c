@@ -29,7 +29,7 @@ static int compare_entries(const void *left, const void *right)
 /* The first of the owner's that ends at or after that time, or else what follows its last. */
 static size_t first_ending(const struct request_index *index, uint64_t owner, uint64_t time_ns)
 {
-	struct request_entry wanted = { owner, time_ns, NULL };
+	struct request_entry wanted = { .owner = owner, .end_ns = time_ns };
 
 	return FIRST_WHERE(entry, &index->entries, compare_entries(entry, &wanted) >= 0);
 }
@@ -48,8 +48,10 @@ void request_index_init(struct request_index *index, const struct summary *summa
 		counts[request->role] += request->weight;
 		if (thread != NO_THREAD)
 			vec_push(&index->entries,
-				 (struct request_entry){ owner_of(index, request->role, thread),
-							 end_of(request), request });
+				 (struct request_entry){
+					 .owner = owner_of(index, request->role, thread),
+					 .end_ns = end_of(request),
+					 .request = request });
 	}
 	vec_sort(&index->entries, compare_entries);
 	index->made_per_served =
@@ -107,8 +109,7 @@ void requests_made_for(const struct request_index *index, const struct instance 
 	vec_sort(made, compare_starts);
 }
 
-static bool waited_for_work(const struct summary *summary, thread_index thread,
-			    struct interval during)
+bool thread_rested(const struct summary *summary, thread_index thread, struct interval during)
 {
 	const struct lane *lane = graph_lane(summary->graph, thread);
 	const bool *idle =
@@ -137,8 +138,8 @@ uint64_t request_queued_until_ns(const struct request_index *index, const struct
 	if (!before || before->owner != owner || before->end_ns <= read_ns ||
 	    (made->count && made->items[0]->start_ns < before->end_ns &&
 	     end_of(made->items[made->count - 1]) > before->end_ns) ||
-	    waited_for_work(index->summary, served->thread,
-			    (struct interval){ read_ns, before->end_ns }))
+	    thread_rested(index->summary, served->thread,
+			  (struct interval){ read_ns, before->end_ns }))
 		return read_ns;
 	return before->end_ns;
 }

@@ -27,6 +27,9 @@ const struct request_event *request_awaited(const struct request_index *index, t
 void requests_made_for(const struct request_index *index, const struct instance *served,
 		       request_vec *made);
 
+/* Whether it waited for work at any time in the interval. */
+bool thread_rested(const struct summary *summary, thread_index thread, struct interval during);
+
 /* Until when it waited for its thread: to be read, or for earlier requests to be answered. */
 uint64_t request_queued_until_ns(const struct request_index *index, const struct instance *served,
 				 const request_vec *made);

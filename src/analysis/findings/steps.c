@@ -6,7 +6,8 @@
 #define STALL_OWN_NS (40 * NS_PER_MS)
 
 enum {
-	TASK_GROUPS_MAX = 8
+	TASK_GROUPS_MAX = 8,
+	WAITS_LOOKED_BACK = 256,
 };
 
 static const struct activity nobody = { .thread = NO_THREAD };
@@ -15,13 +16,14 @@ static const struct activity nobody = { .thread = NO_THREAD };
 struct chain {
 	struct activity waiter, holder;
 	enum contention contention;
-	bool paused;
+	bool paused, behind_job;
 };
 
 enum mark_kind {
 	MARK_PAUSE,
 	MARK_STALL,
 	MARK_MADE,
+	MARK_UNANSWERED,
 	MARK_QUEUE,
 	MARK_KIND_COUNT
 };
@@ -50,6 +52,7 @@ struct stepper {
 	VEC(struct chain) chains; /* by link */
 	struct marks marks[MARK_KIND_COUNT];
 	request_vec made;
+	bool has_scanned;
 	void (*take)(void *context, const struct step *step);
 	void *context;
 };
@@ -95,6 +98,10 @@ static bool also_waits_at(struct stepper *stepper, thread_index thread, stack_id
 					key_of_two(thread,
 						   graph_place(graph, wait->waiter->cause.stack)),
 					1);
+		vec_for_each(sample, &graph_lane(graph, thread)->samples)
+			if (sample->reason == REASON_FUTEX)
+				map_put(&stepper->futex_places,
+					key_of_two(thread, graph_place(graph, sample->stack)), 1);
 	}
 	stepper->has_futex_places[thread] = true;
 	return map_get(&stepper->futex_places, key_of_two(thread, graph_place(graph, stack)));
@@ -130,7 +137,8 @@ static object_id connection_of(const struct stepper *stepper, const struct cause
 {
 	const struct object *object =
 		catalog_object(stepper->graph->recording->catalog, cause->object);
-	bool sends = stepper->graph->traits[cause->stack].kernel_activity & KERNEL_SENDS;
+	unsigned activity = stepper->graph->traits[cause->stack].kernel_activity;
+	bool sends = activity & KERNEL_SENDS && !(activity & KERNEL_CONNECTS);
 
 	return object->origin == ORIGIN_CONNECT && !sends ? cause->object : 0;
 }
@@ -163,7 +171,7 @@ static void extend(struct stepper *stepper, struct chain *chain, const struct ac
 	enum contention contention = contention_of(stepper, next, awaited);
 
 	chain->paused |=
-		next->state == STATE_BLOCKED && stepper->graph->traits[next->cause.stack].paused;
+		next->state != STATE_RUNNABLE && stepper->graph->traits[next->cause.stack].paused;
 	if (chain->contention) {
 		/* Those ahead in the queue do not hold it yet. */
 		if (contention != chain->contention && !activity_is_known(&chain->holder) &&
@@ -182,8 +190,33 @@ static struct chain chain_up_to(const struct stepper *stepper, uint32_t link)
 			       : stepper->chains.items[link];
 }
 
-static void follow_links(struct stepper *stepper)
+/* Whether a request that has been read waits for a worker that has not rested since before it came.
+ * A sampled wait may have been missed, so the worker's last rest must be on the timeline. */
+static bool is_behind_job(const struct stepper *stepper, const struct instance *instance,
+			  const struct path_link *link)
 {
+	const struct request_event *request = instance->request;
+	size_t next = graph_wait_at(stepper->graph, link->awaited, instance->interval.from_ns);
+	const struct wait *waits = graph_lane(stepper->graph, link->awaited)->waits.items;
+
+	if (!request || request->role != REQUEST_SERVED ||
+	    pid_of(stepper, link->awaited) != pid_of(stepper, instance->thread) ||
+	    link->from_ns <= request->start_ns + request->queue_ns)
+		return false;
+	for (size_t i = next; i-- > next - MIN(next, WAITS_LOOKED_BACK);)
+		if (stepper->idle[wait_number(stepper->graph, &waits[i])])
+			return waits[i].waiter->cause.reason == REASON_FUTEX &&
+			       !thread_rested(stepper->summary, link->awaited,
+					      (struct interval){ instance->interval.from_ns,
+								 link->to_ns });
+	return false;
+}
+
+static void follow_links(struct stepper *stepper, const struct subject *subject,
+			 const struct instance *instance)
+{
+	bool runs_children = subject->kind == SUBJECT_COMMAND || subject->kind == SUBJECT_THREADS;
+
 	stepper->chains.count = 0;
 	vec_for_each(link, &stepper->path.links) {
 		struct chain chain = chain_up_to(stepper, link->outer);
@@ -193,10 +226,13 @@ static void follow_links(struct stepper *stepper)
 				activity_of_wait(stepper, link->wait,
 						 (struct interval){ link->from_ns, link->to_ns });
 
-			/* Waiting for a child or a thread to end is no part of the cause. */
-			next.idle |= next.cause.reason == REASON_CHILD ||
-				     stepper->graph->traits[next.cause.stack].primitive ==
-					     PRIMITIVE_JOIN;
+			/* There, waiting for a child or a thread to end is no part of the cause. */
+			next.idle |= runs_children &&
+				     (next.cause.reason == REASON_CHILD ||
+				      stepper->graph->traits[next.cause.stack].primitive ==
+					      PRIMITIVE_JOIN);
+			chain.behind_job |=
+				link->outer == NO_LINK && is_behind_job(stepper, instance, link);
 			extend(stepper, &chain, &next, link->awaited);
 		}
 		vec_push(&stepper->chains, chain);
@@ -223,9 +259,14 @@ static void mark_requests(struct stepper *stepper, const struct instance *instan
 			 request_queued_until_ns(&stepper->requests, instance, &stepper->made),
 			 (struct mark){ 0 });
 	}
-	vec_for_each(made, &stepper->made)
-		add_mark(stepper, MARK_MADE, (*made)->start_ns, (*made)->duration_ns,
-			 (struct mark){ .endpoint = (*made)->endpoint });
+	vec_for_each(each, &stepper->made) {
+		const struct request_event *made = *each;
+
+		add_mark(stepper, MARK_MADE, made->start_ns, made->duration_ns,
+			 (struct mark){ .endpoint = made->endpoint });
+		add_mark(stepper, MARK_UNANSWERED, made->start_ns,
+			 made->first_answer_ns ?: made->duration_ns, (struct mark){ 0 });
+	}
 }
 
 static void mark_instance(struct stepper *stepper, const struct subject *subject,
@@ -299,13 +340,28 @@ static bool may_await_answer(const struct task_group *group)
 	return group->waits.reason == REASON_NETWORK || group->waits.reason == REASON_SELECT;
 }
 
+/* Handlers share a channel if it is waited on for longer than any request lasts. Outside a handler
+ * that is how workers wait for jobs. */
+static enum contention contention_of_tasks(const struct step *step, const struct task_waits *waits)
+{
+	const struct stack_traits *traits = &step->summary->graph->traits[waits->stack];
+
+	if (waits->reason == REASON_MUTEX)
+		return CONTENTION_LOCK;
+	return traits->primitive == PRIMITIVE_SEMAPHORE ||
+			       (traits->in_job && waits->reason == REASON_CHANNEL &&
+				waits->object && waits->ns > step->subject->max_ns)
+		       ? CONTENTION_POOL
+		       : CONTENTION_NONE;
+}
+
 /* While its threads rest, a process's work waits in its tasks. Which of them is not known, so they
- * share the time as they share all waiting. But background tasks sleep too, so mutexes first get
- * the share that they have of all requests' time. Returns false if no task waits. */
+ * share the time as they share all waiting. But background tasks sleep too, so locks and pools
+ * first get the share that they have of all requests' time. Returns false if no task waits. */
 static bool take_tasks(const struct stepper *stepper, const struct step *resting)
 {
 	const struct task_group *groups[TASK_GROUPS_MAX];
-	uint64_t all_ns[2] = { 0 }; /* by whether it is for a mutex */
+	uint64_t all_ns[2] = { 0 }; /* by whether it is for something contended */
 	size_t count = 0;
 
 	vec_for_each(group, &stepper->summary->tasks.groups) {
@@ -315,24 +371,25 @@ static bool take_tasks(const struct stepper *stepper, const struct step *resting
 		    (resting->end.upstream && !may_await_answer(group)))
 			continue;
 		groups[count++] = group;
-		all_ns[group->waits.reason == REASON_MUTEX] += group->waits.ns;
+		all_ns[contention_of_tasks(resting, &group->waits) != CONTENTION_NONE] +=
+			group->waits.ns;
 	}
 
 	uint64_t whole_ns = all_ns[false] + all_ns[true];
 
 	whole_ns = MIN(whole_ns, MAX(local_request_ns(resting) ?: whole_ns, all_ns[true]));
 
-	uint64_t on_mutexes_ns = proportion(resting->ns, all_ns[true], whole_ns);
+	uint64_t contended_ns = proportion(resting->ns, all_ns[true], whole_ns);
 
 	for (size_t i = 0; i < count; i++) {
-		bool mutex = groups[i]->waits.reason == REASON_MUTEX;
 		struct step step = *resting;
 
-		step.ns = proportion(mutex ? on_mutexes_ns : resting->ns - on_mutexes_ns,
-				     groups[i]->waits.ns, all_ns[mutex]);
+		step.contention = contention_of_tasks(resting, &groups[i]->waits);
+		step.ns =
+			proportion(step.contention ? contended_ns : resting->ns - contended_ns,
+				   groups[i]->waits.ns, all_ns[step.contention != CONTENTION_NONE]);
 		step.waiter = step.end = activity_of_tasks(groups[i]);
 		step.end.upstream = resting->end.upstream;
-		step.contention = mutex ? CONTENTION_LOCK : CONTENTION_NONE;
 		step.holder = groups[i]->holder ? activity_of_tasks(groups[i]->holder) : nobody;
 		step.paused |= groups[i]->waits.reason == REASON_GC;
 		stepper->take(stepper->context, &step);
@@ -340,8 +397,12 @@ static bool take_tasks(const struct stepper *stepper, const struct step *resting
 	return count;
 }
 
-static void take_end(struct stepper *stepper, struct step step, uint32_t link, object_id upstream)
+/* `sample` is the short wait that the step stands for, or NULL. */
+static void take_end(struct stepper *stepper, struct step step, uint32_t link, object_id upstream,
+		     const struct sample *sample)
 {
+	const struct stack_traits *traits = &stepper->graph->traits[step.end.cause.stack];
+	thread_index waker = sample && sample->waker ? sample->waker - 1 : NO_THREAD;
 	struct chain chain = chain_up_to(stepper, link);
 
 	if (!step.ns)
@@ -349,14 +410,22 @@ static void take_end(struct stepper *stepper, struct step step, uint32_t link, o
 	if (upstream && !step.end.upstream &&
 	    pid_of(stepper, step.end.thread) == pid_of(stepper, step.instance->thread))
 		step.end.upstream = upstream;
-	extend(stepper, &chain, &step.end, NO_THREAD);
+	extend(stepper, &chain, &step.end, waker);
 	step.waiter = chain.waiter;
 	step.holder = chain.holder;
+	if (chain.contention && !activity_is_known(&step.holder) && waker != NO_THREAD)
+		step.holder = (struct activity){ .thread = waker,
+						 .state = STATE_ON_CPU,
+						 .cause.stack = sample->waker_stack,
+						 .released = true };
 	step.contention = chain.contention;
 	step.paused = chain.paused || step.pause;
+	step.behind_job = chain.behind_job;
 	step.queued &= !step.end.idle;
-	step.reclaiming =
-		stepper->graph->traits[step.end.cause.stack].kernel_activity & KERNEL_RECLAIMS;
+	step.reclaiming = traits->kernel_activity & KERNEL_RECLAIMS;
+	/* Rows from an index are filtered by the same code. */
+	stepper->has_scanned |= traits->row_activity & ROWS_SCANNED;
+	step.scans = stepper->has_scanned && traits->row_activity;
 	if (!step.end.idle || step.contention || !take_tasks(stepper, &step))
 		stepper->take(stepper->context, &step);
 }
@@ -374,22 +443,26 @@ static void take_sampled(struct stepper *stepper, struct step step,
 	for (size_t i = first; i < end; i++)
 		if (lane->samples.items[i].state == state && !lane->samples.items[i].made_up)
 			all_ns += lane->samples.items[i].weight_ns;
-	step.end = (struct activity){ segment->thread, segment->comm, .state = state };
+	step.end = (struct activity){ .thread = segment->thread,
+				      .comm = segment->comm,
+				      .state = state };
 	step.ns = all_ns || state == STATE_BLOCKED ? 0 : ns;
-	take_end(stepper, step, segment->link, upstream);
+	take_end(stepper, step, segment->link, upstream, NULL);
 	for (size_t i = first; i < end && all_ns; i++) {
 		const struct sample *sample = &lane->samples.items[i];
 
 		if (sample->state != state || sample->made_up)
 			continue;
 		step.ns = proportion(ns, sample->weight_ns, all_ns);
+		step.end.label = sample->label;
 		step.end.cause = (struct cause){ .stack = sample->stack,
 						 .object = sample->object,
 						 .reason = sample->reason };
 		step.end.idle = state == STATE_BLOCKED &&
 				sample_is_idle(stepper->summary->selection.idle, sample);
 		step.end.upstream = step.end.idle ? 0 : connection_of(stepper, &step.end.cause);
-		take_end(stepper, step, segment->link, upstream);
+		take_end(stepper, step, segment->link, upstream,
+			 state == STATE_BLOCKED ? sample : NULL);
 	}
 }
 
@@ -400,7 +473,10 @@ static struct activity activity_of_segment(const struct stepper *stepper,
 	if (segment->state == PATH_BLOCKED)
 		return activity_of_wait(stepper, segment->wait, piece);
 
-	struct activity activity = { segment->thread, segment->comm, segment->state,
+	struct activity activity = { .thread = segment->thread,
+				     .comm = segment->comm,
+				     .label = segment->sample ? segment->sample->label : 0,
+				     .state = segment->state,
 				     .wait = segment->wait };
 
 	if (segment->wait)
@@ -429,6 +505,7 @@ static void take_segment(struct stepper *stepper, struct step step,
 		step.pause = marks[MARK_PAUSE] ? marks[MARK_PAUSE]->pause : NULL;
 		step.stalled = marks[MARK_STALL];
 		step.queued = marks[MARK_QUEUE];
+		step.unanswered = marks[MARK_UNANSWERED];
 		step.serial = step.subject->kind == SUBJECT_COMMAND &&
 			      launched_is_serial_at(&stepper->summary->launch,
 						    piece.from_ns + step.ns / 2);
@@ -437,7 +514,7 @@ static void take_segment(struct stepper *stepper, struct step step,
 				take_sampled(stepper, step, segment, state, upstream);
 		} else {
 			step.end = activity_of_segment(stepper, segment, piece);
-			take_end(stepper, step, segment->link, upstream);
+			take_end(stepper, step, segment->link, upstream, NULL);
 		}
 	}
 }
@@ -446,13 +523,16 @@ void steps_each(struct stepper *stepper, const struct subject *subject,
 		const struct instance *instance,
 		void (*take)(void *context, const struct step *step), void *context)
 {
-	struct step step = { stepper->summary, subject, .instance = instance };
+	struct step step = { .summary = stepper->summary,
+			     .subject = subject,
+			     .instance = instance };
 
 	stepper->take = take;
 	stepper->context = context;
 	critical_path_find(&stepper->path, stepper->graph, instance->thread,
 			   instance->interval.from_ns, instance->interval.to_ns);
-	follow_links(stepper);
+	stepper->has_scanned = false;
+	follow_links(stepper, subject, instance);
 	mark_instance(stepper, subject, instance);
 	vec_for_each(segment, &stepper->path.segments)
 		if (segment->state != PATH_BLOCKED || segment->wait)

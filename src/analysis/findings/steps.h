@@ -7,13 +7,14 @@
 /* What one thread, or one group of goroutines, was doing. */
 struct activity {
 	thread_index thread; /* NO_THREAD for none, and for tasks */
-	string_id comm;
+	string_id comm, label;
 	uint8_t state;
 	struct cause cause;      /* if runnable, `reason` is that of the queue */
 	const struct wait *wait; /* NULL on a CPU, and for a sampled wait */
 	const struct task_group *tasks;
 	object_id upstream; /* that it awaits an answer from: an endpoint, or a connection to one */
 	bool idle;
+	bool released; /* all that is known of this holder is the stack where it let go */
 };
 
 /* Something that only one thread, or only a few, can have at a time. */
@@ -38,6 +39,10 @@ struct step {
 	bool paused;     /* by its runtime, also where `pause` is not known */
 	bool stalled;    /* the instance's event loop was kept from its poll */
 	bool queued;     /* its thread was busy with other requests */
+	bool unanswered; /* nothing had come yet from end.upstream, if there is one */
+	bool behind_job; /* it had handed work to a thread that was still busy with an earlier job
+			  */
+	bool scans;      /* a database goes through all rows of a table */
 	bool serial;     /* the command did nothing else, though it could */
 	bool reclaiming; /* the kernel was freeing memory for the end of the path */
 };
@@ -59,7 +64,7 @@ static inline string_id activity_name(const struct wait_graph *graph,
 		return activity->comm;
 
 	const struct thread *thread = &graph->recording->threads.items[activity->thread];
-	string_id label = activity->wait ? activity->wait->waiter->label : thread->label;
+	string_id label = activity->wait ? activity->wait->waiter->label : activity->label ?: thread->label;
 
 	return thread->pid == thread->tid && label ? label : activity->comm ?: thread->comm;
 }

@@ -147,7 +147,8 @@ static void add_requests(subject_vec *subjects, const struct summary *summary,
 		if (stats->role != role)
 			continue;
 
-		struct subject subject = { role == REQUEST_SERVED ? SUBJECT_SERVED : SUBJECT_MADE,
+		struct subject subject = { .kind = role == REQUEST_SERVED ? SUBJECT_SERVED
+									  : SUBJECT_MADE,
 					   .requests = stats,
 					   .count = stats->count + stats->open_count,
 					   .p50_ns = stats->p50_ns,
@@ -185,8 +186,10 @@ static void add_stalls(subject_vec *subjects, const struct summary *summary)
 static void add_calls(subject_vec *subjects, const struct summary *summary)
 {
 	vec_for_each(stats, &summary->spans.list) {
-		struct subject subject = { SUBJECT_SPAN, .name = stats->name,
-					   .p50_ns = stats->p50_ns, .p99_ns = stats->p99_ns };
+		struct subject subject = { .kind = SUBJECT_SPAN,
+					   .name = stats->name,
+					   .p50_ns = stats->p50_ns,
+					   .p99_ns = stats->p99_ns };
 
 		vec_for_each(call, &stats->calls)
 			add_span(&subject, summary, *call);
@@ -197,7 +200,7 @@ static void add_calls(subject_vec *subjects, const struct summary *summary)
 static void add_command(subject_vec *subjects, const struct summary *summary)
 {
 	const struct launched *launch = &summary->launch;
-	struct subject subject = { SUBJECT_COMMAND,
+	struct subject subject = { .kind = SUBJECT_COMMAND,
 				   .p50_ns = launch->interval.to_ns - launch->interval.from_ns };
 
 	add_instance(
@@ -261,7 +264,8 @@ struct subject subject_of_threads(const struct summary *summary)
 	const struct recording *recording = summary->graph->recording;
 	CLEANUP(map_deinit) struct map servers = { 0 };
 	struct subject subject = { .kind = SUBJECT_THREADS };
-	struct picker picker = { &subject, recording,
+	struct picker picker = { .subject = &subject,
+				 .recording = recording,
 				 .step_ns = summary_active_ns(summary) / STRATA / 2 };
 
 	if (summary_serves(summary)) {

@@ -116,7 +116,12 @@ static void walk_blocked(const struct leg *leg, const struct wait *wait, thread_
 		add_blocked(leg, wait, from_ns, to_ns, STOP_TOO_DEEP);
 	else
 		follow(leg,
-		       &(struct path_link){ from_ns, to_ns, wait, leg->thread, awaited, leg->link },
+		       &(struct path_link){ .from_ns = from_ns,
+					    .to_ns = to_ns,
+					    .wait = wait,
+					    .waiter = leg->thread,
+					    .awaited = awaited,
+					    .outer = leg->link },
 		       wait_woken_ns(wait));
 }
 
@@ -184,6 +189,7 @@ static void add_running(const struct leg *leg, const struct sample *sample, uint
 	add_segment(leg, (struct path_segment){ .start_ns = *now_ns,
 						.duration_ns = duration_ns,
 						.spent = take_totals(left, duration_ns),
+						.sample = sample,
 						.comm = sample ? sample->comm : 0,
 						.stack = sample ? sample->stack : 0,
 						.state = PATH_ON_CPU });
@@ -212,6 +218,32 @@ static void walk_running(const struct leg *leg, const struct stretch *stretch, u
 		weight_left -= sample->weight_ns;
 	}
 	add_running(leg, sample_near(lane, stretch, first), &from_ns, totals_sum(&spent), &spent);
+}
+
+/* Of the sampled waits on that stack, one that was ended from where most of them were. */
+static const struct sample *usual_waker(const struct leg *leg, struct interval during,
+					stack_id stack)
+{
+	const struct lane *lane = graph_lane(leg->graph, leg->thread);
+	CLEANUP(map_deinit) struct map weights = { 0 };
+	const struct sample *usual = NULL;
+	uint64_t heaviest_ns = 0;
+
+	for (size_t i = lane_sample_at(lane, during.from_ns);
+	     i < lane->samples.count && lane->samples.items[i].time_ns < during.to_ns; i++) {
+		const struct sample *sample = &lane->samples.items[i];
+
+		if (!sample->waker || leg->graph->traits[sample->stack].by_name != stack)
+			continue;
+
+		stack_id place = graph_place(leg->graph, sample->waker_stack);
+		uint64_t weight_ns = map_get(&weights, place) + sample->weight_ns;
+
+		map_put(&weights, place, weight_ns);
+		usual = weight_ns > heaviest_ns ? sample : usual;
+		heaviest_ns = MAX(heaviest_ns, weight_ns);
+	}
+	return usual;
 }
 
 /* It takes the end of the time from from_ns to to_ns, and the stack that is heaviest in all. */
@@ -245,6 +277,7 @@ static void walk_mixed(const struct leg *leg, uint64_t from_ns, uint64_t to_ns, 
 		segment.object = sample->object;
 		segment.comm = sample->comm;
 	}
+	segment.sample = usual_waker(leg, (struct interval){ from_ns, to_ns }, segment.stack);
 	add_segment(leg, segment);
 }
 
@@ -277,8 +310,11 @@ static void walk_unrecorded(const struct leg *leg, uint64_t from_ns, uint64_t to
 	if (to_ns <= thread->first_ns && thread->parent != NO_THREAD &&
 	    leg->depth < LINKS_DEEP_MAX && !is_on_chain(leg, thread->parent)) {
 		follow(leg,
-		       &(struct path_link){ from_ns, to_ns, NULL, leg->thread, thread->parent,
-					    leg->link },
+		       &(struct path_link){ .from_ns = from_ns,
+					    .to_ns = to_ns,
+					    .waiter = leg->thread,
+					    .awaited = thread->parent,
+					    .outer = leg->link },
 		       thread->first_ns);
 		return;
 	}

@@ -11,7 +11,7 @@ enum path_state {
 	PATH_ON_CPU,
 	PATH_RUNNABLE,
 	PATH_BLOCKED,
-	PATH_MIXED, /* mostly waits under the threshold, whose wakers are not known */
+	PATH_MIXED, /* mostly waits under the threshold, whose wakers are known only by sample */
 };
 
 /* Why a blocked segment was not followed further. */
@@ -41,6 +41,9 @@ struct path_segment {
 	uint64_t start_ns, duration_ns;
 	struct totals spent;     /* adds up to the duration */
 	const struct wait *wait; /* its last part, if this is a wait */
+	/* On a CPU: its first. If mixed: one with the stack's usual waker. NULL if there is none.
+	 */
+	const struct sample *sample;
 	thread_index thread;
 	uint32_t link; /* the one that led to this thread, or NO_LINK */
 	string_id comm;

@@ -15,6 +15,15 @@ static bool was_the_last_act(const struct wait_graph *graph, const struct wait *
 	       thread->last_ns - wait_over_ns(wait) < SETTLED_NS;
 }
 
+/* One of the threads that wait for a JVM's monitor wakes now and then, only to wait again. */
+static bool may_give_up(const struct wait_graph *graph, const struct wait *wait)
+{
+	const struct cause *cause = &wait->waiter->cause;
+
+	return cause->timed && (graph->traits[cause->stack].primitive != PRIMITIVE_RUNTIME_LOCK ||
+				wait_first_part(graph, wait) == wait);
+}
+
 /* The thread's last wait, if it is for a mutex that the thread never got. */
 static const struct wait *stuck_wait(const struct wait_graph *graph, thread_index thread)
 {
@@ -29,7 +38,7 @@ static const struct wait *stuck_wait(const struct wait_graph *graph, thread_inde
 			wait = candidate;
 	}
 	if (!wait || wait->waiter->lock_owner >= graph_thread_count(graph) ||
-	    wait->waiter->cause.timed)
+	    may_give_up(graph, wait))
 		return NULL;
 
 	const struct thread *waiter = &graph->recording->threads.items[thread];

@@ -29,6 +29,11 @@ static enum layer own_layer(const struct catalog *catalog, stack_id stack)
 	return LAYER_RUNTIME;
 }
 
+bool has_own_code(const struct wait_graph *graph, stack_id stack)
+{
+	return own_layer(graph->recording->catalog, stack) == LAYER_APPLICATION;
+}
+
 stack_id short_stack_start(const struct wait_graph *graph, stack_id stack)
 {
 	const struct catalog *catalog = graph->recording->catalog;

@@ -70,6 +70,7 @@ static uint32_t merge(struct path_tree *tree, const struct path_node *piece, sta
 		node->longest_ns = piece->ns;
 	}
 	node->ns = before.ns + piece->ns;
+	node->sample = node->sample ?: before.sample ?: piece->sample;
 	node->spent = before.spent;
 	totals_add(&node->spent, &piece->spent);
 	if (before.kind) {
@@ -141,6 +142,7 @@ static void add_step(struct path_tree *tree, const struct path_segment *segment,
 		.reason = segment->reason,
 		.stop = segment->stop,
 		.wait = segment->wait,
+		.sample = segment->sample,
 		.thread = segment->thread,
 		.awaited = NO_THREAD,
 		.comm = segment->comm,

@@ -36,6 +36,7 @@ struct path_node {
 	/* These are of its longest piece. */
 	uint64_t longest_ns;
 	const struct wait *wait;
+	const struct sample *sample; /* of any piece, if that has none */
 	thread_index thread, awaited;
 	string_id comm;
 	object_id object;

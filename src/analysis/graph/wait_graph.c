@@ -15,10 +15,14 @@ enum {
 static bool was_interrupted(const struct wait_graph *graph, const struct wait *wait)
 {
 	enum reason reason = wait->waiter->cause.reason;
+	unsigned activity = graph->traits[wait->waker->stack].kernel_activity;
 
 	if (wait->unfinished)
 		return false;
-	if (graph->traits[wait->waker->stack].kernel_activity & KERNEL_SIGNALS)
+	/* A child's exit comes as a signal, and is what a shell or make was waiting for. */
+	if (activity & KERNEL_EXITS && (reason == REASON_CHILD || reason == REASON_POLL))
+		return false;
+	if (activity & KERNEL_SIGNALS)
 		return reason != REASON_SIGNAL;
 	/* To a sleep, or a timer descriptor, the timer is the end and no timeout. */
 	return wait->waker->kind == WAKER_TIMER && reason != REASON_SLEEP && reason != REASON_EVENT;
@@ -260,29 +264,6 @@ const struct wait *wait_first_part(const struct wait_graph *graph, const struct 
 			break;
 	}
 	return first;
-}
-
-bool cause_is_lock(const struct wait_graph *graph, stack_id stack, enum reason reason)
-{
-	enum primitive primitive = graph->traits[stack].primitive;
-
-	switch (reason) {
-	case REASON_KERNEL_LOCK:
-	case REASON_FILE_LOCK:
-	case REASON_MUTEX:
-		return true;
-	case REASON_FUTEX:
-		/* Runtimes build queues and events from futexes that they call locks. */
-		return primitive == PRIMITIVE_MUTEX || primitive == PRIMITIVE_RUNTIME_LOCK;
-	case REASON_SLEEP:
-	case REASON_POLL:
-	case REASON_EVENT:
-	case REASON_SIGNAL:
-	case REASON_SEMAPHORE:
-		return primitive == PRIMITIVE_OWN_LOCK;
-	default:
-		return false;
-	}
 }
 
 bool cause_is_gil(const struct wait_graph *graph, const struct cause *cause)

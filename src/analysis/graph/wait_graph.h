@@ -1,9 +1,9 @@
 /* A timeline seen as threads that wait for each other. */
 #pragma once
 
-#include "analysis/graph/stack_traits.h"
 #include "analysis/scan/interval.h"
 #include "analysis/scan/timeline.h"
+#include "store/stack_traits.h"
 
 enum {
 	EDGE_HOPS_MAX = 64,
@@ -156,22 +156,16 @@ static inline thread_index request_thread(const struct request_event *request)
 	return request->last_thread != NO_THREAD ? request->last_thread : request->first_thread;
 }
 
-static inline bool reason_is_disk(enum reason reason)
-{
-	return reason == REASON_DISK_READ || reason == REASON_DISK_WRITE ||
-	       reason == REASON_DISK_SYNC || reason == REASON_PAGE_FAULT;
-}
-
-/* The reason as the program meant it. */
 static inline enum reason cause_purpose(const struct wait_graph *graph, const struct cause *cause)
 {
-	bool sleeps = cause->reason == REASON_FUTEX && graph->traits[cause->stack].sleeps;
-
-	return sleeps ? REASON_SLEEP : cause->reason;
+	return traits_purpose(&graph->traits[cause->stack], cause->reason);
 }
 
-/* Whether the wait was for a lock of any kind, as opposed to a condition or anything else. */
-bool cause_is_lock(const struct wait_graph *graph, stack_id stack, enum reason reason);
+static inline bool cause_is_lock(const struct wait_graph *graph, stack_id stack, enum reason reason)
+{
+	return traits_say_lock(&graph->traits[stack], reason);
+}
+
 bool cause_is_gil(const struct wait_graph *graph, const struct cause *cause);
 /* Whether its object is the lock, rather than what a lock of the program's own sleeps on. */
 bool cause_names_its_lock(const struct wait_graph *graph, const struct cause *cause);

@@ -55,6 +55,15 @@ static void put_segment(struct writer *writer, const struct path_segment *segmen
 		json_uint(json, "runnable_ns", segment->spent.ns[STATE_RUNNABLE]);
 		json_uint(json, "blocked_ns", segment->spent.ns[STATE_BLOCKED]);
 	}
+	if (segment->state == PATH_MIXED && segment->sample) {
+		const struct thread *waker =
+			&writer->recording->threads.items[segment->sample->waker - 1];
+
+		put_waker(writer,
+			  &(struct waker){ .kind = WAKER_THREAD,
+					   .task = { .tid = waker->tid, .comm = waker->comm },
+					   .stack = segment->sample->waker_stack });
+	}
 	if (segment->stop)
 		json_string(json, "stop", path_stop_name(segment->stop));
 	if (segment->state == PATH_BLOCKED && segment->wait)

@@ -112,6 +112,8 @@ static void print_node(const struct printer *printer, const struct path_node *no
 		print_split(printer, node, depth + 1);
 	if (node->state == PATH_BLOCKED || node->state == PATH_MIXED)
 		print_stack(printer, 0, depth + 1, "at", node->stack);
+	if (node->state == PATH_MIXED && node->sample)
+		print_stack(printer, 0, depth + 1, "woken from", node->sample->waker_stack);
 	if (node->kind == NODE_LINK && node->wait->waker->task.thread == node->awaited + 1)
 		print_stack(printer, 0, depth + 1, "woken from", node->wait->waker->stack);
 }
@@ -279,8 +281,8 @@ static void print_threshold_hint(const struct printer *printer)
 	threshold_ns = MAX(threshold_ns, recording->highest_threshold_ns);
 
 	AUTO_FREE char *text = xasprintf(
-		"%s of the path is mixed: mostly waits under %s, whose wakers are not recorded. To "
-		"follow them, record with a lower --threshold; 0 keeps every wait.",
+		"%s of the path is mixed: mostly waits under %s, whose wakers are only sampled. To "
+		"follow each, record with a lower --threshold; 0 keeps every wait.",
 		format_share(mixed_ns, printer->whole_ns).text, format_duration(threshold_ns).text);
 
 	print_hint(printer, text, NULL);

@@ -134,17 +134,24 @@ static struct interval with_whole_waits(const struct wait_graph *graph,
 	return interval;
 }
 
+void point_at(const struct writer *writer, struct finding *finding, thread_index thread,
+	      struct interval interval)
+{
+	finding->thread = thread;
+	finding->interval = interval;
+	free(finding->command);
+	finding->command = word_why_command(writer->input, writer->recording, thread, interval);
+}
+
 void point_at_worst(const struct writer *writer, struct finding *finding,
 		    const struct explanation *explanation)
 {
 	const struct instance *worst = explanation->worst;
 
-	finding->thread = worst->thread;
-	finding->interval = explanation->delay->subject->kind == SUBJECT_THREADS
-				    ? with_whole_waits(writer->graph, worst)
-				    : worst->interval;
-	finding->command = word_why_command(writer->input, writer->recording, finding->thread,
-					    finding->interval);
+	point_at(writer, finding, worst->thread,
+		 explanation->delay->subject->kind == SUBJECT_THREADS
+			 ? with_whole_waits(writer->graph, worst)
+			 : worst->interval);
 }
 
 void write_delay(const struct writer *writer, const struct explanation *explanation)

@@ -3,7 +3,8 @@
 #include "output/words/writers.h"
 
 enum {
-	NAMES_MAX = 3
+	NAMES_MAX = 3,
+	MANY_CALLS = 10,
 };
 
 static const struct wait_graph *graph_of(const struct explanation *explanation)
@@ -29,15 +30,28 @@ static bool are_alike(const struct sites *a, const struct sites *b)
 		a->list.items[0].at.cause.stack == b->list.items[0].at.cause.stack);
 }
 
+static void rename_cause(struct finding *finding, const char *headline)
+{
+	free(finding->title);
+	finding->title = xstrdup(headline);
+}
+
+/* Whether the time goes in another thread than the one that it holds up. */
+static bool ends_elsewhere(const struct explanation *explanation)
+{
+	const struct site *waiter = explanation->waiters.list.items;
+
+	return !are_alike(&explanation->waiters, &explanation->ends) &&
+	       waiter->at.state == STATE_BLOCKED &&
+	       waiter->at.thread != explanation->ends.list.items[0].at.thread;
+}
+
 static void say_end(struct finding *finding, const struct explanation *explanation)
 {
-	const struct sites *waiters = &explanation->waiters;
-
 	say(finding, explanation, "Where", &explanation->ends);
-	if (!are_alike(waiters, &explanation->ends) &&
-	    waiters->list.items[0].at.state == STATE_BLOCKED &&
-	    waiters->list.items[0].at.thread != explanation->ends.list.items[0].at.thread) {
-		AUTO_FREE char *waiter = word_site(graph_of(explanation), waiters->list.items);
+	if (ends_elsewhere(explanation)) {
+		AUTO_FREE char *waiter =
+			word_site(graph_of(explanation), explanation->waiters.list.items);
 
 		finding_say(finding, "Held up by it: %s.", waiter);
 	}
@@ -47,6 +61,19 @@ static void describe_end(struct finding *finding, const struct explanation *expl
 {
 	append_place(&finding->title, graph_of(explanation), &explanation->ends);
 	say_end(finding, explanation);
+}
+
+/* Where the fault is to wait at all, whatever the other thread takes its time for. */
+static void describe_waiter(struct finding *finding, const struct explanation *explanation)
+{
+	if (!ends_elsewhere(explanation) ||
+	    explanation->waiters.list.items[0].ns < explanation->delay->ns / 2) {
+		describe_end(finding, explanation);
+		return;
+	}
+	append_place(&finding->title, graph_of(explanation), &explanation->waiters);
+	say(finding, explanation, "Where", &explanation->waiters);
+	say(finding, explanation, "Behind that", &explanation->ends);
 }
 
 /* A mutex of tasks names no holder. One that blocks while it holds it waits alone somewhere. */
@@ -60,7 +87,7 @@ static void say_lone_tasks(struct finding *finding, const struct explanation *ex
 	vec_for_each(group, &explanation->summary->tasks.groups) {
 		struct cause cause = { .stack = group->waits.stack, .reason = group->waits.reason };
 
-		if (group->idle || group->waits.pid != waiters->waits.pid ||
+		if (group->idle || group->waits.pid != waiters->waits.pid || group == waiters ||
 		    group->waits.reason == REASON_MUTEX ||
 		    group->waits.ns > graph->recording->recorded_ns || named == NAMES_MAX)
 			continue;
@@ -129,22 +156,24 @@ static void describe_pause(struct finding *finding, const struct explanation *ex
 			ns += pause->duration_ns;
 		}
 	}
-	if (!longest->collects_garbage) {
-		free(finding->title);
-		finding->title = xstrdup("Stop-the-world pause");
-	}
+	if (!longest->collects_garbage)
+		rename_cause(finding, "Stop-the-world pause");
 	finding_say(finding, "Pauses: %s of %s%s%s%s, %s in all and up to %s.",
 		    format_count(count).text, text_of(explanation, longest->operation),
 		    longest->cause ? " (" : "", text_of(explanation, longest->cause),
 		    longest->cause ? ")" : "", format_duration(ns).text,
 		    format_duration(longest->duration_ns).text);
-	if (longest->requester == NO_THREAD || !longest->stack)
+
+	struct activity requester = explanation_find_requester(explanation);
+
+	if (requester.thread == NO_THREAD)
 		return;
 
-	AUTO_FREE char *who = word_thread(graph->recording, longest->requester, 0);
+	AUTO_FREE char *who = word_thread(graph->recording, requester.thread, 0);
 
-	finding_say(finding, "Set off by: %s in %s.", who, own_function(graph, longest->stack));
-	say_stack(finding, graph, longest->stack);
+	finding_say(finding, "Set off by: %s in %s.", who,
+		    own_function(graph, requester.cause.stack));
+	say_stack(finding, graph, requester.cause.stack);
 }
 
 /* Its waits end at a timeout and name no holder. But whoever runs Python holds it. */
@@ -165,11 +194,8 @@ static void describe_gil(struct finding *finding, const struct explanation *expl
 /* A database builds its row locks from conditions, as a pool does. */
 static void describe_pool(struct finding *finding, const struct explanation *explanation)
 {
-	if (holder_awaits_client(explanation)) {
-		free(finding->title);
-		finding->title =
-			xstrdup("Lock or pool held for a client, as by an open transaction,");
-	}
+	if (holder_awaits_client(explanation))
+		rename_cause(finding, "Lock or pool held for a client, as by an open transaction,");
 	describe_contention(finding, explanation);
 }
 
@@ -182,26 +208,57 @@ static void describe_serial(struct finding *finding, const struct explanation *e
 	say(finding, explanation, "Where", &explanation->ends);
 }
 
+/* The processes of one name that had a CPU. */
+struct neighbour {
+	const struct task *first;
+	uint64_t ns;
+	unsigned count;
+};
+
+static int compare_neighbours(const void *left, const void *right)
+{
+	const struct neighbour *a = left, *b = right;
+
+	return COMPARE(b->ns, a->ns) ?: COMPARE(a->first, b->first);
+}
+
 static void describe_run_queue(struct finding *finding, const struct explanation *explanation)
 {
-	const struct wait_tables *tables = &explanation->summary->waits;
+	CLEANUP(key_index_deinit) struct key_index index = { 0 };
+	VEC(struct neighbour) neighbours = { 0 };
 	AUTO_FREE char *text = NULL;
 	uint64_t all_ns = 0, outside_ns = 0;
-	unsigned named = 0;
 
-	vec_for_each(holder, &tables->cpu_holders) {
+	vec_for_each(holder, &explanation->summary->waits.cpu_holders) {
+		const struct task *task = &holder->task;
+
 		all_ns += holder->kind == HOLDER_THROTTLE ? 0 : holder->ns;
-		outside_ns += holder->kind == HOLDER_TASK && !holder->task.thread ? holder->ns : 0;
-	}
-	vec_for_each(holder, &tables->cpu_holders) {
-		if (holder->kind != HOLDER_TASK || (named && holder->ns < all_ns / 20) ||
-		    named == NAMES_MAX)
+		if (holder->kind != HOLDER_TASK)
 			continue;
-		text_append(&text, "%s%s (pid %u%s) %s", named++ ? ", " : "",
-			    text_of(explanation, holder->task.label ?: holder->task.comm),
-			    holder->task.pid, holder->task.thread ? "" : ", not recorded",
-			    format_share(holder->ns, all_ns).text);
+
+		struct neighbour *neighbour =
+			keyed_item(&neighbours, &index, task->label ?: task->comm, !task->thread);
+
+		neighbour->first = neighbour->first ?: task;
+		neighbour->ns += holder->ns;
+		neighbour->count++;
+		outside_ns += task->thread ? 0 : holder->ns;
 	}
+	vec_sort(&neighbours, compare_neighbours);
+	for (size_t i = 0; i < MIN(neighbours.count, NAMES_MAX); i++) {
+		const struct neighbour *neighbour = &neighbours.items[i];
+		const struct task *task = neighbour->first;
+
+		if (i && neighbour->ns < all_ns / 20)
+			break;
+		text_append(&text, "%s%s (pid %u", i ? ", " : "",
+			    text_of(explanation, task->label ?: task->comm), task->pid);
+		if (neighbour->count > 1)
+			text_append(&text, " and %u more", neighbour->count - 1);
+		text_append(&text, "%s) %s", task->thread ? "" : ", not recorded",
+			    format_share(neighbour->ns, all_ns).text);
+	}
+	vec_deinit(&neighbours);
 	if (outside_ns > all_ns / 2)
 		text_append(&finding->title, " from a noisy neighbour");
 	if (text)
@@ -212,6 +269,13 @@ static void describe_queue(struct finding *finding, const struct explanation *ex
 {
 	const struct request_stats *stats = explanation->delay->subject->requests;
 	const struct request_counts *counts = &stats->totals->counts;
+
+	if (explanation->behind_jobs && counts->queue_ns < explanation->delay->ns / 2) {
+		rename_cause(finding, "Thread pool exhausted by work");
+		describe_end(finding, explanation);
+		return;
+	}
+
 	char *text = xasprintf("Queue: %u worker%s", stats->workers, plural(stats->workers));
 
 	if (counts->accept_queue_ns > counts->total_ns / 4)
@@ -223,25 +287,30 @@ static void describe_queue(struct finding *finding, const struct explanation *ex
 		text_append(&text, "; %u were dropped", stats->listener->drops);
 	text_append(&text, ".");
 	vec_push(&finding->evidence, text);
-	describe_end(finding, explanation);
+	describe_waiter(finding, explanation);
 }
 
 static void describe_upstream(struct finding *finding, const struct explanation *explanation)
 {
 	const struct catalog *catalog = graph_of(explanation)->recording->catalog;
+	const struct delay *delay = explanation->delay;
 	AUTO_FREE char *name = upstream_name(catalog, explanation->ends.list.items[0].at.upstream);
 
-	text_append(&finding->title, " %s", name);
 	vec_for_each(stats, &explanation->summary->requests.list) {
 		AUTO_FREE char *other = upstream_name(catalog, stats->endpoint);
 
-		if (stats->role == REQUEST_MADE && stats->count && !strcmp(name, other) &&
-		    stats != explanation->delay->subject->requests)
-			finding_say(finding, "Upstream: %s request%s to it, median %s, slowest %s.",
-				    format_count(stats->count).text, plural(stats->count),
-				    format_duration(stats->p50_ns).text,
-				    format_duration(stats->max_ns).text);
+		if (stats->role != REQUEST_MADE || !stats->count || strcmp(name, other) != 0 ||
+		    stats == delay->subject->requests)
+			continue;
+		finding_say(finding, "Upstream: %s request%s to it, median %s, slowest %s.",
+			    format_count(stats->count).text, plural(stats->count),
+			    format_duration(stats->p50_ns).text,
+			    format_duration(stats->max_ns).text);
+		/* No one answer explains the time. */
+		if (delay->count && stats->p99_ns < delay->ns / delay->count / MANY_CALLS)
+			rename_cause(finding, "Too many calls to upstream");
 	}
+	text_append(&finding->title, " %s", name);
 	/* An event loop's stack is that of its poll, whichever request waits. */
 	if (!explanation->ends.list.items[0].at.idle)
 		say_end(finding, explanation);
@@ -284,7 +353,7 @@ const struct delay_words delay_words[DELAY_KIND_COUNT] = {
 			  .spent = "with the loop kept from its poll",
 			  .advice = "move that work off the event loop, make it asynchronous, or "
 				    "split it up",
-			  .describe = describe_end },
+			  .describe = describe_waiter },
 	[DELAY_SERIAL] = { .headline = "Serial step",
 			   .spent = "with only one CPU at work",
 			   .advice = "speed up or split that step, or let other work run beside it",
@@ -311,7 +380,7 @@ const struct delay_words delay_words[DELAY_KIND_COUNT] = {
 				 .spent = "waiting to write to a full pipe or socket",
 				 .advice = "speed up the reader, or write less or from another "
 					   "thread",
-				 .describe = describe_end },
+				 .describe = describe_waiter },
 	[DELAY_SYNC] = { .headline = "Commit waits for the disk",
 			 .spent = "waiting for data to be synced",
 			 .advice = "sync less often or in batches, or use a faster disk",
@@ -319,6 +388,11 @@ const struct delay_words delay_words[DELAY_KIND_COUNT] = {
 	[DELAY_DISK] = { .headline = "Slow disk I/O",
 			 .spent = "waiting for the disk",
 			 .advice = "read or write less, cache more, or use a faster disk",
+			 .describe = describe_end },
+	[DELAY_SCAN] = { .headline = "Full table scan",
+			 .spent = "going through all rows of a table",
+			 .advice =
+				 "find the query with EXPLAIN, and add an index for its condition",
 			 .describe = describe_end },
 	[DELAY_SLEEP] = { .headline = "Sleep",
 			  .spent = "asleep until a timer ended",

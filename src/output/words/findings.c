@@ -36,8 +36,8 @@ static void write_doubts(const struct writer *writer)
 	vec_push(&writer->findings->list, doubts);
 }
 
-void findings_of_summary(struct findings *findings, const struct summary *summary,
-			 const struct input *input)
+static void write_all(struct findings *findings, const struct summary *summary,
+		      const struct input *input)
 {
 	CLEANUP(diagnosis_deinit) struct diagnosis diagnosis = { 0 };
 	const struct writer writer = {
@@ -63,10 +63,21 @@ void findings_of_summary(struct findings *findings, const struct summary *summar
 void findings_collect(struct findings *findings, const struct wait_graph *graph,
 		      const struct idle_rule *idle, const struct input *input)
 {
+	struct filter every_state = input->filter;
 	CLEANUP(summary_deinit) struct summary summary = { 0 };
 
-	summary_init(&summary, graph, idle, &input->filter);
-	findings_of_summary(findings, &summary, input);
+	every_state.states = 0;
+	summary_init(&summary, graph, idle, &every_state);
+	write_all(findings, &summary, input);
+}
+
+void findings_of_summary(struct findings *findings, const struct summary *summary,
+			 const struct input *input)
+{
+	if (summary->selection.filter->states)
+		findings_collect(findings, summary->graph, summary->selection.idle, input);
+	else
+		write_all(findings, summary, input);
 }
 
 void findings_deinit(struct findings *findings)

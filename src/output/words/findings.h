@@ -3,7 +3,8 @@
 
 #include "output/words/finding.h"
 
-/* Of the selected threads. `input` gives the state filter, and the files that commands name. */
+/* Of the selected threads. `input` gives the files that commands name. A request is as slow
+ * whatever --state shows, so that filter changes no finding. */
 void findings_collect(struct findings *findings, const struct wait_graph *graph,
 		      const struct idle_rule *idle, const struct input *input);
 /* The same from a summary that is at hand. */

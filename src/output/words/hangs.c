@@ -2,7 +2,7 @@
 #include "output/words/writers.h"
 
 enum {
-	SUSPECTS_MAX = 3
+	SITES_MAX = 3
 };
 
 static void append_since(char **title, const struct writer *writer, uint64_t time_ns)
@@ -38,101 +38,40 @@ void write_deadlock(const struct writer *writer, const struct deadlock *deadlock
 	finding_say(finding, "Try: %s.",
 		    count == 1 ? "release the lock before taking it again"
 			       : "take the locks in the same order everywhere");
-	finding->thread = deadlock->waits.items[0]->thread;
-	finding->interval = deadlock->seen;
-	finding->command =
-		word_why_command(writer->input, writer->recording, finding->thread, deadlock->seen);
+	point_at(writer, finding, deadlock->waits.items[0]->thread, deadlock->seen);
 	text_append(&finding->command, " --stacks");
 }
 
-/* How many frames two stacks share, from the outermost in. */
-static unsigned shared_depth(const struct wait_graph *graph, stack_id a, stack_id b)
+/* A line for each, since the few at the head of a queue matter as much as the many behind them. */
+static void say_each(struct finding *finding, const struct wait_graph *graph,
+		     const char *first_lead, const char *other_lead, const struct sites *sites)
 {
-	const struct catalog *catalog = graph->recording->catalog;
+	for (size_t i = 0; i < MIN(sites->list.count, SITES_MAX); i++) {
+		AUTO_FREE char *deed = word_site(graph, &sites->list.items[i]);
 
-	while (a && b && graph->traits[a].by_name != graph->traits[b].by_name) {
-		if (graph->traits[a].depth >= graph->traits[b].depth)
-			a = catalog_stack(catalog, a).caller;
-		else
-			b = catalog_stack(catalog, b).caller;
+		finding_say(finding, "%s: %s.", i ? other_lead : first_lead, deed);
+		if (!i)
+			say_stack(finding, graph, sites->list.items[i].at.cause.stack);
 	}
-	return a && b ? graph->traits[a].depth : 0;
 }
 
-/* The wait that the thread was in for all of the time, unless it is one for a lock. */
-static const struct wait *standstill(const struct wait_graph *graph, thread_index thread,
-				     struct interval during)
-{
-	const struct lane *lane = graph_lane(graph, thread);
-	const struct wait *last =
-		lane->waits.count ? &lane->waits.items[lane->waits.count - 1] : NULL;
-
-	if (!last || !last->unfinished || wait_is_for_lock(graph, last) ||
-	    wait_first_part(graph, last)->start_ns > during.from_ns)
-		return NULL;
-	return last;
-}
-
-/* A lock that names no owner is held by a thread that does the same kind of work as its waiters,
- * and that has not moved either. A database says in a session's title if a transaction is open. */
 static void say_suspects(const struct writer *writer, struct finding *finding,
-			 const struct instance *waiter, stack_id waiting_at)
+			 const struct explanation *explanation)
 {
-	const struct wait *suspects[SUSPECTS_MAX];
-	unsigned best = 1, count = 0;
-	AUTO_FREE char *text = NULL;
+	CLEANUP(sites_deinit) struct sites suspects = { 0 };
+	const struct sites *waiters = &explanation->waiters;
+	const struct wait *rarest =
+		waiters->list.items[MIN(waiters->list.count, SITES_MAX) - 1].at.wait;
 
-	for (thread_index i = 0; i < graph_thread_count(writer->graph); i++) {
-		const struct wait *wait = standstill(writer->graph, i, waiter->interval);
-
-		if (!wait || writer->graph->traits[wait->waiter->cause.stack].keeps_house ||
-		    writer->graph->traits[wait->waiter->cause.stack].primitive == PRIMITIVE_JOIN)
-			continue;
-
-		unsigned likeness =
-			strstr(catalog_string(writer->recording->catalog, wait->waiter->label),
-			       "transaction")
-				? UINT16_MAX
-				: shared_depth(writer->graph, wait->waiter->cause.stack,
-					       waiting_at);
-
-		count = likeness > best ? 0 : count;
-		best = MAX(best, likeness);
-		if (likeness == best && count < SUSPECTS_MAX)
-			suspects[count++] = wait;
-	}
-	for (unsigned i = 0; i < count; i++) {
-		struct site site = { .at = { suspects[i]->thread, suspects[i]->waiter->comm,
-					     STATE_BLOCKED, suspects[i]->waiter->cause, suspects[i],
-					     .idle = true } };
-		AUTO_FREE char *deed = word_site(writer->graph, &site);
-
-		text_append(&text, "%s%s", i ? "; " : "", deed);
-	}
-	if (text)
-		finding_say(finding, "Likely holder, as still as its waiters: %s.", text);
-	else
+	explanation_find_suspects(explanation, &suspects);
+	say_each(finding, writer->graph, "Likely holder, as still as its waiters", "Or", &suspects);
+	if (!suspects.list.count)
 		finding_say(finding,
 			    "The lock names no holder. If each of the waiters holds a lock "
 			    "that another wants, this is a deadlock.");
-}
-
-static void say_waiters(const struct writer *writer, struct finding *finding,
-			const struct explanation *explanation)
-{
-	const struct sites *waiters = &explanation->waiters;
-	AUTO_FREE char *text = NULL;
-
-	/* The few at the head of a queue matter as much as the many behind them. */
-	for (size_t i = 0; i < MIN(waiters->list.count, SUSPECTS_MAX); i++) {
-		AUTO_FREE char *deed = word_site(writer->graph, &waiters->list.items[i]);
-
-		text_append(&text, "%s%s", i ? "; " : "", deed);
-	}
-	if (!text)
-		return;
-	finding_say(finding, "Where: %s.", text);
-	say_stack(finding, writer->graph, waiters->list.items[0].at.cause.stack);
+	/* The one that is unlike the others is at the head of the queue. */
+	if (rarest && waiters->list.count > 1)
+		point_at(writer, finding, rarest->thread, wait_whole(writer->graph, rarest));
 }
 
 void write_hang(const struct writer *writer, const struct explanation *explanation)
@@ -160,12 +99,12 @@ void write_hang(const struct writer *writer, const struct explanation *explanati
 			finding, "It ended at %s.",
 			recording_clock_time(writer->recording, explanation->worst->interval.to_ns)
 				.text);
-	say_waiters(writer, finding, explanation);
+	point_at_worst(writer, finding, explanation);
+	say_each(finding, writer->graph, "Where", "Also", &explanation->waiters);
 	say_sites(finding, writer->graph, "Holder", &explanation->holders, delay->ns);
 	if (on_lock && first && !explanation->holders.list.count && !first->at.cause.holder)
-		say_suspects(writer, finding, explanation->worst, first->at.cause.stack);
+		say_suspects(writer, finding, explanation);
 	finding_say(finding, "Try: %s.",
 		    on_lock ? "end the holder or let it finish, and put a timeout on the lock"
 			    : delay_words[delay->kind].advice);
-	point_at_worst(writer, finding, explanation);
 }

@@ -124,6 +124,12 @@ char *word_deed(const struct path_tree *tree, const struct path_node *node, uint
 		text_append(&text, " (%s%s%s)", reason_name(node->reason), node->object ? ", " : "",
 			    catalog_object_text(recording->catalog, node->object));
 	append_function(&text, tree->graph, node->stack);
+	if (node->sample) {
+		AUTO_FREE char *waker = word_thread(recording, node->sample->waker - 1, 0);
+
+		text_append(&text, ", typically ended by %s", waker);
+		append_function(&text, tree->graph, node->sample->waker_stack);
+	}
 	return text;
 }
 

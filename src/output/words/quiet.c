@@ -20,7 +20,16 @@ static bool saw_work(const struct summary *summary)
 	       summary->graph->recording->recorded_ns / NO_WORK_DIVISOR;
 }
 
-/* NULL if the recording cannot tell. */
+static uint64_t explained_ns(const delay_vec *delays, const struct subject *subject)
+{
+	uint64_t ns = 0;
+
+	vec_for_each(delay, delays)
+		ns += delay->subject == subject ? delay->ns : 0;
+	return ns;
+}
+
+/* NULL if the threads only waited for work. */
 static char *word_verdict(const struct writer *writer, const struct subject **judged,
 			  const delay_vec *delays)
 {
@@ -30,12 +39,20 @@ static char *word_verdict(const struct writer *writer, const struct subject **ju
 		const struct subject *subject = *judged = delay->subject;
 
 		if (subject->kind == SUBJECT_COMMAND)
-			return xasprintf(
-				"Nothing is wrong: the command took %s, and no wait holds it up.",
-				format_duration(subject->p50_ns).text);
+			return xasprintf(explained_ns(delays, subject) < subject->p50_ns / 2
+						 ? "The recording cannot tell: the command took "
+						   "%s, mostly waiting for input or work."
+						 : "Nothing is wrong: the command took %s, and no "
+						   "wait holds it up.",
+					 format_duration(subject->p50_ns).text);
 		if (subject->p50_ns) {
 			AUTO_FREE char *what = word_instances(writer, subject);
 
+			if (delay->is_evenly_slow)
+				return xasprintf(
+					"The recording cannot tell if %s (median) is too slow for "
+					"%s: it has no quick ones to compare with.",
+					format_duration(subject->p50_ns).text, what);
 			return word_figures(what, subject->count, subject->p50_ns, subject->p99_ns);
 		}
 	}
@@ -90,14 +107,20 @@ static void say_delay(const struct writer *writer, struct finding *finding,
 static void say_delays(const struct writer *writer, struct finding *finding,
 		       const delay_vec *delays, const struct subject *subject)
 {
+	uint64_t rest_ns = explained_ns(delays, subject);
 	size_t said = 0;
 
 	vec_for_each(delay, delays) {
 		if (delay->subject != subject || said == DELAYS_MAX ||
-		    (said &&
-		     (delay_kinds[delay->kind].is_about_cpu || delay->ns < delay->whole_ns / 20)))
+		    (said && (delay_kinds[delay->kind].is_about_cpu || delay->ns < rest_ns / 20)))
 			continue;
+		/* A crowded machine must not hide what the program itself waits for. */
+		rest_ns -= delay->kind == DELAY_RUN_QUEUE ? delay->ns : 0;
 		say_delay(writer, finding, delay, !said++);
+		if (delay->is_evenly_slow)
+			finding_say(finding,
+				    "If they used to be quicker, that is the cause. Try: %s.",
+				    delay_words[delay->kind].advice);
 	}
 }
 

@@ -5,7 +5,8 @@
 enum {
 	EVIDENCE_FRAMES = 6,
 	SITES_MAX = 3,
-	/* A site after the first needs this share. */
+	/* The share that the first site needs, and that the others do. */
+	FIRST_DIVISOR = 100,
 	MINOR_DIVISOR = 8,
 };
 
@@ -37,7 +38,8 @@ static void append_outsider(char **text, const struct wait_graph *graph, const s
 		   !reason_is_disk(at->cause.reason)) {
 		AUTO_FREE char *who = word_task(graph->recording, waker);
 
-		text_append(text, ", ended by %s", who);
+		text_append(text, ", %s by %s",
+			    wait_is_for_lock(graph, at->wait) ? "released" : "ended", who);
 	}
 }
 
@@ -53,7 +55,7 @@ char *word_site(const struct wait_graph *graph, const struct site *site)
 		text_append(&text, " waited for an answer from %s", upstream);
 		append_function(&text, graph, cause.stack);
 	} else if (at->state == STATE_ON_CPU) {
-		text_append(&text, " ran on a CPU");
+		text_append(&text, at->released ? " released it" : " ran on a CPU");
 		append_function(&text, graph, cause.stack);
 	} else {
 		cause.object =
@@ -100,13 +102,13 @@ void say_sites(struct finding *finding, const struct wait_graph *graph, const ch
 	for (size_t i = 0; i < MIN(sites->list.count, SITES_MAX); i++) {
 		const struct site *site = &sites->list.items[i];
 
-		if (i && site->ns < whole_ns / MINOR_DIVISOR)
+		if (site->ns < whole_ns / (i ? MINOR_DIVISOR : FIRST_DIVISOR))
 			break;
 
 		AUTO_FREE char *deed = word_site(graph, site);
 
 		text_append(&text, "%s%s", i ? "; " : "", deed);
-		if (site->ns < whole_ns - whole_ns / 10)
+		if (site->ns < whole_ns - whole_ns / 10 && !site->at.released)
 			text_append(&text, " (%s)", format_share(site->ns, whole_ns).text);
 	}
 	if (!text)

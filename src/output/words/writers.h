@@ -43,6 +43,8 @@ struct delay_words {
 extern const struct delay_words delay_words[DELAY_KIND_COUNT];
 
 /* Points the finding, and its command, at where the delay shows best. */
+void point_at(const struct writer *writer, struct finding *finding, thread_index thread,
+	      struct interval interval);
 void point_at_worst(const struct writer *writer, struct finding *finding,
 		    const struct explanation *explanation);
 /* "requests served on tcp 127.0.0.1:80", "calls of f". */

@@ -4,6 +4,77 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "store/stack_traits.h"
+
+enum {
+	/* Libraries put different numbers of frames under the same loop. */
+	DEPTH_TOLERANCE = 3,
+	/* A place with less than this share of another's time is not where the thread rests. */
+	SHARE_DIVISOR = 20,
+	/* A loop that backs off doubles its sleep, so this many times the longest is no period. */
+	PERIOD_FACTOR = 10,
+};
+
+static bool is_same_site(const struct habit_site *a, const struct habit_site *b)
+{
+	return a->reason == b->reason && a->depth == b->depth;
+}
+
+static struct habit_site known_of(const struct wait_habits *habits, const struct habit_site *wait)
+{
+	for (int i = 0; i < HABIT_SITES; i++)
+		if (is_same_site(&habits->sites[i], wait))
+			return habits->sites[i];
+	return (struct habit_site){ 0 };
+}
+
+static void wait_habits_add(struct wait_habits *habits, const struct habit_site *wait)
+{
+	struct habit_site *least = habits->sites;
+
+	for (struct habit_site *site = least; site < habits->sites + HABIT_SITES; site++) {
+		if (is_same_site(site, wait)) {
+			site->blocked_ns += wait->blocked_ns;
+			site->longest_ns = MAX(site->longest_ns, wait->longest_ns);
+			site->count += site->count < UINT32_MAX;
+			return;
+		}
+		if (site->blocked_ns < least->blocked_ns)
+			least = site;
+	}
+	*least = *wait;
+}
+
+/* Whether the wait is not how a thread waits for work, if it does that at `rest`. */
+static bool site_is_apart(const struct habit_site *wait, const struct habit_site *rest)
+{
+	bool sleeps = wait->reason == REASON_SLEEP;
+
+	/* Work does not come from a child's exit: this is a shell or its like, between commands. */
+	if (rest->reason == REASON_CHILD)
+		return false;
+	if (sleeps && rest->reason != REASON_SLEEP)
+		return true;
+	return rest->depth && wait->depth > rest->depth + (sleeps ? 0 : DEPTH_TOLERANCE);
+}
+
+/* The same for all of its habits, to which the wait has not been added. */
+static bool wait_habits_exclude(const struct wait_habits *habits, const struct habit_site *wait)
+{
+	struct habit_site here = known_of(habits, wait);
+
+	if (wait->reason == REASON_SLEEP && here.count > 1 &&
+	    wait->blocked_ns > PERIOD_FACTOR * here.longest_ns)
+		return true;
+	for (const struct habit_site *rest = habits->sites; rest < habits->sites + HABIT_SITES;
+	     rest++) {
+		/* One wait while starting up says nothing about the thread's loop. */
+		if (rest->count > 1 && site_is_apart(wait, rest) &&
+		    rest->blocked_ns >= (here.blocked_ns + wait->blocked_ns) / SHARE_DIVISOR)
+			return true;
+	}
+	return false;
+}
 
 static bool selects_thread(const struct trigger_options *options, const char *comm)
 {
@@ -61,10 +132,16 @@ static bool is_held_up(struct trigger *trigger, struct trigger_thread *thread,
 		       const struct catalog *catalog, const struct trigger_candidate *wait,
 		       bool could_fire)
 {
-	struct habit_site site;
-	enum wait_kind kind = wait_kind_of(catalog, wait->cause, wait->duration_ns, &site);
+	struct stack_traits traits = stack_traits_of(catalog, wait->cause->stack);
+	enum wait_need need = wait_need_of(catalog, &traits, wait->cause);
+	bool may_be_idle = need == NEED_UNKNOWN && wait->cause->sleep_kind != SLEEP_IDLE;
+	struct habit_site site = { .blocked_ns = wait->duration_ns,
+				   .longest_ns = wait->duration_ns,
+				   .count = 1,
+				   .depth = traits.whole ? traits.user_depth : 0,
+				   .reason = traits_purpose(&traits, wait->cause->reason) };
 
-	if (kind == WAIT_HOLDS_UP)
+	if (need == NEED_LOCK_OR_IO || need == NEED_ANSWER || traits.paused)
 		return true;
 
 	/* A main thread that joins the others after its sleep was only letting them run. */
@@ -75,12 +152,11 @@ static bool is_held_up(struct trigger *trigger, struct trigger_thread *thread,
 		decide(trigger, thread, wait->tid, wait->comm,
 		       !joins && site_is_apart(&thread->undecided.site, &site));
 
-	bool is_first = kind == WAIT_MAY_BE_IDLE && !wait_habits_include(&thread->habits, &site);
+	bool is_first = may_be_idle && !known_of(&thread->habits, &site).count;
 	/* Whoever names a thread that only sleeps can mean nothing else. */
 	bool is_meant = is_first && site.reason == REASON_SLEEP && trigger->options->comms.count &&
 			wait->is_main && !thread->leads_others;
-	bool held_up = is_meant ||
-		       (kind == WAIT_MAY_BE_IDLE && wait_habits_exclude(&thread->habits, &site));
+	bool held_up = is_meant || (may_be_idle && wait_habits_exclude(&thread->habits, &site));
 
 	if (!wait->is_over)
 		return held_up;

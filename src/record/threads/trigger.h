@@ -1,9 +1,27 @@
 /* --trigger: notices a wait, call, request or stall that began during the recording and has lasted
- * too long. A thread that only has no work does not count. */
+ * too long. A thread that only has no work does not count. Where the facts leave that open, a wait
+ * counts as idle unless the thread is known to wait for its work somewhere else. */
 #pragma once
 
 #include "record/common/options.h"
-#include "record/threads/wait_habits.h"
+#include "store/record.h"
+
+enum {
+	HABIT_SITES = 8
+};
+
+/* Holds no ids, so that it outlives the catalog. */
+struct habit_site {
+	uint64_t blocked_ns, longest_ns;
+	uint32_t count;
+	uint16_t depth; /* of the user stack; 0 if that is not whole */
+	uint8_t reason;
+};
+
+/* One thread's. A zeroed one knows nothing. */
+struct wait_habits {
+	struct habit_site sites[HABIT_SITES];
+};
 
 struct trigger {
 	const struct trigger_options *options;

@@ -36,11 +36,16 @@ static struct frame_traits classify(const struct function *function)
 	if (STARTS_WITH_ANY(name, "sync.(*Mutex).Lock", "internal/sync.(*Mutex).Lock",
 			    "sync.(*RWMutex).Lock", "sync.(*RWMutex).RLock"))
 		traits.primitive = PRIMITIVE_MUTEX;
+	else if (!strcmp(name, "database/sql.(*DB).conn"))
+		traits.primitive = PRIMITIVE_SEMAPHORE;
 	if (STARTS_WITH_ANY(name, "runtime.sysmon", "runtime.stopm", "runtime.templateThread",
 			    "internal/poll.(*FD).Accept"))
 		traits.role = ROLE_SERVICE;
 	else if (!strcmp(name, "runtime.gcstopm"))
 		traits.role = ROLE_PAUSE;
+	else if (STARTS_WITH_ANY(name, "net/http.serverHandler.ServeHTTP",
+				 "google.golang.org/grpc.(*Server).handleStream"))
+		traits.role = ROLE_JOB;
 	return traits;
 }
 

@@ -31,7 +31,11 @@ static struct frame_traits classify(const struct function *function)
 	return (struct frame_traits){ .layer = is_own ? LAYER_RUNTIME : 0,
 				      .primitive = primitive_of(function, is_own),
 				      .role = is_own && only_calls(function) ? ROLE_INTERPRETER
-									     : 0 };
+					      : is_own && STARTS_WITH_ANY(function->name,
+									  "gc_collect_main",
+									  "_PyGC_Collect")
+						      ? ROLE_PAUSE
+						      : 0 };
 }
 
 /* A stripped build has no take_gil, but still exports the global that holds the lock. */

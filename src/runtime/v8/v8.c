@@ -9,7 +9,10 @@ static struct frame_traits classify(const struct function *function)
 		return (struct frame_traits){ 0 };
 	return (struct frame_traits){
 		.layer = LAYER_RUNTIME,
-		.role = STARTS_WITH_ANY(function->name, "Builtins_") ? ROLE_INTERPRETER : 0,
+		.role = STARTS_WITH_ANY(function->name, "Builtins_") ? ROLE_INTERPRETER
+			: STARTS_WITH_ANY(function->name, "v8::internal::Heap::CollectGarbage")
+				? ROLE_PAUSE
+				: 0,
 	};
 }
 

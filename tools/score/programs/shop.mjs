@@ -22,12 +22,20 @@ if (mode === "threads" && variant === "fault") {
   setInterval(() => pbkdf2("password", "salt", 150000, 64, "sha512", () => {}), 400);
 }
 
+const carts = Array.from({ length: mode === "gc" ? 1_500_000 : 0 }, (_, id) => ({ id }));
+
+/** @returns {void} */
+function trimHeap() {
+  if (variant === "fault" && carts.length) globalThis.gc?.();
+}
+
+setInterval(trimHeap, 300);
 createServer(async (_, response) => {
   if (mode === "threads") {
     await stat(".");
   } else if (mode === "upstream") {
     await new Promise((done) => get(`http://${upstream}`, (got) => got.on("end", done).resume()));
-  } else if (++count % 25 === 0 && variant === "fault") {
+  } else if (mode !== "gc" && ++count % 25 === 0 && variant === "fault") {
     (mode === "hash" ? hashPassword : convertImage)();
   }
   response.end("ok");
