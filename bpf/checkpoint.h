@@ -14,7 +14,7 @@ static __always_inline bool is_listed(__u32 id, __u32 kind)
 
 static __always_inline void adopt_if_wanted(struct task_struct *task)
 {
-	bool inside = in_scope(task, task->thread_info.cpu);
+	bool inside = in_scope(task, task_cpu(task));
 	__u32 pid = 0, tid = 0;
 
 	read_ids(task, &pid, &tid);
@@ -121,7 +121,7 @@ static __always_inline void write_status(struct seq_file *out, struct task_struc
 	struct raw_event *event = &scratch->event;
 
 	fill_header(&event->header, task, thread, control.cut_ns, RAW_STATUS);
-	event->header.cpu = task->thread_info.cpu;
+	event->header.cpu = task_cpu(task);
 	event_begin(scratch, RAW_IN_ITERATOR);
 	describe_open_call(event, task, thread);
 	event->status.described = false;

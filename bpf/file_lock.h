@@ -86,7 +86,7 @@ static __always_inline bool locks_conflict(struct file_lock *a, struct file_lock
 	       BPF_CORE_READ(b, fl_start) <= BPF_CORE_READ(a, fl_end);
 }
 
-static long try_held_lock(__u32 index, struct lock_walk *walk)
+LOOP_STEP(try_held_lock, __u32 index, struct lock_walk *walk)
 {
 	struct list_head *link = walk->link;
 

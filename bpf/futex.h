@@ -15,7 +15,7 @@ enum {
 	KEY_SEARCH_WORDS = 512,
 };
 
-static long try_futex_queue(__u32 index, struct stack_walk *walk)
+LOOP_STEP(try_futex_queue, __u32 index, struct stack_walk *walk)
 {
 	struct scratch *scratch = walk->scratch;
 	struct futex_q *queue = (void *)(scratch->futex_search.from + 8 * (__u64)index);

@@ -29,7 +29,7 @@ static __always_inline void add_go_frame(struct raw_goroutine *record, __u64 ret
 	record->frame_count++;
 }
 
-static long walk_go_frame(__u32 index, struct go_walk *walk)
+LOOP_STEP(walk_go_frame, __u32 index, struct go_walk *walk)
 {
 	struct raw_goroutine *record = walk->record;
 	struct {

@@ -58,7 +58,7 @@ static __always_inline bool read_kernel_words(struct scratch *scratch, __u64 cou
 				      (void *)scratch->kernel.from);
 }
 
-static long try_known_stack(__u32 way, struct recognition *recognition)
+LOOP_STEP(try_known_stack, __u32 way, struct recognition *recognition)
 {
 	struct scratch *scratch = recognition->scratch;
 	const struct known_stack *known = &recognition->set->ways[at_most(way, KNOWN_WAYS - 1)];
@@ -87,7 +87,7 @@ static long try_known_stack(__u32 way, struct recognition *recognition)
 }
 
 /* An address that is on the stack twice may be a leftover in one place, so that spoils it. */
-static long find_place(__u32 index, struct recognition *recognition)
+LOOP_STEP(find_place, __u32 index, struct recognition *recognition)
 {
 	struct known_stack *known = recognition->learning;
 	__u64 word = stack_word(recognition->scratch, index);
@@ -104,7 +104,7 @@ static long find_place(__u32 index, struct recognition *recognition)
 }
 
 /* Past the hook's own frames, each address must have been found, above the one before. */
-static long check_place(__u32 frame, struct recognition *recognition)
+LOOP_STEP(check_place, __u32 frame, struct recognition *recognition)
 {
 	struct known_stack *known = recognition->learning;
 	__u16 *place = &known->places[at_most(frame, KNOWN_FRAMES_MAX - 1)];

@@ -72,7 +72,7 @@ static __always_inline void on_birth(void *ctx, struct task_struct *task)
 			       : !parent || !(options.inherit || task->pid != task->tgid))
 		return;
 
-	bool inside = in_scope(task, task->thread_info.cpu);
+	bool inside = in_scope(task, task_cpu(task));
 
 	__u64 now_ns = bpf_ktime_get_ns();
 	struct thread *thread = adopt(task, now_ns, inside ? RAW_RUNNABLE : RAW_AWAY);

@@ -7,6 +7,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "compat.h"
 #include "records.h"
 
 /* See requests/event_loop.h. */
@@ -32,13 +33,14 @@ struct refusal {
 /* The fields that each switch touches come first. */
 struct thread {
 	__s64 until_sample; /* see short_wait.h */
-	__u64 mm;           /* when it differs from the task's, the registers are another program's */
+	__u64 mm; /* when it differs from the task's, the registers are another program's */
 	struct raw_account account;
 	struct event_loop loop;
 	__u64 delivered_ns; /* by the write to a Unix socket that it is in */
 	struct raw_identity identity;
 	__u64 last_sent; /* stands for the last stack sent whole, and the checkpoint then ahead */
 	__u64 described_ns;
+	__u64 state_when_woken; /* see state_at_switch() */
 	struct refusal refusal;
 	__u64 walker_word;         /* whatever its runtime's walker wants to remember */
 	struct raw_call open_call; /* the outermost */

@@ -17,7 +17,7 @@ static __always_inline struct raw_object *object_payload(struct scratch *scratch
 	return (void *)&scratch->payload[at_most(raw_stack_words(&scratch->event), STACK_WORDS)];
 }
 
-static long note_path_step(__u32 index, struct stack_walk *walk)
+LOOP_STEP(note_path_step, __u32 index, struct stack_walk *walk)
 {
 	struct scratch *scratch = walk->scratch;
 	struct raw_object *object = object_payload(scratch);

@@ -56,7 +56,7 @@ static __always_inline struct open_span *innermost_span(struct open_spans *open)
 
 /* A call that longjmp or an exception has left lies below the stack pointer, or has had its return
  * address written over. */
-static long drop_abandoned(__u32 index, struct abandoned *now)
+LOOP_STEP(drop_abandoned, __u32 index, struct abandoned *now)
 {
 	if (!now->open->count)
 		return LOOP_STOP;

@@ -30,7 +30,7 @@ static __always_inline __u64 bytes_to_top(struct task_struct *task, __u64 from)
 	return to_main_top < to_thread_top ? to_main_top : to_thread_top;
 }
 
-static long note_return(__u32 index, struct stack_walk *walk)
+LOOP_STEP(note_return, __u32 index, struct stack_walk *walk)
 {
 	struct raw_copy *copy = copy_of(walk->scratch);
 	struct return_instance *instance = (void *)walk->scratch->unwinding.link;
@@ -128,7 +128,7 @@ __noinline __u64 pack_words(__u32 context, __u64 group, __u64 count)
 	return count;
 }
 
-static long search_tls(__u32 index, struct stack_walk *walk)
+LOOP_STEP(search_tls, __u32 index, struct stack_walk *walk)
 {
 	struct scratch *scratch = walk->scratch;
 	__u64 word;
@@ -140,7 +140,7 @@ static long search_tls(__u32 index, struct stack_walk *walk)
 
 /* The first signal's frame is the highest on a signal stack. It holds that stack's own bounds, and
  * the stack pointer of the code that it interrupted. */
-static long search_signal_frame(__u32 index, struct stack_walk *walk)
+LOOP_STEP(search_signal_frame, __u32 index, struct stack_walk *walk)
 {
 	struct copying *copying = &walk->scratch->copying;
 	__u64 low = copying->signal_stack.low, high = copying->signal_stack.high, word;
@@ -178,7 +178,7 @@ static __always_inline __u64 top_of_stack(struct scratch *scratch, __u64 sp)
 	return is_on(&go->system, sp) ? go->system.high : 0;
 }
 
-static long send_page(__u32 index, struct stack_walk *walk)
+LOOP_STEP(send_page, __u32 index, struct stack_walk *walk)
 {
 	struct scratch *scratch = walk->scratch;
 	struct raw_copy *copy = copy_of(scratch);
@@ -226,7 +226,7 @@ static long send_page(__u32 index, struct stack_walk *walk)
 	return LOOP_ON;
 }
 
-static long send_piece(__u32 index, struct stack_walk *walk)
+LOOP_STEP(send_piece, __u32 index, struct stack_walk *walk)
 {
 	struct scratch *scratch = walk->scratch;
 	struct copying *copying = &scratch->copying;

@@ -214,12 +214,25 @@ static __always_inline void on_switch(void *ctx, struct raw_cpu *cpu, struct tas
 		forget(prev);
 }
 
+/* Where the tracepoint does not give it, a waker on another CPU may have written over it. */
+static __always_inline __u32 state_at_switch(struct task_struct *task, __u32 given)
+{
+	if (SWITCH_HAS_PREV_STATE)
+		return given;
+
+	__u32 state = task->__state;
+	const struct thread *thread = state == TASK_WAKING ? thread_of(task) : NULL;
+
+	return thread ? thread->state_when_woken ?: state : state;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(offcpu_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
 	     unsigned int prev_state)
 {
 	if (may_be_recorded(prev) || may_be_recorded(next))
 		TIMED(RAW_PROGRAM_SWITCH,
-		      on_switch(ctx, cpu, prev, next, preempt ? 0 : prev_state));
+		      on_switch(ctx, cpu, prev, next,
+				preempt ? 0 : state_at_switch(prev, prev_state)));
 	return 0;
 }

@@ -23,7 +23,7 @@ static __always_inline bool is_throttled(struct task_struct *task)
 }
 
 /* The quota that ran out may be an ancestor's, as that of a container's pod. */
-static long find_throttled_group(__u32 index, struct cgroup_walk *walk)
+LOOP_STEP(find_throttled_group, __u32 index, struct cgroup_walk *walk)
 {
 	struct task_group *group = walk->group;
 	struct list_head *queues =
@@ -41,7 +41,7 @@ static long find_throttled_group(__u32 index, struct cgroup_walk *walk)
 	return LOOP_STOP;
 }
 
-static long note_cgroup_name(__u32 index, struct cgroup_walk *walk)
+LOOP_STEP(note_cgroup_name, __u32 index, struct cgroup_walk *walk)
 {
 	struct raw_text *cgroup = walk->cgroup;
 	struct kernfs_node *node = walk->node;

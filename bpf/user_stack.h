@@ -117,7 +117,7 @@ static __always_inline enum step unwind_some(struct scratch *scratch, struct cod
 	return load_window(scratch, scratch->unwinding.wanted) ? STEP_TAKEN : STEP_LAST;
 }
 
-static long unwind_frames(__u32 round, struct stack_walk *walk)
+LOOP_STEP(unwind_frames, __u32 round, struct stack_walk *walk)
 {
 	return unwind_some(walk->scratch, (struct code_range){ 0 }) == STEP_TAKEN ? LOOP_ON
 										  : LOOP_STOP;

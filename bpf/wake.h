@@ -37,6 +37,8 @@ static __always_inline void on_waking(void *ctx, struct raw_cpu *cpu, struct tas
 	__u64 now_ns = bpf_ktime_get_ns();
 
 	account->woken_ns = now_ns;
+	if (!SWITCH_HAS_PREV_STATE)
+		thread->state_when_woken = task->__state;
 	if (account->state == RAW_UNSEEN && !BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu)) {
 		account->kernel_state = task->__state;
 		account->state = RAW_BLOCKED;

@@ -139,6 +139,11 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+/* Before Linux 5.16. */
+struct task_struct___with_cpu {
+	unsigned int cpu;
+};
+
 union futex_key {
 	struct {
 		__u64 i_seq;

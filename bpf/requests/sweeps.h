@@ -48,7 +48,7 @@ struct descriptor_walk {
 	__u32 pid;
 };
 
-static long meet_descriptor(__u32 fd, struct descriptor_walk *walk)
+LOOP_STEP(meet_descriptor, __u32 fd, struct descriptor_walk *walk)
 {
 	struct file *file = NULL;
 

@@ -134,7 +134,7 @@ __noinline int jvm_step(__u32 context)
 	return jvm_step_blob(scratch, jvm);
 }
 
-static long jvm_unwind_frames(__u32 round, struct stack_walk *walk)
+LOOP_STEP(jvm_unwind_frames, __u32 round, struct stack_walk *walk)
 {
 	const struct jvm_scratch *jvm = walk->ctx;
 	enum step step =
@@ -159,7 +159,7 @@ static __noinline void jvm_unwind(void *ctx, struct scratch *scratch)
 	scratch->unwinding.is_over = true;
 }
 
-static long jvm_take_frame(__u32 index, struct stack_walk *walk)
+LOOP_STEP(jvm_take_frame, __u32 index, struct stack_walk *walk)
 {
 	struct scratch *scratch = walk->scratch;
 	struct jvm_scratch *jvm = walk->ctx;

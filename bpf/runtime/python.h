@@ -7,7 +7,7 @@
 
 _Static_assert(sizeof(struct python_walk) <= 8 * WALKER_STATE_WORDS, "it fits");
 
-static long seek_interpreter_code(__u32 index, struct stack_walk *loop)
+LOOP_STEP(seek_interpreter_code, __u32 index, struct stack_walk *loop)
 {
 	const struct python_layout *layout = managed_layout(loop->scratch);
 	__u64 address = native_address(loop->scratch, index);
@@ -15,7 +15,7 @@ static long seek_interpreter_code(__u32 index, struct stack_walk *loop)
 	return address >= layout->code_start && address < layout->code_end ? LOOP_STOP : LOOP_ON;
 }
 
-static long seek_python_thread(__u32 index, struct stack_walk *loop)
+LOOP_STEP(seek_python_thread, __u32 index, struct stack_walk *loop)
 {
 	return python_search_step(NULL, managed_layout(loop->scratch), walker_state(loop->scratch))
 		       ? LOOP_ON
@@ -46,7 +46,7 @@ __noinline int python_take_frame(__u32 context)
 	return step != PYTHON_END;
 }
 
-static long take_python_frame(__u32 index, struct stack_walk *loop)
+LOOP_STEP(take_python_frame, __u32 index, struct stack_walk *loop)
 {
 	return python_take_frame(loop->scratch->event.context) ? LOOP_ON : LOOP_STOP;
 }

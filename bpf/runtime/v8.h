@@ -20,7 +20,7 @@ static __always_inline __u32 v8_type(void *memory, __u64 object)
 	return v8_type_in_task(object);
 }
 
-static long search_v8_block(__u32 index, struct stack_walk *loop)
+LOOP_STEP(search_v8_block, __u32 index, struct stack_walk *loop)
 {
 	struct scratch *scratch = loop->scratch;
 
@@ -86,7 +86,7 @@ __noinline int v8_take_frame(__u32 context, __u32 index)
 	       (!v8_step(scratch, managed_layout(scratch), walk) || add_v8_frame(scratch));
 }
 
-static long take_v8_frame(__u32 index, struct stack_walk *loop)
+LOOP_STEP(take_v8_frame, __u32 index, struct stack_walk *loop)
 {
 	return v8_take_frame(loop->scratch->event.context, index) ? LOOP_ON : LOOP_STOP;
 }
@@ -120,7 +120,7 @@ __noinline int v8_take_piece(__u32 context)
 	return scratch && v8_describe_step(NULL, walker_state(scratch), description_bytes(scratch));
 }
 
-static long take_v8_piece(__u32 index, struct stack_walk *loop)
+LOOP_STEP(take_v8_piece, __u32 index, struct stack_walk *loop)
 {
 	return v8_take_piece(loop->scratch->event.context) ? LOOP_ON : LOOP_STOP;
 }

@@ -6,7 +6,7 @@
 #include "runtime/v8.h"
 
 /* Each step passes a native frame or a managed one. */
-static long place_frame(__u32 step, struct stack_walk *walk)
+LOOP_STEP(place_frame, __u32 step, struct stack_walk *walk)
 {
 	struct scratch *scratch = walk->scratch;
 	struct managed_walk *at = &scratch->managed;
@@ -86,12 +86,12 @@ static __always_inline long send_description(__u32 index, struct stack_walk *wal
 	return LOOP_ON;
 }
 
-static long send_python_description(__u32 index, struct stack_walk *walk)
+LOOP_STEP(send_python_description, __u32 index, struct stack_walk *walk)
 {
 	return send_description(index, walk, python_describe);
 }
 
-static long send_v8_description(__u32 index, struct stack_walk *walk)
+LOOP_STEP(send_v8_description, __u32 index, struct stack_walk *walk)
 {
 	return send_description(index, walk, v8_describe);
 }

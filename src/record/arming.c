@@ -210,7 +210,7 @@ struct error *recorder_start(struct recorder *recorder, const struct consumer *c
 {
 	recorder->feed.consumer = *consumer;
 	TRY(load(recorder));
-	recorder->kernel = kernel_names_open();
+	recorder->kernel = kernel_names_open(programs_are_compat(recorder->programs));
 	assemble(recorder);
 	if (kernel_symbols_hidden(recorder->kernel))
 		feed_note(&recorder->feed, "kernel addresses were hidden, so kernel frames have no "

@@ -20,7 +20,7 @@
 #define SWITCH_FUNCTION "finish_task_switch"
 
 /* What several checks share, and what earlier ones found. */
-struct survey {
+struct machine {
 	struct kernel_btf *btf; /* NULL without */
 	int cpu;                /* one that is online */
 	bool ignore_kernel_bugs;
@@ -42,28 +42,30 @@ static struct check required(struct error *error, const char *success)
 	return check;
 }
 
-static struct check check_btf(struct survey *survey)
+static struct check check_btf(struct machine *machine)
 {
-	return required(features_test_btf(survey->btf), "the kernel describes its own types");
+	return required(features_test_btf(machine->btf), "the kernel describes its own types");
 }
 
-static struct check check_kernel(struct survey *survey)
+static struct check check_kernel(struct machine *machine)
 {
-	if (!survey->btf)
+	if (!machine->btf)
 		return RESULT(UNTESTED, "needs BTF");
-	return required(features_test_kernel(survey->btf),
-			"task iterators, bpf_loop, sched_switch with prev_state");
+	return required(features_test_kernel(machine->btf),
+			features_needs_compat(machine->btf)
+				? "task iterators and callbacks, which stand in for bpf_loop"
+				: "task iterators, bpf_loop, sched_switch with prev_state");
 }
 
-static struct check check_kernel_bugs(struct survey *survey)
+static struct check check_kernel_bugs(struct machine *machine)
 {
-	if (!survey->btf)
+	if (!machine->btf)
 		return RESULT(UNTESTED, "needs BTF");
 
-	struct error *error = kernel_bugs_test(survey->btf, false);
-	bool stops_recording = error && !survey->ignore_kernel_bugs;
+	struct error *error = kernel_bugs_test(machine->btf, false);
+	bool stops_recording = error && !machine->ignore_kernel_bugs;
 
-	error = error ?: kernel_bugs_test(survey->btf, true);
+	error = error ?: kernel_bugs_test(machine->btf, true);
 
 	struct check check = required(error, "none is known that a recording could set off");
 
@@ -72,7 +74,7 @@ static struct check check_kernel_bugs(struct survey *survey)
 	return check;
 }
 
-static struct check check_bpf(struct survey *survey __attribute__((unused)))
+static struct check check_bpf(struct machine *machine __attribute__((unused)))
 {
 	return required(features_test_bpf(), "tracing programs with atomics load");
 }
@@ -95,19 +97,19 @@ static struct error *try_sampling(const char *event, int cpu, const struct pmu *
 	return event_open(&request, &attr, &fd);
 }
 
-static struct check check_perf_events(struct survey *survey)
+static struct check check_perf_events(struct machine *machine)
 {
-	struct error *error = try_sampling("cpu-clock", survey->cpu, NULL, false);
+	struct error *error = try_sampling("cpu-clock", machine->cpu, NULL, false);
 	AUTO_FREE char *success =
 		xasprintf("per-CPU events open, and may sample at up to %ld Hz",
 			  kernel_file_number("/proc/sys/kernel/perf_event_max_sample_rate", 0));
 
-	survey->perf_works = !error;
+	machine->perf_works = !error;
 	return required(error, success);
 }
 
 /* 0 or an errno. The probe stays disabled, so it never fires. */
-static int try_probe(const struct survey *survey, const char *kind, const char *place)
+static int try_probe(const struct machine *machine, const char *kind, const char *place)
 {
 	AUTO_FREE char *path = xasprintf(PMU_DIRECTORY "/%s/type", kind);
 	long type = kernel_file_number(path, -1);
@@ -121,24 +123,24 @@ static int try_probe(const struct survey *survey, const char *kind, const char *
 	if (type < 0)
 		return EOPNOTSUPP;
 
-	AUTO_CLOSE int fd = event_syscall_open(&attr, survey->cpu, -1);
+	AUTO_CLOSE int fd = event_syscall_open(&attr, machine->cpu, -1);
 
 	return fd < 0 ? -fd : 0;
 }
 
-static struct check check_resume_hook(struct survey *survey)
+static struct check check_resume_hook(struct machine *machine)
 {
-	if (!survey->btf)
+	if (!machine->btf)
 		return RESULT(UNTESTED, "needs BTF");
-	if (features_has_exit_tracepoint(survey->btf))
+	if (features_has_exit_tracepoint(machine->btf))
 		return RESULT(OK, "the sched_exit_tp tracepoint");
-	if (!survey->perf_works)
+	if (!machine->perf_works)
 		return RESULT(UNTESTED, "needs perf events");
 
-	int errnum = try_probe(survey, "kprobe", survey->switch_symbol);
+	int errnum = try_probe(machine, "kprobe", machine->switch_symbol);
 
 	if (!errnum)
-		return RESULT(OK, "a kprobe on %s", survey->switch_symbol);
+		return RESULT(OK, "a kprobe on %s", machine->switch_symbol);
 	if (errnum == EOPNOTSUPP)
 		return RESULT(FAILED, "this kernel has neither sched_exit_tp nor kprobes; boot one "
 				      "built with CONFIG_KPROBE_EVENTS=y, or a newer one");
@@ -148,7 +150,7 @@ static struct check check_resume_hook(struct survey *survey)
 		      strerror(errnum));
 }
 
-static struct check check_ring_memory(struct survey *survey __attribute__((unused)))
+static struct check check_ring_memory(struct machine *machine __attribute__((unused)))
 {
 	long cpu_count = sysconf(_SC_NPROCESSORS_ONLN);
 	long free_kib = kernel_file_number("/proc/sys/kernel/perf_event_mlock_kb", 0);
@@ -165,9 +167,9 @@ static struct check check_ring_memory(struct survey *survey __attribute__((unuse
 		format_size(free_kib * 1024 + limit.rlim_cur / cpu_count).text);
 }
 
-static struct check check_kernel_symbols(struct survey *survey)
+static struct check check_kernel_symbols(struct machine *machine)
 {
-	if (survey->addresses_visible)
+	if (machine->addresses_visible)
 		return RESULT(OK, "/proc/kallsyms shows addresses");
 	return RESULT(LIMITED,
 		      "/proc/kallsyms hides addresses, so kernel frames get no names and wakers "
@@ -176,7 +178,7 @@ static struct check check_kernel_symbols(struct survey *survey)
 						  : "add CAP_SYSLOG");
 }
 
-static struct check check_other_processes(struct survey *survey __attribute__((unused)))
+static struct check check_other_processes(struct machine *machine __attribute__((unused)))
 {
 	bool inspects = capability_held(CAP_SYS_PTRACE);
 	bool reads = capability_held(CAP_DAC_READ_SEARCH) || capability_held(CAP_DAC_OVERRIDE);
@@ -188,13 +190,13 @@ static struct check check_other_processes(struct survey *survey __attribute__((u
 		      reads ? "" : "CAP_DAC_READ_SEARCH");
 }
 
-static struct check check_uprobes(struct survey *survey)
+static struct check check_uprobes(struct machine *machine)
 {
-	if (!survey->perf_works)
+	if (!machine->perf_works)
 		return RESULT(UNTESTED, "needs perf events");
 
 	/* The kernel checks the privilege before the path, so nothing has to be probed. */
-	int errnum = try_probe(survey, "uprobe", "/dev/null/none");
+	int errnum = try_probe(machine, "uprobe", "/dev/null/none");
 
 	if (errnum == EOPNOTSUPP)
 		return RESULT(LIMITED, "--span needs a kernel built with CONFIG_UPROBE_EVENTS=y");
@@ -203,18 +205,18 @@ static struct check check_uprobes(struct survey *survey)
 	return RESULT(OK, "--span can place its probes");
 }
 
-static struct check check_pmu(struct survey *survey)
+static struct check check_pmu(struct machine *machine)
 {
 	pmu_vec pmus = { 0 };
 
-	if (!survey->perf_works)
+	if (!machine->perf_works)
 		return RESULT(UNTESTED, "needs perf events");
 
 	struct error *error = pmus_discover(PMU_DIRECTORY, &pmus);
 	AUTO_FREE char *names = xstrdup(pmus.count ? pmus.items[0].name : "the CPU");
 
 	if (!error)
-		error = try_sampling("cycles", survey->cpu, pmus_find(&pmus, survey->cpu),
+		error = try_sampling("cycles", machine->cpu, pmus_find(&pmus, machine->cpu),
 				     pmus.count > 1);
 	for (size_t i = 1; i < pmus.count; i++) {
 		AUTO_FREE char *earlier = names;
@@ -238,28 +240,28 @@ static struct check check_pmu(struct survey *survey)
 }
 
 /* The verifier's word, and whatever the others do not foresee. Last, as it drops capabilities. */
-static struct check check_recording(struct survey *survey)
+static struct check check_recording(struct machine *machine)
 {
-	if (survey->has_failure)
+	if (machine->has_failure)
 		return RESULT(UNTESTED, "needs what failed above");
-	return required(trial_record(survey->ignore_kernel_bugs),
+	return required(trial_record(machine->ignore_kernel_bugs),
 			"a short trial with the default settings succeeded");
 }
 
 /* The compiler may have renamed the function, as to finish_task_switch.isra.0. */
-static void survey_kernel_symbols(struct survey *survey)
+static void read_kernel_symbols(struct machine *machine)
 {
 	FILE *symbols = fopen("/proc/kallsyms", "re");
-	char line[1024], name[sizeof(survey->switch_symbol)];
+	char line[1024], name[sizeof(machine->switch_symbol)];
 
 	if (!symbols)
 		return;
 	while (fgets(line, sizeof(line), symbols)) {
-		survey->addresses_visible |= line[strspn(line, "0")] != ' ';
+		machine->addresses_visible |= line[strspn(line, "0")] != ' ';
 		if (!strstr(line, " " SWITCH_FUNCTION) || strstr(line, ".cold") ||
 		    sscanf(line, "%*s %*c %127s", name) != 1)
 			continue;
-		memcpy(survey->switch_symbol, name, sizeof(name));
+		memcpy(machine->switch_symbol, name, sizeof(name));
 		break;
 	}
 	fclose(symbols);
@@ -269,35 +271,35 @@ void checkup_run(check_vec *checks, bool ignore_kernel_bugs)
 {
 	static const struct {
 		const char *name;
-		struct check (*run)(struct survey *survey);
+		struct check (*run)(struct machine *machine);
 	} steps[] = {
-		{ "BTF", check_btf },
-		{ "kernel features", check_kernel },
-		{ "kernel bugs", check_kernel_bugs },
-		{ "BPF", check_bpf },
-		{ "perf events", check_perf_events },
-		{ "stacks of waits", check_resume_hook },
-		{ "ring memory", check_ring_memory },
-		{ "kernel symbols", check_kernel_symbols },
-		{ "other processes", check_other_processes },
-		{ "uprobes", check_uprobes },
-		{ "hardware counters", check_pmu },
-		{ "recording", check_recording },
+		{ .name = "BTF", .run = check_btf },
+		{ .name = "kernel features", .run = check_kernel },
+		{ .name = "kernel bugs", .run = check_kernel_bugs },
+		{ .name = "BPF", .run = check_bpf },
+		{ .name = "perf events", .run = check_perf_events },
+		{ .name = "stacks of waits", .run = check_resume_hook },
+		{ .name = "ring memory", .run = check_ring_memory },
+		{ .name = "kernel symbols", .run = check_kernel_symbols },
+		{ .name = "other processes", .run = check_other_processes },
+		{ .name = "uprobes", .run = check_uprobes },
+		{ .name = "hardware counters", .run = check_pmu },
+		{ .name = "recording", .run = check_recording },
 	};
 	libbpf_print_fn_t previous_logger = libbpf_set_print(NULL);
-	struct survey survey = { .btf = kernel_btf_open(KERNEL_BTF_PATH),
-				 .cpu = sched_getcpu(),
-				 .ignore_kernel_bugs = ignore_kernel_bugs };
+	struct machine machine = { .btf = kernel_btf_open(KERNEL_BTF_PATH),
+				   .cpu = sched_getcpu(),
+				   .ignore_kernel_bugs = ignore_kernel_bugs };
 
-	survey_kernel_symbols(&survey);
+	read_kernel_symbols(&machine);
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
-		struct check check = steps[i].run(&survey);
+		struct check check = steps[i].run(&machine);
 
 		check.name = steps[i].name;
-		survey.has_failure |= check.verdict == VERDICT_FAILED;
+		machine.has_failure |= check.verdict == VERDICT_FAILED;
 		vec_push(checks, check);
 	}
-	kernel_btf_close(survey.btf);
+	kernel_btf_close(machine.btf);
 	libbpf_set_print(previous_logger);
 }
 

@@ -1,6 +1,7 @@
 """Gives a test that takes `guest` a running guest of each kernel in turn."""
 
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from guest import SUPPORTED, Guest
@@ -10,10 +11,12 @@ from guests.kernels import KERNELS
 
 def pytest_addoption(parser):
     parser.addoption("--kernel", action="append", choices=list(KERNELS))
+    parser.addoption("--compat", action="store_true", help="all tests as if on Linux 5.15")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "kernels(*names): run on these, not on all supported ones")
+    config.addinivalue_line("markers", "compat: as if on Linux 5.15")
 
 
 def pytest_generate_tests(metafunc):
@@ -47,4 +50,9 @@ def machines(tmp_path_factory):
 @pytest.fixture
 def guest(request, machines, tmp_path):
     with Guest(machines(request.param), tmp_path) as guest:
+        compat = request.config.getoption("compat") or request.node.get_closest_marker("compat")
+        if compat:
+            guest.run(f"set -- /run/btf\n{Path(__file__).with_name('compat.sh').read_text()}")
         yield guest
+        if compat and guest.machine.is_running:
+            guest.run("umount /sys/kernel/btf/vmlinux")

@@ -100,5 +100,5 @@ def test_a_kernel_without_btf_is_refused(guest):
 @pytest.mark.kernels("5.10-amd64")
 def test_an_old_kernel_is_refused(guest):
     line = refusal(guest)
-    assert "too old" in line and "5.18 or later" in line
+    assert "too old" in line and "5.15 or later" in line
     assert check(guest, status=1)["kernel features"]["verdict"] == "failed"

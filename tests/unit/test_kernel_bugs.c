@@ -26,6 +26,15 @@ static void each_series_is_refused_up_to_its_fix(void **state)
 	static const struct {
 		const char *release, *recording, *spans;
 	} cases[] = {
+		{ "5.14.0-162.23.1.el9_1.x86_64", NULL, NULL },
+		{ "5.14.0-284.11.1.el9_2.x86_64", NULL, "boot 5.14.0-427" },
+		{ "5.14.0-350.el9.x86_64", "boot 5.14.0-362.24.1 or later", "lock up" },
+		{ "5.14.0-362.18.1.el9_3.x86_64", "boot 5.14.0-362.24.1 or later", "lock up" },
+		{ "5.14.0-362.24.1.el9_3.x86_64", NULL, "boot 5.14.0-427" },
+		{ "5.14.0-427.13.1.el9_4.x86_64", NULL, NULL },
+		{ "5.15.53", "boot 5.15.54 or later", "wrong function" },
+		{ "5.15.54", NULL, NULL },
+		{ "5.16.0", NULL, NULL },
 		{ "5.18.19", NULL, NULL },
 		{ "5.19.0", "boot 6.1.36 or later", "lock up" },
 		{ "6.1.35", "boot 6.1.36 or later", "lock up" },
@@ -75,11 +84,17 @@ static void a_distribution_is_judged_by_its_true_version(void **state)
 	debian.version = DYNAMIC "built on 22.04.1";
 	expect(debian, false, "Linux 6.1.0 can lock up");
 	expect(ubuntu, false, "Linux 6.2.6 can lock up");
+	ubuntu.release = "5.15.0-25-generic";
+	ubuntu.signature = "Ubuntu 5.15.0-25.25-generic 5.15.30";
+	expect(ubuntu, false, "Linux 5.15.30 can crash");
+	ubuntu.release = "5.15.0-130-generic";
+	ubuntu.signature = "Ubuntu 5.15.0-130.140-generic 5.15.168";
+	expect(ubuntu, true, NULL);
 }
 
 static void build_ids_are_asked_only_of_a_kernel_with_the_fix(void **state)
 {
-	const char *const without[] = { "5.18.0", "6.1.192", "6.8.200", "6.12.112", "7.2.9" };
+	const char *const without[] = { "5.15.200", "6.1.192", "6.8.200", "6.12.112", "7.2.9" };
 	const char *const with[] = { "6.1.193", "6.12.113", "7.3.0", "8.0.1" };
 	struct kernel_identity kernel = { .version = DYNAMIC };
 

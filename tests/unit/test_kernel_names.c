@@ -20,11 +20,30 @@ static void require_root(void)
 	}
 }
 
+static void the_listing_gives_what_the_look_up_does(void **state)
+{
+	static const char *const names[] = { "_stext", "_einittext", "hrtimer_wakeup",
+					     "finish_task_switch" };
+
+	require_root();
+
+	struct kernel_symbols *asked = kernel_names_open(false), *listed = kernel_names_open(true);
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		assert_int_not_equal(kernel_symbols_find(asked, names[i], NULL), 0);
+		assert_int_equal(kernel_symbols_find(listed, names[i], NULL),
+				 kernel_symbols_find(asked, names[i], NULL));
+	}
+	kernel_symbols_destroy(asked);
+	kernel_symbols_destroy(listed);
+}
+
 static void kernel_code_is_named_as_it_comes_and_goes(void **state)
 {
 	require_root();
 
-	struct kernel_symbols *symbols = kernel_names_open();
+	struct kernel_symbols *symbols = kernel_names_open(false);
 	uint64_t schedule = kernel_symbols_find(symbols, "schedule", NULL);
 	struct location location;
 
@@ -164,7 +183,7 @@ static void the_running_kernel_agrees_with_its_listing(void **state)
 	(void)state;
 	require_root();
 
-	struct kernel_symbols *symbols = kernel_names_open();
+	struct kernel_symbols *symbols = kernel_names_open(false);
 	FILE *listing = fopen("/proc/kallsyms", "re");
 	uint64_t middle = kernel_symbols_find(symbols, "hrtimer_wakeup", NULL), address;
 	size_t count = 0, same = 0;
@@ -207,7 +226,7 @@ static void a_program_keeps_its_name_after_it_is_unloaded(void **state)
 	require_root();
 
 	int fd = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "passing", "GPL", code, 2, NULL);
-	struct kernel_symbols *symbols = kernel_names_open();
+	struct kernel_symbols *symbols = kernel_names_open(false);
 
 	assert_int_equal(bpf_obj_get_info_by_fd(fd, &info, &size), 0);
 	close(fd);
@@ -220,6 +239,7 @@ static void a_program_keeps_its_name_after_it_is_unloaded(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_listing_gives_what_the_look_up_does),
 		cmocka_unit_test(kernel_code_is_named_as_it_comes_and_goes),
 		cmocka_unit_test(the_listing_is_read_only_for_what_the_resolver_does_not_know),
 		cmocka_unit_test(hidden_addresses_get_no_names_from_the_resolver),

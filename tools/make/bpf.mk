@@ -8,7 +8,7 @@ BPF_NAMES := $(patsubst bpf/%.bpf.c,%,$(wildcard bpf/*.bpf.c))
 GENERATED += $(BPF_NAMES:%=$(BUILD)/generated/%.skel.h)
 
 $(BPF_NAMES:%=$(BUILD)/bpf/%.debug.o): $(BUILD)/bpf/%.debug.o: bpf/%.bpf.c \
-		$(wildcard bpf/*.h bpf/*/*.h vmlinux/*.h)
+		$(wildcard bpf/*.[ch] bpf/*/*.h vmlinux/*.h)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CFLAGS) -O2 -g -fdebug-compilation-dir=. -c -o $@ $<
 

@@ -12,7 +12,7 @@
 #include "record/common/kernel_file.h"
 #include "stacks/unwind/arch.h"
 
-#define NEWER_KERNEL "offcpu needs Linux 5.18 or later"
+#define NEWER_KERNEL "offcpu needs Linux 5.15 or later, or 5.18 on arm64"
 
 struct error *features_test_btf(const struct kernel_btf *btf)
 {
@@ -34,12 +34,15 @@ static const struct btf_type *find_type(const struct kernel_btf *btf, const char
 	return id ? kernel_btf_type(btf, id) : NULL;
 }
 
-static bool enum_has(const struct kernel_btf *btf, const struct btf_type *type, const char *name)
+/* Without the list of them, it is left to the verifier. */
+static bool has_helper(const struct kernel_btf *btf, const char *name)
 {
+	const struct btf_type *type = find_type(btf, "bpf_func_id", BTF_KIND_ENUM);
+
 	for (int i = 0; type && i < btf_vlen(type); i++)
 		if (!strcmp(kernel_btf_string(btf, btf_enum(type)[i].name_off), name))
 			return true;
-	return false;
+	return !type;
 }
 
 static bool switch_has_prev_state(const struct kernel_btf *btf)
@@ -52,6 +55,11 @@ static bool switch_has_prev_state(const struct kernel_btf *btf)
 	while (type && (btf_is_typedef(type) || btf_is_ptr(type)))
 		type = kernel_btf_type(btf, type->type);
 	return type && btf_is_func_proto(type) && btf_vlen(type) >= PARAMETER_COUNT;
+}
+
+bool features_needs_compat(const struct kernel_btf *btf)
+{
+	return !has_helper(btf, "BPF_FUNC_loop") || !switch_has_prev_state(btf);
 }
 
 bool features_has_tracepoint(const struct kernel_btf *btf, const char *name)
@@ -76,9 +84,7 @@ bool features_allocates_in_hooks(const struct kernel_btf *btf)
 bool features_has_tail_calls_in_functions(const struct kernel_btf *btf)
 {
 	/* arm64 got them in Linux 6.0, as it did this helper. */
-	return !ARCH_HAS_LINK_REGISTER ||
-	       enum_has(btf, find_type(btf, "bpf_func_id", BTF_KIND_ENUM),
-			"BPF_FUNC_tcp_raw_gen_syncookie_ipv4");
+	return !ARCH_HAS_LINK_REGISTER || has_helper(btf, "BPF_FUNC_tcp_raw_gen_syncookie_ipv4");
 }
 
 static const char *first_missing(const struct kernel_btf *btf)
@@ -86,16 +92,16 @@ static const char *first_missing(const struct kernel_btf *btf)
 	static const struct {
 		const char *helper, *description;
 	} helpers[] = {
-		{ "BPF_FUNC_get_task_stack", "BPF task iterators" },
-		{ "BPF_FUNC_task_pt_regs", "bpf_task_pt_regs" },
-		{ "BPF_FUNC_loop", "bpf_loop" },
+		{ .helper = "BPF_FUNC_get_task_stack", .description = "BPF task iterators" },
+		{ .helper = "BPF_FUNC_for_each_map_elem", .description = "BPF callbacks" },
+		{ .helper = "BPF_FUNC_task_pt_regs", .description = "bpf_task_pt_regs" },
+		{ .helper = "BPF_FUNC_get_attach_cookie", .description = "BPF cookies" },
 	};
-	const struct btf_type *known = find_type(btf, "bpf_func_id", BTF_KIND_ENUM);
 
-	for (size_t i = 0; known && i < ARRAY_SIZE(helpers); i++)
-		if (!enum_has(btf, known, helpers[i].helper))
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
+		if (!has_helper(btf, helpers[i].helper))
 			return helpers[i].description;
-	return switch_has_prev_state(btf) ? NULL : "a sched_switch tracepoint with prev_state";
+	return NULL;
 }
 
 struct error *features_test_kernel(const struct kernel_btf *btf)
@@ -138,8 +144,15 @@ struct error *features_test_bpf(void)
 {
 	const struct bpf_insn program[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
-		{ BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, BPF_REG_0, -8, 0 },
-		{ BPF_STX | BPF_ATOMIC | BPF_DW, BPF_REG_10, BPF_REG_0, -8, BPF_XCHG },
+		{ .code = BPF_STX | BPF_MEM | BPF_DW,
+		  .dst_reg = BPF_REG_10,
+		  .src_reg = BPF_REG_0,
+		  .off = -8 },
+		{ .code = BPF_STX | BPF_ATOMIC | BPF_DW,
+		  .dst_reg = BPF_REG_10,
+		  .src_reg = BPF_REG_0,
+		  .off = -8,
+		  .imm = BPF_XCHG },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
 	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", program,

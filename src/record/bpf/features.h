@@ -10,6 +10,9 @@ struct kernel_btf;
  * `btf` is NULL if kernel_btf_open() failed. */
 MUST_CHECK struct error *features_require(const struct kernel_btf *btf);
 
+/* Whether it takes the programs that do without bpf_loop and sched_switch's prev_state. */
+bool features_needs_compat(const struct kernel_btf *btf);
+
 /* Whether a program can run in a resumed task without a kprobe. */
 bool features_has_exit_tracepoint(const struct kernel_btf *btf);
 

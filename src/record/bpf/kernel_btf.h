@@ -13,6 +13,11 @@ struct kernel_btf;
 struct kernel_btf *kernel_btf_open(const char *path);
 void kernel_btf_close(struct kernel_btf *btf);
 
+static inline void kernel_btf_cleanup(struct kernel_btf **btf)
+{
+	kernel_btf_close(*btf);
+}
+
 /* An id that is 0 or out of range gives void. */
 const struct btf_type *kernel_btf_type(const struct kernel_btf *btf, uint32_t id);
 const char *kernel_btf_string(const struct kernel_btf *btf, uint32_t offset);

@@ -3,5 +3,6 @@
 
 #include "stacks/symbols/kernel_symbols.h"
 
-/* Never fails: where the programs cannot be loaded, no frame is named. */
-struct kernel_symbols *kernel_names_open(void);
+/* Never fails: where the programs cannot be loaded, no frame is named. With `compat` it reads all
+ * of /proc/kallsyms, since Linux 5.15 does not let BPF look up a name. */
+struct kernel_symbols *kernel_names_open(bool compat);

@@ -15,6 +15,7 @@
 #include "record/bpf/kernel_bugs.h"
 #include "record/bpf/kernel_types.h"
 #include "record/bpf/request_hooks.h"
+#include "record/bpf/skeleton.h"
 #include "record/bpf/syscalls.h"
 #include "record/common/kernel_file.h"
 
@@ -39,6 +40,7 @@ struct programs {
 	struct raw_cpu *cpus;
 	int cpu_count;
 	int types_fd;
+	bool compat;
 };
 
 static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -115,7 +117,6 @@ static struct error *choose_programs(struct programs *programs, const struct ker
 	struct offcpu_bpf *skeleton = programs->skeleton;
 	bool spans = options->spans.count;
 
-	TRY(features_require(btf));
 	if (!options->ignore_kernel_bugs)
 		TRY(error_wrap(kernel_bugs_test(btf, spans || options->goroutines),
 			       "cannot record"));
@@ -183,14 +184,6 @@ struct error *programs_list_targets(struct programs *programs, const struct targ
 	return NULL;
 }
 
-static struct offcpu_bpf *open_skeleton(const struct programs *programs)
-{
-	AUTO_FREE char *types_path = xasprintf("/proc/self/fd/%d", programs->types_fd);
-	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types_path);
-
-	return offcpu_bpf__open_opts(&options);
-}
-
 struct error *programs_open(const struct recorder_options *options, const struct target *target,
 			    size_t counter_count, struct programs **out)
 {
@@ -206,19 +199,19 @@ struct error *programs_open(const struct recorder_options *options, const struct
 		return error_os(-programs->cpu_count, "cannot count the CPUs in /sys");
 	programs->cpus = xcalloc(programs->cpu_count, sizeof(*programs->cpus));
 
-	struct offcpu_bpf *skeleton = programs->skeleton = open_skeleton(programs);
+	CLEANUP(kernel_btf_cleanup) struct kernel_btf *btf = kernel_btf_open(KERNEL_BTF_PATH);
+
+	TRY(features_require(btf));
+	programs->compat = features_needs_compat(btf);
+
+	struct offcpu_bpf *skeleton = programs->skeleton =
+		skeleton_open(programs->compat, programs->types_fd);
 
 	if (!skeleton)
 		return bpf_failure(errno, "open the BPF programs");
 	set_options(&skeleton->rodata->options, options, target, counter_count);
-
-	struct kernel_btf *btf = kernel_btf_open(KERNEL_BTF_PATH);
-	struct error *error = choose_programs(programs, btf, options);
-
-	if (!error)
-		size_thread_maps(skeleton, btf, target, options->spans.count);
-	kernel_btf_close(btf);
-	TRY(error);
+	TRY(choose_programs(programs, btf, options));
+	size_thread_maps(skeleton, btf, target, options->spans.count);
 	bpf_map__set_max_entries(skeleton->maps.targets,
 				 target->members.count + 1 +
 					 (options->target.children ? LATE_DESCENDANTS_MOST : 0));
@@ -296,7 +289,7 @@ struct error *programs_load_walker(struct programs *programs, enum raw_walker wa
 	if (!programs->skeleton->rodata->options.can_call_walkers)
 		return error_new("on arm64 that takes Linux 6.0 or later");
 
-	struct offcpu_bpf *copy = open_skeleton(programs);
+	struct offcpu_bpf *copy = skeleton_open(programs->compat, programs->types_fd);
 
 	if (!copy)
 		return bpf_failure(errno, "open the BPF programs");
@@ -405,6 +398,11 @@ struct raw_rule_bucket *programs_rules(struct programs *programs)
 int programs_runtimes_fd(struct programs *programs)
 {
 	return bpf_map__fd(programs->skeleton->maps.runtimes);
+}
+
+bool programs_are_compat(const struct programs *programs)
+{
+	return programs->compat;
 }
 
 int programs_cpu_count(const struct programs *programs)

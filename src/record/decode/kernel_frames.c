@@ -64,7 +64,8 @@ static const struct {
 	{ { .reason = REASON_TERMINAL }, "n_tty_read n_tty_write tty_wait_until_sent" },
 	{ { .reason = REASON_DISK_WRITE },
 	  "balance_dirty_pages* folio_wait_writeback jbd2_log_wait_commit wait_transaction_locked "
-	  "jbd2_journal_commit_transaction do_writepages wb_wait_for_completion" },
+	  "jbd2_journal_commit_transaction do_writepages wb_wait_for_completion "
+	  "wait_on_page_writeback" },
 	{ { .reason = REASON_DISK_READ },
 	  "filemap_read filemap_get_pages ext4_bread* ext4_read_bh* __ext4_find_entry "
 	  "__ext4_get_inode_loc xfs_buf_read* read_extent_buffer_pages*" },
