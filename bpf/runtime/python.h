@@ -7,6 +7,21 @@
 
 _Static_assert(sizeof(struct python_walk) <= 8 * WALKER_STATE_WORDS, "it fits");
 
+/* By context and frame, from the walk to the descriptions. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, RAW_CONTEXTS);
+	__type(key, __u32);
+	__type(value, __u64[RAW_MANAGED_FRAMES_MAX]);
+} python_globals SEC(".maps");
+
+static __always_inline __u64 *python_globals_of(__u32 context, __u32 index)
+{
+	__u64 *globals = bpf_map_lookup_elem(&python_globals, &context);
+
+	return globals ? &globals[at_most(index, RAW_MANAGED_FRAMES_MAX - 1)] : NULL;
+}
+
 LOOP_STEP(seek_interpreter_code, __u32 index, struct stack_walk *loop)
 {
 	const struct python_layout *layout = managed_layout(loop->scratch);
@@ -33,7 +48,11 @@ __noinline int python_take_frame(__u32 context)
 	struct python_walk *walk = walker_state(scratch);
 	const struct raw_managed_frame *found = &walk->found;
 	enum python_step step = python_step(NULL, managed_layout(scratch), walk);
+	__u64 *globals =
+		walk->globals ? python_globals_of(context, scratch->event.managed_count) : NULL;
 
+	if (globals)
+		*globals = walk->globals;
 	if (step == PYTHON_FRAME)
 		return add_managed_frame(scratch, found->code, found->position, found->check,
 					 found->place);
@@ -85,12 +104,18 @@ __noinline int python_walk(__u32 context)
 	return 0;
 }
 
-__noinline __u64 python_describe(__u32 context)
+__noinline __u64 python_describe(__u32 context, __u32 index)
 {
 	struct scratch *scratch = scratch_of(context);
 
 	if (!scratch)
 		return 0;
-	return python_describe_code(NULL, managed_layout(scratch), walker_state(scratch),
-				    frame_to_describe(scratch)->code, description_bytes(scratch));
+
+	const struct python_layout *layout = managed_layout(scratch);
+	struct python_description *description = description_bytes(scratch);
+	const __u64 *globals = python_globals_of(context, index);
+
+	description->globals = layout->frame_globals && globals ? *globals : 0;
+	return python_describe_code(NULL, layout, walker_state(scratch),
+				    frame_to_describe(scratch)->code, description);
 }

@@ -20,6 +20,7 @@ struct python_walk {
 	__u64 thread, own_interpreter, frame, cframe;
 	__u64 file, file_digest; /* the last one met */
 	struct raw_managed_frame found;
+	__u64 globals; /* of that frame, if the layout has them */
 	struct python_string_head string;
 	__u64 words[PYTHON_OBJECT_WORDS]; /* of the object that was read last */
 };
@@ -208,11 +209,13 @@ python_step(void *memory, const struct python_layout *layout, struct python_walk
 	if (!frame)
 		return PYTHON_END;
 	*found = (struct raw_managed_frame){ .position = RAW_CODE_UNKNOWN };
-	walk->frame = 0;
+	walk->frame = walk->globals = 0;
 	if (!python_load(memory, walk, frame, layout->frame_size))
 		return PYTHON_FRAME;
 	walk->frame = python_field(walk, layout->frame_previous);
 	if (layout->minor < 12) {
+		walk->globals =
+			layout->frame_globals ? python_field(walk, layout->frame_globals) : 0;
 		found->place = python_place(memory, layout, walk);
 	} else if ((__u8)python_field(walk, layout->frame_owner) >= PYTHON_FIRST_ENTRY_OWNER) {
 		found->place = frame;

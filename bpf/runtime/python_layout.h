@@ -14,6 +14,7 @@ struct python_layout {
 	/* From 3.10 to 3.12 each native call of the interpreter has a "C frame" on the stack. */
 	__u8 thread_frame, thread_cframe, cframe_frame, cframe_previous;
 	__u8 frame_previous, frame_code, frame_instruction, frame_owner, frame_size;
+	__u8 frame_globals; /* before 3.11 */
 	__u8 code_name, code_file, code_lines, code_first_line, code_instructions, code_size;
 	__u8 ascii_text, other_text; /* where a string's characters begin */
 };
@@ -47,6 +48,7 @@ struct python_text {
 
 struct python_description {
 	__u64 lines_address, lines_size; /* of the whole table; `lines` may hold only its start */
+	__u64 globals;                   /* of a frame that runs it, before 3.11; else 0 */
 	__u32 first_line;
 	struct python_text name_text, file_text;
 	__u8 name[PYTHON_NAME_BYTES], file[PYTHON_FILE_BYTES];

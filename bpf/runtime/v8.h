@@ -125,7 +125,7 @@ LOOP_STEP(take_v8_piece, __u32 index, struct stack_walk *loop)
 	return v8_take_piece(loop->scratch->event.context) ? LOOP_ON : LOOP_STOP;
 }
 
-__noinline __u64 v8_describe(__u32 context)
+__noinline __u64 v8_describe(__u32 context, __u32 index)
 {
 	struct scratch *scratch = scratch_of(context);
 

@@ -60,7 +60,7 @@ static __always_inline void place_frames(struct stack_walk *walk)
 
 /* `describe` returns the description's size, or 0 for none. */
 static __always_inline long send_description(__u32 index, struct stack_walk *walk,
-					     __u64 (*describe)(__u32 context))
+					     __u64 (*describe)(__u32 context, __u32 index))
 {
 	struct scratch *scratch = walk->scratch;
 	struct raw_description *description = &scratch->managed.description;
@@ -73,7 +73,7 @@ static __always_inline long send_description(__u32 index, struct stack_walk *wal
 	if (!sent || *sent == key || !frame->code)
 		return LOOP_ON;
 	description->frame = *frame;
-	description->size = describe(scratch->event.context);
+	description->size = describe(scratch->event.context, index);
 	if (!description->size)
 		return LOOP_ON;
 	description->header = scratch->event.header;

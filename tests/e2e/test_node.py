@@ -48,7 +48,8 @@ def wait_until_reading(target):
 def test_stacks_agree_with_v8s_own(tmp_path, node, tier):
     with Target(node, "--allow-natives-syntax", SCRIPTS / "tiers.mjs", tier) as target:
         expected = wait_until_reading(target)
-        assert [frame[0] for frame in expected[:2]] == ["読む", "Café"]
+        assert [frame[0] for frame in expected[:3]] == ["読む", "load", "Café"]
+        expected[1][0] = "Café.load"
         with Recorder(tmp_path / "data", "-p", target.pid, "--threshold", "1us") as recorder:
             for _ in range(3):
                 target.go()

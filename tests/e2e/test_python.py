@@ -100,8 +100,7 @@ def test_blocked_threads_agree_with_faulthandler(tmp_path, python):
         }
 
     names = {name for event in reads for name, *_ in python_frames(event)}
-    has_classes = python not in (CONDA["3.9"], CONDA["3.10"])
-    assert ("Store.load" in names) == has_classes
+    assert {"Store.__init__", "Store.load", "Thread.run", "rows"} <= names
     woken = [event for event in reads if "waker" in event]
     assert len(woken) >= 3
     assert all("blocked" in [f.split()[0] for f in event["waker"]["stack"]] for event in woken)
@@ -189,6 +188,18 @@ def test_a_function_where_another_lay_has_its_own_name(tmp_path, python):
     recording, _ = attached(tmp_path, python, "reuse")
     names = [[f for f in frames if f.startswith("sleeps_")] for frames in waits(recording)]
     assert names == [["sleeps_bb"], ["sleeps_aa"]] * 20
+
+
+@on("3.9", "3.10")
+def test_methods_of_one_name_have_each_its_own_class(tmp_path, python):
+    with Target(python, PROGRAM, "namesakes") as target:
+        with Recorder(tmp_path / "data", "-p", target.pid) as recorder:
+            target.go()
+            assert target.process.stdout.readline() == "ready\n"
+            recording = recorder.stop()
+    names = [[f for f in frames if f.endswith("nap")] for frames in waits(recording)]
+    kinds = ["Plain", "Static", "OfClass", "Property", "Wrapped"]
+    assert names == [*([f"{kind}.nap"] for kind in kinds), ["nap"]]
 
 
 @on("3.13", "3.14")

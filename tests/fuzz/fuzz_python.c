@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "runtime/python/objects.h"
 #include "runtime/python/reader.h"
 #include "runtime/python/tasks.h"
 
@@ -137,6 +138,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	sent->lines_size = data[4] + data[7] % 2;
 	python_reader.locate(state, &image.memory, &(struct raw_managed_frame){ 1, data[3], 0, 0 },
 			     (struct description){ sent, sent_size }, &location, 1);
+	image.reads_left = READS_A_CALL;
+	python_qualify_name(state, &image.memory, &(struct raw_managed_frame){ .code = data[1] },
+			    data[2]);
 	python_reader.detach(state);
 	return 0;
 }

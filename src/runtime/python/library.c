@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-/* All of these end in a wait for a plain lock. Before 3.11 a name is without its class. */
+/* All of these end in a wait for a plain lock. Before 3.11 a name may be without its class. */
 static const struct {
 	const char *file, *function;
 	enum primitive primitive;

@@ -15,3 +15,13 @@ uint32_t python_read_small_integer(const struct python_objects *objects, uint64_
 /* Of an instance of a class that was written in Python. Attributes of the class do not count. */
 uint64_t python_read_attribute(const struct python_objects *objects, uint64_t instance,
 			       const char *name);
+
+/* Whether the frame's code object is still where it was. */
+bool python_passes_check(const struct python *python, struct memory *memory,
+			 const struct raw_managed_frame *frame);
+
+/* Before 3.11 only a method's function knows its class, and not its code. This seeks the function
+ * in the classes among the globals, and puts its qualified name in place of python->name. */
+void python_qualify_name(struct python *python, struct memory *memory,
+			 const struct raw_managed_frame *frame, uint64_t globals);
+void python_forget_methods(struct python *python);

@@ -6,6 +6,7 @@
 #include "runtime/python/layout.h"
 #include "runtime/python/library.h"
 #include "runtime/python/lines.h"
+#include "runtime/python/objects.h"
 #include "runtime/python/threads.h"
 
 _Static_assert(sizeof(struct python_layout) <= sizeof(((struct raw_runtime *)0)->layout),
@@ -36,6 +37,7 @@ static enum attach_result attach(const struct runtime_file *file, struct memory 
 		file->symbol(file, "_PyEval_EvalFrameDefault", &python->loop[0].size);
 	python->loop[1].start =
 		file->symbol(file, "_PyEval_EvalFrameDefault.cold", &python->loop[1].size);
+	python->function_type = file->symbol(file, "PyFunction_Type", NULL);
 	python->coroutine_type = file->symbol(file, "PyCoro_Type", NULL);
 	python->generator_type = file->symbol(file, "PyGen_Type", NULL);
 	python->generator_step_type = file->symbol(file, "_PyAsyncGenASend_Type", NULL);
@@ -47,6 +49,8 @@ static void detach(void *state)
 	struct python *python = state;
 
 	map_deinit(&python->threads);
+	map_deinit(&python->globals);
+	python_forget_methods(python);
 	free(python);
 }
 
@@ -79,11 +83,15 @@ static size_t walk_frames(void *state, struct memory *memory, const struct manag
 	if (!thread->is_waiting || !has_interpreter_code(&python->layout, thread) ||
 	    !python_find_thread(python, memory, &walk))
 		return 0;
+	/* A walk's frames are described before the next begins. */
+	map_deinit(&python->globals);
 	for (int i = 0; i < PYTHON_WALK_STEPS && count < RAW_MANAGED_FRAMES_MAX; i++) {
 		enum python_step step = python_step(memory, &python->layout, &walk);
 
 		if (step == PYTHON_END)
 			break;
+		if (walk.globals && walk.found.code)
+			map_put(&python->globals, walk.found.code, walk.globals);
 		if (step == PYTHON_FRAME)
 			frames[count++] = walk.found;
 		else if (step == PYTHON_ENTRY && count && !frames[count - 1].place)
@@ -94,22 +102,14 @@ static size_t walk_frames(void *state, struct memory *memory, const struct manag
 	return count;
 }
 
-static bool passes_check(const struct python *python, struct memory *memory,
-			 const struct raw_managed_frame *frame)
-{
-	struct python_walk walk = { 0 };
-
-	return python_load_code(memory, &python->layout, &walk, frame->code) &&
-	       python_check(memory, &python->layout, &walk) == frame->check;
-}
-
 static size_t describe(void *state, struct memory *memory, const struct raw_managed_frame *frame,
 		       void *bytes)
 {
 	const struct python *python = state;
 	struct python_walk walk = { 0 };
 
-	return passes_check(python, memory, frame)
+	((struct python_description *)bytes)->globals = map_get(&python->globals, frame->code);
+	return python_passes_check(python, memory, frame)
 		       ? python_describe_code(memory, &python->layout, &walk, frame->code, bytes)
 		       : 0;
 }
@@ -118,8 +118,10 @@ static uint32_t line_of(const struct python *python, struct memory *memory,
 			const struct raw_managed_frame *frame,
 			const struct python_description *code, size_t bytes_at_hand)
 {
-	struct python_lines lines = { python->layout.minor, code->first_line, code->lines,
-				      bytes_at_hand };
+	struct python_lines lines = { .minor = python->layout.minor,
+				      .first_line = code->first_line,
+				      .table = code->lines,
+				      .size = bytes_at_hand };
 
 	if (code->lines_size == bytes_at_hand)
 		return python_line_at(&lines, (int32_t)frame->position);
@@ -139,7 +141,7 @@ static uint32_t line_of(const struct python *python, struct memory *memory,
 	lines.table = table;
 	lines.size = code->lines_size;
 	return memory->read(memory, code->lines_address, table, lines.size) &&
-			       passes_check(python, memory, frame)
+			       python_passes_check(python, memory, frame)
 		       ? python_line_at(&lines, (int32_t)frame->position)
 		       : 0;
 }
@@ -157,11 +159,13 @@ static size_t locate(void *state, struct memory *memory, const struct raw_manage
 		return 0;
 	if (!python_text_decode(code->file_text, code->file, sizeof(code->file), python->file))
 		python->file[0] = '\0';
+	if (code->globals)
+		python_qualify_name(python, memory, frame, code->globals);
 	*locations = (struct managed_location){
-		python->name,
-		python->file,
-		line_of(python, memory, frame, code, description.size - fixed),
-		python_classify(python->name, python->file),
+		.name = python->name,
+		.file = python->file,
+		.line = line_of(python, memory, frame, code, description.size - fixed),
+		.traits = python_classify(python->name, python->file),
 	};
 	return 1;
 }

@@ -10,7 +10,11 @@ struct python {
 	struct {
 		uint64_t start, size;
 	} loop[2]; /* the interpreter's main function, and its cold part */
-	uint64_t coroutine_type, generator_type, generator_step_type;
+	uint64_t function_type, coroutine_type, generator_type, generator_step_type;
 	struct map threads; /* the states seen so far, by the block that holds their pthread */
+	/* These three are used only before 3.11. */
+	struct map globals; /* by code, from our latest walk */
+	struct map members; /* of classes, by module and name; and the objects that were seen */
+	struct map methods; /* their names, by function */
 	char name[PYTHON_TEXT_SIZE(PYTHON_NAME_BYTES)], file[PYTHON_TEXT_SIZE(PYTHON_FILE_BYTES)];
 };

@@ -80,6 +80,19 @@ static char *anonymous_name(const struct v8_function *function)
 				    : xasprintf("(anonymous %s)", file);
 }
 
+/* A constructor has its class's name already. */
+static void add_class(struct v8_function *function, uint32_t start)
+{
+	const char *class = function->lines ? v8_class_at(&function->lines->classes, start) : NULL;
+
+	if (!class || !*function->name || !strcmp(class, function->name))
+		return;
+
+	AUTO_FREE char *method = function->name;
+
+	function->name = xasprintf("%s.%s", class, method);
+}
+
 bool v8_function_init(struct v8_function *function, const struct v8_layout *layout,
 		      struct v8_scripts *scripts, struct memory *memory, uint64_t shared,
 		      struct description description)
@@ -95,8 +108,10 @@ bool v8_function_init(struct v8_function *function, const struct v8_layout *layo
 
 		function->lines = v8_scripts_lines(scripts, memory, script, function->file);
 		v8_load_scope(memory, layout, info, &scope);
-		if (v8_type(memory, info) == layout->scope_type)
+		if (v8_type(memory, info) == layout->scope_type) {
 			function->first_line = v8_line_at(function->lines, scope.start);
+			add_class(function, scope.start);
+		}
 	}
 	if (!*function->name) {
 		free(function->name);

@@ -11,6 +11,7 @@ enum {
 static void lines_destroy(struct v8_lines *lines)
 {
 	vec_deinit(&lines->starts);
+	v8_classes_deinit(&lines->classes);
 	free(lines);
 }
 
@@ -24,6 +25,7 @@ void v8_scripts_deinit(struct v8_scripts *scripts)
 
 struct source_scan {
 	struct v8_lines *lines;
+	struct v8_class_scan *classes;
 	uint32_t position, length;
 	uint16_t previous;
 };
@@ -36,6 +38,7 @@ static void scan_character(struct source_scan *scan, uint16_t character)
 	};
 
 	scan->position++;
+	v8_class_scan_add(scan->classes, character);
 	if (character == '\n' && scan->previous == '\r')
 		scan->lines->starts.count--;
 	if (character == '\n' || character == '\r' || character == LINE_SEPARATOR ||
@@ -64,7 +67,7 @@ static bool scan_run(struct source_scan *scan, struct memory *memory,
 
 static bool scan_source(struct source_scan *scan, struct memory *memory, uint64_t source)
 {
-	struct v8_text_walk text = { { source }, .count = 1 };
+	struct v8_text_walk text = { .pending = { source }, .count = 1 };
 
 	for (int i = 0; i < V8_STRING_STEPS; i++) {
 		enum v8_text_step step = v8_text_step(memory, &text);
@@ -92,11 +95,18 @@ const struct v8_lines *v8_scripts_lines(struct v8_scripts *scripts, struct memor
 		return NULL;
 	if (!lines) {
 		lines = xcalloc(1, sizeof(*lines));
-		lines->is_whole = scan_source(&(struct source_scan){ lines, .length = length },
-					      memory, source);
+
+		struct source_scan scan = { .lines = lines,
+					    .classes = v8_class_scan_create(),
+					    .length = length };
+
+		lines->is_whole = scan_source(&scan, memory, source);
+		lines->classes = v8_class_scan_finish(scan.classes);
 		lines->first = (int32_t)v8_integer(memory, script, V8_SCRIPT_FIRST_LINE);
 		map_put_pointer(&scripts->lines, key, lines);
-		scripts->bytes += SCRIPT_OVERHEAD + lines->starts.capacity * sizeof(uint32_t);
+		scripts->bytes += SCRIPT_OVERHEAD + lines->starts.capacity * sizeof(uint32_t) +
+				  lines->classes.marks.capacity * sizeof(struct v8_class_mark) +
+				  lines->classes.names.capacity;
 	}
 	return lines->is_whole ? lines : NULL;
 }

@@ -1,14 +1,17 @@
-/* Turns positions in a script's source into lines. V8 keeps the source, but seldom its lines. */
+/* Turns positions in a script's source into lines and classes. V8 keeps the source, but seldom its
+ * lines. */
 #pragma once
 
 #include "base/map.h"
 #include "base/vec.h"
 #include "runtime/reader.h"
+#include "runtime/v8/classes.h"
 
 struct v8_lines {
 	bool is_whole;
 	int32_t first;        /* from 0 */
 	VEC(uint32_t) starts; /* of the lines after it */
+	struct v8_classes classes;
 };
 
 /* A zeroed one is empty. */

@@ -6,6 +6,7 @@ Each prints "ready", starts at a line of input, and prints "NAME MICROSECONDS" i
 import concurrent.futures
 import ctypes
 import faulthandler
+import functools
 import os
 import queue
 import sys
@@ -103,6 +104,49 @@ def mix():
         began = time.monotonic_ns()
         function()
         print(function.__name__, (time.monotonic_ns() - began) // 1000)
+
+
+def nap():
+    time.sleep(0.05)
+
+
+class Plain:
+    def nap(self):
+        time.sleep(0.05)
+
+
+class Static:
+    @staticmethod
+    def nap():
+        time.sleep(0.05)
+
+
+class OfClass:
+    @classmethod
+    def nap(cls):
+        time.sleep(0.05)
+
+
+class Property:
+    @property
+    def nap(self):
+        time.sleep(0.05)
+
+
+def logged(function):
+    return functools.wraps(function)(lambda *arguments: function(*arguments))
+
+
+class Wrapped:
+    @logged
+    def nap(self):
+        time.sleep(0.05)
+
+
+def namesakes():
+    ready()
+    _ = Plain().nap(), Static.nap(), OfClass.nap(), Property().nap, Wrapped().nap(), nap()
+    ready()
 
 
 def hold_the_gil():

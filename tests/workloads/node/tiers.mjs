@@ -33,7 +33,12 @@ class Café {
   /** @param {boolean} blocks */
   constructor(blocks) {
     this.count = 1;
-    this.count += 読む(blocks);
+    this.count += this.load(blocks);
+  }
+
+  /** @param {boolean} blocks */
+  load(blocks) {
+    return 読む(blocks);
   }
 }
 
@@ -54,7 +59,7 @@ function serve(blocks) {
 }
 
 setImmediate(() => {
-  const functions = [serve, routes.order, Café, 読む];
+  const functions = [serve, routes.order, Café, Café.prototype.load, 読む];
   const optimises = tier === "Maglev" || tier === "Function";
 
   tellV8("NeverOptimizeFunction", announce);
