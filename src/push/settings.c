@@ -60,12 +60,12 @@ static void add_secret(struct settings *settings, const char *text)
 
 void settings_hide_secrets(const struct settings *settings, char *text)
 {
-	vec_for_each(secret, &settings->secrets) {
-		size_t length = strlen(secret->key);
+	/* One secret may be a part of another. */
+	AUTO_FREE char *plain = xstrdup(text);
 
-		for (char *at = text; (at = strstr(at, secret->key)); at += length)
-			memset(at, '*', length);
-	}
+	vec_for_each(secret, &settings->secrets)
+		for (const char *at = plain; (at = strstr(at, secret->key)); at++)
+			memset(text + (at - plain), '*', strlen(secret->key));
 }
 
 static void url_cleanup(CURLU **url)
@@ -221,6 +221,17 @@ static struct error *read_transfer(struct settings *settings)
 	return NULL;
 }
 
+/* libcurl quotes a proxy's address that it cannot parse. */
+static void add_proxy_secrets(struct settings *settings)
+{
+	static const char *const names[] = { "http_proxy", "https_proxy", "HTTPS_PROXY",
+					     "all_proxy", "ALL_PROXY" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strchr(getenv(names[i]) ?: "", '@'))
+			add_secret(settings, getenv(names[i]));
+}
+
 struct error *settings_read(struct settings *settings, const struct push_options *options)
 {
 	/* Only to refuse them now, rather than with each file. */
@@ -230,6 +241,7 @@ struct error *settings_read(struct settings *settings, const struct push_options
 	TRY(read_url(settings, options->url));
 	TRY(check_protocol(options));
 	TRY(read_headers(settings));
+	add_proxy_secrets(settings);
 	TRY(read_tls(settings));
 	TRY(read_transfer(settings));
 	return attributes_read_resource(&resource);

@@ -196,7 +196,7 @@ class Request:
     path: str
     headers: object
     body: bytes
-    time: float = field(default_factory=time.monotonic)
+    arrival: float = field(default_factory=time.monotonic)
 
 
 def answer(status, body=b"", **headers):

@@ -49,13 +49,13 @@ def test_retry_after_is_obeyed(as_date, beta):
 
     with Mock(throttle, answer(200)) as mock:
         push("--to", mock.url, beta)
-    assert mock.requests[1].time - mock.requests[0].time >= 1
+    assert mock.requests[1].arrival - mock.requests[0].arrival >= 1
 
 
 def test_without_follow_it_backs_off_and_gives_up(folder):
     with Mock(answer(503)) as mock:
         assert "Try again later" in push("--to", mock.url, folder, status=1)
-        times = [request.time for request in mock.requests]
+        times = [request.arrival for request in mock.requests]
         assert len(times) == 5
         assert all(times[i + 1] - times[i] >= 0.25 * 2**i for i in range(4))
 
@@ -166,7 +166,7 @@ def test_no_message_or_file_repeats_a_secret(folder):
 
     with Mock(echo) as mock:
         url = mock.url.replace("//", f"//me:pass-{TOKEN}@") + f"?key=query-{TOKEN}"
-        headers = f"X-Key=Bearer header-{TOKEN}"
+        headers = f"X-Part=header-,X-Key=Bearer header-{TOKEN}"
         settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_EXPORTER_OTLP_HEADERS": headers}
         log = push(folder, status=1, **settings)
         assert f"{mock.url}{PATH}: HTTP status 401: {PATH}?key=***" in log

@@ -1,4 +1,4 @@
-"""Builds the OpenTelemetry collector's OTLP receiver from Debian's source, for the tests of push."""
+"""Builds the OpenTelemetry collector's OTLP receiver from Debian's source, for the tests."""
 
 import fcntl
 import hashlib

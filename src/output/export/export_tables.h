@@ -65,7 +65,7 @@ void code_tables_init(struct code_tables *tables, struct labels *labels);
 void code_tables_deinit(struct code_tables *tables);
 
 /* Module 0 is the kernel. */
-uint32_t code_tables_mapping(struct code_tables *tables, module_id module);
+uint32_t code_tables_mapping(struct code_tables *tables, module_id id);
 /* The innermost location, which it takes off *stack. */
 uint32_t code_tables_location(struct code_tables *tables, stack_id *stack);
 /* No less than they take in either format. */

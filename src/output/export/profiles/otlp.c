@@ -86,8 +86,8 @@ static void end_resource(struct request *request)
 		request->resources.items[request->resources.count - 1]->scopes[0];
 
 	scope->n_profiles = request->its_profiles.count;
-	scope->profiles = obstack_copy(&request->dictionary.memory, request->its_profiles.items,
-				       scope->n_profiles * sizeof(Otlp__Profile *));
+	scope->profiles = TAKE(request->its_profiles.items);
+	vec_push(&request->dictionary.allocations, scope->profiles);
 	vec_deinit(&request->its_profiles);
 	request->resource = NULL;
 }
@@ -181,7 +181,7 @@ static struct timed_value *add_profile(struct request *request, struct timed_val
 	Otlp__Profile *profile = OTLP_NEW(dictionary, Profile, PROFILE);
 	bool goes_on;
 
-	if (resource != request->resource)
+	if (!request->resource || resource != request->resource)
 		begin_resource(request, resource);
 	request->bytes += PROFILE_BYTES;
 	do {

@@ -1,18 +1,16 @@
 #include "output/export/profiles/otlp_dictionary.h"
 
-#include "base/text.h"
-
-#define obstack_chunk_free free
-
-static void *obstack_chunk_alloc(size_t size)
+void *otlp_allocate(struct otlp_dictionary *dictionary, size_t size)
 {
-	return xreallocarray(NULL, size, 1);
+	void *memory = xcalloc(size, 1);
+
+	vec_push(&dictionary->allocations, memory);
+	return memory;
 }
 
 void otlp_dictionary_init(struct otlp_dictionary *dictionary, struct labels *labels)
 {
 	*dictionary = (struct otlp_dictionary){ 0 };
-	obstack_init(&dictionary->memory);
 	code_tables_init(&dictionary->code, labels);
 	vec_push(&dictionary->attributes, OTLP_NEW(dictionary, Attribute, ATTRIBUTE));
 	vec_push(&dictionary->stacks, OTLP_NEW(dictionary, Stack, STACK));
@@ -20,7 +18,9 @@ void otlp_dictionary_init(struct otlp_dictionary *dictionary, struct labels *lab
 
 void otlp_dictionary_deinit(struct otlp_dictionary *dictionary)
 {
-	obstack_free(&dictionary->memory, NULL);
+	vec_for_each(memory, &dictionary->allocations)
+		free(*memory);
+	vec_deinit(&dictionary->allocations);
 	code_tables_deinit(&dictionary->code);
 	string_table_deinit(&dictionary->values);
 	vec_deinit(&dictionary->attributes);
@@ -77,13 +77,13 @@ int32_t otlp_dictionary_stack(struct otlp_dictionary *dictionary, stack_id id)
 		return (int32_t)map_get(&dictionary->stack_numbers, id);
 
 	Otlp__Stack *stack = OTLP_NEW(dictionary, Stack, STACK);
+	VEC(int32_t) locations = { 0 };
 
-	for (stack_id rest = id; rest; stack->n_locations++) {
-		int32_t location = (int32_t)code_tables_location(&dictionary->code, &rest);
-
-		obstack_grow(&dictionary->memory, &location, sizeof(location));
-	}
-	stack->locations = obstack_finish(&dictionary->memory);
+	for (stack_id rest = id; rest;)
+		vec_push(&locations, (int32_t)code_tables_location(&dictionary->code, &rest));
+	vec_push(&dictionary->allocations, locations.items);
+	stack->locations = locations.items;
+	stack->n_locations = locations.count;
 	dictionary->stack_bytes += 8 + 3 * stack->n_locations;
 	map_put(&dictionary->stack_numbers, id, dictionary->stacks.count);
 	vec_push(&dictionary->stacks, stack);

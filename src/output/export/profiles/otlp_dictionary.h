@@ -1,14 +1,12 @@
 /* The tables that all profiles of an OTLP request refer to, and the memory of its messages. */
 #pragma once
 
-#include <obstack.h>
-
 #include "analysis/scan/keyed.h"
 #include "otlp.pb-c.h"
 #include "output/export/export_tables.h"
 
 struct otlp_dictionary {
-	struct obstack memory;
+	VEC(void *) allocations;
 	struct code_tables code;
 	struct string_table values; /* of attributes, which hold their texts themselves */
 	VEC(Otlp__Attribute *) attributes;
@@ -22,8 +20,10 @@ void otlp_dictionary_init(struct otlp_dictionary *dictionary, struct labels *lab
 void otlp_dictionary_deinit(struct otlp_dictionary *dictionary);
 
 /* These last until the dictionary's end. */
+void *otlp_allocate(struct otlp_dictionary *dictionary, size_t size)
+	__attribute__((returns_nonnull));
 #define OTLP_ARRAY(dictionary, type, count)                                                        \
-	((type *)obstack_alloc(&(dictionary)->memory, sizeof(type) * (count)))
+	((type *)otlp_allocate(dictionary, sizeof(type) * (count)))
 #define OTLP_NEW(dictionary, Type, TYPE)                                                           \
 	({                                                                                         \
 		Otlp__##Type *made_ = OTLP_ARRAY(dictionary, Otlp__##Type, 1);                     \
@@ -38,7 +38,7 @@ Otlp__Value *otlp_value(struct otlp_dictionary *dictionary, const char *text, in
 int32_t otlp_dictionary_text(struct otlp_dictionary *dictionary, const char *text);
 int32_t otlp_dictionary_attribute(struct otlp_dictionary *dictionary, const char *key,
 				  const char *text, int64_t number);
-int32_t otlp_dictionary_stack(struct otlp_dictionary *dictionary, stack_id stack);
+int32_t otlp_dictionary_stack(struct otlp_dictionary *dictionary, stack_id id);
 
 /* No less than its message takes. */
 size_t otlp_dictionary_bytes(const struct otlp_dictionary *dictionary);
