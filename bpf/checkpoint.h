@@ -18,7 +18,7 @@ static __always_inline void adopt_if_wanted(struct task_struct *task)
 	__u32 pid = 0, tid = 0;
 
 	read_ids(task, &pid, &tid);
-	if (task->exit_state)
+	if (task->exit_state || (options.sample_only && task->flags & PF_EXITING))
 		return;
 	if (options.everything
 		    ? is_eligible(task)
@@ -26,16 +26,6 @@ static __always_inline void adopt_if_wanted(struct task_struct *task)
 		adopt(task, bpf_ktime_get_ns(), inside ? RAW_UNSEEN : RAW_AWAY);
 	else if (pid && pid == control.launched_pid && !thread_of(task))
 		add_thread(task); /* for adopted_after_exec() */
-}
-
-static __always_inline bool wants_a_cpu(struct task_struct *task)
-{
-	if (!task->__state || task->__state == TASK_WAKING)
-		return true;
-	/* Preempted on its way to sleep, unless the scheduler is only late in dequeueing it. */
-	return BPF_CORE_READ_BITFIELD_PROBED(task, on_rq) &&
-	       !(bpf_core_field_exists(task->se.sched_delayed) &&
-		 BPF_CORE_READ_BITFIELD_PROBED(task, se.sched_delayed));
 }
 
 /* Only the hooks write an account, so there is no race with them; this completes a copy. */
@@ -102,11 +92,28 @@ static __always_inline void describe_open_wait(struct scratch *scratch, struct t
 static __always_inline void describe_open_call(struct raw_event *event, struct task_struct *task,
 					       const struct thread *thread)
 {
-	event->status.open_call.start_ns = 0;
 	if (!options.has_spans || user_registers(task)->sp > thread->open_call.sp)
 		return;
 	event->status.open_call = thread->open_call;
 	event->status.trampoline = trampoline_of(task);
+}
+
+static __always_inline void status_begin(struct scratch *scratch, struct task_struct *task,
+					 const struct thread *thread, __u64 time_ns)
+{
+	struct raw_event *event = &scratch->event;
+
+	fill_header(&event->header, task, thread, time_ns, RAW_STATUS);
+	event->header.cpu = task_cpu(task);
+	event_begin(scratch, RAW_IN_ITERATOR);
+	__builtin_memset(&event->status, 0, sizeof(event->status));
+}
+
+/* With --sample-only, the passes see to the waits under the threshold. */
+static __always_inline bool is_left_to_passes(const struct thread *thread)
+{
+	return is_counted(thread) &&
+	       thread->account.since_ns + control.threshold_ns > control.cut_ns;
 }
 
 static __always_inline void write_status(struct seq_file *out, struct task_struct *task,
@@ -120,12 +127,8 @@ static __always_inline void write_status(struct seq_file *out, struct task_struc
 	struct raw_account *account = &scratch->status.account;
 	struct raw_event *event = &scratch->event;
 
-	fill_header(&event->header, task, thread, control.cut_ns, RAW_STATUS);
-	event->header.cpu = task_cpu(task);
-	event_begin(scratch, RAW_IN_ITERATOR);
+	status_begin(scratch, task, thread, control.cut_ns);
 	describe_open_call(event, task, thread);
-	event->status.described = false;
-	event->status.arguments.reach = 0;
 
 	struct raw_syscall call;
 
@@ -134,7 +137,7 @@ static __always_inline void write_status(struct seq_file *out, struct task_struc
 	/* An atomic, for its barrier: if the thread has not switched yet, the copy is good. */
 	if (__sync_val_compare_and_swap(&thread->cut_ns, 0, 0) == control.cut_ns)
 		*account = thread->at_cut;
-	else if (account->state != RAW_ON_CPU &&
+	else if (account->state != RAW_ON_CPU && !is_left_to_passes(thread) &&
 		 (thread->described_ns != account->since_ns || control.describing_again ||
 		  follows_refusal(thread, 0) || locking_call(task, &call)))
 		describe_open_wait(scratch, task, thread);
@@ -168,6 +171,8 @@ int offcpu_threads(struct bpf_iter__task *ctx)
 		struct raw_recheck recheck = { thread->account.since_ns, thread->identity.serial,
 					       thread->account.state };
 
+		if (is_counted(thread) && has_run(thread, task))
+			recheck.since_ns = 0;
 		bpf_seq_write(ctx->meta->seq, &recheck, sizeof(recheck));
 	} else if (thread->account.state != RAW_AWAY) {
 		write_status(ctx->meta->seq, task, thread);

@@ -69,20 +69,14 @@ static __always_inline bool leads_survivors(struct task_struct *task)
 }
 
 /* The thread's account is closed: it has died, or left the target's CPUs or cgroup. */
-static __noinline void emit_exit(void *ctx, struct task_struct *task, struct thread *thread,
-				 bool died)
+static __noinline void send_exit(void *ctx, struct raw_exit *exit, struct task_struct *task,
+				 struct thread *thread, bool died)
 {
-	struct scratch *scratch = scratch_of(RAW_IN_SWITCH);
-
-	if (!scratch)
-		return;
-
-	struct raw_exit *exit = &scratch->exit;
-
 	fill_header(&exit->header, task, thread, thread->account.since_ns, RAW_EXIT);
 	exit->last = thread->account;
 	exit->at_cut = thread->at_cut;
 	exit->cut_ns = thread->cut_ns;
+	exit->wait_end = thread->counted.wait_end;
 	exit->died = died;
 	exit->leaves_others = options.has_spans && died && leads_survivors(task);
 	exit->unreturned = died ? open_call_bit(thread) : 0;
@@ -90,4 +84,13 @@ static __noinline void emit_exit(void *ctx, struct task_struct *task, struct thr
 	if (bpf_perf_event_output(ctx, &event_rings, BPF_F_CURRENT_CPU, exit, sizeof(*exit)) &&
 	    bpf_map_push_elem(&late_exits, exit, 0))
 		count_loss(RAW_LOST_MAP_FULL);
+}
+
+static __always_inline void emit_exit(void *ctx, struct task_struct *task, struct thread *thread,
+				      bool died)
+{
+	struct scratch *scratch = scratch_of(RAW_IN_SWITCH);
+
+	if (scratch)
+		send_exit(ctx, &scratch->exit, task, thread, died);
 }

@@ -3,6 +3,7 @@
 
 #include "registers.h"
 #include "short_wait.h"
+#include "task_counters.h"
 
 static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
 {
@@ -201,6 +202,8 @@ static __noinline struct thread *adopt(struct task_struct *task, __u64 now_ns, _
 	identify(thread, task);
 	thread->until_sample = part_of_a_period();
 	thread->account.state = state;
+	if (options.sample_only && !control.hooks_are_on)
+		begin_counting(thread, task, now_ns);
 	thread->identity.serial = __sync_fetch_and_add(&learnt.last_serial, 1) + 1;
 	/* Last, since the hooks leave a thread alone until it is set. */
 	__sync_lock_test_and_set(&thread->account.since_ns, now_ns);
@@ -208,13 +211,16 @@ static __noinline struct thread *adopt(struct task_struct *task, __u64 now_ns, _
 }
 
 /* For a running thread that was outside the target's CPUs or cgroup. */
-static __always_inline void enter_scope(struct thread *thread, __u64 now_ns)
+static __always_inline void enter_scope(struct thread *thread, struct task_struct *task,
+					__u64 now_ns)
 {
 	thread->identity.entered_ns = now_ns;
 	thread->account = (struct raw_account){ .since_ns = now_ns, .state = RAW_ON_CPU };
 	thread->identity.parent_serial = thread->cut_ns = 0;
 	leave_family(&thread->identity);
 	__builtin_memset(thread->counter_offsets, 0, sizeof(thread->counter_offsets));
+	if (is_counted(thread))
+		begin_counting(thread, task, now_ns);
 }
 
 static __always_inline struct thread *adopted_thread(struct task_struct *task)
@@ -222,4 +228,10 @@ static __always_inline struct thread *adopted_thread(struct task_struct *task)
 	struct thread *thread = thread_of(task);
 
 	return thread && thread->account.since_ns ? thread : NULL;
+}
+
+/* NULL too for a thread whose account the hooks on switches are to leave alone. */
+static __always_inline struct thread *if_hooked(struct thread *thread)
+{
+	return thread && is_counted(thread) ? NULL : thread;
 }

@@ -33,7 +33,7 @@ static __noinline void on_exec(void *ctx, struct task_struct *task)
 	if (thread && !options.some_cpus)
 		thread->identity.family = mix(thread->identity.space, 2);
 	if (thread && is_scoped() && inside && thread->account.state == RAW_AWAY)
-		enter_scope(thread, now_ns);
+		enter_scope(thread, task, now_ns);
 	if (thread && thread->account.state != RAW_AWAY)
 		emit_change(ctx, task, thread, now_ns, RAW_EXEC, unreturned);
 }

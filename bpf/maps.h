@@ -30,6 +30,20 @@ struct refusal {
 	struct raw_lock_holder holder;
 };
 
+/* See task_counters.h. */
+struct task_counters {
+	__u64 run_ns, delay_ns;
+	__u64 switches, sleeps;
+};
+
+struct counted {
+	struct task_counters counters; /* as far as the account has them, with its open wait */
+	__u64 seen_ns;
+	__u32 is_on;                  /* the account is kept so, and not by the hooks */
+	bool was_offered, is_sampled; /* its open wait */
+	struct raw_wait_end wait_end;
+};
+
 /* The fields that each switch touches come first. */
 struct thread {
 	__s64 until_sample; /* see short_wait.h */
@@ -48,6 +62,7 @@ struct thread {
 	__u64 counter_offsets[RAW_COUNTER_VALUES];
 	__u64 cut_ns; /* that at_cut is for */
 	struct raw_account at_cut;
+	struct counted counted;
 };
 
 struct unwinding {
@@ -150,6 +165,7 @@ struct raw_control control;
 struct {
 	__u64 pid_namespace; /* the recorder's */
 	__u64 address_mask;  /* the bits that a user address can have */
+	__u64 scheduler_clock_lag_ns;
 	__u32 pid_level;
 	__u32 last_serial;
 } __attribute__((aligned(64))) learnt;

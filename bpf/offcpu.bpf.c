@@ -10,6 +10,7 @@
 #include "sample.h"
 #include "span.h"
 #include "switch.h"
+#include "wait_sampler.h"
 #include "wake.h"
 
 /* The kernel lends its tracing helpers only to programs that declare a compatible licence. */

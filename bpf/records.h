@@ -19,6 +19,7 @@ enum {
 	RAW_PAGE = 4096,
 	RAW_STACK_BYTES_MAX = 8 << 20,
 	RAW_PIECES_MAX = 3,
+	RAW_SAMPLED_BYTES_MAX = 4 * RAW_PAGE, /* of a waiting thread's stack, at first */
 	RAW_SYSCALLS = 512,
 	RAW_CPUS_MAX = 8192,
 };
@@ -250,6 +251,19 @@ struct raw_sample {
 	__u64 counter_offsets[RAW_COUNTER_VALUES];
 };
 
+/* What a pass of --sample-only has to say of a thread. */
+enum raw_news {
+	RAW_WAIT_ENDED = 1,
+	RAW_WAIT_BEGAN = 2,
+	RAW_LEFT_TARGET = 4
+};
+
+/* Of a wait that a pass had met. */
+struct raw_wait_end {
+	__u64 time_ns, runnable_ns;
+	__u64 is_exact; /* else it lasted at least until then */
+};
+
 /* A call of a --span function that has not returned. */
 struct raw_call {
 	__u64 start_ns; /* 0 for none */
@@ -284,6 +298,9 @@ struct raw_event {
 			__u64 trampoline;          /* of return probes */
 			__u32 described;           /* the open wait is new, and its stacks follow */
 			struct raw_arguments arguments;
+			/* Only from a pass. So much of the stack and the title follow the event. */
+			struct raw_wait_end wait_end;
+			__u16 news, stack_size, title_size;
 		} status;
 	};
 	struct raw_syscall syscall;
@@ -298,6 +315,11 @@ static inline __u64 raw_stack_words(const struct raw_event *event)
 {
 	return event->kernel_words + event->user_words +
 	       event->managed_count * (sizeof(struct raw_managed_frame) / 8);
+}
+
+static inline __u64 raw_whole_words(__u64 size)
+{
+	return (size + 7) & -8ULL;
 }
 
 /* Of a managed function, right before the first event that has it. */
@@ -335,6 +357,7 @@ struct raw_exit {
 	__u32 died;
 	__u32 leaves_others; /* it led a process that runs on */
 	__u64 unreturned;    /* the call that it died in, as a raw_function_bit() */
+	struct raw_wait_end wait_end;
 };
 
 struct raw_span {
@@ -360,6 +383,8 @@ struct raw_control {
 	__u64 clock_period_ns; /* 0 if the samples show their own period */
 	__u32 times_bursts;
 	__u32 sample_stride; /* one on-CPU sample in this many is kept */
+	__u32 wait_stride;   /* likewise, of the waits that a pass meets */
+	__u32 hooks_are_on;  /* with --sample-only: those on switches, for a while */
 	__u32 emitting;
 	__u32 launched_pid;
 	__u32 has_runtimes;      /* the map of runtimes has had an entry */
@@ -383,6 +408,8 @@ struct raw_options {
 	__u8 inherit;
 	__u8 measure_self;
 	__u8 has_spans;
+	__u8 sample_only;
+	__u8 copies_in_iterator; /* the kernel offers bpf_copy_from_user_task */
 	__u8 can_call_walkers;
 	__u8 reads_counter_times; /* the kernel offers bpf_perf_event_read_value */
 	__u8 subjects[RAW_SYSCALLS];

@@ -68,7 +68,7 @@ static __always_inline void emit_wait(void *ctx, struct task_struct *task, struc
 /* The kernel can skip a program. Without this, a wait whose end was skipped would be lost. */
 static __always_inline void make_up_for_switch(struct raw_cpu *cpu, struct task_struct *task)
 {
-	struct thread *thread = adopted_thread(task);
+	struct thread *thread = if_hooked(adopted_thread(task));
 
 	cpu->arrived = (__u64)task;
 	cpu->resume_work = cpu->emitting_ns = 0;

@@ -14,8 +14,8 @@ static __always_inline bool on_sample(struct bpf_perf_event_data *ctx)
 	struct thread *thread = adopted_thread(task);
 	struct scratch *scratch = scratch_of(RAW_IN_SAMPLE);
 
-	if (!thread || !scratch || !control.emitting ||
-	    (thread->account.state != RAW_ON_CPU && thread->account.state != RAW_UNSEEN))
+	if (!thread || !scratch || !control.emitting || thread->account.state == RAW_AWAY ||
+	    (account_is_waiting(&thread->account) && !is_counted(thread)))
 		return false;
 
 	__u32 stride = control.sample_stride;

@@ -61,7 +61,7 @@ static __noinline void describe_user_stack(struct scratch *scratch, struct task_
 	__u64 from = copy->registers[SP_REGISTER] - RED_ZONE, size = bytes_to_top(task, from);
 
 	copy->pieces[0].address = from;
-	copy->pieces[0].size = size < RAW_PAGE * 4 ? size : RAW_PAGE * 4;
+	copy->pieces[0].size = size < RAW_SAMPLED_BYTES_MAX ? size : RAW_SAMPLED_BYTES_MAX;
 	if (bpf_core_field_exists(task->utask) && task->utask) {
 		copy->trampoline = trampoline_of(task);
 		scratch->unwinding.link = (__u64)BPF_CORE_READ(task, utask, return_instances);

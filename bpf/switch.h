@@ -172,7 +172,7 @@ static __always_inline void switch_in_scoped(struct raw_cpu *cpu, struct task_st
 		if (!inside)
 			cpu->resume_work |= RESUME_LEAVE;
 	} else if (inside) {
-		enter_scope(thread, now_ns);
+		enter_scope(thread, task, now_ns);
 	}
 }
 
@@ -189,8 +189,9 @@ static __always_inline void arrive(struct raw_cpu *cpu, struct task_struct *task
 static __always_inline void on_switch(void *ctx, struct raw_cpu *cpu, struct task_struct *prev,
 				      struct task_struct *next, __u32 kernel_state)
 {
-	struct thread *leaving = may_be_recorded(prev) ? adopted_after_exec(ctx, prev) : NULL;
-	struct thread *arriving = may_be_recorded(next) ? adopted_thread(next) : NULL;
+	struct thread *leaving =
+		may_be_recorded(prev) ? if_hooked(adopted_after_exec(ctx, prev)) : NULL;
+	struct thread *arriving = may_be_recorded(next) ? if_hooked(adopted_thread(next)) : NULL;
 
 	cpu->arrived = (__u64)next;
 	if (cpu->resume_work) {

@@ -26,7 +26,7 @@ static __always_inline void emit_wake(void *ctx, const struct thread *woken, __u
 
 static __always_inline void on_waking(void *ctx, struct raw_cpu *cpu, struct task_struct *task)
 {
-	struct thread *thread = adopted_thread(task);
+	struct thread *thread = if_hooked(adopted_thread(task));
 	bool by_timer = cpu->timer_wakes == (__u64)task;
 
 	cpu->timer_wakes = 0;

@@ -7,6 +7,7 @@
 #define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
 
+#define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_FORKNOEXEC 0x40
 #define PF_USER_WORKER 0x4000 /* unused before Linux 6.4 */
@@ -54,7 +55,12 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct rq {
+	__u64 clock, clock_task;
+};
+
 struct cfs_rq {
+	struct rq *rq;
 	int throttle_count;
 };
 
@@ -72,7 +78,12 @@ struct task_group {
 
 struct sched_entity {
 	unsigned char sched_delayed;
+	__u64 exec_start, sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
+};
+
+struct sched_info {
+	__u64 run_delay, last_arrival, last_queued;
 };
 
 struct xol_area {
@@ -95,7 +106,14 @@ struct uprobe_task {
 	struct return_instance *return_instances;
 };
 
+struct rw_semaphore {
+	struct {
+		__s64 counter;
+	} count;
+};
+
 struct mm_struct {
+	struct rw_semaphore mmap_lock;
 	unsigned long start_stack;
 	unsigned long arg_start, arg_end, env_end;
 	struct file *exe_file;
@@ -120,6 +138,8 @@ struct task_struct {
 	unsigned int flags;
 	int on_cpu, on_rq;
 	struct sched_entity se;
+	struct sched_info sched_info;
+	unsigned long nvcsw, nivcsw;
 	struct task_group *sched_task_group;
 	struct mm_struct *mm;
 	int exit_state;
@@ -168,6 +188,7 @@ struct hrtimer_sleeper {
 
 struct bpf_iter_meta {
 	struct seq_file *seq;
+	__u64 seq_num;
 };
 
 struct bpf_iter__task {

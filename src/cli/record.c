@@ -87,7 +87,7 @@ static struct error *answer_trigger(struct session *session, bool *over)
 {
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	snapshot_pace_add(&session->pace, recorder_take_trigger(session->recorder));
+	snapshot_pace_add(&session->pace, recorder_take_trigger(session->recorder, *over));
 	if (!*over && !snapshot_pace_is_due(&session->pace, now_ns))
 		return NULL;
 

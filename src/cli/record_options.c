@@ -14,6 +14,7 @@ enum {
 	OPTION_THRESHOLD = OPTION_LONG_ONLY,
 	OPTION_OFF_CPU_THRESH,
 	OPTION_BUDGET,
+	OPTION_SAMPLE_ONLY,
 	OPTION_WAKEUP_EVENTS,
 	OPTION_WATERMARK,
 	OPTION_STACK_SIZE,
@@ -40,6 +41,8 @@ const struct option_spec record_option_specs[] = {
 	{ "output", 'o', "FILE", "Where to write (default offcpu.data)" },
 	{ "budget", OPTION_BUDGET, "PERCENT",
 	  "The most of the target's CPU time that sampling may take (default 1%)" },
+	{ "sample-only", OPTION_SAMPLE_ONLY, NULL,
+	  "No hooks on switches: exact totals and sampled stacks, cheap enough to leave on" },
 	{ "freq", 'F', "HZ", "Instead: so many samples a second, on and off the CPU, or max" },
 	{ "count", 'c', "PERIOD", "Sample on the CPU each time the event counts this far" },
 	{ "event", 'e', "EVENT",
@@ -228,6 +231,9 @@ static struct error *take_option(void *context, int id, const char *value)
 		return value[0] ? NULL : error_usage("the name is empty");
 	case OPTION_BUDGET:
 		return parse_budget(value, &options->sampling.budget_ppm);
+	case OPTION_SAMPLE_ONLY:
+		options->sample_only = true;
+		return NULL;
 	case 'F':
 		return parse_frequency(value, &options->sampling.frequency_hz);
 	case 'c':
@@ -330,6 +336,9 @@ static void fit_to_modes(struct record_request *request)
 	if (trigger_ns)
 		options->checkpoint_ns =
 			MIN(options->checkpoint_ns, MAX(trigger_ns, 200 * NS_PER_MS));
+	/* The file then still holds what led up to the trigger. */
+	if (trigger_ns && options->sample_only)
+		options->escalation_ns = MIN(flight_ns / 2, 5 * NS_PER_S);
 	if (trigger_ns && !options->spans.count)
 		options->threshold_ns = MIN(options->threshold_ns, trigger_ns);
 }

@@ -17,6 +17,7 @@ extern const struct command top_command;
 enum {
 	OPTION_INTERVAL = OPTION_LONG_ONLY,
 	OPTION_THRESHOLD,
+	OPTION_SAMPLE_ONLY,
 	OPTION_SORT,
 	OPTION_FILTER,
 	OPTION_PLAIN,
@@ -33,6 +34,8 @@ static const struct option_spec top_option_specs[] = {
 	  "demand (default), on-cpu, runnable, blocked, switches, name or tid" },
 	{ "filter", OPTION_FILTER, "TEXT", "Only threads with this in their name, id or top wait" },
 	{ "threshold", OPTION_THRESHOLD, "TIME", "Waits this long get their wakers (default 1ms)" },
+	{ "sample-only", OPTION_SAMPLE_ONLY, NULL,
+	  "No hooks on switches: cheaper, but without wakers" },
 	{ "plain", OPTION_PLAIN, NULL, "Print snapshots, even on a terminal" },
 	{ "stacks", OPTION_STACKS, NULL, "Print snapshots with each thread's stacks and wakers" },
 	{ "interpreter-frames", OPTION_INTERPRETER_FRAMES, NULL,
@@ -107,6 +110,9 @@ static struct error *take_option(void *context, int id, const char *value)
 		top->interpreter_frames = true;
 		return NULL;
 	case OPTION_STACKS:
+	case OPTION_SAMPLE_ONLY:
+		top->options.sample_only = true;
+		return NULL;
 	case OPTION_PLAIN:
 		top->stacks |= id == OPTION_STACKS;
 		top->plain = true;

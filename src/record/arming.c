@@ -80,6 +80,7 @@ static void assemble(struct recorder *recorder)
 	recorder->governor.sampling = recorder->sampling;
 	recorder->governor.channels = recorder->channels;
 	governor_start(&recorder->governor, options);
+	wait_sampler_init(&recorder->wait_sampler, &recorder->snapshot, &recorder->governor);
 }
 
 static struct error *place_probes(struct recorder *recorder)
@@ -113,6 +114,7 @@ static struct error *take_snapshot_now(struct recorder *recorder)
 {
 	checkpoint_set_cut(recorder, 0);
 	checkpoint_sleep_past_cut(recorder);
+	TRY(wait_sampler_pass(&recorder->wait_sampler));
 	return thread_snapshot_take(&recorder->snapshot);
 }
 
@@ -215,6 +217,10 @@ struct error *recorder_start(struct recorder *recorder, const struct consumer *c
 	if (kernel_symbols_hidden(recorder->kernel))
 		feed_note(&recorder->feed, "kernel addresses were hidden, so kernel frames have no "
 					   "names and wakers are unknown; see `offcpu check`");
+	if (recorder->options->sample_only)
+		feed_note(&recorder->feed,
+			  "--sample-only has exact totals, but no wakers, requests or counts of "
+			  "short waits, and a wait may have lasted until the next sample");
 	TRY(place_probes(recorder));
 	TRY(attach(recorder));
 	vec_for_each(member, &recorder->target.members)
@@ -222,6 +228,8 @@ struct error *recorder_start(struct recorder *recorder, const struct consumer *c
 			TRY(recorder_watch(recorder, member->pid_fd));
 	request_log_init(&recorder->requests, programs_skeleton(recorder->programs),
 			 &recorder->threads);
+	if (!recorder->options->sample_only)
+		request_log_attach(&recorder->requests);
 	privileges_drop(recorder->options->goroutines || recorder->options->spans.count);
 	TRY(meet_threads(recorder));
 	task_sampler_prepare(&recorder->tasks);

@@ -88,6 +88,7 @@ struct error *checkpoint_write(struct recorder *recorder, bool is_last)
 	struct record record = { .type = RECORD_CHECKPOINT };
 
 	checkpoint_sleep_past_cut(recorder);
+	TRY(wait_sampler_pass(&recorder->wait_sampler));
 	TRY((is_last ? thread_snapshot_take_last : thread_snapshot_take)(&recorder->snapshot));
 	vec_for_each(status, &recorder->snapshot.statuses)
 		thread_progress_enter(&recorder->threads, status, cut_ns);

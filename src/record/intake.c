@@ -13,6 +13,7 @@ void intake_deinit(struct intake *intake)
 	vec_deinit(&intake->held);
 	last_stacks_deinit(&intake->last_stacks);
 	titles_deinit(&intake->titles);
+	sampled_waits_clear(&intake->sampled_waits);
 }
 
 static void pass_on(struct intake *intake, struct decoded_event *decoded)
@@ -23,6 +24,16 @@ static void pass_on(struct intake *intake, struct decoded_event *decoded)
 	}
 	thread_events_enter(intake->threads, decoded);
 	goroutine_table_enter(&intake->go_tracer->table, decoded);
+}
+
+void intake_end_sampled_wait(struct intake *intake, const struct raw_header *header,
+			     const struct raw_wait_end *end)
+{
+	struct decoded_event events[2];
+	size_t count = sampled_waits_end(&intake->sampled_waits, header, end, events);
+
+	for (size_t i = 0; i < count; i++)
+		pass_on(intake, &events[i]);
 }
 
 static void decode_wait(struct intake *intake, const struct raw_event *event,
@@ -70,6 +81,7 @@ static void on_event(void *context, const struct raw_header *header,
 	if (stack)
 		priority_keep_up(intake->priority, intake->drain_began_ns);
 	decoded.header = *header;
+	decoded.is_from_pass = false;
 	decoded.label = titles_label(&intake->titles, task);
 	processes_set_time(intake->processes, header->time_ns);
 	switch (header->kind) {
@@ -110,6 +122,7 @@ static void on_event(void *context, const struct raw_header *header,
 	case RAW_EXIT:
 		decoded.exit = xcalloc(1, sizeof(*decoded.exit));
 		*decoded.exit = *(const struct raw_exit *)header;
+		intake_end_sampled_wait(intake, header, &decoded.exit->wait_end);
 		break;
 	case RAW_EXEC:
 		processes_of(intake->processes, task);
@@ -200,6 +213,11 @@ void intake_drain(struct intake *intake)
 								    .sideband = on_sideband });
 }
 
+void intake_put_exit(struct intake *intake, const struct raw_exit *exit)
+{
+	on_event(intake, &exit->header, NULL, NULL);
+}
+
 void intake_drain_all(struct intake *intake)
 {
 	VEC(struct raw_exit) exits = { 0 };
@@ -210,7 +228,7 @@ void intake_drain_all(struct intake *intake)
 		vec_push(&exits, exit);
 	intake_drain(intake);
 	vec_for_each(late, &exits)
-		on_event(intake, &late->header, NULL, NULL);
+		intake_put_exit(intake, late);
 	vec_deinit(&exits);
 }
 
@@ -229,6 +247,7 @@ void intake_move_cut(struct intake *intake, uint64_t cut_ns)
 void intake_migrate(struct intake *intake, const struct migration *migration)
 {
 	titles_migrate(&intake->titles, migration);
+	sampled_waits_migrate(&intake->sampled_waits, migration);
 	vec_for_each(decoded, &intake->held) {
 		migrate_string(migration, &decoded->label);
 		if (decoded->header.kind == RAW_WAIT || decoded->header.kind == RAW_SHORT_WAIT) {

@@ -29,6 +29,22 @@ static struct error *check_goroutine_probes(const struct recorder_options *optio
 	return NULL;
 }
 
+static struct error *check_sample_only(const struct recorder_options *options,
+				       const struct sampling *sampling)
+{
+	const char *other = options->spans.count                 ? "--span"
+			    : options->goroutines                ? "--goroutines"
+			    : options->target.some_cpus          ? "-C"
+			    : sampling_event_count(sampling) > 1 ? "a group of events"
+			    : options->trigger.work              ? "a trigger on requests or stalls"
+								 : NULL;
+
+	if (!other)
+		return NULL;
+	return error_usage("%s needs the hooks that --sample-only leaves out; give only one",
+			   other);
+}
+
 struct error *recorder_create(const struct recorder_options *options, struct recorder **out)
 {
 	struct recorder *recorder = *out = xcalloc(1, sizeof(*recorder));
@@ -39,6 +55,8 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 	if (recorder->epoll_fd < 0)
 		return error_os(errno, "cannot start recording");
 	TRY(sampling_create(&options->sampling, &recorder->sampling));
+	if (options->sample_only)
+		TRY(check_sample_only(options, recorder->sampling));
 	TRY(target_init(&recorder->target, &options->target));
 	if (options->spans.count && recorder->target.everything)
 		return error_usage("--span needs the processes to probe: give -p, -t or a command");
@@ -58,6 +76,7 @@ void recorder_destroy(struct recorder *recorder)
 	channels_destroy(recorder->channels);
 	request_log_deinit(&recorder->requests);
 	thread_snapshot_deinit(&recorder->snapshot);
+	wait_sampler_deinit(&recorder->wait_sampler);
 	task_sampler_deinit(&recorder->tasks);
 	go_tracer_deinit(&recorder->go_tracer);
 	resolver_destroy(recorder->resolver);
@@ -96,7 +115,8 @@ static bool wait_for_work(struct recorder *recorder, uint64_t *late_ns)
 {
 	struct epoll_event ready[64];
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	uint64_t due_ns = MIN(recorder->next_tick_ns, recorder->tasks.due_ns);
+	uint64_t due_ns = MIN(MIN(recorder->next_tick_ns, recorder->tasks.due_ns),
+			      recorder->wait_sampler.due_ns);
 	uint64_t until_ns = MAX(MIN(recorder->intake.cut_ns, due_ns), now_ns);
 
 	channels_set_waiting(recorder->channels, true);
@@ -149,6 +169,9 @@ struct error *recorder_step(struct recorder *recorder, bool *over)
 	bool by_other = wait_for_work(recorder, &signs.late_ns);
 	bool had_ended = target_has_ended(&recorder->target);
 
+	/* First, since the threads are seen as they were when the recorder took its CPU. */
+	if (recorder->woken_ns >= recorder->wait_sampler.due_ns)
+		TRY(wait_sampler_pass(&recorder->wait_sampler));
 	signs.ring_percent = channels_fullest_percent(recorder->channels);
 	signs.has_new_files = recorder->processes.has_new_files;
 	recorder->processes.has_new_files = false;
@@ -172,6 +195,7 @@ struct error *recorder_step(struct recorder *recorder, bool *over)
 	}
 	if (now_ns >= recorder->intake.cut_ns && recorder->checkpoint_ns < recorder->intake.cut_ns)
 		TRY(checkpoint_and_go_on(recorder));
+	TRY(escalation_step(recorder));
 	/* Straight on to another drain. */
 	if (!had_ended && target_has_ended(&recorder->target))
 		recorder->next_tick_ns = now_ns;
@@ -187,9 +211,9 @@ struct error *recorder_checkpoint(struct recorder *recorder)
 								   : NULL;
 }
 
-char *recorder_take_trigger(struct recorder *recorder)
+char *recorder_take_trigger(struct recorder *recorder, bool is_over)
 {
-	return TAKE(recorder->trigger.fired);
+	return recorder->escalation.until_ns && !is_over ? NULL : TAKE(recorder->trigger.fired);
 }
 
 void recorder_note(struct recorder *recorder, const char *text)

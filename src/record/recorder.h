@@ -38,8 +38,9 @@ MUST_CHECK struct error *recorder_step(struct recorder *recorder, bool *over);
 /* A checkpoint out of turn. */
 MUST_CHECK struct error *recorder_checkpoint(struct recorder *recorder);
 
-/* What has fired the trigger since the last call, or NULL. The caller frees it. */
-char *recorder_take_trigger(struct recorder *recorder);
+/* What has fired the trigger since the last call, or NULL. The caller frees it. With
+ * --sample-only it is held back while the hooks are on, unless the recording is over. */
+char *recorder_take_trigger(struct recorder *recorder, bool is_over);
 
 void recorder_note(struct recorder *recorder, const char *text);
 

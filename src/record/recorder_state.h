@@ -2,10 +2,11 @@
 #pragma once
 
 #include "record/costs.h"
+#include "record/escalation.h"
 #include "record/overload/governor.h"
 #include "record/request_log.h"
 #include "record/tasks/task_sampler.h"
-#include "record/thread_snapshot.h"
+#include "record/wait_sampler.h"
 
 struct recorder {
 	const struct recorder_options *options;
@@ -24,6 +25,8 @@ struct recorder {
 	struct thread_table threads;
 	struct intake intake;
 	struct thread_snapshot snapshot;
+	struct wait_sampler wait_sampler;
+	struct escalation escalation;
 	struct task_sampler tasks;
 	struct go_tracer go_tracer;
 	struct request_log requests;

@@ -16,7 +16,10 @@ void request_log_init(struct request_log *log, struct offcpu_bpf *skeleton,
 	*log = (struct request_log){ { .skeleton = skeleton },
 				     .threads = threads,
 				     .feed = threads->feed };
+}
 
+void request_log_attach(struct request_log *log)
+{
 	struct error *error =
 		error_wrap(request_hooks_attach(&log->hooks), "requests are not recorded");
 

@@ -13,10 +13,12 @@ struct request_log {
 	VEC(struct raw_stall) stalls;
 };
 
-/* Attaches the hooks. A kernel that refuses the hooks costs only a note. */
 void request_log_init(struct request_log *log, struct offcpu_bpf *skeleton,
 		      struct thread_table *threads);
 void request_log_deinit(struct request_log *log);
+
+/* A kernel that refuses the hooks costs only a note. */
+void request_log_attach(struct request_log *log);
 
 /* Often enough that the kernel's queues do not fill. */
 void request_log_drain(struct request_log *log);

@@ -20,7 +20,7 @@ static struct model model_of(double share)
 {
 	struct model model = { 0 };
 
-	sampling_budget_init(&model.budget, share, (double[]){ 999, 999 }, 0);
+	sampling_budget_init(&model.budget, share, 999, &(struct sampling_use){ 0 }, 0);
 	return model;
 }
 

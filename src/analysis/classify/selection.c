@@ -91,7 +91,10 @@ static struct wait_share share_of_sample(const struct selection *selection,
 		.comm = sample->comm,
 		.cause.stack = sample->stack,
 		.behind_ns = blame_of_sample(&selection->blame, selection->graph, sample),
-		.count = sample->own_ns ? (double)sample->weight_ns / (double)sample->own_ns : 0,
+		.is_uncounted = sample->unfinished,
+		.count = sample->own_ns && !sample->unfinished
+				 ? (double)sample->weight_ns / (double)sample->own_ns
+				 : 0,
 		.length_ns = sample->own_ns,
 		.idle = sample_is_idle(selection->idle, sample),
 	};
@@ -139,8 +142,10 @@ static void visit_short_waits(const struct visit *visit, const struct lane *lane
 			share.behind_ns += rest.behind_ns;
 			share.length_ns += rest.length_ns;
 			share.runnable_length_ns = rest.length_ns;
-			share.count = (double)(share.blocked_ns + share.runnable_ns) /
-				      (double)share.length_ns;
+			share.count = share.is_uncounted
+					      ? 0
+					      : (double)(share.blocked_ns + share.runnable_ns) /
+							(double)share.length_ns;
 			share.cause.queue_reason = rest.cause.queue_reason;
 			i++;
 		}

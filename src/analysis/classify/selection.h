@@ -26,6 +26,7 @@ struct wait_share {
 	uint64_t length_ns;
 	uint64_t blocked_length_ns, runnable_length_ns; /* the same for each state alone */
 	bool idle;
+	bool is_uncounted; /* its length is not known, so neither is how many it stands for */
 };
 
 void selection_init(struct selection *selection, const struct wait_graph *graph,

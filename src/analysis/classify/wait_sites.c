@@ -186,7 +186,9 @@ static void gather(struct wait_sites *sites, const struct lane *lane)
 		struct wait_site *site =
 			add_to_site(sites, sample->thread, &cause, sample->weight_ns);
 
-		site->count += (double)sample->weight_ns / (double)MAX(sample->own_ns, 1);
+		site->count += sample->unfinished
+				       ? 1
+				       : (double)sample->weight_ns / (double)MAX(sample->own_ns, 1);
 		site->only_began_before = false;
 	}
 }

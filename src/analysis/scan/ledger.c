@@ -6,10 +6,14 @@
 /* Far above any real weight, and low enough that sums cannot overflow. */
 #define WEIGHT_MAX (1ULL << 44)
 
+/* Passes are few. Time that is many times what they stand for was spent where none of them came. */
+#define PASS_STRETCH_MOST 4
+
 /* One state of one thread. Weights are in the recorder's unit. */
 struct share {
 	uint64_t time_ns, first_ns;
 	uint64_t received_weight, inside_weight, lost_weight, recovered_weight;
+	bool is_from_passes; /* of --sample-only */
 	/* While settling. */
 	uint64_t sampled_ns, given_weight, given_ns;
 };
@@ -108,6 +112,7 @@ void ledger_add_sample(struct ledger *ledger, const struct sample *sample, bool 
 	uint64_t weight = MAX(1, MIN(sample->weight_ns, WEIGHT_MAX));
 
 	share->received_weight += weight;
+	share->is_from_passes |= sample->unfinished;
 	if (sample->state == STATE_ON_CPU)
 		bursts_add_sample(&account->bursts, sample->burst_part, weight);
 	if (!inside)
@@ -200,6 +205,9 @@ static void settle_share(const struct ledger *ledger, struct account *account, e
 		proportion(share->time_ns, lost_weight, lost_weight + share->received_weight);
 
 	share->sampled_ns = share->inside_weight ? share->time_ns - lost_ns : 0;
+	if (share->is_from_passes)
+		share->sampled_ns =
+			MIN(share->sampled_ns, PASS_STRETCH_MOST * share->inside_weight);
 	if (state == STATE_ON_CPU && account->bursts.unsampled_ns)
 		share->sampled_ns -= proportion(share->sampled_ns, account->bursts.unsampled_ns,
 						account->bursts.running_ns);

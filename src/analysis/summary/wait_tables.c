@@ -64,6 +64,7 @@ group_add(struct wait_group *group, const struct wait_share *share, const struct
 		sample_sums_add(&group->samples, ns);
 	group->behind_ns += part->behind_ns;
 	group->count += share->count;
+	group->has_uncounted |= share->is_uncounted;
 }
 
 static inline __attribute__((always_inline)) void
@@ -94,7 +95,7 @@ static void add_to_holder(struct wait_table_builder *builder, const struct wait_
 	} else if (before->tid || before->comm) {
 		kind = HOLDER_TASK;
 		task = before;
-	} else if (wait && !wait->unfinished) {
+	} else if (wait && !wait->unfinished && !builder->graph->recording->sample_only_ns) {
 		kind = HOLDER_IDLE_CPU;
 	}
 

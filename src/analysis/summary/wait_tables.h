@@ -12,6 +12,7 @@ struct wait_group {
 	uint8_t sleep_kind;
 	bool idle;
 	bool several_objects;
+	bool has_uncounted; /* so the count is only the least that it can be */
 	struct thread_counter threads;
 	uint64_t blocked_ns, runnable_ns;
 	uint64_t idle_ns, sampled_ns; /* parts of their sum */

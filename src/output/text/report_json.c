@@ -158,6 +158,8 @@ static void put_amounts(struct json *json, const struct wait_group *group)
 {
 	json_uint(json, "total_ns", group_total_ns(group));
 	json_uint(json, "count", group_count(group));
+	if (group->has_uncounted)
+		json_bool(json, "has_uncounted", true);
 	json_uint(json, "max_ns", group->max_ns);
 	json_uint(json, "threads", group->threads.count);
 }

@@ -294,12 +294,17 @@ static void print_recording(const struct page *page)
 {
 	const struct terminal *terminal = &page->terminal;
 	const struct recording *recording = page->recording;
+	AUTO_FREE char *waits =
+		recording->sample_only_ns
+			? xasprintf("%s without hooks on switches",
+				    format_duration(recording->sample_only_ns).text)
+			: xasprintf("waits from %s",
+				    format_duration(page->summary->threshold_ns).text);
 
 	terminal_heading(terminal, "Recording", NULL);
 	terminal_paragraph(terminal, STYLE_PLAIN, "  Events    ",
-			   "%s samples, waits from %s; skew between events %s",
-			   page_text(page, recording->sources.items[0].info.sampling_event),
-			   format_duration(page->summary->threshold_ns).text,
+			   "%s samples, %s; skew between events %s",
+			   page_text(page, recording->sources.items[0].info.sampling_event), waits,
 			   format_duration(page->summary->skew_ns).text);
 	print_rates(page);
 	if (recording->highest_threshold_ns > page->summary->threshold_ns)

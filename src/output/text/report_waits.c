@@ -10,10 +10,21 @@ enum {
 static void count_cell(struct table *table, const struct wait_group *group)
 {
 	if (group_count(group))
-		table_cell(table, "%s%s", group->sampled_ns ? "~" : "",
+		table_cell(table, "%s%s",
+			   group->has_uncounted ? ">="
+			   : group->sampled_ns  ? "~"
+						: "",
 			   format_count(group_count(group)).text);
 	else
 		table_cell(table, "-");
+}
+
+static void max_cell(struct table *table, const struct wait_group *group)
+{
+	if (group->has_uncounted && !group->longest)
+		table_cell(table, "-");
+	else
+		table_duration(table, group->max_ns);
 }
 
 static void add_wait_row(const struct page *page, struct table *table,
@@ -38,7 +49,7 @@ static void add_wait_row(const struct page *page, struct table *table,
 	else
 		table_blank(table);
 	count_cell(table, group);
-	table_duration(table, group->max_ns);
+	max_cell(table, group);
 	table_cell(table, "%s", reason_name(group->reason));
 	table_style(table, state_style(group->blocked_ns ? STATE_BLOCKED : STATE_RUNNABLE));
 	if (!page->options->all) {
@@ -146,7 +157,7 @@ void report_print_reasons(const struct page *page)
 		table_duration(&table, group_delay_ns(group));
 		table_duration(&table, group->idle_ns);
 		count_cell(&table, group);
-		table_duration(&table, group->max_ns);
+		max_cell(&table, group);
 		table_cell(&table, "%s", reason_name(group->reason));
 		table_cell(&table, "%s",
 			   group->sleep_kind ? sleep_kind_name(group->sleep_kind)
@@ -167,7 +178,7 @@ void report_print_objects(const struct page *page)
 			&table, group_total_ns(group),
 			sample_error_ns(&group->samples, page->summary->waits.sampled_ns));
 		count_cell(&table, group);
-		table_duration(&table, group->max_ns);
+		max_cell(&table, group);
 		table_cell(&table, "%s%s", reason_name(group->reason),
 			   group->idle ? " (idle)" : "");
 		page_threads_cell(page, &table, &group->threads);
@@ -185,7 +196,7 @@ static void holder_cell(const struct page *page, struct table *table,
 	static const char *const others[] = {
 		[HOLDER_IDLE_CPU] = "nobody: an idle CPU was waking up",
 		[HOLDER_THROTTLE] = "nobody: the cgroup had used up its CPU quota",
-		[HOLDER_UNKNOWN] = "not known: the waits were under the threshold, or did not end",
+		[HOLDER_UNKNOWN] = "not known: the waits were only sampled, or did not end",
 	};
 
 	if (holder->kind == HOLDER_TASK)

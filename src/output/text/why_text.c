@@ -168,6 +168,8 @@ static char *word_stop(const struct printer *printer, const struct path_node *no
 		[STOP_TOO_DEEP] = "the chain of waiting threads is too long to follow",
 	};
 
+	if (node->stop == STOP_UNKNOWN_WAKER && printer->graph->recording->sample_only_ns)
+		return xstrdup("the waker is not known: --sample-only records none");
 	if (node->stop == STOP_CYCLE && deadlocks_contain(&printer->deadlocks, node->wait))
 		return xstrdup("the threads wait for each other's locks: this is a deadlock");
 	if (node->stop == STOP_TIMER)
@@ -278,6 +280,13 @@ static void print_threshold_hint(const struct printer *printer)
 		mixed_ns += node->state == PATH_MIXED ? node->ns : 0;
 	if (!mixed_ns || mixed_ns < printer->whole_ns / NEGLIGIBLE_DIVISOR)
 		return;
+	if (recording->sample_only_ns) {
+		print_hint(printer,
+			   "Parts of the path are mixed: only samples show them. To follow each "
+			   "wait, record without --sample-only.",
+			   NULL);
+		return;
+	}
 	threshold_ns = MAX(threshold_ns, recording->highest_threshold_ns);
 
 	AUTO_FREE char *text = xasprintf(

@@ -126,6 +126,9 @@ static void say_delays(const struct writer *writer, struct finding *finding,
 
 static void say_doubts(const struct writer *writer, struct finding *finding)
 {
+	if (writer->recording->sample_only_ns)
+		finding_say(finding, "Samples can miss rare delays and slow requests. To see them, "
+				     "record without --sample-only.");
 	vec_for_each(stats, &writer->summary->requests.list) {
 		if (stats->has_turns || stats->role != REQUEST_SERVED)
 			continue;

@@ -87,6 +87,29 @@ bool features_has_tail_calls_in_functions(const struct kernel_btf *btf)
 	return !ARCH_HAS_LINK_REGISTER || has_helper(btf, "BPF_FUNC_tcp_raw_gen_syncookie_ipv4");
 }
 
+bool features_copies_from_tasks(const struct kernel_btf *btf)
+{
+	return has_helper(btf, "BPF_FUNC_copy_from_user_task");
+}
+
+static bool has_member(const struct kernel_btf *btf, const char *name, const char *member)
+{
+	const struct btf_type *type = find_type(btf, name, BTF_KIND_STRUCT);
+
+	for (int i = 0; type && i < btf_vlen(type); i++)
+		if (!strcmp(kernel_btf_string(btf, btf_members(type)[i].name_off), member))
+			return true;
+	return false;
+}
+
+struct error *features_require_task_counters(const struct kernel_btf *btf)
+{
+	if (has_member(btf, "sched_info", "run_delay") && has_member(btf, "cfs_rq", "rq"))
+		return NULL;
+	return error_new("--sample-only needs a kernel built with CONFIG_SCHED_INFO and "
+			 "CONFIG_FAIR_GROUP_SCHED; record without it");
+}
+
 static const char *first_missing(const struct kernel_btf *btf)
 {
 	static const struct {

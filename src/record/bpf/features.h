@@ -24,6 +24,12 @@ bool features_allocates_in_hooks(const struct kernel_btf *btf);
 /* Whether a function of a program may make a tail call. */
 bool features_has_tail_calls_in_functions(const struct kernel_btf *btf);
 
+/* Whether an iterator can read another task's memory. */
+bool features_copies_from_tasks(const struct kernel_btf *btf);
+
+/* Refuses a kernel whose scheduler lacks the counters for --sample-only. */
+MUST_CHECK struct error *features_require_task_counters(const struct kernel_btf *btf);
+
 /* Whether BPF may call bpf_perf_event_read_value, which Debian's Linux 6.12 does not allow. */
 bool features_has_counter_times(void);
 

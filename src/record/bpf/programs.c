@@ -10,6 +10,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "record/bpf/attach_points.h"
 #include "record/bpf/features.h"
 #include "record/bpf/kernel_bugs.h"
@@ -75,6 +76,7 @@ static void set_options(struct raw_options *raw, const struct recorder_options *
 		.inherit = !options->target.no_inherit,
 		.measure_self = !options->no_overhead,
 		.has_spans = options->spans.count > 0,
+		.sample_only = options->sample_only,
 	};
 	_Static_assert(sizeof(raw->cpus) == sizeof(options->target.cpus.bits), "one set of CPUs");
 	memcpy(raw->cpus, options->target.cpus.bits, sizeof(raw->cpus));
@@ -111,6 +113,30 @@ static walker_program_vec list_walkers(struct offcpu_bpf *skeleton, const struct
 	return walkers;
 }
 
+static struct error *choose_for_sample_only(struct offcpu_bpf *skeleton,
+					    const struct kernel_btf *btf,
+					    const struct recorder_options *options)
+{
+	const __typeof__(skeleton->progs) *all = &skeleton->progs;
+	struct bpf_program *own[] = { all->offcpu_pass, all->offcpu_dying, all->offcpu_freed };
+	struct bpf_program *shared[] = { all->offcpu_threads, all->offcpu_sample, all->offcpu_birth,
+					 all->offcpu_exec };
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, skeleton->obj)
+		if (options->sample_only && !options->escalation_ns)
+			bpf_program__set_autoload(program, false);
+	for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
+		bpf_program__set_autoload(shared[i], true);
+	for (size_t i = 0; i < ARRAY_SIZE(own); i++)
+		bpf_program__set_autoload(own[i], options->sample_only);
+	if (features_copies_from_tasks(btf)) {
+		skeleton->rodata->options.copies_in_iterator = true;
+		bpf_program__set_flags(all->offcpu_pass, BPF_F_SLEEPABLE);
+	}
+	return options->sample_only ? features_require_task_counters(btf) : NULL;
+}
+
 static struct error *choose_programs(struct programs *programs, const struct kernel_btf *btf,
 				     const struct recorder_options *options)
 {
@@ -130,6 +156,7 @@ static struct error *choose_programs(struct programs *programs, const struct ker
 	bpf_program__set_autoload(skeleton->progs.offcpu_exit, spans);
 	bpf_program__set_autoload(skeleton->progs.offcpu_goroutine, options->goroutines);
 	request_hooks_choose(skeleton, btf);
+	TRY(choose_for_sample_only(skeleton, btf, options));
 
 	walker_program_vec walkers = list_walkers(skeleton, skeleton);
 
@@ -362,7 +389,8 @@ static struct error *attach_resume(struct offcpu_bpf *skeleton, struct kernel_sy
 	return NULL;
 }
 
-struct error *programs_attach(struct programs *programs, struct kernel_symbols *symbols)
+struct error *programs_attach_switch_hooks(struct programs *programs,
+					   struct kernel_symbols *symbols)
 {
 	struct offcpu_bpf *skeleton = programs->skeleton;
 	uint64_t hrtimer_wakeup = kernel_symbols_find(symbols, "hrtimer_wakeup", NULL);
@@ -370,13 +398,50 @@ struct error *programs_attach(struct programs *programs, struct kernel_symbols *
 	TRY(attach_resume(skeleton, symbols));
 	TRY(attach(skeleton->progs.offcpu_switch, &skeleton->links.offcpu_switch));
 	TRY(attach(skeleton->progs.offcpu_waking, &skeleton->links.offcpu_waking));
-	TRY(attach(skeleton->progs.offcpu_birth, &skeleton->links.offcpu_birth));
-	TRY(attach(skeleton->progs.offcpu_exec, &skeleton->links.offcpu_exec));
 	TRY(attach(skeleton->progs.offcpu_fcntl, &skeleton->links.offcpu_fcntl));
 	TRY(attach(skeleton->progs.offcpu_flock, &skeleton->links.offcpu_flock));
 	programs_control(programs)->hrtimer_wakeup = hrtimer_wakeup;
 	if (hrtimer_wakeup)
 		TRY(attach(skeleton->progs.offcpu_timer, &skeleton->links.offcpu_timer));
+	return NULL;
+}
+
+void programs_detach_switch_hooks(struct programs *programs)
+{
+	__typeof__(programs->skeleton->links) *all = &programs->skeleton->links;
+	struct bpf_link **links[] = { &all->offcpu_timer,  &all->offcpu_flock,  &all->offcpu_fcntl,
+				      &all->offcpu_waking, &all->offcpu_switch, &all->offcpu_resume,
+				      &all->offcpu_resumed };
+
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		bpf_link__destroy(TAKE(*links[i]));
+}
+
+/* The first pass learns the scheduler's clock, which the other programs need. */
+static struct error *attach_for_sample_only(struct programs *programs)
+{
+	struct offcpu_bpf *skeleton = programs->skeleton;
+	byte_vec nothing = { 0 };
+
+	TRY(attach(skeleton->progs.offcpu_dying, &skeleton->links.offcpu_dying));
+	TRY(attach(skeleton->progs.offcpu_freed, &skeleton->links.offcpu_freed));
+	TRY(attach(skeleton->progs.offcpu_pass, &skeleton->links.offcpu_pass));
+
+	struct error *error = programs_pass(programs, &nothing);
+
+	vec_deinit(&nothing);
+	return error;
+}
+
+struct error *programs_attach(struct programs *programs, struct kernel_symbols *symbols)
+{
+	struct offcpu_bpf *skeleton = programs->skeleton;
+
+	TRY(skeleton->rodata->options.sample_only
+		    ? attach_for_sample_only(programs)
+		    : programs_attach_switch_hooks(programs, symbols));
+	TRY(attach(skeleton->progs.offcpu_birth, &skeleton->links.offcpu_birth));
+	TRY(attach(skeleton->progs.offcpu_exec, &skeleton->links.offcpu_exec));
 	return attach(skeleton->progs.offcpu_threads, &skeleton->links.offcpu_threads);
 }
 
@@ -453,20 +518,18 @@ void programs_forget_target(struct programs *programs, uint32_t id)
 		programs_control(programs)->launched_pid = 0;
 }
 
-struct error *programs_iterate(struct programs *programs, bool rechecking, byte_vec *out)
+static struct error *read_iterator(const struct bpf_link *link, size_t read_size, byte_vec *out)
 {
-	enum {
-		READ_SIZE = 32 << 10
-	};
-	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(programs->skeleton->links.offcpu_threads));
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(link));
 
 	if (fd < 0)
 		return bpf_failure(errno, "list the threads");
-	programs_control(programs)->rechecking = rechecking;
+	/* Makes the scheduler read its clock, for learn_scheduler_clock(). */
+	clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	for (out->count = 0;;) {
-		vec_reserve(out, out->count + READ_SIZE);
+		vec_reserve(out, out->count + read_size);
 
-		ssize_t size = read(fd, out->items + out->count, READ_SIZE);
+		ssize_t size = read(fd, out->items + out->count, read_size);
 
 		if (!size)
 			return NULL;
@@ -475,6 +538,19 @@ struct error *programs_iterate(struct programs *programs, bool rechecking, byte_
 		else if (errno != EAGAIN && errno != EINTR)
 			return bpf_failure(errno, "list the threads");
 	}
+}
+
+struct error *programs_iterate(struct programs *programs, bool rechecking, byte_vec *out)
+{
+	programs_control(programs)->rechecking = rechecking;
+	return read_iterator(programs->skeleton->links.offcpu_threads, 32 << 10, out);
+}
+
+/* The kernel shows no further task once it has what was asked for, so its buffer of 32 KiB never
+ * overflows, which would make it show one again. */
+struct error *programs_pass(struct programs *programs, byte_vec *out)
+{
+	return read_iterator(programs->skeleton->links.offcpu_pass, 4 << 10, out);
 }
 
 bool programs_next_late_exit(struct programs *programs, struct raw_exit *exit)

@@ -27,6 +27,11 @@ MUST_CHECK struct error *programs_load_walker(struct programs *programs, enum ra
 /* Loads all that this kernel should take. */
 MUST_CHECK struct error *programs_try_walkers(struct programs *programs);
 
+/* Part of programs_attach(), but for --sample-only. */
+MUST_CHECK struct error *programs_attach_switch_hooks(struct programs *programs,
+						      struct kernel_symbols *symbols);
+void programs_detach_switch_hooks(struct programs *programs);
+
 struct offcpu_bpf *programs_skeleton(struct programs *programs);
 
 /* Shared with the running programs. */
@@ -59,6 +64,9 @@ void programs_forget_target(struct programs *programs, uint32_t id);
 /* Runs the task iterator, which adopts new threads and reports the others into *out. */
 MUST_CHECK struct error *programs_iterate(struct programs *programs, bool rechecking,
 					  byte_vec *out);
+
+/* With --sample-only: updates all accounts, and reports the waits that began and ended. */
+MUST_CHECK struct error *programs_pass(struct programs *programs, byte_vec *out);
 
 bool programs_next_late_exit(struct programs *programs, struct raw_exit *exit);
 

@@ -43,11 +43,22 @@ static inline const struct raw_event *raw_status_event(const struct raw_status *
 	return (const void *)(status + 1);
 }
 
+/* The bytes that a pass has copied of a waiting thread. */
+static inline const uint8_t *raw_sampled_stack(const struct raw_event *event)
+{
+	return (const uint8_t *)event + raw_event_size(event);
+}
+
+static inline const char *raw_sampled_title(const struct raw_event *event)
+{
+	return (const char *)raw_sampled_stack(event) + raw_whole_words(event->status.stack_size);
+}
+
 static inline const struct raw_status *raw_next_status(const struct raw_status *status)
 {
 	const struct raw_event *event = raw_status_event(status);
 
-	return (const void *)((const char *)event + raw_event_size(event));
+	return (const void *)(raw_sampled_title(event) + raw_whole_words(event->status.title_size));
 }
 
 /* Over a vector of the bytes that the iterator wrote. */
@@ -62,4 +73,6 @@ bool raw_is_well_formed(const struct raw_header *header, size_t size, size_t sta
 /* The bytes of a copied user stack. Its pieces are placed by their distance from the end. */
 struct stack_bytes {
 	uint8_t *end;
+	/* They are the event's status.stack_size, and the thread has perhaps moved on since. */
+	bool is_sampled;
 };

@@ -58,6 +58,23 @@ void request_hooks_deinit(struct request_hooks *hooks)
 	vec_deinit(&hooks->links);
 }
 
+static void empty_map(const struct bpf_map *map)
+{
+	AUTO_FREE void *key = xcalloc(1, bpf_map__key_size(map));
+
+	while (!bpf_map_get_next_key(bpf_map__fd(map), NULL, key) &&
+	       !bpf_map_delete_elem(bpf_map__fd(map), key))
+		;
+}
+
+void request_hooks_stop(struct request_hooks *hooks)
+{
+	request_hooks_deinit(hooks);
+	empty_map(hooks->skeleton->maps.connections);
+	empty_map(hooks->skeleton->maps.listeners);
+	empty_map(hooks->skeleton->maps.request_totals);
+}
+
 static volatile struct raw_request_control *control_of(struct request_hooks *hooks)
 {
 	return &hooks->skeleton->bss->request_control;
@@ -136,7 +153,7 @@ struct error *request_hooks_attach(struct request_hooks *hooks)
 
 struct error *request_hooks_meet_sockets(struct request_hooks *hooks)
 {
-	return iterate(hooks->skeleton->progs.offcpu_sockets);
+	return hooks->links.count ? iterate(hooks->skeleton->progs.offcpu_sockets) : NULL;
 }
 
 void request_hooks_start(struct request_hooks *hooks, uint64_t start_ns, uint64_t always_ns)

@@ -29,6 +29,8 @@ void request_hooks_choose(struct offcpu_bpf *skeleton, const struct kernel_btf *
 /* After a failure nothing is attached, and the rest finds nothing. */
 MUST_CHECK struct error *request_hooks_attach(struct request_hooks *hooks);
 void request_hooks_deinit(struct request_hooks *hooks);
+/* Detaches, and forgets all that would be out of date when they are attached again. */
+void request_hooks_stop(struct request_hooks *hooks);
 
 /* Once the target's threads are adopted: finds their listeners, connections and event loops. */
 MUST_CHECK struct error *request_hooks_meet_sockets(struct request_hooks *hooks);

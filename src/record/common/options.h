@@ -70,6 +70,7 @@ struct recorder_options {
 	uint64_t duration_ns;   /* 0 for no end */
 	uint64_t checkpoint_ns; /* between two checkpoints */
 	uint64_t rotate_ns;     /* a checkpoint falls on each multiple of this too */
+	uint64_t escalation_ns; /* for which a trigger switches the hooks on, with sample_only */
 	uint64_t threshold_ns;
 	uint32_t stack_bytes, max_frames;
 	bool sample_only; /* no hook on switches, unless a trigger asks for them */

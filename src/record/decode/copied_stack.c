@@ -112,6 +112,12 @@ size_t copied_stack_unwind(struct space *space, const struct raw_event *event,
 	_Static_assert(sizeof(raw->code) == UNWIND_CODE_BYTES, "the same code");
 	_Static_assert(ARRAY_SIZE(copy.pieces) == RAW_PIECES_MAX, "the same pieces");
 	memcpy(copy.registers, raw->registers, sizeof(copy.registers));
+	if (bytes && bytes->is_sampled) {
+		copy.pieces[0] =
+			(struct stack_piece){ raw->pieces[0].address, raw_sampled_stack(event),
+					      event->status.stack_size };
+		return space_unwind(space, &copy, frames, capacity, whole);
+	}
 	if (bytes && event->user_stack == RAW_USER_REGISTERS) {
 		if (bytes->end)
 			copy.pieces[0] = (struct stack_piece){ raw->pieces[0].address,

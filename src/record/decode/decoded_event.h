@@ -13,7 +13,8 @@ enum {
 
 struct decoded_event {
 	struct raw_header header;
-	string_id label; /* its process's, if it came with stacks */
+	string_id label;   /* its process's, if it came with stacks */
+	bool is_from_pass; /* a wait of --sample-only, whose header is that of a later time */
 	union {
 		struct {
 			struct raw_wait raw;

@@ -124,7 +124,7 @@ static void place_managed_frames(struct resolver *resolver, const struct raw_eve
 	}
 	memcpy(resolver->managed, user->managed, user->managed_count * sizeof(*user->managed));
 	user->managed = resolver->managed;
-	if (!user->managed_count && bytes && user->runtime->reader->walk) {
+	if (!user->managed_count && bytes && !bytes->is_sampled && user->runtime->reader->walk) {
 		struct copied_memory memory =
 			copied_memory_of(event, bytes,
 					 managed_frames_memory(&resolver->managed_frames,

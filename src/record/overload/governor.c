@@ -7,6 +7,8 @@
 
 enum {
 	NEARLY_FULL_PERCENT = 87,
+	/* The timer fires on all CPUs, however quiet the target, and --sample-only stays on. */
+	SAMPLE_ONLY_HZ_MOST = 99,
 };
 
 static uint64_t period_ns_of(const struct governor *governor, enum sample_kind kind)
@@ -30,22 +32,49 @@ static uint32_t sample_stride(const struct governor *governor)
 	return (period_ns + event_period_ns / 2) / event_period_ns;
 }
 
+uint64_t governor_pass_period_ns(const struct governor *governor)
+{
+	return MIN(period_ns_of(governor, SAMPLES_OF_WAITS), governor->options->checkpoint_ns);
+}
+
+/* A shorter wait may fall between two passes. */
+static uint64_t threshold_ns_of(const struct governor *governor)
+{
+	uint64_t asked_ns = detail_threshold_ns(&governor->detail);
+	uint64_t period_ns = period_ns_of(governor, SAMPLES_OF_WAITS);
+
+	if (!governor->samples_only)
+		return asked_ns;
+	return MAX(asked_ns, MIN(period_ns, governor->options->trigger.after_ns ?: period_ns));
+}
+
 static struct record_detail apply(const struct governor *governor)
 {
 	volatile struct raw_control *control = programs_control(governor->programs);
 	uint64_t period_ns =
 		MAX(period_ns_of(governor, SAMPLES_OF_WAITS), detail_period_ns(&governor->detail));
+	uint64_t pass_ns = governor_pass_period_ns(governor);
+
+	if (sampling_can_change_rate(governor->sampling))
+		sampling_set_frequency(governor->sampling,
+				       (uint64_t)governor->budget.rates[SAMPLES_ON_CPU].hz);
+
 	uint64_t frequency_hz = sampling_frequency_hz(governor->sampling);
 
-	control->threshold_ns = detail_threshold_ns(&governor->detail);
+	control->threshold_ns = threshold_ns_of(governor);
 	control->short_wait_period_ns = period_ns;
 	control->short_wait_rate = RAW_WHOLE_PERIOD / period_ns;
 	control->sample_stride = sample_stride(governor);
+	/* Each checkpoint takes a pass, so below that rate a pass takes only some of the waits. */
+	control->wait_stride = (period_ns + pass_ns / 2) / pass_ns;
+	control->times_bursts = !governor->samples_only && sampling_opened(governor->sampling, 0) &&
+				sampling_counts_all_time(governor->sampling);
 	return (struct record_detail){
 		.threshold_ns = control->threshold_ns,
 		.short_wait_period_ns = period_ns,
 		.sample_period_ns =
 			frequency_hz ? control->sample_stride * NS_PER_S / frequency_hz : 0,
+		.sample_only = governor->samples_only,
 	};
 }
 
@@ -57,6 +86,50 @@ static void apply_and_record(const struct governor *governor, uint64_t now_ns)
 	feed_put(governor->feed, &record);
 }
 
+static void restart_budget(struct governor *governor, uint64_t now_ns)
+{
+	struct sampling_rate *passes = &governor->budget.rates[SAMPLES_OF_WAITS];
+	struct sampling_use use = governor_sampling_use(governor);
+	double share = recorder_options_budget_ppm(governor->options) / 1e6;
+
+	/* The other half is for the checkpoints and the rest of the recorder's work. */
+	sampling_budget_init(&governor->budget, governor->samples_only ? share / 2 : share,
+			     (double)governor->asked_hz, &use, now_ns);
+	if (!governor->samples_only)
+		return;
+	passes->hz = passes->most_hz = MIN(passes->most_hz, SAMPLE_ONLY_HZ_MOST);
+	passes->least_hz = 0.1;
+}
+
+/* The first samples of either kind are enough. */
+static void end_fast_start(struct governor *governor)
+{
+	for (int kind = 0; kind < SAMPLE_KINDS; kind++) {
+		struct sampling_rate *rate = &governor->budget.rates[kind];
+
+		rate->free_until = 0;
+		rate->most_hz = MIN(rate->most_hz, SAMPLE_ONLY_HZ_MOST);
+	}
+}
+
+void governor_sample_only(struct governor *governor, bool samples_only)
+{
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	governor->samples_only = samples_only;
+	restart_budget(governor, now_ns);
+	if (samples_only && governor->budget.share)
+		end_fast_start(governor);
+	apply_and_record(governor, now_ns);
+	channels_vary_sampling(governor->channels);
+}
+
+void governor_count_pass(struct governor *governor, size_t thread_count, uint64_t cost_ns)
+{
+	governor->passes.count[SAMPLES_OF_WAITS] += MAX(thread_count, 1);
+	governor->passes.cost_ns[SAMPLES_OF_WAITS] += cost_ns;
+}
+
 void governor_start(struct governor *governor, const struct recorder_options *options)
 {
 	const struct opened_event *leader = sampling_opened(governor->sampling, 0);
@@ -65,21 +138,26 @@ void governor_start(struct governor *governor, const struct recorder_options *op
 	governor->detail = (struct detail){ .asked_threshold_ns = options->threshold_ns,
 					    .asked_period_ns = NS_PER_S / hz };
 	governor->interrupt_ns = leader ? interrupt_cost_ns(&leader->attr) : 0;
-	sampling_budget_init(&governor->budget, recorder_options_budget_ppm(options) / 1e6,
-			     (double[]){ (double)hz, (double)hz }, 0);
+	governor->options = options;
+	governor->asked_hz = hz;
+	governor->samples_only = options->sample_only;
+	restart_budget(governor, 0);
 	apply(governor);
 }
 
 void governor_begin_recording(struct governor *governor, uint64_t start_ns)
 {
-	governor->budget.start_ns = governor->budget.updated_ns = start_ns;
+	restart_budget(governor, start_ns);
 	apply_and_record(governor, start_ns);
 }
 
 void governor_before_drain(struct governor *governor, const struct workload_signs *signs)
 {
+	struct workload_signs present = *signs;
+
+	present.has_no_hooks = governor->samples_only;
 	priority_set(&governor->priority,
-		     priority_needed(&governor->priority, signs, clock_ns(CLOCK_MONOTONIC)));
+		     priority_needed(&governor->priority, &present, clock_ns(CLOCK_MONOTONIC)));
 }
 
 void governor_after_drain(struct governor *governor, const struct workload_signs *signs)
@@ -99,7 +177,7 @@ void governor_after_drain(struct governor *governor, const struct workload_signs
 struct sampling_use governor_sampling_use(const struct governor *governor)
 {
 	const struct raw_cpu *cpus = programs_read_cpus(governor->programs);
-	struct sampling_use use = { 0 };
+	struct sampling_use use = governor->passes;
 
 	for (int cpu = 0; cpu < programs_cpu_count(governor->programs); cpu++) {
 		const struct raw_sampling *taken = &cpus[cpu].sampling;
@@ -118,12 +196,14 @@ static void keep_to_budget(struct governor *governor)
 	struct sampling_use use = governor_sampling_use(governor);
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	if (!sampling_budget_update(&governor->budget, &use, now_ns))
-		return;
-	if (sampling_can_change_rate(governor->sampling))
-		sampling_set_frequency(governor->sampling,
-				       (uint64_t)governor->budget.rates[SAMPLES_ON_CPU].hz);
-	apply_and_record(governor, now_ns);
+	bool has_changed = sampling_budget_update(&governor->budget, &use, now_ns);
+
+	if (governor->samples_only &&
+	    (sampling_budget_applies(&governor->budget, SAMPLES_ON_CPU) ||
+	     sampling_budget_applies(&governor->budget, SAMPLES_OF_WAITS)))
+		end_fast_start(governor);
+	if (has_changed)
+		apply_and_record(governor, now_ns);
 }
 
 void governor_tick(struct governor *governor)

@@ -9,6 +9,7 @@
 #include "record/perf/channels.h"
 
 struct governor {
+	const struct recorder_options *options;
 	struct feed *feed;
 	struct programs *programs;
 	struct sampling *sampling;
@@ -17,6 +18,9 @@ struct governor {
 	struct priority priority;
 	struct sampling_budget budget; /* its share is 0 if the rates are fixed */
 	uint64_t interrupt_ns;         /* of each on-CPU sample */
+	struct sampling_use passes;
+	uint64_t asked_hz;
+	bool samples_only; /* at present */
 	bool has_thinned;
 };
 
@@ -30,6 +34,11 @@ void governor_before_drain(struct governor *governor, const struct workload_sign
 void governor_after_drain(struct governor *governor, const struct workload_signs *signs);
 /* About ten times a second. */
 void governor_tick(struct governor *governor);
+
+/* With --sample-only: whether the hooks on switches are off from now on. */
+void governor_sample_only(struct governor *governor, bool samples_only);
+uint64_t governor_pass_period_ns(const struct governor *governor);
+void governor_count_pass(struct governor *governor, size_t thread_count, uint64_t cost_ns);
 
 /* The samples that were taken of the target, and what they took from it, interrupts included. */
 struct sampling_use governor_sampling_use(const struct governor *governor);

@@ -46,7 +46,8 @@ enum priority_level priority_needed(struct priority *priority, const struct work
 	if (signs->ring_percent >= RING_PERCENT_FOR_HIGH || signs->late_ns >= late_for_high_ns ||
 	    signs->has_new_files)
 		priority->high_until_ns = now_ns + aftermath_ns;
-	if (signs->thread_count >= THREADS_FOR_REAL_TIME || now_ns < priority->real_time_until_ns)
+	if ((signs->thread_count >= THREADS_FOR_REAL_TIME && !signs->has_no_hooks) ||
+	    now_ns < priority->real_time_until_ns)
 		return PRIORITY_REAL_TIME;
 	if (signs->thread_count > THREADS_A_CPU_FOR_HIGH * priority->cpu_count ||
 	    now_ns < priority->high_until_ns)

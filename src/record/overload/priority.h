@@ -25,6 +25,7 @@ struct workload_signs {
 	unsigned ring_percent; /* of the fullest, before it was drained */
 	uint64_t late_ns;      /* how long the recorder had to wait for a CPU */
 	bool has_new_files;    /* of code, mapped since the last look */
+	bool has_no_hooks;     /* on switches, so that no number of threads can flood a ring */
 };
 
 /* Raises it, if allowed. Call it after any command has been forked. */

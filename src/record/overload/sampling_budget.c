@@ -11,7 +11,7 @@ enum {
 	AVERAGED_SAMPLES_LEAST = 30,
 };
 
-static const double averaged_s_least = 0.5, least_hz = 1;
+static const double averaged_s_least = 0.5;
 /* A target that hardly runs loses nothing that matters, and would get no samples. */
 static const double least_cpus = 0.5;
 /* Waits are sure of this much of the budget. Either kind gets what the other leaves. */
@@ -19,17 +19,22 @@ static const double share_of_waits = 1.0 / 3;
 /* A change of rate interrupts each CPU. */
 static const double least_change = 1.15;
 
-void sampling_budget_init(struct sampling_budget *budget, double share,
-			  const double most_hz[SAMPLE_KINDS], uint64_t now_ns)
+void sampling_budget_init(struct sampling_budget *budget, double share, double most_hz,
+			  const struct sampling_use *use, uint64_t now_ns)
 {
-	*budget = (struct sampling_budget){ share, .start_ns = now_ns, .updated_ns = now_ns };
+	uint64_t first = (uint64_t)(FIRST_SAMPLES_A_PERCENT * 100 * share);
+
+	*budget = (struct sampling_budget){ share, .use = *use, .start_ns = now_ns,
+					    .updated_ns = now_ns };
 	for (int kind = 0; kind < SAMPLE_KINDS; kind++)
-		budget->rates[kind].hz = budget->rates[kind].most_hz = most_hz[kind];
+		budget->rates[kind] =
+			(struct sampling_rate){ most_hz, .least_hz = 1, .most_hz = most_hz,
+						.free_until = use->count[kind] + first };
 }
 
 bool sampling_budget_applies(const struct sampling_budget *budget, enum sample_kind kind)
 {
-	return (double)budget->use.count[kind] >= FIRST_SAMPLES_A_PERCENT * 100 * budget->share;
+	return budget->use.count[kind] >= budget->rates[kind].free_until;
 }
 
 static void learn(struct sampling_budget *budget, const struct sampling_use *use, uint64_t now_ns)
@@ -60,7 +65,7 @@ static double highest_cost(const struct sampling_rate *rate)
 static bool fit(struct sampling_rate *rate, double cpus)
 {
 	bool is_ample = cpus >= highest_cost(rate);
-	double hz = is_ample ? rate->most_hz : MAX(cpus / rate->cost_at_1_hz, least_hz);
+	double hz = is_ample ? rate->most_hz : MAX(cpus / rate->cost_at_1_hz, rate->least_hz);
 
 	if (hz == rate->hz ||
 	    (!is_ample && hz < rate->hz * least_change && hz > rate->hz / least_change))

@@ -19,7 +19,8 @@ struct sampling_use {
 };
 
 struct sampling_rate {
-	double hz, most_hz;
+	double hz, least_hz, most_hz;
+	uint64_t free_until; /* the count of samples from which the budget applies */
 	/* Averages over the last moments. */
 	double cost_at_1_hz; /* in CPUs */
 	double threads;      /* that were there to be sampled */
@@ -32,12 +33,13 @@ struct sampling_budget {
 	uint64_t start_ns, updated_ns;
 };
 
-void sampling_budget_init(struct sampling_budget *budget, double share,
-			  const double most_hz[SAMPLE_KINDS], uint64_t now_ns);
+/* `use` is what was taken before, and does not count. */
+void sampling_budget_init(struct sampling_budget *budget, double share, double most_hz,
+			  const struct sampling_use *use, uint64_t now_ns);
 
 /* About ten times a second. Returns whether a rate has changed. */
 bool sampling_budget_update(struct sampling_budget *budget, const struct sampling_use *use,
 			    uint64_t now_ns);
 
-/* Whether the samples of that kind that cost nothing have been taken. */
+/* Whether the first samples of that kind have been taken. */
 bool sampling_budget_applies(const struct sampling_budget *budget, enum sample_kind kind);

@@ -209,8 +209,6 @@ void channels_vary_sampling(struct channels *channels)
 
 uint64_t channels_start_sampling(struct channels *channels)
 {
-	programs_control(channels->programs)->times_bursts =
-		sampling_counts_all_time(channels->sampling);
 	channels_vary_sampling(channels);
 	return switch_sampling(channels, true);
 }

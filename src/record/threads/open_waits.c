@@ -11,9 +11,10 @@ struct open_wait {
 	uint64_t since_ns;
 	uint64_t round; /* the last that met its thread */
 	struct cause cause;
-	bool unconfirmed; /* the thread may have run while its stack was read */
-	bool put_off;     /* its user stack could not be read yet */
-	bool is_amended;  /* now it could, and the recording has yet to hear */
+	struct cause sampled_cause; /* from a pass's own copy, which needs no confirming */
+	bool unconfirmed;           /* the thread may have run while its stack was read */
+	bool put_off;               /* its user stack could not be read yet */
+	bool is_amended;            /* now it could, and the recording has yet to hear */
 	bool may_be_mutex;
 	struct raw_syscall call;
 	uint64_t lock_holder; /* as in struct raw_runtime_lock */
@@ -73,7 +74,9 @@ static void describe(struct open_waits *waits, const struct raw_status *status,
 	const struct raw_account *account = &status->account;
 	const struct raw_event *event = raw_status_event(status);
 	struct feed *feed = waits->feed;
-	bool is_retry = find_wait(waits, &event->header, account);
+	const struct open_wait *known = find_wait(waits, &event->header, account);
+	struct cause sampled_cause = known ? known->sampled_cause : (struct cause){ 0 };
+	bool is_retry = known && known->put_off;
 	uint64_t failures = feed->lost[LOSS_UNWIND_FAILED];
 
 	waits->any_put_off |= put_off;
@@ -84,11 +87,12 @@ static void describe(struct open_waits *waits, const struct raw_status *status,
 
 	*wait = (struct open_wait){ .since_ns = account->since_ns,
 				    .round = waits->round,
-				    .unconfirmed = true,
+				    .sampled_cause = sampled_cause,
+				    .unconfirmed = !(stack && stack->is_sampled),
 				    .put_off = put_off,
 				    .is_amended = is_retry,
 				    .call = event->syscall };
-	waits->any_unconfirmed = true;
+	waits->any_unconfirmed |= wait->unconfirmed;
 	wait->cause = resolver_cause(waits->resolver, event, stack,
 				     account_was_blocked(account) ? account->kernel_state : 0);
 	wait->may_be_mutex = wait->cause.reason == REASON_FUTEX && wait->cause.object &&
@@ -103,8 +107,9 @@ static void take_stack(void *context, const struct excerpt *excerpt)
 {
 	struct open_waits *waits = context;
 	struct processes *processes = waits->processes;
-	struct stack_bytes stack = { excerpt_is_whole(excerpt) ? excerpt->bytes + excerpt->size
-							       : NULL };
+	struct stack_bytes stack = { .end = excerpt_is_whole(excerpt)
+						    ? excerpt->bytes + excerpt->size
+						    : NULL };
 	bool put_off = excerpt->errnum == EBUSY ||
 		       space_is_unread(processes_attach(processes, excerpt->pid)->space);
 
@@ -119,6 +124,16 @@ static void take_stack(void *context, const struct excerpt *excerpt)
 	describe(waits, excerpt->subject, excerpt->errnum ? NULL : &stack, put_off);
 }
 
+static void ask_for_stack(struct excerpts *stacks, const struct raw_status *status)
+{
+	const struct raw_event *event = raw_status_event(status);
+	const struct raw_identity *task = &event->header.task;
+	const struct raw_piece *piece = ((const struct raw_copy *)raw_user_stack(event))->pieces;
+
+	excerpts_ask(stacks, (struct excerpt){ task->pid, task->tid, piece->address, piece->size,
+					       .subject = status });
+}
+
 void open_waits_describe(struct open_waits *waits, const byte_vec *listing)
 {
 	struct excerpts stacks = { take_stack, .context = waits };
@@ -127,16 +142,12 @@ void open_waits_describe(struct open_waits *waits, const byte_vec *listing)
 	waits->any_put_off = false;
 	raw_for_each_status(status, listing) {
 		const struct raw_event *event = raw_status_event(status);
-		const struct raw_identity *task = &event->header.task;
-		const struct raw_copy *copy = raw_user_stack(event);
 		const struct open_wait *known = find_wait(waits, &event->header, &status->account);
 
 		if (!event->status.described || (known && !known->put_off))
 			continue;
 		if (event->user_stack == RAW_USER_REGISTERS)
-			excerpts_ask(&stacks, (struct excerpt){
-						      task->pid, task->tid, copy->pieces[0].address,
-						      copy->pieces[0].size, .subject = status });
+			ask_for_stack(&stacks, status);
 		else
 			describe(waits, status, NULL, false);
 	}
@@ -217,6 +228,47 @@ static bool is_truncated(const struct catalog *catalog, stack_id stack)
 	       !strcmp(catalog_string(catalog, root->name), MARKER_TRUNCATED);
 }
 
+/* Managed frames, and a stack too deep for the pass's copy, are only in the thread's memory. */
+static bool needs_memory(struct open_waits *waits, const struct raw_event *event, stack_id stack)
+{
+	return event->user_stack == RAW_USER_REGISTERS &&
+	       (is_truncated(waits->feed->catalog, stack) ||
+		space_managed(processes_of(waits->processes, &event->header.task)->space));
+}
+
+void open_waits_describe_sampled(struct open_waits *waits, const byte_vec *listing)
+{
+	struct excerpts stacks = { take_stack, .context = waits };
+
+	raw_for_each_status(status, listing) {
+		const struct raw_event *event = raw_status_event(status);
+
+		if (!event->status.described || find_wait(waits, &event->header, &status->account))
+			continue;
+		describe(waits, status, &(struct stack_bytes){ .is_sampled = true }, false);
+
+		struct open_wait *wait = wait_of(waits, event->header.task.serial);
+
+		wait->sampled_cause = wait->cause;
+		if (needs_memory(waits, event, wait->cause.stack))
+			ask_for_stack(&stacks, status);
+	}
+	excerpts_finish(&stacks);
+}
+
+void open_waits_cause_of(const struct open_waits *waits, uint32_t serial,
+			 const struct raw_account *account, struct cause *cause)
+{
+	const struct open_wait *wait = map_get_pointer(&waits->by_serial, serial);
+
+	if (wait && wait->since_ns == account->since_ns) {
+		*cause = wait->cause;
+	} else if (account_was_blocked(account)) {
+		cause->reason = REASON_OTHER;
+		cause->sleep_kind = sleep_kind_of(account->kernel_state);
+	}
+}
+
 void open_waits_confirm(struct open_waits *waits, thread_status_vec *statuses,
 			const byte_vec *rechecks)
 {
@@ -233,8 +285,11 @@ void open_waits_confirm(struct open_waits *waits, thread_status_vec *statuses,
 			status->lock_owner = 0;
 	map_for_each(slot, &waits->by_serial) {
 		struct open_wait *wait = slot->pointer;
+		bool has_run = wait->unconfirmed && map_get(&since_ns, slot->key) != wait->since_ns;
 
-		if (wait->unconfirmed && map_get(&since_ns, slot->key) != wait->since_ns)
+		if (has_run && wait->sampled_cause.stack)
+			wait->cause = wait->sampled_cause;
+		else if (has_run)
 			wait->since_ns = 0;
 		else if (wait->unconfirmed)
 			feed->lost[LOSS_UNWIND_FAILED] +=
@@ -251,6 +306,7 @@ void open_waits_learn(struct open_waits *waits, const struct decoded_event *ende
 
 	wait->since_ns = decoded_event_wait_start_ns(ended);
 	wait->cause = ended->wait.cause;
+	wait->sampled_cause.stack = 0;
 	wait->lock_holder = ended->wait.raw.runtime_lock.holder;
 }
 
@@ -265,9 +321,9 @@ void open_waits_attach_causes(struct open_waits *waits, thread_status_vec *statu
 			status->runtime_lock_holder = wait->lock_holder;
 			status->cause_is_amended = wait->is_amended;
 			wait->is_amended = false;
-		} else if (account_was_blocked(&status->account)) {
-			status->cause.reason = REASON_OTHER;
-			status->cause.sleep_kind = sleep_kind_of(status->account.kernel_state);
+		} else {
+			open_waits_cause_of(waits, status->header.task.serial, &status->account,
+					    &status->cause);
 		}
 	}
 	map_sweep(sweep, &waits->by_serial) {
@@ -282,6 +338,10 @@ void open_waits_attach_causes(struct open_waits *waits, thread_status_vec *statu
 
 void open_waits_migrate(struct open_waits *waits, const struct migration *migration)
 {
-	map_for_each(slot, &waits->by_serial)
-		migrate_cause(migration, &((struct open_wait *)slot->pointer)->cause);
+	map_for_each(slot, &waits->by_serial) {
+		struct open_wait *wait = slot->pointer;
+
+		migrate_cause(migration, &wait->cause);
+		migrate_cause(migration, &wait->sampled_cause);
+	}
 }

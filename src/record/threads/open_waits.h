@@ -32,4 +32,11 @@ void open_waits_learn(struct open_waits *waits, const struct decoded_event *ende
 /* Also forgets the waits of threads that were not met. */
 void open_waits_attach_causes(struct open_waits *waits, thread_status_vec *statuses);
 
+/* Between checkpoints, for a pass of --sample-only; then confirm, if any is unconfirmed. A wait
+ * that ends too soon for that keeps what the pass itself has copied. */
+void open_waits_describe_sampled(struct open_waits *waits, const byte_vec *listing);
+/* Leaves the stack as it is if the wait has not been described. */
+void open_waits_cause_of(const struct open_waits *waits, uint32_t serial,
+			 const struct raw_account *account, struct cause *cause);
+
 void open_waits_migrate(struct open_waits *waits, const struct migration *migration);

@@ -108,6 +108,7 @@ static void enter_short_wait(struct thread_table *table, struct thread_entry *en
 					    .blocked_ns = raw->blocked_ns,
 					    .runnable_ns = raw->runnable_ns,
 					    .weight_ns = raw->weight_ns,
+					    .unfinished = event->is_from_pass,
 					    .cause = event->wait.cause,
 					    .waker = waker_of(entry, event) };
 	thread_entry_set_queue_reason(&record.short_wait.cause, entry, raw->flags);
@@ -225,6 +226,12 @@ static void enter_own(struct thread_table *table, struct thread_entry *entry,
 	}
 }
 
+static struct thread_entry *entry_of_status(struct thread_table *table, struct raw_header header)
+{
+	header.kind = RAW_STATUS;
+	return thread_table_entry_of(table, &header);
+}
+
 void thread_events_enter(struct thread_table *table, struct decoded_event *event)
 {
 	const struct raw_header *header = &event->header;
@@ -235,6 +242,8 @@ void thread_events_enter(struct thread_table *table, struct decoded_event *event
 			enter_wake(table, event);
 		else if (header->kind == DECODED_EVENT_RENAME)
 			entry = map_get_pointer(&table->by_tid, header->task.tid);
+		else if (event->is_from_pass)
+			entry = entry_of_status(table, *header);
 		else
 			entry = thread_table_entry_of(table, header);
 	}

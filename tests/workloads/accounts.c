@@ -1,0 +1,155 @@
+/* Threads that say what the kernel has counted of them.
+ *
+ * usage: accounts steady         "spinner", "napper" and "sleeper" run for a second
+ *        accounts brief          300 threads, each of which lives for two milliseconds
+ *        accounts locks ROUNDS   "waiter" is held up by "holder" for 400 ms in each
+ * Lines "THREAD_wall|_run|_delay NANOSECONDS" on stdout are the truth, summed by name. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+
+struct role {
+	const char *name;
+	void (*work)(void);
+	_Atomic long wall_ns, run_ns, delay_ns;
+};
+
+struct life {
+	struct role *role;
+	long born_ns;
+	pthread_t thread;
+};
+
+static pthread_mutex_t shelf_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_barrier_t both;
+static long rounds;
+
+static long now_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static FRAME void burn(long ns)
+{
+	for (long end_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) + ns;
+	     now_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns;)
+		for (volatile int i = 0; i < 5000; i++)
+			;
+}
+
+static FRAME void spin(void)
+{
+	burn(300000000);
+}
+
+static FRAME void short_naps(void)
+{
+	for (int i = 0; i < 3000; i++)
+		usleep(300);
+}
+
+static FRAME void long_sleeps(void)
+{
+	for (int i = 0; i < 3; i++)
+		usleep(300000);
+}
+
+static FRAME void come_and_go(void)
+{
+	burn(1000000);
+	usleep(1000);
+}
+
+static FRAME void hold_lock(void)
+{
+	for (long i = 0; i < rounds; i++) {
+		pthread_mutex_lock(&shelf_lock);
+		pthread_barrier_wait(&both);
+		for (int nap = 0; nap < 20; nap++)
+			usleep(20000);
+		pthread_mutex_unlock(&shelf_lock);
+		pthread_barrier_wait(&both);
+	}
+}
+
+static FRAME void want_lock(void)
+{
+	for (long i = 0; i < rounds; i++) {
+		pthread_barrier_wait(&both);
+		pthread_mutex_lock(&shelf_lock);
+		pthread_mutex_unlock(&shelf_lock);
+		pthread_barrier_wait(&both);
+	}
+}
+
+static void *live(void *pointer)
+{
+	struct life *life = pointer;
+	struct role *role = life->role;
+	char text[100] = "", *rest;
+
+	pthread_setname_np(pthread_self(), role->name);
+	role->work();
+
+	FILE *counters = fopen("/proc/thread-self/schedstat", "r");
+
+	if (!counters || !fgets(text, sizeof(text), counters))
+		exit(1);
+	fclose(counters);
+	strtol(text, &rest, 10);
+	role->delay_ns += strtol(rest, NULL, 10);
+	role->run_ns += now_ns(CLOCK_THREAD_CPUTIME_ID);
+	role->wall_ns += now_ns(CLOCK_MONOTONIC) - life->born_ns;
+	return NULL;
+}
+
+static void run(struct role *roles, int count, int times)
+{
+	struct life lives[3];
+
+	while (times--) {
+		for (int i = 0; i < count; i++) {
+			lives[i] = (struct life){ &roles[i], .born_ns = now_ns(CLOCK_MONOTONIC) };
+			if (pthread_create(&lives[i].thread, NULL, live, &lives[i]))
+				exit(1);
+		}
+		for (int i = 0; i < count; i++)
+			pthread_join(lives[i].thread, NULL);
+	}
+	for (const struct role *role = roles; role < roles + count; role++)
+		printf("%s_wall %ld\n%s_run %ld\n%s_delay %ld\n", role->name, role->wall_ns,
+		       role->name, role->run_ns, role->name, role->delay_ns);
+}
+
+int main(int argc, char **argv)
+{
+	static struct role steady[] = { { "spinner", .work = spin },
+					{ "napper", .work = short_naps },
+					{ "sleeper", .work = long_sleeps } };
+	static struct role brief[] = { { "brief", .work = come_and_go } };
+	static struct role locks[] = { { "holder", .work = hold_lock },
+				       { "waiter", .work = want_lock } };
+
+	if (argc == 2 && !strcmp(argv[1], "steady")) {
+		run(steady, 3, 1);
+	} else if (argc == 2 && !strcmp(argv[1], "brief")) {
+		run(brief, 1, 300);
+	} else if (argc == 3 && !strcmp(argv[1], "locks")) {
+		rounds = strtol(argv[2], NULL, 10);
+		pthread_barrier_init(&both, NULL, 2);
+		run(locks, 2, 1);
+	} else {
+		fputs("usage: accounts steady | brief | locks ROUNDS\n", stderr);
+		return 2;
+	}
+	return 0;
+}
