@@ -74,6 +74,27 @@ TEST(a_wait_has_the_label_of_its_time_and_a_thread_its_longest)
 			    "db: idle");
 }
 
+TEST(a_program_that_a_script_starts_does_not_keep_its_label)
+{
+	SCRIPT s = synthetic_create();
+	thread_id t = synthetic_thread(s, 1, 1, "tar", 0);
+	const char *labels[] = { "backup.sh", NULL };
+
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
+		struct record_label label = { .thread = t,
+					      .label = synthetic_string(s, labels[i]) };
+
+		synthetic_add(s, synthetic_now(s, t) + (int64_t)MS,
+			      &(struct record){ .type = RECORD_LABEL, .label = label });
+		synthetic_wait(s, t, 30 * MS, 0, "main;read");
+	}
+
+	TIMELINE timeline = scan_file(synthetic_finish(s, 61 * MS), ALL);
+
+	assert_int_not_equal(timeline.lanes.items[0].waits.items[0].waiter->label, 0);
+	assert_int_equal(timeline.recording.threads.items[0].label, 0);
+}
+
 TEST(a_thread_that_never_wakes_waits_for_the_whole_window)
 {
 	SCRIPT s = synthetic_create();
@@ -478,6 +499,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_wait_across_checkpoints_is_one_wait),
 		cmocka_unit_test(a_wait_has_the_label_of_its_time_and_a_thread_its_longest),
+		cmocka_unit_test(a_program_that_a_script_starts_does_not_keep_its_label),
 		cmocka_unit_test(a_thread_that_never_wakes_waits_for_the_whole_window),
 		cmocka_unit_test(a_young_wait_at_the_end_is_short_time_on_its_own_stack),
 		cmocka_unit_test(a_wait_whose_end_was_lost_lasts_until_it_was_last_seen),

@@ -382,7 +382,8 @@ static void put_label(struct tracker *tracker, struct track *track, string_id la
 		if (ns > map_get(times, key_of_two(track->index, thread->label)))
 			thread->label = track->label;
 	}
-	thread->label = thread->label ?: label;
+	/* What a script starts has the script's label only until it runs its own program. */
+	thread->label = label ? thread->label ?: label : 0;
 	track->label = label;
 	track->labelled_ns = totals_sum(&thread->totals);
 }
