@@ -9,6 +9,7 @@
 	X(report) \
 	X(script) \
 	X(flame) \
+	X(view) \
 	/* Explaining */ \
 	X(why) \
 	X(diff) \

@@ -3,9 +3,9 @@
 #include "analysis/graph/critical_path.h"
 #include "analysis/summary/profile.h"
 #include "cli/input.h"
+#include "cli/view.h"
 #include "output/flame/folded.h"
 #include "output/flame/svg.h"
-#include "output/html/html.h"
 #include "output/out_file.h"
 #include "output/stack_volume.h"
 
@@ -22,17 +22,40 @@ enum {
 };
 
 static const struct option_spec options[] = {
-	{ "output", 'o', "FILE", "Write there: .svg, .html, or else folded stacks" },
-	{ "counter", OPTION_COUNTER, "EVENT", "Weigh by a counter of `record -e`, not by time" },
-	{ "wakers", OPTION_WAKERS, NULL, "Stack on each wait the code that ended it" },
-	{ "critical-path", OPTION_CRITICAL_PATH, NULL,
-	  "Replace each wait with what its waker was doing" },
-	{ "tasks", OPTION_TASKS, NULL, "Only the waits of goroutines and async tasks" },
-	{ "no-tasks", OPTION_NO_TASKS, NULL, "Only threads; the default for pictures" },
-	{ "lines", OPTION_LINES, NULL, "Add file:line to frames that have debug info" },
-	{ "inverted", OPTION_INVERTED, NULL, "Merge stacks from their innermost frame" },
-	{ "title", OPTION_TITLE, "TEXT", "The heading of the SVG or HTML" },
-	{ "detail", OPTION_DETAIL, "N", "Most waits that the HTML keeps apart (default 250000)" },
+	{ .name = "output",
+	  .id = 'o',
+	  .value = "FILE",
+	  .help = "Write there: .svg, .html, or else folded stacks" },
+	{ .name = "counter",
+	  .id = OPTION_COUNTER,
+	  .value = "EVENT",
+	  .help = "Weigh by a counter of `record -e`, not by time" },
+	{ .name = "wakers",
+	  .id = OPTION_WAKERS,
+	  .help = "Stack on each wait the code that ended it" },
+	{ .name = "critical-path",
+	  .id = OPTION_CRITICAL_PATH,
+	  .help = "Replace each wait with what its waker was doing" },
+	{ .name = "tasks",
+	  .id = OPTION_TASKS,
+	  .help = "Only the waits of goroutines and async tasks" },
+	{ .name = "no-tasks",
+	  .id = OPTION_NO_TASKS,
+	  .help = "Only threads; the default for an SVG" },
+	{ .name = "lines",
+	  .id = OPTION_LINES,
+	  .help = "Add file:line to frames that have debug info" },
+	{ .name = "inverted",
+	  .id = OPTION_INVERTED,
+	  .help = "Merge stacks from their innermost frame" },
+	{ .name = "title",
+	  .id = OPTION_TITLE,
+	  .value = "TEXT",
+	  .help = "The heading of the SVG or HTML" },
+	{ .name = "detail",
+	  .id = OPTION_DETAIL,
+	  .value = "N",
+	  .help = "Most waits that the HTML keeps apart (default 250000)" },
 	{ 0 },
 };
 
@@ -136,8 +159,6 @@ static struct error *check_request(const struct request *request)
 	TRY(check_picture(request));
 	if (request->tasks && (request->no_tasks || request->profile.counter))
 		return error_usage("--tasks cannot be combined with --no-tasks or --counter");
-	if (request->tasks && wants_html(request))
-		return error_usage("the HTML page shows threads; for --tasks, write an .svg");
 	if (request->profile.counter && request->profile.wakers)
 		return error_usage("--counter weighs on-CPU samples, which have no waker; leave "
 				   "out --wakers");
@@ -151,8 +172,7 @@ static void mention_tasks(const struct request *request, const struct recording 
 {
 	if (recording->task_waits.list.count && !request->tasks && !request->no_tasks)
 		notice("note: this shows threads; `offcpu flame --tasks -o FILE.svg` draws the "
-		       "waits "
-		       "of goroutines and async tasks");
+		       "waits of goroutines and async tasks");
 }
 
 static struct error *write_stacks(FILE *out, const struct request *request)
@@ -190,26 +210,20 @@ static enum whose whose_time(const struct request *request)
 {
 	if (request->tasks)
 		return WHOSE_TASKS;
-	return request->no_tasks || request->critical_path || wants_svg(request) ||
-			       wants_html(request)
-		       ? WHOSE_THREADS
-		       : WHOSE_BOTH;
+	return request->no_tasks || request->critical_path || wants_svg(request) ? WHOSE_THREADS
+										 : WHOSE_BOTH;
 }
 
 static struct error *write_page(FILE *out, const struct request *request)
 {
-	CLEANUP(timeline_deinit) struct timeline timeline = { 0 };
-	CLEANUP(wait_graph_deinit) struct wait_graph graph = { 0 };
-
-	TRY(wait_graph_load(&graph, &timeline, &request->input));
-	input_warn(&request->input, &timeline.recording);
-	mention_tasks(request, &timeline.recording);
-	return html_write(
-		out, &graph, &request->input,
+	return view_write_page(
+		out, &request->input,
 		&(struct html_options){ .title = request->title,
 					.most_waits = request->detail ?: HTML_DEFAULT_MOST_WAITS,
 					.inverted = request->inverted,
-					.lines = request->lines });
+					.lines = request->lines,
+					.tasks = request->tasks,
+					.no_tasks = request->no_tasks });
 }
 
 extern const struct command flame_command;

@@ -110,8 +110,7 @@ static const char *waker_label(struct labels *labels, const struct profile_key *
 	return bracketed(labels, waker_kind_name(key->waker_kind), raw(labels, key->waker_comm));
 }
 
-/* Tasks get a root of their own, so that their time is not taken for a thread's. */
-static const char *root_label(struct labels *labels, const struct profile_key *key)
+const char *labels_root(struct labels *labels, const struct profile_key *key)
 {
 	const char *thread = labels_thread(labels, key->host, key->comm, key->kernel_thread);
 
@@ -127,7 +126,7 @@ static const char *root_label(struct labels *labels, const struct profile_key *k
 void labels_key(struct labels *labels, const struct profile_key *key, label_list *list)
 {
 	list->count = 0;
-	vec_push(list, root_label(labels, key));
+	vec_push(list, labels_root(labels, key));
 	append_stack(labels, key->stack, list);
 	if (key->waker_kind != WAKER_UNKNOWN) {
 		vec_push(list, keep(labels, LABEL_WOKEN_BY));

@@ -30,6 +30,8 @@ const char *labels_frame(struct labels *labels, frame_id id);
 /* "comm", "comm_[k]" for a kernel thread, and "@host" after it unless host is 0. */
 const char *labels_thread(struct labels *labels, string_id host, string_id comm,
 			  bool kernel_thread);
+/* The same, but tasks get a root of their own, so that their time is not taken for a thread's. */
+const char *labels_root(struct labels *labels, const struct profile_key *key);
 /* "[on-cpu]", "[runnable]", "[blocked]" or "[blocked: REASON]". */
 const char *labels_state(struct labels *labels, enum state state, enum reason reason);
 

@@ -8,7 +8,7 @@ import pytest
 
 from harness import commands, offcpu, options_of
 
-READERS = ["report", "script", "flame", "why", "evlist", "dump"]
+READERS = ["report", "script", "flame", "view", "why", "evlist", "dump"]
 COMMANDS = ["record", *READERS, "diff", "export", "push", "symbolize", "top", "check"]
 
 

@@ -1,4 +1,4 @@
-"""`flame -o FILE.svg` and `diff -o FILE.svg`: as plain XML, and in Chromium."""
+"""`flame -o FILE.svg` and `diff -o FILE.svg`: as plain XML, and in a browser."""
 
 import itertools
 import math
@@ -7,7 +7,7 @@ import xml.etree.ElementTree as ElementTree
 from collections import Counter
 
 import pytest
-from harness import offcpu
+from harness import needs_root, offcpu, record, workload
 from picture_fixtures import HOSTILE_NAMES, STATES
 from selenium.webdriver import Keys
 
@@ -171,7 +171,9 @@ def test_search_marks_frames_and_counts_each_stack_once(draw, picture):
     for query, result in [
         ("/^(parse|rebuild)$/", "Matched 90.0 ms, 3.0%"),
         ("rarely_seen", "Matched 10.0 us, 0.0%"),
-        ("/(/", "No frame matches"),
+        ("/(/", "No match"),
+        ("lock", "Matched 545 ms, 18.2%"),
+        ("locked", "No match; /locked/ also looks inside words"),
     ]:
         picture.press(Keys.ESCAPE, "/", query)
         assert picture.text("#matched") == result
@@ -186,6 +188,61 @@ def test_the_keyboard_moves_zooms_and_inverts(draw, picture):
     picture.press(Keys.ESCAPE, "i")
     assert "backend" in picture.labels()
     assert picture.frame("all")["y"] == 0 and picture.frame("[on-cpu]")["y"] == 18
+
+
+def test_after_a_click_on_a_button_the_keys_do_what_the_hint_says(draw, picture):
+    picture.visit(draw("chain", "--no-idle"))
+    picture.click("#invert")
+    picture.press(Keys.ENTER, Keys.DOWN, Keys.ENTER)
+    assert picture.find("#invert").get_attribute("aria-pressed") == "true"
+    assert picture.frame("[on-cpu]")["width"] == picture.frame("all")["width"]
+    picture.press("/", "compress", Keys.ENTER, Keys.ESCAPE)
+    assert not picture.text("#matched") and picture.find("#reset").is_enabled()
+    picture.press(Keys.ESCAPE)
+    assert not picture.find("#reset").is_enabled()
+
+
+def test_a_search_in_a_diff_gives_both_sides(differential, picture):
+    picture.visit(differential)
+    picture.press("/", "slow_backend")
+    assert picture.text("#matched") == "Matched 445 ms before, 745 ms after, +67.4%"
+    assert picture.lowest_contrast() > 4.5
+
+
+def test_a_tall_graph_in_a_small_window_has_its_controls_and_its_root_in_sight(
+    sketch, picture, tmp_path
+):
+    sketch("crowd", 2, 8).read("flame", "-o", tmp_path / "tall.svg")
+    picture.resize(500, 400)
+    picture.visit(tmp_path / "tall.svg")
+    for _ in ("upright", "inverted"):
+        assert max(frame["y"] for frame in picture.frames()) > 400
+        assert picture.is_in_sight(picture.frame_element("all"))
+        for control in ["#search", "#invert", "#reset", "#status"]:
+            assert picture.is_in_sight(picture.find(control)), control
+        picture.press("i")
+
+
+@pytest.fixture(scope="module")
+def two_runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    runs = [record(folder / f"{run}.data", workload("known"), "chain") for run in range(2)]
+    offcpu("diff", "--absolute", "-o", folder / "diff.svg", *(run.path for run in runs))
+    return runs, folder / "diff.svg"
+
+
+@needs_root
+def test_two_runs_of_one_program_share_their_frames(two_runs, picture):
+    runs, path = two_runs
+    picture.visit(path)
+    picture.click_frame("backend")
+    picture.press("/", "slow_backend")
+    title = picture.frame("slow_backend")["title"]
+    assert title == picture.text("#matched").replace("Matched ", "slow_backend (") + ")"
+    times = re.search(r"([\d.]+) (m?s) before, ([\d.]+) (m?s) after", title).groups()
+    for run, value, unit in zip(runs, times[::2], times[1::2]):
+        drawn_us = float(value) * {"ms": 1e3, "s": 1e6}[unit]
+        assert drawn_us == pytest.approx(run.width("slow_backend"), rel=0.006)
 
 
 def test_hostile_names_stay_text(draw, picture):

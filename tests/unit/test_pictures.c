@@ -39,16 +39,14 @@ static char *page_of(size_t most_waits)
 	struct input input = { 0 };
 	struct synthetic *s = take_turns(&input);
 	struct timeline timeline = { 0 };
-	struct wait_graph graph = { 0 };
+	struct html_options options = { .most_waits = most_waits };
 	char *text;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	assert_null(wait_graph_load(&graph, &timeline, &input));
-	assert_null(html_write(out, &graph, &input,
-			       &(struct html_options){ .most_waits = most_waits }));
+	assert_null(html_load(&timeline, &input, &options));
+	assert_null(html_write(out, &timeline, &input, &options));
 	fclose(out);
-	wait_graph_deinit(&graph);
 	timeline_deinit(&timeline);
 	vec_deinit(&input.paths);
 	synthetic_destroy(s);

@@ -4,11 +4,16 @@
 
 WEB := src/output/web
 WEB_BUILD := $(BUILD)/generated/web
-FLAME_SCRIPTS := format dom matcher states flame_tree flame_frame flame_view
-SVG_SCRIPTS := $(FLAME_SCRIPTS) svg_main
-PAGE_SCRIPTS := $(FLAME_SCRIPTS) packed lane recording range_sum page_state rows columns surface \
-	gestures overview pick_marks lane_names details lanes_view lanes_pointer flame_panel \
-	wait_search page_keys page_main
+FLAME_SCRIPTS := $(addprefix base/,format dom matcher states) \
+	$(addprefix flame/,flame_tree flame_frame flame_view)
+SVG_SCRIPTS := $(FLAME_SCRIPTS) flame/svg_main
+PAGE_SCRIPTS := $(FLAME_SCRIPTS) \
+	$(addprefix model/,packed lane requests bands recording range_sum rows search graph store \
+		address wording) \
+	$(addprefix timeline/,columns surface gestures overview pick_marks band_tracks lane_names \
+		lanes_view lanes_pointer request_charts) \
+	$(addprefix page/,widgets wait_details request_details details flame_panel page_history \
+		page_keys page_main)
 
 $(WEB_BUILD)/svg_script: $(SVG_SCRIPTS:%=$(WEB)/%.js)
 $(WEB_BUILD)/page_script: $(PAGE_SCRIPTS:%=$(WEB)/%.js)
@@ -18,9 +23,10 @@ $(WEB_BUILD)/svg_script $(WEB_BUILD)/page_script: tools/make/web.mk
 	   sed -e '/^import .*;$$/d' -e '/^import /,/;$$/d' -e 's/^export //' $(filter %.js,$^); \
 	   echo '}'; } >$@
 
-$(WEB_BUILD)/svg_style: $(WEB)/svg.css $(WEB)/flame.css
-$(WEB_BUILD)/page_style: $(WEB)/theme.css $(WEB)/page.css $(WEB)/timeline.css $(WEB)/flame.css
-$(WEB_BUILD)/page_template: $(WEB)/page.html
+$(WEB_BUILD)/svg_style: $(WEB)/flame/svg.css $(WEB)/flame/flame.css
+$(WEB_BUILD)/page_style: $(patsubst %,$(WEB)/%.css,page/theme page/page page/details \
+	timeline/timeline flame/flame)
+$(WEB_BUILD)/page_template: $(WEB)/page/page.html
 $(WEB_BUILD)/svg_style $(WEB_BUILD)/page_style $(WEB_BUILD)/page_template:
 	@mkdir -p $(@D)
 	@cat $^ >$@

@@ -29,7 +29,7 @@ static bool await_the_same(const struct path_node *a, const struct path_node *b)
 	return a->awaited == b->awaited;
 }
 
-static enum wait_ending ending_of(const struct wait_graph *graph, const struct wait *wait)
+enum wait_ending wait_ending_of(const struct wait_graph *graph, const struct wait *wait)
 {
 	unsigned activity = graph->traits[wait->waker->stack].kernel_activity;
 
@@ -53,7 +53,7 @@ static enum wait_ending ending_of(const struct wait_graph *graph, const struct w
 static uint32_t merge(struct path_tree *tree, const struct path_node *piece, stack_id place)
 {
 	const struct wait *wait = piece->state == PATH_BLOCKED ? piece->wait : NULL;
-	enum wait_ending ending = wait ? ending_of(tree->graph, wait) : ENDING_WAKE;
+	enum wait_ending ending = wait ? wait_ending_of(tree->graph, wait) : ENDING_WAKE;
 	uint64_t how = key_of_two(ending, wait ? wait->waker->source : 0);
 	const struct catalog *catalog = tree->graph->recording->catalog;
 	uint64_t who = key_of_family(catalog_string(catalog, piece->comm));

@@ -24,6 +24,8 @@ enum wait_ending {
 	ENDING_STILL_HELD, /* the waiter gave up, or was interrupted */
 };
 
+enum wait_ending wait_ending_of(const struct wait_graph *graph, const struct wait *wait);
+
 struct path_node {
 	uint64_t ns;
 	struct totals spent; /* of a step */

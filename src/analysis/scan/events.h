@@ -92,4 +92,5 @@ struct scan_visitor {
 	void (*sample)(void *context, const struct sample *sample);
 	void (*span)(void *context, const struct span *span);
 	void (*request)(void *context, const struct request_event *request);
+	void (*task_sample)(void *context, const struct task_sample *sample); /* with task_waits */
 };

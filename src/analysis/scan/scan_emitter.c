@@ -175,13 +175,16 @@ static void filter_states(const struct scan_emitter *emitter, struct wait_event 
 		wait->runnable_ns = 0;
 }
 
-static void add_task_waits(const struct scan_emitter *emitter, const struct task_waits *waits)
+/* Returns whether they are wanted. */
+static bool add_task_waits(const struct scan_emitter *emitter, const struct task_waits *waits)
 {
-	if (emitter->visitor->task_waits && waits->ns &&
-	    filter_has_ids(emitter->filter, waits->pid, 0) &&
-	    filter_has_names(emitter->filter, emitter->recording->catalog, waits->comm,
-			     recording_cgroup_of(emitter->recording, waits->source, waits->pid)))
-		task_wait_sums_add(&emitter->recording->task_waits, waits);
+	if (!emitter->visitor->task_waits || !waits->ns ||
+	    !filter_has_ids(emitter->filter, waits->pid, 0) ||
+	    !filter_has_names(emitter->filter, emitter->recording->catalog, waits->comm,
+			      recording_cgroup_of(emitter->recording, waits->source, waits->pid)))
+		return false;
+	task_wait_sums_add(&emitter->recording->task_waits, waits);
+	return true;
 }
 
 static void add_exact_task_wait(const struct scan_emitter *emitter, const struct track *track,
@@ -407,8 +410,14 @@ void scan_emitter_task_waits(const struct scan_emitter *emitter,
 		.task_number = record->task_number,
 		.ns = proportion(record->weight_ns, inside_ns, record->duration_ns),
 	};
+	uint64_t from_ns = shifted(emitter, MAX(record->start_ns, emitter->window.range.from_ns));
 
-	add_task_waits(emitter, &waits);
+	if (add_task_waits(emitter, &waits) && emitter->visitor->task_sample)
+		emitter->visitor->task_sample(
+			emitter->visitor->context,
+			&(struct task_sample){
+				.waits = waits,
+				.during = { .from_ns = from_ns, .to_ns = from_ns + inside_ns } });
 }
 
 void scan_emitter_checkpoint(struct scan_emitter *emitter, uint64_t time_ns)

@@ -2,8 +2,8 @@
  * time, and is never added to it. */
 #pragma once
 
+#include "analysis/scan/interval.h"
 #include "analysis/scan/keyed.h"
-#include "store/record.h"
 
 struct task_waits {
 	uint32_t source, pid;
@@ -18,6 +18,12 @@ struct task_waits {
 	/* Only if it is exact. */
 	uint64_t count, longest_ns, longest_start_ns;
 	uint32_t longest_thread; /* a thread_index */
+};
+
+/* Sampled waits, before they are summed. */
+struct task_sample {
+	struct task_waits waits;
+	struct interval during; /* inside the range */
 };
 
 /* A zeroed one is empty. */

@@ -101,6 +101,11 @@ static void keep_request(void *context, const struct request_event *request)
 	vec_push(&((struct loader *)context)->timeline->requests, *request);
 }
 
+static void keep_task_sample(void *context, const struct task_sample *sample)
+{
+	vec_push(&((struct loader *)context)->timeline->task_samples, *sample);
+}
+
 static int compare_requests(const void *left, const void *right)
 {
 	const struct request_event *a = left, *b = right;
@@ -197,7 +202,7 @@ struct error *timeline_load(struct timeline *timeline, const struct input *input
 	bool events_only = scope == TIMELINE_SELECTED_EVENTS || scope == TIMELINE_ALL_EVENTS;
 	const struct scan_visitor visitor = {
 		.context = &loader,
-		.unfiltered = scope == TIMELINE_ALL_THREADS || scope == TIMELINE_ALL_EVENTS,
+		.unfiltered = scope != TIMELINE_SELECTED && scope != TIMELINE_SELECTED_EVENTS,
 		.histograms = !events_only,
 		.task_waits = !events_only,
 		.wait = keep_wait,
@@ -205,6 +210,7 @@ struct error *timeline_load(struct timeline *timeline, const struct input *input
 		.sample = keep_sample,
 		.span = keep_span,
 		.request = keep_request,
+		.task_sample = scope == TIMELINE_ALL_WITH_TASKS ? keep_task_sample : NULL,
 	};
 
 	timeline->waits.item_bytes = sizeof(struct wait);
@@ -228,6 +234,7 @@ void timeline_deinit(struct timeline *timeline)
 	value_pool_deinit(&timeline->wait_cpus);
 	vec_deinit(&timeline->lanes);
 	vec_deinit(&timeline->requests);
+	vec_deinit(&timeline->task_samples);
 	list_arena_deinit(&timeline->lane_requests);
 	vec_for_each(block, &timeline->counter_blocks)
 		free(*block);

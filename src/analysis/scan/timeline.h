@@ -13,6 +13,7 @@ struct timeline {
 	VEC(uint64_t *) counter_blocks;
 	VEC(struct request_event) requests; /* by their start; none of endpoints without turns */
 	struct list_arena lane_requests;
+	VEC(struct task_sample) task_samples; /* only with TIMELINE_ALL_WITH_TASKS */
 };
 
 static inline const struct wait_cpu *timeline_wait_cpu(const struct timeline *timeline,
@@ -27,7 +28,8 @@ enum timeline_scope {
 	/* Only the time filter removes anything, so that wakers can be followed anywhere;
 	 * thread.selected still says what the other filters chose. */
 	TIMELINE_ALL_THREADS,
-	TIMELINE_ALL_EVENTS, /* the same without the stretches */
+	TIMELINE_ALL_EVENTS,     /* the same without the stretches */
+	TIMELINE_ALL_WITH_TASKS, /* or with the task samples too */
 };
 
 /* Fills a zeroed *timeline; deinit it after a failure too. */

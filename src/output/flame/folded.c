@@ -150,7 +150,8 @@ static stack_id leave(struct printer *printer, const struct catalog *tree,
 static void write_lines(FILE *out, struct folder *folder, size_t columns)
 {
 	AUTO_FREE struct links *links = link_in_order(folder->tree);
-	struct printer printer = { out, columns,
+	struct printer printer = { .out = out,
+				   .columns = columns,
 				   .unit = folder->options->is_count ? 1 : NS_PER_US };
 
 	for (stack_id node = links[0].first_child; node && !ferror(out);) {
@@ -168,7 +169,7 @@ void folded_write(FILE *out, const struct profile *profile, struct labels *label
 		  const struct folded_options *options)
 {
 	CLEANUP(folder_deinit)
-	struct folder folder = { labels, options, .tree = catalog_create() };
+	struct folder folder = { .labels = labels, .options = options, .tree = catalog_create() };
 
 	vec_for_each(entry, &profile->entries)
 		line_of(&folder, &entry->key)->weights[0] += entry->weight;
@@ -179,7 +180,7 @@ void folded_write_diff(FILE *out, const struct diff *diff, struct labels *labels
 		       const struct folded_options *options)
 {
 	CLEANUP(folder_deinit)
-	struct folder folder = { labels, options, .tree = catalog_create() };
+	struct folder folder = { .labels = labels, .options = options, .tree = catalog_create() };
 
 	vec_for_each(row, &diff->stacks) {
 		struct line *line = line_of(&folder, &row->key);

@@ -82,13 +82,15 @@ static void put_change_legend(FILE *out)
 		const char *class, *text;
 		int x;
 	} keys[] = {
-		{ "shrank-3", NULL, 0 },
-		{ "shrank-2", NULL, 14 },
-		{ "shrank-1", "shrank", 28 },
-		{ "same", "within 5%", 108 },
-		{ "grew-1", NULL, 208 },
-		{ "grew-2", NULL, 222 },
-		{ "grew-3", "grew · width is the larger of before and after", 236 },
+		{ .class = "shrank-3", .x = 0 },
+		{ .class = "shrank-2", .x = 14 },
+		{ .class = "shrank-1", .text = "shrank", .x = 28 },
+		{ .class = "same", .text = "within 5%", .x = 108 },
+		{ .class = "grew-1", .x = 208 },
+		{ .class = "grew-2", .x = 222 },
+		{ .class = "grew-3",
+		  .text = "grew · width is the larger of before and after",
+		  .x = 236 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
@@ -102,7 +104,7 @@ static void put_change_legend(FILE *out)
 
 static void put_header(FILE *out, const struct svg_tree *tree, const struct picture *picture)
 {
-	fprintf(out, "<text class=\"heading\" x=\"%d\" y=\"28\">", MARGIN);
+	fprintf(out, "<g id=\"still\"><text class=\"heading\" x=\"%d\" y=\"28\">", MARGIN);
 	markup_put(out, picture->title);
 	fprintf(out, "</text>\n<text class=\"note\" x=\"%d\" y=\"48\">", MARGIN);
 	markup_put(out, picture->details);
@@ -111,7 +113,7 @@ static void put_header(FILE *out, const struct svg_tree *tree, const struct pict
 		put_change_legend(out);
 	else
 		put_state_legend(out, &tree->nodes.items[0].size, &picture->style);
-	fputs("</g>\n", out);
+	fputs("</g></g>\n", out);
 }
 
 static void put_frames(FILE *out, const struct svg_tree *tree, uint32_t rows,
@@ -123,15 +125,16 @@ static void put_frames(FILE *out, const struct svg_tree *tree, uint32_t rows,
 			continue;
 
 		uint32_t row = tree->inverted ? node->depth : rows - 1 - node->depth;
-		struct svg_box box = { pixels(tree, node->left), (double)row * SVG_FRAME_HEIGHT,
-				       pixels(tree, totals_sum(&node->size)) };
+		struct svg_box box = { .x = pixels(tree, node->left),
+				       .y = (double)row * SVG_FRAME_HEIGHT,
+				       .width = pixels(tree, totals_sum(&node->size)) };
 
 		svg_put_frame(out, tree, node, box, style);
 	}
 	fputs("</g>\n", out);
 }
 
-/* SvgData in web/svg_main.js. */
+/* SvgData in web/flame/svg_main.js. */
 static void put_tree_json(FILE *out, const struct svg_tree *tree, const struct svg_style *style)
 {
 	struct json json = { .out = out };
@@ -140,9 +143,6 @@ static void put_tree_json(FILE *out, const struct svg_tree *tree, const struct s
 	json_string(&json, "unit", style->unit ?: "");
 	json_bool(&json, "differential", style->differential);
 	json_bool(&json, "inverted", tree->inverted);
-	json_uint(&json, "top", HEADER_HEIGHT);
-	json_uint(&json, "bottom", STATUS_HEIGHT);
-	json_uint(&json, "margin", MARGIN);
 	json_begin_array(&json, "labels");
 	vec_for_each(label, &tree->labels)
 		json_string(&json, NULL, *label);
@@ -215,8 +215,9 @@ void svg_write(FILE *out, const struct profile *profile, struct labels *labels,
 	}
 	vec_deinit(&frames);
 	put_picture(out, &tree,
-		    &(struct picture){
-			    options->title ?: title, details, { .unit = options->counter } });
+		    &(struct picture){ .title = options->title ?: title,
+				       .details = details,
+				       .style = { .unit = options->counter } });
 }
 
 void svg_write_diff(FILE *out, const struct diff *diff, struct labels *labels,
@@ -239,5 +240,7 @@ void svg_write_diff(FILE *out, const struct diff *diff, struct labels *labels,
 	}
 	vec_deinit(&frames);
 	put_picture(out, &tree,
-		    &(struct picture){ options->title, details, { .differential = true } });
+		    &(struct picture){ .title = options->title,
+				       .details = details,
+				       .style = { .differential = true } });
 }

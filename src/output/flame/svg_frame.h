@@ -1,4 +1,4 @@
-/* One frame of the still flame graph. web/flame_frame.js draws the same once scripts run. */
+/* One frame of the still flame graph. web/flame/flame_frame.js draws the same once scripts run. */
 #pragma once
 
 #include "output/flame/svg_tree.h"

@@ -98,9 +98,10 @@ void svg_tree_lay_out(struct svg_tree *tree)
 				 2 * (double)node->size.ns[STATE_BLOCKED];
 
 		vec_push(&order,
-			 (struct sibling){ node,
-					   lround(2 * off_cpu / (double)totals_sum(&node->size)),
-					   tree->labels.items[node->label] });
+			 (struct sibling){ .node = node,
+					   .state_rank = lround(2 * off_cpu /
+								(double)totals_sum(&node->size)),
+					   .label = tree->labels.items[node->label] });
 	}
 	vec_sort(&order, compare_siblings);
 	vec_for_each(sibling, &order) {

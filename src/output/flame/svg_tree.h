@@ -1,4 +1,5 @@
-/* Stacks merged into the frames of a flame graph. web/flame_tree.js orders them the same way. */
+/* Stacks merged into the frames of a flame graph. web/flame/flame_tree.js orders them the same way.
+ */
 #pragma once
 
 #include "output/labels.h"

@@ -2,17 +2,14 @@
 
 #include <sys/param.h>
 
+#include "analysis/graph/path_tree.h"
 #include "base/units.h"
 
 enum {
 	FLAG_BEGAN_BEFORE = 1,
 	FLAG_UNFINISHED = 2,
+	FLAG_RELEASED = 4,
 };
-
-/* A thread is folded if it is idle but for this share of its life, and no other wait of it is long
- * enough for anyone to notice. */
-#define MOST_BUSY_SHARE 0.02
-#define NOTICED_WAIT_NS (10 * NS_PER_MS)
 
 #define FINEST_GRAIN_NS NS_PER_MS
 
@@ -87,33 +84,23 @@ static void add_sample(struct packer *packer, struct packed_sample sample)
 	map_put(&packer->latest_samples, key, packer->samples.count);
 }
 
-static bool is_idle(const struct html_lanes *lanes, const struct wait *wait)
-{
-	return idle_rule_verdicts(lanes->idle)[wait_number(lanes->graph, wait)];
-}
-
 static uint32_t cause_of_wait(const struct html_lanes *lanes, const struct wait *wait)
 {
-	return html_cause_number(
-		lanes->tables, wait->thread,
-		(struct html_cause){ .comm = wait->waiter->comm,
-				     .object = wait->waiter->cause.object,
-				     .stack = wait->waiter->cause.stack,
-				     .reason = wait->waiter->cause.reason,
-				     .queue_reason = wait->waiter->cause.queue_reason,
-				     .sleep_kind = wait->waiter->cause.sleep_kind,
-				     .idle = is_idle(lanes, wait) });
+	struct html_cause cause = html_cause_of_wait(lanes->graph, wait);
+
+	cause.idle = idle_rule_verdicts(lanes->idle)[wait_number(lanes->graph, wait)];
+	return html_cause_number(lanes->tables, wait->thread, cause);
 }
 
 static uint32_t cause_of_sample(const struct html_lanes *lanes, const struct sample *sample)
 {
-	return html_cause_number(
-		lanes->tables, sample->thread,
-		(struct html_cause){ .comm = sample->comm,
-				     .object = sample->object,
-				     .stack = sample->stack,
-				     .reason = sample->state == STATE_BLOCKED ? sample->reason : 0,
-				     .idle = sample_is_idle(lanes->idle, sample) });
+	struct html_cause cause = html_cause_of_time(lanes->graph, sample->state, sample->stack,
+						     sample->object, sample->reason);
+
+	cause.comm = sample->comm;
+	cause.label = sample->label;
+	cause.idle = sample_is_idle(lanes->idle, sample);
+	return html_cause_number(lanes->tables, sample->thread, cause);
 }
 
 /* Its time goes to the stretch around it, and its stack to that stretch's samples. */
@@ -126,8 +113,10 @@ static void merge_wait(struct packer *packer, const struct wait *wait)
 
 	add_stretch(packer, wait->start_ns, &totals);
 	for (int state = 0; state < STATE_COUNT; state++)
-		add_sample(packer, (struct packed_sample){ wait->start_ns, totals.ns[state], cause,
-							   state });
+		add_sample(packer, (struct packed_sample){ .time_ns = wait->start_ns,
+							   .weight_ns = totals.ns[state],
+							   .cause = cause,
+							   .state = state });
 }
 
 static void add_wait(struct packer *packer, const struct wait *wait)
@@ -144,14 +133,20 @@ static void add_wait(struct packer *packer, const struct wait *wait)
 		merge_wait(packer, wait);
 		return;
 	}
+
+	const struct wait *first = html_first_part(lanes->graph, wait);
+	bool released = wait->waker->kind == WAKER_THREAD &&
+			wait_ending_of(lanes->graph, wait) == ENDING_RELEASE;
+
 	flush_stretch(packer);
 	begin_slice(packer, wait->start_ns, wait_length_ns(wait));
-	pack_numbers(
-		&packer->slices, wait->runnable_ns, wait->blocked_ns, cause_of_wait(lanes, wait),
-		wait->began_before * FLAG_BEGAN_BEFORE | wait->unfinished * FLAG_UNFINISHED,
-		cpu->number, html_agent_number(lanes->tables, wait->waker),
-		html_agent_number(lanes->tables, &holder),
-		wait->waiter->lock_owner == NO_THREAD ? 0 : wait->waiter->lock_owner + 1, fate);
+	pack_numbers(&packer->slices, wait->runnable_ns, wait->blocked_ns,
+		     cause_of_wait(lanes, wait), wait->start_ns - first->start_ns,
+		     first->began_before * FLAG_BEGAN_BEFORE | wait->unfinished * FLAG_UNFINISHED |
+			     released * FLAG_RELEASED,
+		     cpu->number, html_agent_number(lanes->tables, wait->waker),
+		     html_agent_number(lanes->tables, &holder),
+		     html_lane_number(wait->waiter->lock_owner), fate);
 }
 
 static void add_lane(struct packer *packer, const struct lane *lane)
@@ -172,10 +167,11 @@ static void add_lane(struct packer *packer, const struct lane *lane)
 
 	vec_for_each(sample, &lane->samples)
 		if (!sample->other_name)
-			add_sample(packer,
-				   (struct packed_sample){ sample->time_ns, sample->weight_ns,
-							   cause_of_sample(packer->lanes, sample),
-							   sample->state });
+			add_sample(packer, (struct packed_sample){
+						   .time_ns = sample->time_ns,
+						   .weight_ns = sample->weight_ns,
+						   .cause = cause_of_sample(packer->lanes, sample),
+						   .state = sample->state });
 }
 
 static int compare_samples(const void *left, const void *right)
@@ -256,23 +252,4 @@ void html_lanes_pack(struct html_lanes *lanes, size_t most_events, html_pack *pa
 				again |= coarsen(&lanes->sample_grain_ns, duration_ns);
 		}
 	}
-}
-
-bool html_lane_is_idle(const struct html_lanes *lanes, thread_index thread)
-{
-	const struct lane *lane = graph_lane(lanes->graph, thread);
-	uint64_t wall_ns = totals_sum(&lanes->graph->recording->threads.items[thread].totals);
-	uint64_t busy_ns = 0;
-
-	vec_for_each(wait, &lane->waits) {
-		if (wait->other_name || is_idle(lanes, wait))
-			continue;
-		if (wait_length_ns(wait) >= NOTICED_WAIT_NS)
-			return false;
-		busy_ns += wait_length_ns(wait);
-	}
-	vec_for_each(sample, &lane->samples)
-		if (!sample->other_name && !sample_is_idle(lanes->idle, sample))
-			busy_ns += sample->weight_ns;
-	return (double)busy_ns < MOST_BUSY_SHARE * (double)wall_ns;
 }

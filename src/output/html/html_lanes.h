@@ -1,5 +1,5 @@
-/* The threads' lanes as web/lane.js reads them, thinned out if they must be. Thinning only ever
- * adds times together, so every total of a thread, a state or a stack stays exact. */
+/* The threads' lanes as web/model/lane.js reads them, thinned out if they must be. Thinning only
+ * ever adds times together, so every total of a thread, a state or a stack stays exact. */
 #pragma once
 
 #include "analysis/classify/idle.h"
@@ -17,6 +17,3 @@ struct html_lanes {
 /* Keeps to most_events samples, and as many stretches besides one for each wait, as far as
  * merging can. */
 void html_lanes_pack(struct html_lanes *lanes, size_t most_events, html_pack *pack);
-
-/* Whether the page folds the thread away until it is asked for. */
-bool html_lane_is_idle(const struct html_lanes *lanes, thread_index thread);

@@ -2,24 +2,18 @@
 
 #include <sys/param.h>
 
-#include "analysis/graph/critical_path.h"
-
+/* The page lists this many steps of a path. */
 enum {
-	/* The page lists this many steps of a path. */
-	MOST_STEPS = 12,
-	/* Bounds on the size of the page, and on the time it takes to write. */
-	PATH_BYTES_A_WAIT = 8, /* of the most that the page may hold */
-	MOST_BYTES_A_PATH = 128 << 10,
-	MOST_SEGMENTS_WALKED = 10000000,
+	MOST_STEPS = 12
 };
 
 /* The segments of a path that have one thread, state, stack and object. */
-struct step {
+struct listed_step {
 	const struct path_segment *longest;
 	uint64_t ns;
 };
 
-typedef VEC(struct step) step_list;
+typedef VEC(struct listed_step) step_list;
 
 static bool same_step(const struct path_segment *a, const struct path_segment *b)
 {
@@ -29,14 +23,14 @@ static bool same_step(const struct path_segment *a, const struct path_segment *b
 
 static int compare_steps(const void *left, const void *right)
 {
-	const struct step *a = left, *b = right;
+	const struct listed_step *a = left, *b = right;
 
 	return COMPARE(b->ns, a->ns) ?: COMPARE(a->longest->start_ns, b->longest->start_ns);
 }
 
 /* `numbers` counts from 1; steps that share a key take the next ones. */
-static struct step *step_of(const struct path_segment *segment, step_list *steps,
-			    struct map *numbers)
+static struct listed_step *step_of(const struct path_segment *segment, step_list *steps,
+				   struct map *numbers)
 {
 	uint64_t key = hash_mix(hash_mix(segment->thread, 0),
 				(uint64_t)segment->stack << 32 | segment->object);
@@ -45,7 +39,7 @@ static struct step *step_of(const struct path_segment *segment, step_list *steps
 		if (same_step(steps->items[number - 1].longest, segment))
 			return &steps->items[number - 1];
 
-	struct step *step = vec_add(steps);
+	struct listed_step *step = vec_add(steps);
 
 	step->longest = segment;
 	map_put(numbers, key, steps->count);
@@ -57,7 +51,7 @@ static void collect_steps(const struct critical_path *path, step_list *steps)
 	struct map numbers = { 0 };
 
 	vec_for_each(segment, &path->segments) {
-		struct step *step = step_of(segment, steps, &numbers);
+		struct listed_step *step = step_of(segment, steps, &numbers);
 
 		step->ns += segment->duration_ns;
 		if (segment->duration_ns > step->longest->duration_ns)
@@ -65,6 +59,21 @@ static void collect_steps(const struct critical_path *path, step_list *steps)
 	}
 	vec_sort(steps, compare_steps);
 	map_deinit(&numbers);
+}
+
+static uint32_t cause_of_segment(struct html_tables *tables, const struct path_segment *segment)
+{
+	const struct thread *thread = &tables->graph->recording->threads.items[segment->thread];
+	struct html_cause cause =
+		html_cause_of_time(tables->graph, MIN(segment->state, STATE_BLOCKED),
+				   segment->stack, segment->object, segment->reason);
+
+	if (segment->wait)
+		cause = html_cause_of_wait(tables->graph, segment->wait);
+	else if (segment->comm == thread->comm)
+		cause.label = thread->label;
+	cause.comm = segment->comm;
+	return html_cause_number(tables, segment->thread, cause);
 }
 
 static void pack_steps(const struct critical_path *path, uint64_t start_ns,
@@ -76,22 +85,17 @@ static void pack_steps(const struct critical_path *path, uint64_t start_ns,
 	pack_number(pack, MIN(steps.count, MOST_STEPS));
 	for (size_t i = 0; i < MIN(steps.count, MOST_STEPS); i++) {
 		const struct path_segment *segment = steps.items[i].longest;
-		struct html_cause cause = { .comm = segment->comm,
-					    .object = segment->object,
-					    .stack = segment->stack,
-					    .reason = segment->reason };
 
 		pack_numbers(pack, segment->thread, steps.items[i].ns,
 			     segment->start_ns + segment->duration_ns / 2 - start_ns,
 			     html_text_number(tables, path_state_name(segment->state)),
 			     html_text_number(tables, path_stop_name(segment->stop)),
-			     html_cause_number(tables, segment->thread, cause));
+			     cause_of_segment(tables, segment));
 	}
 	vec_deinit(&steps);
 }
 
-/* The line across the lanes: each stay on one thread, with its length. */
-static void pack_stays(const struct critical_path *path, html_pack *pack)
+void html_pack_stays(const struct critical_path *path, html_pack *pack)
 {
 	const struct path_segment *segments = path->segments.items;
 	html_pack stays = { 0 };
@@ -113,22 +117,26 @@ static void pack_stays(const struct critical_path *path, html_pack *pack)
 static uint32_t add_path(struct html_plan *plan, const struct wait_graph *graph,
 			 struct html_tables *tables, const struct wait *wait, size_t *walked)
 {
-	if (wait_awaited_thread(graph, wait) == NO_THREAD)
+	const struct wait *last = wait_last_part(graph, wait);
+
+	/* The page never picks an earlier part, unless the filters have left out the last. */
+	if (wait_awaited_thread(graph, wait) == NO_THREAD || (wait != last && !last->other_name))
 		return FATE_OWN_PATH;
 	if (plan->paths.count > plan->most_path_bytes || *walked > MOST_SEGMENTS_WALKED)
 		return FATE_PATH_LEFT_OUT;
 
 	CLEANUP(critical_path_deinit) struct critical_path path = { 0 };
 	size_t size_before = plan->paths.count;
+	uint64_t start_ns = html_first_part(graph, wait)->start_ns;
 
-	critical_path_find(&path, graph, wait->thread, wait->start_ns, wait_over_ns(wait));
+	critical_path_find(&path, graph, wait->thread, start_ns, wait_over_ns(wait));
 	*walked += path.segments.count;
-	pack_stays(&path, &plan->paths);
+	html_pack_stays(&path, &plan->paths);
 	if (plan->paths.count - size_before > MOST_BYTES_A_PATH) {
 		plan->paths.count = size_before;
 		return FATE_PATH_LEFT_OUT;
 	}
-	pack_steps(&path, wait->start_ns, tables, &plan->paths);
+	pack_steps(&path, start_ns, tables, &plan->paths);
 	return FATE_FIRST_PATH + plan->path_count++;
 }
 
@@ -157,8 +165,13 @@ void html_plan_init(struct html_plan *plan, const struct wait_graph *graph,
 			continue;
 		vec_for_each(wait, &graph_lane(graph, thread)->waits)
 			if (!wait->other_name)
-				vec_push(&ranking, (struct ranked_wait){ wait_length_ns(wait),
-									 wait->start_ns, wait });
+				vec_push(
+					&ranking,
+					(struct ranked_wait){
+						.length_ns = wait_over_ns(wait) -
+							     html_first_part(graph, wait)->start_ns,
+						.start_ns = wait->start_ns,
+						.wait = wait });
 	}
 	vec_sort(&ranking, compare_waits);
 
@@ -175,7 +188,7 @@ void html_plan_init(struct html_plan *plan, const struct wait_graph *graph,
 		plan->fates[wait_number(graph, wait)] = fate;
 		plan->left_out_count += fate == FATE_PATH_LEFT_OUT;
 		if (fate == FATE_MERGED && !plan->merged_count++)
-			plan->longest_merged_ns = wait_length_ns(wait);
+			plan->longest_merged_ns = ranking.items[rank].length_ns;
 	}
 	vec_deinit(&ranking);
 }

@@ -1,10 +1,10 @@
 #include "output/html/html_tables.h"
 
-#include "output/words/wording.h"
+#include "analysis/graph/own_code.h"
 
 enum {
-	STACK_NUMBERS = 2,
-	CAUSE_NUMBERS = 9,
+	STACK_NUMBERS = 3,
+	CAUSE_NUMBERS = 11,
 	AGENT_NUMBERS = 6,
 };
 
@@ -33,9 +33,46 @@ uint32_t html_text_number(struct html_tables *tables, const char *text)
 	return number;
 }
 
+const char *html_thread_name(struct html_tables *tables, thread_index index, string_id comm)
+{
+	const struct recording *recording = tables->graph->recording;
+	const struct thread *thread = &recording->threads.items[index];
+	bool labelled = thread->pid == thread->tid && thread->label && comm == thread->comm;
+
+	return labels_thread(tables->labels, recording_host_of(recording, index),
+			     labelled ? thread->label : comm, thread->kernel_thread);
+}
+
+struct html_cause html_cause_of_wait(const struct wait_graph *graph, const struct wait *wait)
+{
+	const struct cause *cause = &wait->waiter->cause;
+
+	return (struct html_cause){ .comm = wait->waiter->comm,
+				    .label = wait->waiter->label,
+				    .object = cause->object,
+				    .stack = cause->stack,
+				    .reason = cause->reason,
+				    .queue_reason = cause->queue_reason,
+				    .sleep_kind = cause->sleep_kind,
+				    .lock = wait_is_for_lock(graph, wait) };
+}
+
+struct html_cause html_cause_of_time(const struct wait_graph *graph, enum state state,
+				     stack_id stack, object_id object, enum reason reason)
+{
+	bool blocked = state == STATE_BLOCKED;
+
+	return (struct html_cause){ .object = object,
+				    .stack = stack,
+				    .reason = blocked ? reason : REASON_NONE,
+				    .queue_reason = state == STATE_RUNNABLE ? reason : REASON_NONE,
+				    .lock = blocked && cause_is_lock(graph, stack, reason) };
+}
+
 static bool same_cause(const struct html_cause *a, const struct html_cause *b)
 {
-	return a->host == b->host && a->comm == b->comm && a->object == b->object &&
+	return a->host == b->host && a->comm == b->comm && a->label == b->label &&
+	       a->task_kind == b->task_kind && a->lock == b->lock && a->object == b->object &&
 	       a->stack == b->stack && a->reason == b->reason &&
 	       a->queue_reason == b->queue_reason && a->sleep_kind == b->sleep_kind &&
 	       a->kernel_thread == b->kernel_thread && a->idle == b->idle;
@@ -43,13 +80,19 @@ static bool same_cause(const struct html_cause *a, const struct html_cause *b)
 
 uint32_t html_cause_number(struct html_tables *tables, thread_index thread, struct html_cause cause)
 {
-	struct profile_key owner = profile_key_of(tables->labels->recording, thread, 0, 0);
+	const struct recording *recording = tables->graph->recording;
 	uint64_t key = hash_mix((uint64_t)cause.comm << 32 | cause.stack, 0);
 	uint32_t number;
 
-	cause.host = owner.host;
-	cause.kernel_thread = owner.kernel_thread;
-	key = hash_mix(key, (uint64_t)cause.object << 32 | cause.host);
+	if (thread != NO_THREAD) {
+		const struct thread *owner = &recording->threads.items[thread];
+
+		cause.host = recording_host_of(recording, thread);
+		cause.kernel_thread = owner->kernel_thread;
+		cause.task_kind = owner->task_kind;
+		cause.label = owner->pid == owner->tid ? cause.label : 0;
+	}
+	key = hash_mix(key, key_of_two(cause.object, cause.host ^ cause.label));
 	/* Causes that share a key take the next ones. */
 	for (; (number = map_get(&tables->cause_numbers, key)); key++)
 		if (same_cause(&tables->causes.items[number - 1], &cause))
@@ -114,9 +157,10 @@ static uint32_t *pack_stacks(struct html_tables *tables, html_pack *pack)
 		struct stack stack = catalog_stack(catalog, id);
 
 		if (numbers[id])
-			pack_numbers(pack, numbers[stack.caller],
-				     html_text_number(tables,
-						      labels_frame(tables->labels, stack.frame)));
+			pack_numbers(
+				pack, numbers[stack.caller],
+				html_text_number(tables, labels_frame(tables->labels, stack.frame)),
+				catalog_frame(catalog, stack.frame)->kind == FRAME_MANAGED);
 	}
 	return numbers;
 }
@@ -132,6 +176,11 @@ static void pack_cause(struct html_tables *tables, html_pack *pack, const struct
 {
 	const char *const texts[] = {
 		labels_thread(tables->labels, cause->host, cause->comm, cause->kernel_thread),
+		labels_root(tables->labels,
+			    &(struct profile_key){ .host = cause->host,
+						   .comm = cause->label ?: cause->comm,
+						   .kernel_thread = cause->kernel_thread,
+						   .task_kind = cause->task_kind }),
 		labels_object(tables->labels, cause->object),
 		own_function(tables->graph, cause->stack),
 		reason_name(cause->reason),
@@ -147,7 +196,9 @@ static void pack_agent(struct html_tables *tables, html_pack *pack, const struct
 {
 	const char *const texts[] = {
 		waker_kind_name(agent->kind),
-		labels_text(tables->labels, agent->task.comm),
+		agent->task.thread
+			? html_thread_name(tables, agent->task.thread - 1, agent->task.comm)
+			: labels_text(tables->labels, agent->task.label ?: agent->task.comm),
 		labels_text(tables->labels, agent->source),
 	};
 
@@ -160,7 +211,7 @@ void html_tables_pack(struct html_tables *tables, html_pack *pack)
 
 	begin_table(pack, tables->causes.count, CAUSE_NUMBERS);
 	vec_for_each(cause, &tables->causes) {
-		pack_numbers(pack, stack_numbers[cause->stack], cause->idle);
+		pack_numbers(pack, stack_numbers[cause->stack], cause->idle, cause->lock);
 		pack_cause(tables, pack, cause);
 	}
 	begin_table(pack, tables->agents.count, AGENT_NUMBERS);
