@@ -239,7 +239,7 @@ def test_thinning_says_so_and_keeps_every_total(page, sketch):
     assert page.search("level_0") == whole_search
     assert "come without their critical path" in page.text("#notices")
     page.press(Keys.ESCAPE, Keys.DOWN * 2)
-    page.step_until(Keys.RIGHT, lambda: page.text(".critical-path p").startswith("Left out"))
+    page.step_until(Keys.RIGHT, lambda: "Left out" in page.text("#details"))
     assert page.facts()["Released by"].startswith("pool-") and page.steps_of_why()
 
 

@@ -15,6 +15,38 @@ enum {
 	ROUNDS = 200
 };
 
+/* Each request has a pause and a sample of goroutines at its time. */
+static void add_requests_and_bands(struct synthetic *s, thread_id thread)
+{
+	for (uint64_t at_ns = 0; at_ns < ROUNDS * NS_PER_MS; at_ns += NS_PER_MS) {
+		uint64_t start_ns = SYNTHETIC_START_NS + at_ns, ns = NS_PER_MS + at_ns / 100;
+		const struct record records[] = {
+			{ .type = RECORD_REQUEST,
+			  .request = { .group = { .endpoint = synthetic_object(s, "unix <b>"),
+						  .pid = 1 },
+				       .first_thread = thread,
+				       .last_thread = thread,
+				       .weight = 1,
+				       .start_ns = start_ns,
+				       .duration_ns = ns } },
+			{ .type = RECORD_PAUSE,
+			  .pause = { .start_ns = start_ns,
+				     .duration_ns = NS_PER_US,
+				     .pid = 1,
+				     .thread = thread } },
+			{ .type = RECORD_TASK_WAITS,
+			  .task_waits = { .pid = 1,
+					  .start_ns = start_ns,
+					  .duration_ns = NS_PER_MS,
+					  .weight_ns = NS_PER_MS,
+					  .task_kind = TASK_GOROUTINE } },
+		};
+
+		for (size_t i = 0; i < ARRAY_SIZE(records); i++)
+			synthetic_add(s, (int64_t)(at_ns + ns), &records[i]);
+	}
+}
+
 /* Two threads that take turns, one of them with a name that is markup. */
 static struct synthetic *take_turns(struct input *input)
 {
@@ -30,6 +62,7 @@ static struct synthetic *take_turns(struct input *input)
 		synthetic_block(s, waiter, ns, "main;read", REASON_PIPE, "pipe:[1]")->waker =
 			(struct waker){ .task = synthetic_task(s, runner), .kind = WAKER_THREAD };
 	}
+	add_requests_and_bands(s, threads[0]);
 	vec_push(&input->paths, synthetic_finish(s, NS_PER_S / 2));
 	return s;
 }
@@ -64,6 +97,9 @@ static void test_a_page_is_thinned_only_past_its_limit(void **state)
 	assert_non_null(strstr(whole, "</html>"));
 	assert_non_null(strstr(just_over, "The shortest 1 of 400 waits"));
 	assert_non_null(strstr(far_over, "The shortest 399 of 400 waits"));
+	assert_null(strstr(whole, "are not drawn"));
+	assert_non_null(strstr(far_over, "100 of the faster requests"));
+	assert_non_null(strstr(far_over, "100 of the shortest stalls and pauses"));
 }
 
 static void test_an_svg_escapes_names_and_cuts_them_between_letters(void **state)
