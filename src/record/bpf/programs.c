@@ -288,8 +288,7 @@ static struct error *load_from_copy(struct programs *programs, struct bpf_object
 	struct bpf_program *program;
 	struct bpf_map *map, *original = NULL;
 
-	bpf_object__for_each_map(map, copy)
-	{
+	bpf_object__for_each_map(map, copy) {
 		original = bpf_object__next_map(programs->skeleton->obj, original);
 		if (bpf_map__reuse_fd(map, bpf_map__fd(original)))
 			return bpf_failure(errno, "share the BPF maps");
