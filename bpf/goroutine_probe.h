@@ -53,7 +53,7 @@ LOOP_STEP(walk_go_frame, __u32 index, struct go_walk *walk)
 /* `sp` points at a return address, unless the function has built its frame and it is `fp`. */
 static __always_inline void walk_go_stack(struct raw_goroutine *record, __u64 sp, __u64 fp)
 {
-	struct go_walk walk = { record, fp };
+	struct go_walk walk = { .record = record, .fp = fp };
 
 	if (sp != fp)
 		add_go_frame(record, go_field(NULL, sp, 0));
@@ -62,8 +62,8 @@ static __always_inline void walk_go_stack(struct raw_goroutine *record, __u64 sp
 
 static __always_inline struct raw_go_task go_task_of(__u64 g, union raw_go_probe probe)
 {
-	return (struct raw_go_task){ go_field(NULL, g, probe.number),
-				     go_field(NULL, g, probe.start_pc) };
+	return (struct raw_go_task){ .number = go_field(NULL, g, probe.number),
+				     .start_pc = go_field(NULL, g, probe.start_pc) };
 }
 
 static __always_inline void fill_go_record(struct raw_goroutine *record, struct pt_regs *regs,

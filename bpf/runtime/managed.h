@@ -57,7 +57,10 @@ static __always_inline bool add_managed_frame(struct scratch *scratch, __u64 cod
 	bool has_room = index < RAW_MANAGED_FRAMES_MAX - 1;
 
 	*managed_frame(scratch, index) =
-		has_room ? (struct raw_managed_frame){ code, position, check, place }
+		has_room ? (struct raw_managed_frame){ .code = code,
+						       .position = position,
+						       .check = check,
+						       .place = place }
 			 : (struct raw_managed_frame){ .position = RAW_CODE_CUT };
 	scratch->event.managed_count = at_most(index + 1, RAW_MANAGED_FRAMES_MAX);
 	return has_room;

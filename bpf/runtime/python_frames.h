@@ -107,8 +107,9 @@ python_awaited_gil(void *memory, const struct python_layout *layout, const struc
 
 	__u64 holder = python_word(memory, gil + GIL_LAST_HOLDER);
 
-	return (struct raw_runtime_lock){ gil, .holder = python_word(memory,
-								     holder + layout->thread_id) };
+	return (struct raw_runtime_lock){ .address = gil,
+					  .holder =
+						  python_word(memory, holder + layout->thread_id) };
 }
 
 /* Of the string whose head was read last. 0 for one that keeps its characters elsewhere. */
@@ -254,7 +255,7 @@ static __always_inline bool python_copy_text(void *memory, const struct python_l
 	__u32 width = python_character_width(walk);
 	__u64 whole = walk->string.length * width, size = at_most(whole, most);
 
-	*text = (struct python_text){ size, width, size < whole };
+	*text = (struct python_text){ .size = size, .width = width, .is_cut = size < whole };
 	return width && read_user(memory, bytes, size,
 				  python_characters(layout, walk, string) + whole - size);
 }

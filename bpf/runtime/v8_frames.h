@@ -111,7 +111,7 @@ static __always_inline bool v8_begin(void *memory, const struct v8_layout *layou
 	if (is_optimised || !walk->stream ||
 	    v8_code_kind(memory, layout, walk->optimised.code) != REGEXP)
 		return is_optimised;
-	walk->found = (struct raw_managed_frame){ V8_REGEXP_CODE, .place = walk->leaf_sp };
+	walk->found = (struct raw_managed_frame){ .code = V8_REGEXP_CODE, .place = walk->leaf_sp };
 	return true;
 }
 
@@ -231,7 +231,9 @@ static __always_inline bool v8_step(void *memory, const struct v8_layout *layout
 
 	if (!read_user(memory, &walk->slots, sizeof(*slots), walk->fp - sizeof(__u64[5])))
 		walk->slots = (struct v8_slots){ .context = 1 };
-	walk->found = (struct raw_managed_frame){ 0, RAW_CODE_UNKNOWN, .place = walk->fp - 8 };
+	walk->found = (struct raw_managed_frame){ .code = 0,
+						  .position = RAW_CODE_UNKNOWN,
+						  .place = walk->fp - 8 };
 	if (v8_is_marker(slots->context)) {
 		is_found = false;
 	} else if (walk->fp - sizeof(__u64[3]) >= walk->sp &&

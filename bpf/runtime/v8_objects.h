@@ -268,7 +268,9 @@ static __always_inline bool v8_describe_step(void *memory, struct v8_describing 
 	struct v8_piece *piece = (void *)&out->pieces[at_most(at->size, V8_LAST_PIECE_AT)];
 	__u64 size = at_most(at->text.size, V8_PIECE_BYTES);
 
-	*piece = (struct v8_piece){ size, at->text.is_wide, at->is_at_file };
+	*piece = (struct v8_piece){ .size = size,
+				    .is_wide = at->text.is_wide,
+				    .is_file = at->is_at_file };
 	at->size += sizeof(*piece) + (size + 1) / 2 * 2;
 	return read_user(memory, piece + 1, size, at->text.address);
 }

@@ -48,7 +48,9 @@ enum runtime runtime_of_variable(const char *name)
 struct frame_traits runtime_classify(const char *name, const char *module_path, enum runtime host)
 {
 	char words[WORDS_SIZE];
-	struct function function = { name, basename(module_path), words, host };
+	struct function function = {
+		.name = name, .module = basename(module_path), .words = words, .host = host
+	};
 
 	primitive_split_words(name, words);
 

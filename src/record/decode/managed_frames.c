@@ -70,7 +70,8 @@ static void look_for_pause(struct managed_frames *frames, const struct raw_descr
 	    !managed->reader->find_pause(
 		    managed->state, managed_frames_memory(frames, process, header),
 		    header->task.serial,
-		    (struct description){ description->bytes, description->size }, &found.pause))
+		    (struct description){ .bytes = description->bytes, .size = description->size },
+		    &found.pause))
 		return;
 	found.runtime = managed->runtime;
 	pause_tracker_add(&frames->pauses, frames->processes->feed, &found);
@@ -118,7 +119,8 @@ static struct description description_of(struct managed_frames *frames,
 		kept = keep(frames, key, words,
 			    managed->reader->describe(managed->state, memory, frame, words));
 	}
-	return kept ? (struct description){ kept->words, kept->size } : (struct description){ 0 };
+	return kept ? (struct description){ .bytes = kept->words, .size = kept->size }
+		    : (struct description){ 0 };
 }
 
 static void add_link(struct managed_frames *frames, enum runtime runtime,

@@ -218,5 +218,11 @@ static void migrate(void *state, const struct migration *migration)
 }
 
 const struct task_source asyncio_source = {
-	TASK_ASYNC, RUNTIME_PYTHON, create, destroy, sample, settle, migrate,
+	.kind = TASK_ASYNC,
+	.runtime = RUNTIME_PYTHON,
+	.create = create,
+	.destroy = destroy,
+	.sample = sample,
+	.settle = settle,
+	.migrate = migrate,
 };

@@ -88,7 +88,7 @@ struct visit {
 
 static struct goroutine parse(const struct visit *visit, const struct excerpt *excerpt, uint64_t g)
 {
-	struct bytes bytes = { excerpt->bytes, excerpt->size };
+	struct bytes bytes = { .data = excerpt->bytes, .size = excerpt->size };
 	struct goroutine goroutine;
 
 	if (!excerpt_is_whole(excerpt) ||
@@ -104,7 +104,8 @@ static void take_list_word(struct visit *visit, const struct excerpt *excerpt)
 	if (!excerpt_is_whole(excerpt))
 		return;
 
-	uint64_t word = bytes_number((struct bytes){ excerpt->bytes, excerpt->size }, 0, 8);
+	uint64_t word =
+		bytes_number((struct bytes){ .data = excerpt->bytes, .size = excerpt->size }, 0, 8);
 
 	/* In this order, the address is of a list with at least that many entries. */
 	if (excerpt->address == visit->go->layout.count_address) {
@@ -133,7 +134,7 @@ static struct bytes stack_seen(const struct visit *visit, const struct look *loo
 	if (after->signature != before->signature || after->sp != before->sp ||
 	    (look->from + look->size < before->stack_high && look->size < STACK_BYTES_MOST))
 		return (struct bytes){ 0 };
-	return bytes_slice((struct bytes){ visit->stack.items, visit->stack.count },
+	return bytes_slice((struct bytes){ .data = visit->stack.items, .size = visit->stack.count },
 			   before->sp - look->from, before->stack_high - before->sp);
 }
 
@@ -159,8 +160,9 @@ static void finish_look(struct visit *visit, const struct look *look, const stru
 	}
 	slot->signature = NO_SIGNATURE;
 	if (visit->next) {
-		vec_push(visit->next,
-			 (struct look){ slot, slot->stack_from, .size = slot->stack_size });
+		vec_push(visit->next, (struct look){ .slot = slot,
+						     .from = slot->stack_from,
+						     .size = slot->stack_size });
 		return;
 	}
 	slot->wait.stack = catalog_add_marker(visit->round->frames->feed->catalog, 0, MARKER_LOST);
@@ -202,8 +204,11 @@ static void ask(struct excerpts *excerpts, uint64_t address, size_t size, const 
 {
 	const struct proc *proc = &((struct visit *)excerpts->context)->round->process->space->proc;
 
-	excerpts_ask(excerpts,
-		     (struct excerpt){ proc->pid, proc->id, address, size, .subject = subject });
+	excerpts_ask(excerpts, (struct excerpt){ .pid = proc->pid,
+						 .tid = proc->id,
+						 .address = address,
+						 .size = size,
+						 .subject = subject });
 }
 
 static void take_looks(struct excerpts *excerpts, look_vec *looks, size_t g_size)
@@ -231,13 +236,14 @@ bool go_list_visit(struct go_list *list, struct go_process *go, const struct tas
 		   const go_slot_vec *slots)
 {
 	look_vec first = { 0 }, second = { 0 };
-	struct visit visit = { list, go, round, .next = &second };
-	struct excerpts excerpts = { take, .context = &visit };
+	struct visit visit = { .list = list, .go = go, .round = round, .next = &second };
+	struct excerpts excerpts = { .take = take, .context = &visit };
 
 	/* A call to the helper costs more than the stacks of those that have most likely run. */
 	vec_for_each(slot, slots)
 		vec_push(&first,
-			 (struct look){ *slot, (*slot)->stack_from,
+			 (struct look){ .slot = *slot,
+					.from = (*slot)->stack_from,
 					.size = (*slot)->is_active ? (*slot)->stack_size : 0 });
 	ask(&excerpts, go->layout.count_address, sizeof(uint64_t), NULL);
 	ask(&excerpts, go->layout.list_address, sizeof(uint64_t), NULL);

@@ -26,7 +26,9 @@ _Static_assert(sizeof(struct go_site) == sizeof(uint64_t), "a site is a map's va
 
 void go_process_init(struct go_process *go, const struct region *code)
 {
-	*go = (struct go_process){ code->module, code->bias, .code_address = code->start };
+	*go = (struct go_process){ .binary = code->module,
+				   .bias = code->bias,
+				   .code_address = code->start };
 }
 
 void go_process_deinit(struct go_process *go)
@@ -50,7 +52,7 @@ static void function_job(struct module_file *module, struct bytes request, struc
 
 uint64_t go_process_function(const struct go_process *go, const char *name)
 {
-	struct bytes request = { (const void *)name, strlen(name) + 1 };
+	struct bytes request = { .data = (const void *)name, .size = strlen(name) + 1 };
 	uint64_t entry = bytes_number(binary_ask(go->binary, NULL, function_job, request), 0, 8);
 
 	return entry ? entry + go->bias : 0;
@@ -88,7 +90,7 @@ enum go_readiness go_process_prepare(struct go_process *go, const struct task_ro
 	 * relocated, or it is a child that shares its parent's goroutines until it execs. */
 	if (status.thread_count == 1)
 		return GO_STARTING;
-	if (go_layout_find(&layout, &(struct go_memory){ read_memory, &reading },
+	if (go_layout_find(&layout, &(struct go_memory){ .read = read_memory, .context = &reading },
 			   go_process_function(go, "runtime.atomicAllG")
 				   ?: go_process_function(go, "runtime.forEachGRace"),
 			   go_process_function(go, "runtime.malg"))) {

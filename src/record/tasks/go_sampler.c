@@ -155,5 +155,11 @@ static void migrate(void *state, const struct migration *migration)
 }
 
 const struct task_source goroutine_source = {
-	TASK_GOROUTINE, RUNTIME_GO, create, destroy, sample, settle, migrate,
+	.kind = TASK_GOROUTINE,
+	.runtime = RUNTIME_GO,
+	.create = create,
+	.destroy = destroy,
+	.sample = sample,
+	.settle = settle,
+	.migrate = migrate,
 };

@@ -61,8 +61,10 @@ static void *create(const struct task_round *round, const struct region *code)
 {
 	struct traced *traced = xcalloc(1, sizeof(*traced));
 
-	*traced = (struct traced){ round->go_tracer, round->process->pid,
-				   round->process->space->proc.serial, .round = *round };
+	*traced = (struct traced){ .tracer = round->go_tracer,
+				   .pid = round->process->pid,
+				   .serial = round->process->space->proc.serial,
+				   .round = *round };
 	go_process_init(&traced->go, code);
 	return traced;
 }
@@ -216,7 +218,12 @@ static void migrate(void *state, const struct migration *migration)
 }
 
 const struct task_source goroutine_probe_source = {
-	TASK_GOROUTINE, RUNTIME_GO, create, destroy, sample, .migrate = migrate,
+	.kind = TASK_GOROUTINE,
+	.runtime = RUNTIME_GO,
+	.create = create,
+	.destroy = destroy,
+	.sample = sample,
+	.migrate = migrate,
 };
 
 /* 0 for one of the runtime's own. */

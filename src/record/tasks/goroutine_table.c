@@ -94,7 +94,8 @@ static void put_wait(struct goroutine_table *table, struct account *account,
 	wait.blocked_ns = MIN(MAX(woken_ns, wait.start_ns), end_ns) - wait.start_ns;
 	wait.runnable_ns = end_ns - wait.start_ns - wait.blocked_ns;
 	feed_put(table->feed, &(struct record){ .type = RECORD_WAIT, .wait = wait });
-	account->anchor = (struct anchor){ end_ns, record_wait_end_totals(&wait) };
+	account->anchor =
+		(struct anchor){ .time_ns = end_ns, .totals = record_wait_end_totals(&wait) };
 	account->is_reported = false;
 }
 
@@ -195,7 +196,9 @@ static struct waker waker_of(struct goroutine_table *table, const struct decoded
 	if (!waker.stack)
 		return (struct waker){ .kind = WAKER_TIMER };
 	if (!event->goroutine.waker) {
-		waker.task = (struct task){ thread->serial, thread->pid, thread->tid,
+		waker.task = (struct task){ .thread = thread->serial,
+					    .pid = thread->pid,
+					    .tid = thread->tid,
 					    .comm = feed_comm(table->feed, thread->comm) };
 		return waker;
 	}
@@ -204,7 +207,9 @@ static struct waker waker_of(struct goroutine_table *table, const struct decoded
 		account_of(table, thread->pid, event->goroutine.waker, header->time_ns);
 
 	find_running(table, account, header);
-	waker.task = (struct task){ account->id, thread->pid, .comm = comm_of(table, thread->pid) };
+	waker.task = (struct task){ .thread = account->id,
+				    .pid = thread->pid,
+				    .comm = comm_of(table, thread->pid) };
 	return waker;
 }
 

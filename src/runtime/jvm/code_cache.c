@@ -12,7 +12,7 @@ static bool keep_part(struct hotspot *hotspot, struct memory *memory, uint64_t s
 {
 	if (end < start || end - start > PART_BYTES_MOST)
 		return false;
-	*part = (struct copy){ hotspot_keep(hotspot, end - start), end - start };
+	*part = (struct copy){ .bytes = hotspot_keep(hotspot, end - start), .size = end - start };
 	return read_user(memory, part->bytes, part->size, start);
 }
 
@@ -49,7 +49,7 @@ const struct code *code_at(struct hotspot *hotspot, struct memory *memory, uint6
 	uint32_t generation = hotspot_generation(hotspot, memory);
 	uint64_t start = jvm_find_blob(&hotspot->layout, memory, address);
 	uint64_t words[JVM_HEADER_BYTES / 8];
-	struct copy header = { (uint8_t *)words, sizeof(words) };
+	struct copy header = { .bytes = (uint8_t *)words, .size = sizeof(words) };
 
 	/* A freed block keeps its contents. */
 	if (!start || !read_number(memory, start - vm->block_size + vm->block_used, 1) ||
@@ -110,9 +110,9 @@ static struct site site_at(const struct hotspot *hotspot, const struct code *cod
 	const struct vm_structs *vm = &hotspot->vm;
 	uint64_t row = index * vm->site_size;
 
-	return (struct site){ code->blob.code +
-				      (int32_t)copy_number(code->sites, row + vm->site_pc, 4),
-			      copy_number(code->sites, row + vm->site_scope, 4) };
+	return (struct site){ .pc = code->blob.code +
+				    (int32_t)copy_number(code->sites, row + vm->site_pc, 4),
+			      .scope = copy_number(code->sites, row + vm->site_scope, 4) };
 }
 
 static size_t first_site_from(const struct hotspot *hotspot, const struct code *code, uint64_t pc)
@@ -243,10 +243,11 @@ size_t code_scopes(struct hotspot *hotspot, struct memory *memory, const struct 
 
 		if (!method)
 			return 0;
-		scopes[count++] = (struct scope){
-			method,
-			link.method ? method_line(hotspot, method, MAX(link.bytecode, 1) - 1) : 0
-		};
+		scopes[count++] =
+			(struct scope){ .method = method,
+					.line = link.method ? method_line(hotspot, method,
+									  MAX(link.bytecode, 1) - 1)
+							    : 0 };
 	}
 	return count;
 }

@@ -81,9 +81,10 @@ static bool is_return_address(const struct stepping *at, uint64_t pc)
 /* The frame ends at `sp`, with the return address and, if it has one, the link. */
 static bool leave(struct stepping *at, uint64_t sp, bool has_link)
 {
-	at->caller =
-		(struct native_frame){ read_u64(at->memory, sp - 8), sp,
-				       has_link ? read_u64(at->memory, sp - 16) : at->frame.fp };
+	at->caller = (struct native_frame){ .address = read_u64(at->memory, sp - 8),
+					    .sp = sp,
+					    .fp = has_link ? read_u64(at->memory, sp - 16)
+							   : at->frame.fp };
 	return !at->registers || is_return_address(at, at->caller.address);
 }
 
@@ -98,7 +99,8 @@ static bool leave_between_frames(struct stepping *at)
 						    : at->frame.sp + 8;
 
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		at->caller = (struct native_frame){ places[i], sp, at->frame.fp };
+		at->caller =
+			(struct native_frame){ .address = places[i], .sp = sp, .fp = at->frame.fp };
 		if (is_return_address(at, places[i]))
 			return true;
 	}
@@ -138,8 +140,9 @@ static bool step_interpreted(struct stepping *at)
 
 	at->method = slot(at, JVM_SLOT_METHOD);
 	at->bcp = slot(at, JVM_SLOT_BCP);
-	at->caller = (struct native_frame){ slot(at, JVM_SLOT_RETURN), slot(at, JVM_SLOT_SENDER_SP),
-					    slot(at, JVM_SLOT_LINK) };
+	at->caller = (struct native_frame){ .address = slot(at, JVM_SLOT_RETURN),
+					    .sp = slot(at, JVM_SLOT_SENDER_SP),
+					    .fp = slot(at, JVM_SLOT_LINK) };
 	if (!at->registers)
 		return true;
 	if (built < -8L * JVM_SLOT_BCP) {
@@ -255,7 +258,9 @@ static bool step_stub(struct stepping *at, const struct code *stub)
 enum generated_step jvm_step_out(void *state, struct memory *memory, const __u64 *registers,
 				 struct native_frame *frame)
 {
-	struct stepping at = { state, memory, registers, .frame = *frame };
+	struct stepping at = {
+		.hotspot = state, .memory = memory, .registers = registers, .frame = *frame
+	};
 	const struct code *code;
 	struct code stub;
 	bool found;
@@ -282,9 +287,11 @@ static bool identify(struct stepping *at, uint32_t generation, struct raw_manage
 
 	if (is_interpreter(hotspot, address)) {
 		step_interpreted(at);
-		*found = (struct raw_managed_frame){ at->method,
-						     JVM_INTERPRETED | (at->bcp & JVM_BCP_MASK),
-						     generation, found->place };
+		*found = (struct raw_managed_frame){ .code = at->method,
+						     .position = JVM_INTERPRETED |
+								 (at->bcp & JVM_BCP_MASK),
+						     .check = generation,
+						     .place = found->place };
 		return at->method;
 	}
 
@@ -297,10 +304,12 @@ static bool identify(struct stepping *at, uint32_t generation, struct raw_manage
 		return true;
 	if (!at->registers && jvm_is_deoptimised(&code->blob, address + 1))
 		address = read_u64(at->memory, at->frame.sp + code->blob.original_pc) - 1;
-	*found = (struct raw_managed_frame){ address,
-					     (at->registers ? 0 : JVM_AT_RETURN) |
+	*found = (struct raw_managed_frame){ .code = address,
+					     .position =
+						     (at->registers ? 0 : JVM_AT_RETURN) |
 						     (code->blob.compile_id & JVM_COMPILE_ID_MASK),
-					     generation, found->place };
+					     .check = generation,
+					     .place = found->place };
 	return true;
 }
 
@@ -312,7 +321,9 @@ size_t jvm_walk_copy(void *state, struct memory *memory, const struct managed_th
 	size_t count = 0;
 
 	for (size_t i = 0; i < thread->frame_count; i++) {
-		struct stepping at = { state, memory, i ? NULL : thread->registers,
+		struct stepping at = { .hotspot = state,
+				       .memory = memory,
+				       .registers = i ? NULL : thread->registers,
 				       .frame = thread->frames[i] };
 
 		if (!is_generated(state, at.frame.address))
@@ -339,7 +350,7 @@ static size_t locate_interpreted(struct hotspot *hotspot, struct memory *memory,
 
 	uint32_t index = (frame->position - method->bytecode) & JVM_BCP_MASK;
 
-	*scope = (struct scope){ method, method_line(hotspot, method, index) };
+	*scope = (struct scope){ .method = method, .line = method_line(hotspot, method, index) };
 	return !method->bytecode_size || index < method->bytecode_size;
 }
 
@@ -361,10 +372,11 @@ size_t jvm_locate(void *state, struct memory *memory, const struct raw_managed_f
 		count = code_scopes(state, memory, code, frame->code + is_return, is_return,
 				    frame->check, scopes, MIN(capacity, SCOPES_MOST));
 	for (size_t i = 0; i < count; i++)
-		locations[i] =
-			(struct managed_location){ scopes[i].method->name, scopes[i].method->file,
-						   scopes[i].line,
-						   jvm_method_traits(scopes[i].method->name) };
+		locations[i] = (struct managed_location){ .name = scopes[i].method->name,
+							  .file = scopes[i].method->file,
+							  .line = scopes[i].line,
+							  .traits = jvm_method_traits(
+								  scopes[i].method->name) };
 	return count;
 }
 

@@ -38,7 +38,8 @@ static uint32_t note_generation(struct hotspot *hotspot, uint32_t count)
 	count &= JVM_UNLOADED_MASK;
 	if (count > known->number) {
 		memmove(known + 1, known, (GENERATIONS_KEPT - 1) * sizeof(*known));
-		*known = (struct generation){ count, clock_ns(CLOCK_MONOTONIC) };
+		*known = (struct generation){ .number = count,
+					      .seen_ns = clock_ns(CLOCK_MONOTONIC) };
 	}
 	return known->number;
 }

@@ -68,5 +68,5 @@ uint32_t hotspot_generation_of_event(struct hotspot *hotspot, struct memory *mem
 
 static inline struct stream hotspot_stream(const struct hotspot *hotspot, struct copy copy)
 {
-	return (struct stream){ copy, .avoids_zero = hotspot->version >= 20 };
+	return (struct stream){ .copy = copy, .avoids_zero = hotspot->version >= 20 };
 }

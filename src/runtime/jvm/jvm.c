@@ -25,9 +25,9 @@ static bool find_code(struct hotspot *hotspot, struct memory *memory)
 			read_u64(memory, read_u64(memory, list + vm->list_items) + 8ULL * i);
 
 		layout->heaps[i] = (struct jvm_heap){
-			read_u64(memory, heap + vm->heap_memory + vm->space_low),
-			read_u64(memory, heap + vm->heap_memory + vm->space_high),
-			read_u64(memory, heap + vm->heap_segment_map + vm->space_low)
+			.start = read_u64(memory, heap + vm->heap_memory + vm->space_low),
+			.end = read_u64(memory, heap + vm->heap_memory + vm->space_high),
+			.segment_map = read_u64(memory, heap + vm->heap_segment_map + vm->space_low)
 		};
 		layout->segment_shift = read_u32(memory, heap + vm->heap_segment_shift);
 	}

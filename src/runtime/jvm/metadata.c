@@ -65,7 +65,8 @@ static struct copy keep_lines(struct hotspot *hotspot, struct memory *memory, ui
 	size_t size = MIN(end - start, LINES_BYTES_MOST);
 	uint8_t *bytes = hotspot_keep(hotspot, size);
 
-	return (struct copy){ bytes, read_user(memory, bytes, size, start) ? size : 0 };
+	return (struct copy){ .bytes = bytes,
+			      .size = read_user(memory, bytes, size, start) ? size : 0 };
 }
 
 /* What lies there now. An unloaded one may still look whole, so it is remembered only if it is
@@ -103,8 +104,11 @@ static const struct method *method_read(struct hotspot *hotspot, struct memory *
 				      file, sizeof(file)))
 			file[0] = '\0';
 		method = hotspot_keep(hotspot, sizeof(*method));
-		*method = (struct method){ keep_text(hotspot, name), keep_text(hotspot, file),
-					   bytecode, read_u16(memory, body + vm->body_code_size),
+		*method = (struct method){ .name = keep_text(hotspot, name),
+					   .file = keep_text(hotspot, file),
+					   .bytecode = bytecode,
+					   .bytecode_size =
+						   read_u16(memory, body + vm->body_code_size),
 					   .first_generation = generation };
 		method->lines = keep_lines(hotspot, memory, body, bytecode + method->bytecode_size);
 	}
@@ -166,9 +170,11 @@ static struct field next_in_rows(const struct vm_structs *vm, struct stream *row
 	size_t row = rows->at;
 
 	rows->at += 2 * MAX(vm->field_slots, 1);
-	return (struct field){ copy_number(rows->copy, row + 2 * vm->field_name_slot, 2),
-			       copy_number(rows->copy, row + 2 * vm->field_offset_slot, 4) >>
-				       vm->field_tag_bits % 32 };
+	return (struct field){
+		.name_index = copy_number(rows->copy, row + 2 * vm->field_name_slot, 2),
+		.offset = copy_number(rows->copy, row + 2 * vm->field_offset_slot, 4) >>
+			  vm->field_tag_bits % 32
+	};
 }
 
 static struct field next_in_stream(const struct vm_structs *vm, struct stream *stream)
@@ -188,7 +194,7 @@ static struct field next_in_stream(const struct vm_structs *vm, struct stream *s
 	for (size_t i = 0; i < ARRAY_SIZE(optional); i++)
 		if (flags >> optional[i] % 32 & 1)
 			stream_number(stream);
-	return (struct field){ name_index, offset };
+	return (struct field){ .name_index = name_index, .offset = offset };
 }
 
 static uint32_t own_field(const struct hotspot *hotspot, struct memory *memory, uint64_t klass,
@@ -200,7 +206,8 @@ static uint32_t own_field(const struct hotspot *hotspot, struct memory *memory, 
 	uint64_t pool = read_u64(memory, klass + vm->klass_pool);
 	size_t size = (size_t)read_u32(memory, array + vm->array_length) << has_rows;
 	uint8_t bytes[FIELDS_BYTES_MOST];
-	struct stream stream = hotspot_stream(hotspot, (struct copy){ bytes, size });
+	struct stream stream =
+		hotspot_stream(hotspot, (struct copy){ .bytes = bytes, .size = size });
 	char text[HOTSPOT_NAME_SIZE];
 
 	if (size > sizeof(bytes) || !read_user(memory, bytes, size, array + vm->array_items))

@@ -62,7 +62,8 @@ bool jvm_find_pause(void *state, struct memory *memory, uint32_t serial,
 	if (seen->witness != JVM_REQUESTER)
 		hotspot->vm_thread = serial;
 	if (is_found) {
-		*pause = (struct runtime_pause){ seen->begin_ns, seen->end_ns,
+		*pause = (struct runtime_pause){ .start_ns = seen->begin_ns,
+						 .end_ns = seen->end_ns,
 						 .thread = hotspot->vm_thread };
 		pause->requester =
 			hotspot->pause_requested_ns <= seen->end_ns ? hotspot->pause_requester : 0;

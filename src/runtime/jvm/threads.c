@@ -88,10 +88,12 @@ static void learn_threads(struct hotspot *hotspot, struct memory *memory)
 			break;
 		thread = thread ?: xcalloc(1, sizeof(*thread));
 		*thread = (struct java_thread){
-			address, top - read_u64(memory, address + vm->thread_stack_size), top,
-			read_u64(memory,
-				 read_u64(memory, address + vm->thread_os) + vm->os_pthread),
-			tid
+			.address = address,
+			.stack_low = top - read_u64(memory, address + vm->thread_stack_size),
+			.stack_top = top,
+			.pthread = read_u64(memory, read_u64(memory, address + vm->thread_os) +
+							    vm->os_pthread),
+			.tid = tid
 		};
 		map_put_pointer(&hotspot->threads, tid, thread);
 	}

@@ -100,7 +100,7 @@ static bool take_entries(const struct tables *tables, uint32_t version, struct v
 enum attach_result vm_structs_read(const struct runtime_file *file, struct memory *memory,
 				   struct vm_structs *structs, uint32_t *version)
 {
-	struct tables tables = { file, .memory = memory };
+	struct tables tables = { .file = file, .memory = memory };
 	enum attach_result result = ATTACH_LATER;
 
 	if (!file->symbol(file, "gHotSpotVMStructs", NULL))

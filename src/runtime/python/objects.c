@@ -72,8 +72,8 @@ uint32_t python_read_small_integer(const struct python_objects *objects, uint64_
 
 static struct attributes attributes_in_dict(const struct python_objects *objects, uint64_t dict)
 {
-	return (struct attributes){ word_at(objects, dict + DICT_KEYS),
-				    word_at(objects, dict + DICT_VALUES) };
+	return (struct attributes){ .keys = word_at(objects, dict + DICT_KEYS),
+				    .values = word_at(objects, dict + DICT_VALUES) };
 }
 
 /* From 3.11 an instance has a dict only once something asks for it. The pointers lie before it. */
@@ -96,8 +96,9 @@ static struct attributes attributes_of(const struct python_objects *objects, uin
 				 : 0;
 	if (values <= 1)
 		return (struct attributes){ 0 };
-	return (struct attributes){ word_at(objects, type + TYPE_SHARED_KEYS - 8 * (minor == 11)),
-				    values };
+	return (struct attributes){ .keys = word_at(objects,
+						    type + TYPE_SHARED_KEYS - 8 * (minor == 11)),
+				    .values = values };
 }
 
 /* Entries follow the hash table, in the order of their making. Each ends in a key and a value. */
@@ -110,13 +111,16 @@ static struct entries entries_of(const struct python_objects *objects, uint64_t 
 	uint64_t table = word_at(objects, keys + 8);
 
 	if (objects->layout->minor < 11)
-		return (struct entries){ keys + 40 + (table > INT8_MAX + 1 ? 2 * table : table),
-					 word_at(objects, keys + 32), 24 };
+		return (struct entries){ .first = keys + 40 +
+						  (table > INT8_MAX + 1 ? 2 * table : table),
+					 .count = word_at(objects, keys + 32),
+					 .size = 24 };
 
 	bool has_only_strings = table >> 16 & 0xff;
 
-	return (struct entries){ keys + 32 + (1ULL << (table >> 8 & 63)),
-				 word_at(objects, keys + 24), has_only_strings ? 16 : 24 };
+	return (struct entries){ .first = keys + 32 + (1ULL << (table >> 8 & 63)),
+				 .count = word_at(objects, keys + 24),
+				 .size = has_only_strings ? 16 : 24 };
 }
 
 uint64_t python_read_attribute(const struct python_objects *objects, uint64_t instance,

@@ -70,8 +70,9 @@ void asyncio_read_awaits(const struct python *python, const struct asyncio_layou
 			return;
 		}
 		awaits->frames[awaits->count++] = (struct raw_managed_frame){
-			code, .position = python_word(memory, frame + layout->frame_instruction) -
-					  code - layout->code_instructions
+			.code = code,
+			.position = python_word(memory, frame + layout->frame_instruction) - code -
+				    layout->code_instructions
 		};
 		if (awaits->count == ASYNCIO_AWAITS_MOST)
 			awaits->frames[awaits->count - 1] = (struct raw_managed_frame){ 0 };

@@ -61,7 +61,7 @@ bool python_thread_name(void *state, struct memory *memory, struct thread_key th
 			char name[THREAD_NAME_SIZE])
 {
 	struct python *python = state;
-	struct python_objects objects = { &python->layout, memory };
+	struct python_objects objects = { .layout = &python->layout, .memory = memory };
 	struct python_walk walk = { .thread_pointer = thread.thread_pointer };
 	uint64_t object =
 		python_find_thread(python, memory, &walk) ? thread_object(&objects, &walk) : 0;

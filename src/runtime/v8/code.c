@@ -48,7 +48,8 @@ static struct position unpack_position(uint64_t bits)
 {
 	bool is_external = bits & 1; /* in V8's own source */
 
-	return (struct position){ is_external ? 0 : bits >> 1 & 0x3fffffff, bits >> 31 & 0xffff };
+	return (struct position){ .source = is_external ? 0 : bits >> 1 & 0x3fffffff,
+				  .call = bits >> 31 & 0xffff };
 }
 
 /* Each row has two differences. The low bit of the first marks a statement, and that of the second
@@ -68,7 +69,8 @@ static row_vec read_rows(const struct v8_layout *layout, struct memory *memory, 
 		uint64_t step = v8_table_next(&table);
 
 		bits += step >> 1 ^ -(step & 1);
-		vec_push(&rows, (struct row){ offset, unpack_position(bits) });
+		vec_push(&rows,
+			 (struct row){ .offset = offset, .position = unpack_position(bits) });
 	}
 	return rows;
 }
@@ -101,7 +103,8 @@ static void move_rows_to_baseline(struct v8_code *code, const struct v8_build *b
 		size_t opcode = program.bytes[program.at], scale = 0;
 
 		vec_push(&rows,
-			 (struct row){ offset, position_at(&code->rows, (int64_t)program.at) });
+			 (struct row){ .offset = offset,
+				       .position = position_at(&code->rows, (int64_t)program.at) });
 		offset += (uint32_t)v8_table_next(&lengths);
 		if ((opcode == WIDE || opcode == EXTRA_WIDE) && ++program.at < program.size) {
 			scale = opcode + 1;
@@ -157,8 +160,9 @@ static bool add_inlined_call(struct reading *reading, uint64_t shared, struct po
 {
 	const struct v8_layout *layout = &reading->build->layout;
 	uint64_t words[RAW_DESCRIPTION_MAX / 8];
-	struct description description = { words, v8_function_describe(layout, reading->memory,
-								       shared, words) };
+	struct description description = {
+		.bytes = words, .size = v8_function_describe(layout, reading->memory, shared, words)
+	};
 	struct call *call = vec_add(&reading->code->calls);
 
 	call->from = from;
@@ -237,7 +241,7 @@ static struct position common_position(const struct v8_code *code, struct positi
 
 		*inner = code->calls.items[inner->call].from;
 	}
-	return (struct position){ a.source == b.source ? a.source : 0, a.call };
+	return (struct position){ .source = a.source == b.source ? a.source : 0, .call = a.call };
 }
 
 /* Only the calls have a position. The code between two of them gets what they have in common. */
@@ -252,9 +256,10 @@ static bool take_safepoint(void *context, const struct maglev_safepoint *safepoi
 	if (rows->count)
 		rows->items[rows->count - 1].position =
 			common_position(reading->code, rows->items[rows->count - 2].position, at);
-	vec_push(rows, (struct row){ safepoint->return_offset - 1LL, at });
+	vec_push(rows, (struct row){ .offset = safepoint->return_offset - 1LL, .position = at });
 	vec_push(rows, (struct row){ .offset = safepoint->return_offset });
-	vec_push(&reading->exits, (struct row){ safepoint->exit_offset - 1LL, at });
+	vec_push(&reading->exits,
+		 (struct row){ .offset = safepoint->exit_offset - 1LL, .position = at });
 	vec_push(&reading->exits, (struct row){ .offset = safepoint->exit_offset });
 	return true;
 }
@@ -322,7 +327,9 @@ struct v8_code *v8_code_read(const struct v8_build *build, struct v8_scripts *sc
 	const struct v8_layout *layout = &build->layout;
 	uint64_t shared = v8_frame_shared(layout, memory, frame);
 	struct v8_code *code = xcalloc(1, sizeof(*code));
-	struct reading reading = { code, build, scripts, .memory = memory };
+	struct reading reading = {
+		.code = code, .build = build, .scripts = scripts, .memory = memory
+	};
 
 	if (!v8_function_init(&vec_add(&code->calls)->function, layout, scripts, memory, shared,
 			      description)) {
@@ -371,12 +378,12 @@ size_t v8_code_locate(const struct v8_code *code, const struct raw_managed_frame
 		const struct v8_function *function = &call->function;
 
 		locations[count++] =
-			(struct managed_location){ function->name,
-						   function->file,
-						   at.source ? v8_line_at(function->lines,
-									  at.source - 1)
-							     : function->first_line,
-						   { .layer = function->layer } };
+			(struct managed_location){ .name = function->name,
+						   .file = function->file,
+						   .line = at.source ? v8_line_at(function->lines,
+										  at.source - 1)
+								     : function->first_line,
+						   .traits = { .layer = function->layer } };
 		if (!at.call)
 			return count;
 		at = call->from;

@@ -40,7 +40,8 @@ static struct operation next_operation(struct v8_table *table)
 									 : BEGIN };
 
 	if (operation.opcode >= SHORT_REPEAT)
-		return (struct operation){ REPEAT, { operation.opcode - SHORT_REPEAT } };
+		return (struct operation){ .opcode = REPEAT,
+					   .operands = { operation.opcode - SHORT_REPEAT } };
 	for (int i = 0; i < operand_counts[operation.opcode]; i++)
 		operation.operands[i] = v8_table_next(table);
 	return operation;
@@ -84,9 +85,10 @@ static bool read_frames(struct v8_table table, size_t *budget, struct maglev_saf
 			return false;
 		/* The others are of built-in functions, but name their caller. */
 		if (operation.opcode <= LAST_INTERPRETED_FRAME)
-			safepoint->frames[safepoint->frame_count++] =
-				(struct maglev_frame){ signed_operand(operation.operands[1]),
-						       signed_operand(operation.operands[0]) };
+			safepoint->frames[safepoint->frame_count++] = (struct maglev_frame){
+				.literal = signed_operand(operation.operands[1]),
+				.bytecode_offset = signed_operand(operation.operands[0])
+			};
 		count -= operation.opcode <= LAST_JAVASCRIPT_FRAME;
 	}
 	return true;

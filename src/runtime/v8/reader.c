@@ -109,7 +109,8 @@ static size_t walk_thread(void *state, struct memory *memory, const struct manag
 		if (!v8_step(memory, layout, &walk))
 			continue;
 		if (!thread->is_waiting && !is_confirmed(layout, memory, &walk))
-			walk.found = (struct raw_managed_frame){ 0, RAW_CODE_UNKNOWN,
+			walk.found = (struct raw_managed_frame){ .code = 0,
+								 .position = RAW_CODE_UNKNOWN,
 								 .place = walk.found.place };
 		if (count == RAW_MANAGED_FRAMES_MAX - 1) {
 			frames[count++] = (struct raw_managed_frame){ .position = RAW_CODE_CUT };
@@ -137,7 +138,7 @@ static size_t locate(void *state, struct memory *memory, const struct raw_manage
 				key_of_two(frame->check, frame->position & V8_IN_BASELINE_CODE));
 
 	if (frame->code == V8_REGEXP_CODE) {
-		*locations = (struct managed_location){ "(regular expression)",
+		*locations = (struct managed_location){ .name = "(regular expression)",
 							.traits.layer = LAYER_RUNTIME };
 		return 1;
 	}

@@ -145,7 +145,7 @@ union passed_fd {
 
 static bool send_message(struct watch *watch, int socket, uint64_t kind, struct bytes data, int fd)
 {
-	struct header header = { kind, data.size };
+	struct header header = { .kind = kind, .size = data.size };
 	union passed_fd passed = { .header = { CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS } };
 
 	memcpy(CMSG_DATA(&passed.header), &fd, sizeof(fd));
@@ -176,8 +176,9 @@ static bool receive_bytes(struct watch *watch, int socket, void *data, size_t si
 {
 	for (size_t done = 0; done < size;) {
 		union passed_fd passed = { 0 };
-		struct msghdr message = { .msg_iov = &(struct iovec){ (char *)data + done,
-								      size - done },
+		struct msghdr message = { .msg_iov =
+						  &(struct iovec){ .iov_base = (char *)data + done,
+								   .iov_len = size - done },
 					  .msg_iovlen = 1,
 					  .msg_control = fd ? &passed : NULL,
 					  .msg_controllen = fd ? sizeof(passed) : 0 };

@@ -91,7 +91,7 @@ bool io_run(const struct io_call *call, struct message *reply)
 		struct set_aside *slot = &set_aside[set_aside_count++ % SET_ASIDE_LIMIT];
 
 		helper_destroy(slot->helper);
-		*slot = (struct set_aside){ key, TAKE(ready) };
+		*slot = (struct set_aside){ .key = key, .helper = TAKE(ready) };
 		if (outcome == HELPER_ENDED)
 			helper_destroy(TAKE(slot->helper));
 	}

@@ -43,7 +43,7 @@ static inline void message_add_string(struct message *message, const char *text)
 
 static inline struct bytes message_bytes(const struct message *message)
 {
-	return (struct bytes){ message->data.items, message->data.count };
+	return (struct bytes){ .data = message->data.items, .size = message->data.count };
 }
 
 /* These read from the front of a message that may hold anything. */

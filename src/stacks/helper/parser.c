@@ -74,7 +74,7 @@ void parser_load(struct bytes request, int fd, struct message *reply)
 		return;
 
 	struct module_file *module = module_create(path, file, &search);
-	struct load_reply facts = { file->header, elf_file_is_go(file) };
+	struct load_reply facts = { .header = file->header, .is_go = elf_file_is_go(file) };
 
 	module->skips_debug_info = load.skips_debug_info;
 	module_destroy(map_get_pointer(&modules, load.serial));

@@ -40,11 +40,15 @@ static enum attach_result attach(struct space *space, const struct region *regio
 	enum runtime runtime = region->module->runtime;
 	const struct runtime_reader *reader = runtime_info(runtime)->reader;
 	struct mapped_file mapped = {
-		{ region->module->path, region->start, region->end, &mapped.contents, find_symbol },
-		{ .read = read_contents },
-		region->module,
-		space->proc.root,
-		region->bias,
+		.file = { .path = region->module->path,
+			  .code_start = region->start,
+			  .code_end = region->end,
+			  .contents = &mapped.contents,
+			  .symbol = find_symbol },
+		.contents = { .read = read_contents },
+		.binary = region->module,
+		.root = space->proc.root,
+		.bias = region->bias,
 	};
 	struct attachment attachment = { 0 };
 	struct space_memory memory;
@@ -65,8 +69,11 @@ static enum attach_result attach(struct space *space, const struct region *regio
 		notes_give(&space->spaces->notes, attachment.note);
 	if (result == ATTACH_DONE) {
 		space->managed = xcalloc(1, sizeof(*space->managed));
-		*space->managed =
-			(struct managed){ 1, runtime, reader, attachment.state, attachment.walker };
+		*space->managed = (struct managed){ .users = 1,
+						    .runtime = runtime,
+						    .reader = reader,
+						    .state = attachment.state,
+						    .walker = attachment.walker };
 	}
 	return result;
 }
