@@ -9,7 +9,7 @@
 struct function {
 	const char *name;   /* demangled */
 	const char *module; /* the file's name without its folder, or "" */
-	const char *words;  /* of the name, as primitive_split_words() gives them */
+	const char *words;  /* of the name, such as " pthread mutex lock " */
 	enum runtime host;  /* that its module belongs to */
 };
 

@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "runtime/python/objects.h"
-#include "runtime/python/reader.h"
 #include "runtime/python/tasks.h"
+#include "runtime/runtime.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -66,11 +66,14 @@ static uint64_t find_symbol(const struct runtime_file *file, const char *name, u
 static void name_frame(void *state, struct image *image, const struct raw_managed_frame *frame)
 {
 	uint64_t words[RAW_DESCRIPTION_MAX / 8] = { 0 };
-	struct description read = { words,
-				    python_reader.describe(state, &image->memory, frame, words) };
+	struct description read = {
+		words,
+		runtime_info(RUNTIME_PYTHON)->reader->describe(state, &image->memory, frame, words)
+	};
 	struct managed_location location;
 
-	python_reader.locate(state, &image->memory, frame, read, &location, 1);
+	runtime_info(RUNTIME_PYTHON)
+		->reader->locate(state, &image->memory, frame, read, &location, 1);
 }
 
 static void read_tasks(void *state, struct image *image)
@@ -107,7 +110,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct attachment attachment = { 0 };
 
 	contents.memory.read = read_file;
-	if (python_reader.attach(&file, &image.memory, &attachment) != ATTACH_DONE)
+	if (runtime_info(RUNTIME_PYTHON)->reader->attach(&file, &image.memory, &attachment) !=
+	    ATTACH_DONE)
 		return 0;
 
 	void *state = attachment.state;
@@ -116,15 +120,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					 .frame_count = 1,
 					 .is_waiting = true };
 	char name[THREAD_NAME_SIZE];
-	size_t count = python_reader.walk(state, &image.memory, &thread, frames);
+	size_t count =
+		runtime_info(RUNTIME_PYTHON)->reader->walk(state, &image.memory, &thread, frames);
 
 	image.reads_left = READS_A_CALL;
 	for (size_t i = 0; i < count && i < 8; i++)
 		name_frame(state, &image, &frames[i]);
 	image.reads_left = READS_A_CALL;
-	python_reader.thread_name(state, &image.memory, (struct thread_key){ data[1], data[2] },
-				  name);
-	python_reader.find_lock(state, &image.memory, data[1], data[3]);
+	runtime_info(RUNTIME_PYTHON)
+		->reader->thread_name(state, &image.memory, (struct thread_key){ data[1], data[2] },
+				      name);
+	runtime_info(RUNTIME_PYTHON)->reader->find_lock(state, &image.memory, data[1], data[3]);
 	read_tasks(state, &image);
 
 	/* The kernel side's description holds what the process chose, too. */
@@ -136,11 +142,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	read_image(&image.memory, 8, sent, sent_size);
 	sent->name_text = (struct python_text){ data[5], data[6] % 5, data[6] >> 7 };
 	sent->lines_size = data[4] + data[7] % 2;
-	python_reader.locate(state, &image.memory, &(struct raw_managed_frame){ 1, data[3], 0, 0 },
-			     (struct description){ sent, sent_size }, &location, 1);
+	runtime_info(RUNTIME_PYTHON)
+		->reader->locate(state, &image.memory,
+				 &(struct raw_managed_frame){ 1, data[3], 0, 0 },
+				 (struct description){ sent, sent_size }, &location, 1);
 	image.reads_left = READS_A_CALL;
 	python_qualify_name(state, &image.memory, &(struct raw_managed_frame){ .code = data[1] },
 			    data[2]);
-	python_reader.detach(state);
+	runtime_info(RUNTIME_PYTHON)->reader->detach(state);
 	return 0;
 }

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "runtime/runtime.h"
 #include "runtime/v8/layout.h"
 #include "runtime/v8/maglev.h"
 #include "runtime/v8/objects.h"
-#include "runtime/v8/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -139,9 +139,12 @@ static void name_frame(void *state, struct image *image, const struct raw_manage
 
 	image->reads_left = READS_MOST;
 
-	struct description read = { words,
-				    v8_reader.describe(state, &image->memory, frame, words) };
-	size_t count = v8_reader.locate(state, &image->memory, frame, read, locations, 4);
+	struct description read = {
+		words,
+		runtime_info(RUNTIME_V8)->reader->describe(state, &image->memory, frame, words)
+	};
+	size_t count = runtime_info(RUNTIME_V8)
+			       ->reader->locate(state, &image->memory, frame, read, locations, 4);
 
 	assert(read.size <= sizeof(words) && count <= 4);
 	for (size_t i = 0; i < count; i++)
@@ -221,7 +224,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct image image = {
 		{ .read = read_image }, data + 4, (size - 4) / 2, READS_MOST, layout
 	};
-	enum attach_result result = v8_reader.attach(&file, &image.memory, &attachment);
+	enum attach_result result =
+		runtime_info(RUNTIME_V8)->reader->attach(&file, &image.memory, &attachment);
 
 	assert(result == ATTACH_DONE);
 
@@ -231,7 +235,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					 .frames = natives,
 					 .frame_count = 2,
 					 .is_waiting = true };
-	size_t count = v8_reader.walk(attachment.state, &image.memory, &thread, frames);
+	size_t count = runtime_info(RUNTIME_V8)
+			       ->reader->walk(attachment.state, &image.memory, &thread, frames);
 
 	for (size_t i = 0; i < count && i < 4; i++)
 		name_frame(attachment.state, &image, &frames[i]);
@@ -255,8 +260,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	/* The kernel side's description holds what the process chose, too. */
 	struct managed_location location;
 
-	v8_reader.locate(attachment.state, &image.memory, &(struct raw_managed_frame){ .code = 1 },
-			 (struct description){ data + 4, size - 4 }, &location, 1);
-	v8_reader.detach(attachment.state);
+	runtime_info(RUNTIME_V8)
+		->reader->locate(attachment.state, &image.memory,
+				 &(struct raw_managed_frame){ .code = 1 },
+				 (struct description){ data + 4, size - 4 }, &location, 1);
+	runtime_info(RUNTIME_V8)->reader->detach(attachment.state);
 	return 0;
 }

@@ -3,8 +3,8 @@
 #include <stdarg.h>
 
 #include "base/memory.h"
-#include "runtime/python/library.h"
 #include "runtime/python/lines.h"
+#include "runtime/python/names.h"
 
 #include <cmocka.h>
 

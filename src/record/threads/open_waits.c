@@ -4,7 +4,7 @@
 #include <linux/futex.h>
 
 #include "record/decode/reason.h"
-#include "runtime/libc/mutex.h"
+#include "runtime/libc/libc.h"
 #include "stacks/process/excerpts.h"
 
 struct open_wait {

@@ -8,6 +8,9 @@ struct python_objects {
 	struct memory *memory;
 };
 
+/* To UTF-8. `characters` has room for `most` bytes. False if it is empty, or no string. "..." opens
+ * one that was cut. */
+bool python_text_decode(struct python_text text, const uint8_t *characters, size_t most, char *out);
 /* `text` has room for PYTHON_TEXT_SIZE(PYTHON_NAME_BYTES). False if it is no string. */
 bool python_read_string(const struct python_objects *objects, uint64_t string, char *text);
 /* Of an integer from 1 to 2^30 - 1; else 0. */

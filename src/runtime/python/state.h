@@ -2,8 +2,12 @@
 #pragma once
 
 #include "base/map.h"
-#include "runtime/python/frames.h"
-#include "runtime/python/text.h"
+#include "runtime/walker_support.h"
+
+#include "runtime/python_frames.h"
+
+/* Room for a string of that many bytes. */
+#define PYTHON_TEXT_SIZE(bytes) (2 * (size_t)(bytes) + sizeof("..."))
 
 struct python {
 	struct python_layout layout;
