@@ -58,9 +58,11 @@ def measure(program: str, seconds: int) -> list[str]:
             results[tool] = list(collect(subject.pids, seconds, Path(folder)))
             if not results[tool]:
                 raise RuntimeError(f"{tool} recorded nothing of {program}")
+        managed = collectors.offcpu_managed_share(Path(folder))
     on_cpu = [stack for stack in results["offcpu"] if stack.on_cpu]
     shares = [f"{whole_share(stacks)} / {named_share(stacks)}" for stacks in results.values()]
-    return [program, shares[0], whole_share(on_cpu), *shares[1:]]
+    named = "" if managed is None else percent(managed, 1)
+    return [program, shares[0], whole_share(on_cpu), named, *shares[1:]]
 
 
 def main() -> None:
@@ -73,8 +75,8 @@ def main() -> None:
     if os.geteuid() != 0:
         parser.error("the profilers need root")
     print("Percent of time on whole stacks / percent of user frames named\n")
-    print("| Program | offcpu | offcpu, whole on CPU | offcputime | perf dwarf |")
-    print("|---|---:|---:|---:|---:|")
+    print("| Program | offcpu | Whole on CPU | Managed frames named | offcputime | perf dwarf |")
+    print("|---|---:|---:|---:|---:|---:|")
     for program in arguments.programs or SUBJECTS:
         print(f"| {' | '.join(measure(program, arguments.seconds))} |", flush=True)
 

@@ -1,5 +1,6 @@
 """Runs each profiler for a while, and reads its output into weighted user stacks."""
 
+import json
 import re
 import subprocess
 from collections.abc import Iterator
@@ -40,6 +41,13 @@ def offcpu(pids: list[int], seconds: int, folder: Path) -> Iterator[Stack]:
         if user != ["[no stack: not sampled]"]:
             names = [None if re.search(r"\+0x[0-9a-f]+$|^\[.*\]$", n) else n for n in user]
             yield Stack(names, int(weight_us), state == "[on-cpu]")
+
+
+def offcpu_managed_share(folder: Path) -> float | None:
+    """Of the managed frames that are named, in the last recording. None if it has none."""
+    report = json.loads(_output(OFFCPU, "report", "--json", "-i", folder / "offcpu.data"))
+    stacks = report["stacks"]
+    return float(stacks["managed_named_share"]) if stacks["managed_ns"] else None
 
 
 def offcputime(pids: list[int], seconds: int, folder: Path) -> Iterator[Stack]:
