@@ -31,10 +31,11 @@ def test_an_answer_ends_with_its_sendfile(guest, family):
     assert served["total_ns"] >= measured["count"] * 40 * MS
 
 
-def test_a_blocking_call_stalls_a_loop(guest):
-    report, measured = record_turns(guest, "blocking", "unix")
+@pytest.mark.parametrize("scenario", ["nesting", "selecting"])
+def test_a_blocking_call_stalls_a_loop(guest, scenario):
+    report, measured = record_turns(guest, scenario, "unix")
     [loop] = report["stalls"]
     assert loop["pid"] == measured["server"]
     assert loop["count"] >= 4
     assert loop["blocked_ns"] >= 4 * 95 * MS
-    assert "answer_after_blocking" in loop["stack"]
+    assert f"answer_after_{scenario}" in loop["stack"]

@@ -129,7 +129,12 @@ def test_a_throttled_cgroup_is_the_reason(guest, cgroup, stalled_ns):
         """,
         during="sleep 1.5",
     )
-    [thread] = recording.report()["threads"]
+    report = recording.report()
+    [thread] = report["threads"]
+    [limit] = [queue["cgroup"] for queue in report["run_queue"] if "cgroup" in queue]
+    assert cgroup.endswith(limit["path"]) and limit["path"] != "/"
+    assert (limit["quota_ns"], limit["period_ns"]) == (20 * MS, 100 * MS)
+    assert report["findings"][0]["kind"] == "throttled"
     throttled = [e for e in recording.script() if e.get("reason") == "cgroup throttled"]
     assert {event["state"] for event in throttled} == {"runnable"}
     assert thread["runnable_ns"] > 0.6 * (thread["wall_ns"] - stalled_ns())

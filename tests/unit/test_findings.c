@@ -7,8 +7,9 @@
 #define TO_DATABASE "tcp 10.0.0.1:51234->10.0.0.2:5432"
 
 /* From start_ns until the thread's now, on the timeline and in the counts. */
-static void add_request(struct scene *scene, thread_id thread, enum request_role role,
-			int64_t start_ns, uint64_t queue_ns)
+static struct record_request_event *add_request(struct scene *scene, thread_id thread,
+						enum request_role role, int64_t start_ns,
+						uint64_t queue_ns)
 {
 	int64_t now_ns = synthetic_now(scene->s, thread);
 	uint64_t ns = now_ns - start_ns;
@@ -16,16 +17,17 @@ static void add_request(struct scene *scene, thread_id thread, enum request_role
 		synthetic_object(scene->s, role == REQUEST_SERVED ? SERVER : DATABASE), 100, role
 	};
 
-	synthetic_add(scene->s, now_ns,
-		      &(struct record){ RECORD_REQUEST,
-					.request = { .group = group,
-						     .first_thread = thread,
-						     .last_thread = thread,
-						     .weight = 1,
-						     .start_ns = SYNTHETIC_START_NS + start_ns,
-						     .duration_ns = ns,
-						     .queue_ns = queue_ns,
-						     .first_answer_ns = ns } });
+	struct record *event = synthetic_add(
+		scene->s, now_ns,
+		&(struct record){ RECORD_REQUEST,
+				  .request = { .group = group,
+					       .first_thread = thread,
+					       .last_thread = thread,
+					       .weight = 1,
+					       .start_ns = SYNTHETIC_START_NS + start_ns,
+					       .duration_ns = ns,
+					       .queue_ns = queue_ns,
+					       .first_answer_ns = ns } });
 	synthetic_add(scene->s, now_ns,
 		      &(struct record){ RECORD_REQUEST_COUNTS,
 					.request_counts = { group,
@@ -36,6 +38,7 @@ static void add_request(struct scene *scene, thread_id thread, enum request_role
 	synthetic_add(scene->s, now_ns,
 		      &(struct record){ RECORD_LATENCIES,
 					.latencies = { group, latency_bucket(ns), { 1 } } });
+	return &event->request;
 }
 
 static void poll_for(struct scene *scene, thread_id thread, uint64_t ns)
@@ -215,6 +218,22 @@ TEST(an_evenly_slow_upstream_is_named_but_not_judged)
 	assert_says(scene_screen_text(&scene), "an answer from " DATABASE);
 }
 
+TEST(a_long_poll_is_no_problem_even_on_a_busy_loop)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "redis", 0);
+
+	for (int i = 0; i < 100; i++) {
+		poll_for(&scene, t, 4 * MS);
+		synthetic_run(scene.s, t, 6 * MS, "start;loop;get");
+		add_request(&scene, t, REQUEST_SERVED, synthetic_now(scene.s, t) - 6 * MS, 0);
+	}
+	add_request(&scene, t, REQUEST_SERVED, 1, 0)->socket =
+		synthetic_object(scene.s, SERVER "->127.0.0.1:5000");
+	scene_load(&scene, 1011 * MS);
+	assert_says(only_finding(&scene, "quiet")->title, "cannot tell: 1 of 101 requests");
+}
+
 TEST(a_loop_that_waits_for_a_cpu_before_the_answer_comes_is_not_the_cause)
 {
 	SCENE scene = scene_start();
@@ -307,6 +326,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_event_loops_slow_requests_lead_to_the_upstream),
 		cmocka_unit_test(a_steady_quick_upstream_is_no_problem),
+		cmocka_unit_test(a_long_poll_is_no_problem_even_on_a_busy_loop),
 		cmocka_unit_test(one_hiccup_is_no_problem),
 		cmocka_unit_test(
 			a_queue_for_the_workers_is_the_cause_and_not_what_each_request_does),

@@ -178,9 +178,10 @@ static __attribute__((noinline)) void answer_after_nesting(int fd, int number)
 	put(fd, MESSAGE);
 }
 
+/* The first requests show that it is a loop. */
 static __attribute__((noinline)) void answer_after_selecting(int fd, int number)
 {
-	poll(&(struct pollfd){ .fd = listener }, 1, number % 10 == 5 ? 100 : 0);
+	poll(&(struct pollfd){ .fd = listener }, 1, number % 10 == 9 ? 100 : 0);
 	put(fd, MESSAGE);
 }
 

@@ -117,6 +117,16 @@ def redis_keys(run: Run) -> None:
     run.record_service(server.pid, clients.lines(server.port, b"incr visits", b":"))
 
 
+@incident(CPU + "|" + STALL, "lua|eval")
+def redis_script(run: Run) -> None:
+    """A job runs a long Lua script, beside a worker that waits in BLPOP as it should"""
+    server = run.cleanup.enter_context(servers.redis(loopback=True))
+    script = f"for i = 1, {20_000_000 if run.faulty else 10} do end"
+    run.start(*server.client("redis-cli", "-r", -1, "-i", 0.2, "eval", script, 0))
+    run.start(*server.client("redis-cli", "-r", -1, "blpop", "jobs", 0.5))
+    run.record_service(server.pid, clients.lines(server.port, b"incr visits", b":"))
+
+
 @incident(DISK, r"AppendOnly|\baof\b")
 def redis_slow_disk(run: Run) -> None:
     """appendfsync is always, on a disk that takes 40 writes a second"""

@@ -21,6 +21,7 @@ enum delay_kind {
 	DELAY_SYNC,
 	DELAY_DISK,
 	DELAY_SCAN,
+	DELAY_UNSEEN, /* never a problem, since a long poll looks the same */
 	DELAY_SLEEP,
 	DELAY_CPU,
 	DELAY_WAIT,

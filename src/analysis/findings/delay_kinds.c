@@ -41,10 +41,11 @@ static bool is_serial(const struct step *step)
 	return step->serial && step->end.state != STATE_BLOCKED;
 }
 
-/* Until the upstream answers, an event loop wants the CPU only for other requests. */
+/* Meanwhile an event loop wants the CPU only for other requests. */
 static bool is_runnable(const struct step *step)
 {
-	return step->end.state == STATE_RUNNABLE && !(step->end.upstream && step->unanswered);
+	return step->end.state == STATE_RUNNABLE &&
+	       !(step->end.upstream ? step->unanswered : step->aside);
 }
 
 static bool is_queued(const struct step *step)
@@ -87,6 +88,11 @@ static bool uses_disk(const struct step *step)
 static bool scans_table(const struct step *step)
 {
 	return step->scans && step->subject->kind == SUBJECT_SERVED;
+}
+
+static bool is_put_aside(const struct step *step)
+{
+	return step->aside;
 }
 
 static bool sleeps(const struct step *step)
@@ -174,6 +180,10 @@ const struct delay_kind_info delay_kinds[DELAY_KIND_COUNT] = {
 			 .claims = scans_table,
 			 .typical_ms = 10,
 			 .slow_ms = 50 },
+	[DELAY_UNSEEN] = { .name = "quiet",
+			   .claims = is_put_aside,
+			   .typical_ms = 50,
+			   .slow_ms = 50 },
 	[DELAY_SLEEP] = { .name = "sleep", .claims = sleeps, .typical_ms = 100, .slow_ms = 50 },
 	[DELAY_CPU] = { .name = "cpu",
 			.claims = computes,

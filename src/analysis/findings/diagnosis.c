@@ -33,8 +33,9 @@ static int compare_problems(const void *left, const void *right, void *delays)
 {
 	const struct delay *a = *(const struct delay *const *)left;
 	const struct delay *b = *(const struct delay *const *)right;
-	int order = COMPARE(a->subject->kind, b->subject->kind);
+	int order = COMPARE(a->kind == DELAY_UNSEEN, b->kind == DELAY_UNSEEN);
 
+	order = order ?: COMPARE(a->subject->kind, b->subject->kind);
 	order = order ?: COMPARE(passes_on(delays, a), passes_on(delays, b));
 	order = order ?: COMPARE(is_queue_of_threads(b), is_queue_of_threads(a));
 	return order ?: COMPARE(rank_ns(b), rank_ns(a)) ?: COMPARE(a, b);
@@ -57,7 +58,8 @@ static void add_problem(struct diagnosis *diagnosis, const struct summary *summa
 	struct explanation explanation;
 
 	vec_for_each(known, &diagnosis->problems)
-		if (known->delay->kind == delay->kind || delay->subject->kind == SUBJECT_HANG)
+		if (known->delay->kind == delay->kind || delay->subject->kind == SUBJECT_HANG ||
+		    delay->kind == DELAY_UNSEEN)
 			return;
 	explanation_init(&explanation, diagnosis->stepper, summary, delay);
 	/* What a lock's holder does has been told with the lock. */

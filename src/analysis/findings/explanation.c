@@ -4,7 +4,8 @@
 #include "analysis/graph/own_code.h"
 
 enum {
-	WORST_INSTANCES_MAX = 32
+	WORST_INSTANCES_MAX = 32,
+	START_FRAMES = 3,
 };
 
 /* Connections to one endpoint are one. */
@@ -76,6 +77,10 @@ static stack_id common_stack(const struct wait_graph *graph, const struct map *s
 		if (entry->value > all_ns / 2 &&
 		    graph->traits[entry->key].depth > graph->traits[deepest].depth)
 			deepest = entry->key;
+	/* All that such work has in common is how its thread began. */
+	if (deepest && graph->traits[deepest].depth <= START_FRAMES &&
+	    !has_own_code(graph, deepest))
+		return 0;
 	return deepest ?: heaviest.key;
 }
 

@@ -109,21 +109,53 @@ void requests_made_for(const struct request_index *index, const struct instance 
 	vec_sort(made, compare_starts);
 }
 
-bool thread_rested(const struct summary *summary, thread_index thread, struct interval during)
+static void include(struct interval *all, uint64_t start_ns, uint64_t ns)
+{
+	all->from_ns = all->to_ns ? MIN(all->from_ns, start_ns) : start_ns;
+	all->to_ns = MAX(all->to_ns, start_ns + ns);
+}
+
+/* From the first to the last of its idle waits that reach into the interval; or zeros. */
+static struct interval rests_of(const struct summary *summary, thread_index thread,
+				struct interval during, bool only_polls)
 {
 	const struct lane *lane = graph_lane(summary->graph, thread);
 	const bool *idle =
 		idle_rule_verdicts(summary->selection.idle) + summary->graph->first_wait[thread];
+	struct interval all = { 0 };
 
 	for (size_t i = graph_wait_at(summary->graph, thread, during.from_ns);
-	     i < lane->waits.count && lane->waits.items[i].start_ns < during.to_ns; i++)
-		if (idle[i])
-			return true;
+	     i < lane->waits.count && lane->waits.items[i].start_ns < during.to_ns; i++) {
+		const struct wait *wait = &lane->waits.items[i];
+
+		if (idle[i] && (!only_polls || wait->waiter->cause.reason == REASON_POLL))
+			include(&all, wait->start_ns, wait->blocked_ns);
+	}
 	for (size_t i = lane_sample_at(lane, during.from_ns);
-	     i < lane->samples.count && lane->samples.items[i].time_ns < during.to_ns; i++)
-		if (sample_is_idle(summary->selection.idle, &lane->samples.items[i]))
-			return true;
-	return false;
+	     i < lane->samples.count && lane->samples.items[i].time_ns < during.to_ns; i++) {
+		const struct sample *sample = &lane->samples.items[i];
+
+		if (sample_is_idle(summary->selection.idle, sample) &&
+		    (!only_polls || sample->reason == REASON_POLL))
+			include(&all, sample->time_ns, sample->own_ns);
+	}
+	return all;
+}
+
+bool thread_rested(const struct summary *summary, thread_index thread, struct interval during)
+{
+	return rests_of(summary, thread, during, false).to_ns;
+}
+
+struct interval request_put_aside(const struct summary *summary, const struct instance *served)
+{
+	const struct request_event *request = served->request;
+	struct interval read = { request->start_ns + request->queue_ns, end_of(request) };
+
+	vec_for_each(other, &graph_lane(summary->graph, served->thread)->requests)
+		if ((*other)->role == REQUEST_SERVED && (*other)->socket != request->socket)
+			return rests_of(summary, served->thread, read, true);
+	return (struct interval){ 0 };
 }
 
 uint64_t request_queued_until_ns(const struct request_index *index, const struct instance *served,

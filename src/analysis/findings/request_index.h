@@ -30,6 +30,10 @@ void requests_made_for(const struct request_index *index, const struct instance 
 /* Whether it waited for work at any time in the interval. */
 bool thread_rested(const struct summary *summary, thread_index thread, struct interval during);
 
+/* While a thread with several clients went back to its poll, and so had nothing to do for this one.
+ * Zeros if it never did. */
+struct interval request_put_aside(const struct summary *summary, const struct instance *served);
+
 /* Until when it waited for its thread: to be read, or for earlier requests to be answered. */
 uint64_t request_queued_until_ns(const struct request_index *index, const struct instance *served,
 				 const request_vec *made);

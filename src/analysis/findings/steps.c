@@ -25,6 +25,7 @@ enum mark_kind {
 	MARK_MADE,
 	MARK_UNANSWERED,
 	MARK_QUEUE,
+	MARK_ASIDE,
 	MARK_KIND_COUNT
 };
 
@@ -254,6 +255,10 @@ static void mark_requests(struct stepper *stepper, const struct instance *instan
 	if (request->role == REQUEST_MADE) {
 		vec_push(&stepper->made, request);
 	} else {
+		struct interval aside = request_put_aside(stepper->summary, instance);
+
+		add_mark(stepper, MARK_ASIDE, aside.from_ns, aside.to_ns - aside.from_ns,
+			 (struct mark){ 0 });
 		requests_made_for(&stepper->requests, instance, &stepper->made);
 		add_mark(stepper, MARK_QUEUE, 0,
 			 request_queued_until_ns(&stepper->requests, instance, &stepper->made),
@@ -390,6 +395,7 @@ static bool take_tasks(const struct stepper *stepper, const struct step *resting
 				   groups[i]->waits.ns, all_ns[step.contention != CONTENTION_NONE]);
 		step.waiter = step.end = activity_of_tasks(groups[i]);
 		step.end.upstream = resting->end.upstream;
+		step.aside = false;
 		step.holder = groups[i]->holder ? activity_of_tasks(groups[i]->holder) : nobody;
 		step.paused |= groups[i]->waits.reason == REASON_GC;
 		stepper->take(stepper->context, &step);
@@ -505,6 +511,7 @@ static void take_segment(struct stepper *stepper, struct step step,
 		step.pause = marks[MARK_PAUSE] ? marks[MARK_PAUSE]->pause : NULL;
 		step.stalled = marks[MARK_STALL];
 		step.queued = marks[MARK_QUEUE];
+		step.aside = marks[MARK_ASIDE] && segment->thread == step.instance->thread;
 		step.unanswered = marks[MARK_UNANSWERED];
 		step.serial = step.subject->kind == SUBJECT_COMMAND &&
 			      launched_is_serial_at(&stepper->summary->launch,

@@ -40,6 +40,7 @@ struct step {
 	bool stalled;    /* the instance's event loop was kept from its poll */
 	bool queued;     /* its thread was busy with other requests */
 	bool unanswered; /* nothing had come yet from end.upstream, if there is one */
+	bool aside;      /* its event loop had put it aside, for something that holds no thread */
 	bool behind_job; /* it had handed work to a thread that was still busy with an earlier job
 			  */
 	bool scans;      /* a database goes through all rows of a table */

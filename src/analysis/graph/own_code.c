@@ -96,7 +96,14 @@ const char *own_function(const struct wait_graph *graph, stack_id stack)
 		own = catalog_stack(catalog, own).caller;
 	for (int i = 0; i < UNNAMED_SKIPS_MAX && own && tells_nothing(catalog, own); i++)
 		own = part_in(catalog, catalog_stack(catalog, own).caller, layer);
+
+	stack_id called = short_stack_start(graph, stack);
+
+	/* In a stripped program the library function that it called tells more than a far caller.
+	 */
+	while (own && tells_nothing(catalog, own) && tells_nothing(catalog, called))
+		own = part_in(catalog, catalog_stack(catalog, own).caller, layer);
 	if (!own || !graph->traits[own].depth || tells_nothing(catalog, own))
-		own = short_stack_start(graph, stack);
+		own = called;
 	return catalog_string(catalog, innermost_frame(catalog, own)->name);
 }

@@ -168,6 +168,7 @@ void write_delay(const struct writer *writer, const struct explanation *explanat
 	if (delay->subject->kind == SUBJECT_COMMAND)
 		say_launch(writer, finding);
 	finding_say(finding, "Try: %s.", delay_words[delay->kind].advice);
-	say_gain(finding, delay);
+	if (delay->kind != DELAY_UNSEEN)
+		say_gain(finding, delay);
 	point_at_worst(writer, finding, explanation);
 }

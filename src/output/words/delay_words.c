@@ -316,13 +316,12 @@ static void describe_upstream(struct finding *finding, const struct explanation 
 		say_end(finding, explanation);
 }
 
-static void describe_other(struct finding *finding, const struct explanation *explanation)
+static void describe_unseen(struct finding *finding, const struct explanation *explanation)
 {
-	describe_end(finding, explanation);
-	if (explanation->ends.list.items[0].at.idle)
-		finding_say(finding,
-			    "The thread had nothing to do meanwhile, so the wait is inside the "
-			    "program: an async lock, pool or queue, or a long poll.");
+	(void)explanation;
+	finding_say(finding,
+		    "That is normal for a long poll, such as Redis's BLPOP. Any other request "
+		    "waited for a timer, an async lock or pool, or a call over UDP or HTTP/2.");
 }
 
 const struct delay_words delay_words[DELAY_KIND_COUNT] = {
@@ -394,6 +393,11 @@ const struct delay_words delay_words[DELAY_KIND_COUNT] = {
 			 .advice =
 				 "find the query with EXPLAIN, and add an index for its condition",
 			 .describe = describe_end },
+	[DELAY_UNSEEN] = { .headline = "The recording cannot tell",
+			   .spent = "put aside by the event loop",
+			   .advice = "record the services that it calls too, or trace those "
+				     "requests in the program",
+			   .describe = describe_unseen },
 	[DELAY_SLEEP] = { .headline = "Sleep",
 			  .spent = "asleep until a timer ended",
 			  .advice = "shorten the sleep or timeout, or wait for the event itself",
@@ -405,5 +409,5 @@ const struct delay_words delay_words[DELAY_KIND_COUNT] = {
 	[DELAY_WAIT] = { .headline = "Long wait",
 			 .spent = "blocked",
 			 .advice = "record what it waits for too, if that is another process",
-			 .describe = describe_other },
+			 .describe = describe_end },
 };
