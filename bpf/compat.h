@@ -55,7 +55,10 @@ struct loop {
 
 #define bpf_loop loop_by_map
 
-static __always_inline long loop_by_map(__u32 count, void *step, void *context, __u64 flags)
+/* The type makes the compiler object to a step that LOOP_STEP() did not define. */
+typedef long loop_step(void *map, const __u32 *round, void *value, const struct loop *loop);
+
+static __always_inline long loop_by_map(__u32 count, loop_step *step, void *context, __u64 flags)
 {
 	struct loop loop = { .context = context, .last = count - 1 };
 
