@@ -113,7 +113,11 @@ static __noinline void begin_counting(struct thread *thread, struct task_struct 
 
 	read_counters(&reading, task, now_ns);
 	reading.counters.delay_ns = delay_until_now_ns(&reading, now_ns);
-	thread->counted = (struct counted){ reading.counters, .seen_ns = now_ns, .is_on = true };
+	/* A literal's padding would come from unset stack, which older verifiers refuse to read. */
+	__builtin_memset(&thread->counted, 0, sizeof(thread->counted));
+	thread->counted.counters = reading.counters;
+	thread->counted.seen_ns = now_ns;
+	thread->counted.is_on = true;
 }
 
 static __always_inline bool account_is_waiting(const struct raw_account *account)
@@ -190,8 +194,8 @@ static __always_inline void save_part_at_cut(struct thread *thread, const __u64 
 }
 
 /* What does not fit, since the instants are a little off, is left for the next time. */
-static __noinline void add_gains(struct thread *thread, const struct task_counters *now,
-				 __u64 until_ns, bool has_slept)
+static __always_inline void add_gains(struct thread *thread, const struct task_counters *now,
+				      __u64 until_ns, bool has_slept)
 {
 	struct raw_account *account = &thread->account;
 	struct task_counters *added = &thread->counted.counters;

@@ -11,8 +11,9 @@ rename() {
 
 if [ ! -e "$copy" ]; then
 	cat $btf >"$copy"
-	strings -n 3 -t d "$copy" | grep -E '(cpu|_loop|_alloc)$' >"$copy.names"
+	strings -n 3 -t d "$copy" | grep -E '(cpu|_loop|_alloc|_user_task)$' >"$copy.names"
 	rename BPF_FUNC_loop gone
+	rename BPF_FUNC_copy_from_user_task gone
 	rename bpf_mem_alloc gone
 	# The task's CPU was in task_struct then, not in thread_info. wake_cpu has the same value.
 	rename cpu CPU

@@ -4,6 +4,7 @@ import json
 
 import pytest
 import test_known_answers as known
+from guest import assert_time_adds_up, longest_wait
 
 pytestmark = [pytest.mark.kernels("6.1-amd64"), pytest.mark.compat]
 
@@ -21,3 +22,10 @@ def test_states_stacks_and_wakers_are_the_same(guest):
 
 def test_spans_are_the_same(guest):
     known.test_spans_count_each_call_and_keep_stacks_whole(guest)
+
+
+def test_sampling_only_reads_stacks_through_the_helper(guest):
+    recording = guest.record("/bin/sleep 2", "--sample-only")
+    assert_time_adds_up(recording.report())
+    wait = longest_wait(recording.script(), "sleep")
+    assert {"do_nanosleep_[k]", "nanosleep", "__libc_start_main"} <= set(wait["stack"])
