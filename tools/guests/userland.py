@@ -9,7 +9,7 @@ from pathlib import Path
 
 from guests import BUILD, CACHE, ROOT, MatrixError, debian, output_of
 
-WORKLOADS = ["known", "exits", "preempted", "turns"]
+WORKLOADS = ["accounts", "known", "exits", "preempted", "turns"]
 ARM64_PACKAGES = [
     "busybox-static",
     "coreutils",

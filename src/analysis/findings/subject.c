@@ -282,7 +282,9 @@ struct subject subject_of_threads(const struct summary *summary)
 
 subject_vec subjects_of(const struct summary *summary)
 {
-	bool launched = summary->launch.thread != NO_THREAD &&
+	/* Without wakers, a command's path would end where it waits for its own threads. */
+	bool has_paths = !summary->graph->recording->sample_only_ns || summary->threads.count == 1;
+	bool launched = summary->launch.thread != NO_THREAD && has_paths &&
 			!filter_names_threads(summary->selection.filter);
 	subject_vec subjects = { 0 };
 

@@ -71,13 +71,15 @@ size_t sampled_waits_end(struct sampled_waits *waits, const struct raw_header *h
 	uint64_t weight_ns = waits->pass_ns - wait->from_ns;
 	/* By what was seen, since choosing by the true end would favour some waits. */
 	uint64_t seen_ns = MAX(waits->pass_ns, wait->account.since_ns) - wait->account.since_ns;
+	uint64_t seen_over_ns = header->time_ns;
 	size_t count = 0;
 
 	events[0] = whole_event(wait, header, end);
 	if (seen_ns >= MIN(wait->threshold_ns, waits->threshold_ns)) {
 		events[count++].header.kind = RAW_WAIT;
 		events[1] = tail_event(events[0]);
-		weight_ns = end->is_exact ? 0 : weight_ns - seen_ns;
+		weight_ns =
+			end->is_exact ? 0 : (MAX(seen_over_ns, end->time_ns) - end->time_ns) / 2;
 	}
 	if (!weight_ns)
 		return count;

@@ -1,6 +1,7 @@
 /* --sample-only: the waits that passes over the threads have met, from the first pass that sees one
  * until its end. Each pass stands for the time since the one before. A wait that was seen to reach
- * the threshold goes on the timeline, and a sample gets what is left of its passes' time. */
+ * the threshold goes on the timeline instead. If its end is not known, a sample gets half of the
+ * time in which that lies. */
 #pragma once
 
 #include "base/map.h"
@@ -32,7 +33,8 @@ void sampled_waits_begin(struct sampled_waits *waits, const struct raw_header *h
 			 const struct raw_account *account);
 struct sampled_wait *sampled_waits_find(const struct sampled_waits *waits, uint32_t serial);
 
-/* The thread's wait, if it has one, was last seen at pass_ns. Returns how many events it makes. */
+/* The thread's wait, if it has one, was last seen at pass_ns, and is over at the header's time.
+ * Returns how many events it makes. */
 size_t sampled_waits_end(struct sampled_waits *waits, const struct raw_header *header,
 			 const struct raw_wait_end *end, struct decoded_event events[2]);
 
