@@ -19,6 +19,8 @@ from guests.kernels import KERNELS, Kernel
 
 # A guest that hangs cannot be asked for its log, so it panics and prints all of it.
 ON_LOCKUP = "softlockup_panic=1 hung_task_panic=1 panic_print=32"
+# The guest's time follows its instructions, so a busy host does not look like a lockup.
+OWN_CLOCK = "-icount shift=1,sleep=off"
 # Tasks are born, exec, wait for locks, serve requests, call a probed function and die, all the time.
 LOAD = """
 mkdir /sys/fs/cgroup/load
@@ -61,9 +63,11 @@ def require_sound(guest: machine.Machine) -> None:
 
 
 def stress(kernel: Kernel, round_count: int, console: TextIO) -> None:
-    kernel = replace(kernel, parameters=f"{kernel.parameters} {ON_LOCKUP}", timeout_s=1200)
+    parameters = f"{kernel.parameters} {ON_LOCKUP}"
+    kernel = replace(kernel, parameters=parameters, timeout_s=1200, emulator_options=OWN_CLOCK)
     with tempfile.TemporaryDirectory() as name, machine.boot(kernel, Path(name), console) as guest:
         require_sound(guest)
+        guest.run(f"test $(nproc) = {machine.CPU_COUNT}")
         guest.run(LOAD)
         rounds = zip(range(1, round_count + 1), itertools.cycle(ROUNDS.items()))
         for number, (kind, script) in rounds:

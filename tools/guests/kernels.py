@@ -17,6 +17,7 @@ class Kernel:
     security: bool = True  # whether the release still gets updates
     parameters: str = ""
     timeout_s: int = 180  # for the boot, and for each script
+    emulator_options: str = ""
 
     @property
     def folder(self) -> Path:

@@ -108,7 +108,9 @@ def qemu_command(kernel: Kernel, files: Path) -> list[str]:
     return [
         *emulator.split(),
         *("-accel", accelerator),
-        *f"-smp {CPU_COUNT} -m 1G -nodefaults -display none -no-reboot".split(),
+        *kernel.emulator_options.split(),
+        # Without ACPI, a kernel finds one CPU in each socket.
+        *f"-smp {CPU_COUNT},sockets={CPU_COUNT} -m 1G -nodefaults -display none -no-reboot".split(),
         *f"-serial stdio -blockdev {DISK} -device virtio-blk-pci,drive=disk".split(),
         *("-kernel", str(kernel.image), "-initrd", str(files), "-append", parameters),
     ]
