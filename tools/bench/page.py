@@ -36,6 +36,21 @@ document.getElementById("zoom-in").click();
 })();
 """
 
+# Milliseconds until the lanes and the flame graph have followed a zoom, and are painted.
+FOLLOW_ZOOM = """
+const done = arguments[0];
+const rest = async () => {
+  while (document.getElementById("flame").getAttribute("aria-busy") === "true")
+    await new Promise(requestAnimationFrame);
+  await new Promise(requestAnimationFrame);
+  return performance.now();
+};
+rest().then(async (start) => {
+  document.getElementById("zoom-out").click();
+  done((await rest()) - start);
+});
+"""
+
 SETTLE_S = 2
 # Each figure of a round, with its format.
 COLUMNS = {
@@ -43,6 +58,7 @@ COLUMNS = {
     "CPU to open (s)": ".2f",
     "Frames/s in a pan": ".0f",
     "CPU a frame (ms)": ".1f",
+    "Graph follows in (s)": ".2f",
 }
 
 
@@ -63,8 +79,10 @@ def measure(page: Path) -> list[float]:
         open_cpu_s = main_thread_cpu_s(browser)
         gaps_ms = browser.execute_async_script(PAN)
         pan_cpu_s = main_thread_cpu_s(browser) - open_cpu_s
+        follow_ms = browser.execute_async_script(FOLLOW_ZOOM)
     frames = len(gaps_ms)
-    return [open_ms / 1000, open_cpu_s, 1000 * frames / sum(gaps_ms), 1000 * pan_cpu_s / frames]
+    pan = [1000 * frames / sum(gaps_ms), 1000 * pan_cpu_s / frames]
+    return [open_ms / 1000, open_cpu_s, *pan, follow_ms / 1000]
 
 
 def write_page(recording: Path, page: Path, options: list[str]) -> float:

@@ -73,12 +73,13 @@ function stepRows(store, request, steps) {
   return groupSteps(known, (step) => `${step.lane?.key} ${describeStep(step)}`)
     .filter(({ ns }) => ns >= SMALLEST_STEP_SHARE * request.ns)
     .slice(0, MOST_STEPS_A_KIND)
-    .map(({ ns, steps: [step] }) => {
+    .map(({ ns, steps: [step] }, at) => {
       const { lane, cause } = step;
+      const told = at ? { ...step, waiter: undefined } : step;
       const slice = lane ? lane.bestSlice(request.from, request.to - 1) : -1;
       const who =
         slice < 0 ? cause.name : linkButton(cause.name, () => store.visit(lane?.pick(slice)));
-      const text = htmlElement("td", "", who, `: ${describeStep(step)}`);
+      const text = htmlElement("td", "", who, `: ${describeStep(told)}`);
       return htmlElement("tr", `step ${STATE_NAMES[step.state]}`, text, durationCell(ns));
     });
 }
@@ -162,7 +163,9 @@ export function explainRequestPick(store, request) {
       ["Connection", recording.facts.labels[request.connection]],
       [
         "Start",
-        request.to - request.from < ns && !request.from ? "earlier" : startOf(recording, request),
+        request.to - request.from < ns && !request.from
+          ? "before the page's range"
+          : startOf(recording, request),
       ],
       ["Stands for", weight > 1 && `${formatCount(weight)} of about this length`],
     ]),

@@ -72,7 +72,9 @@ export class LaneNames {
         this.column.insertBefore(button, this.column.children[at] ?? null);
       button.style.top = `calc(${first + at} * var(--row))`;
       if (row === FOLD) {
-        button.textContent = formatPlural(listing.idleCount, "idle thread");
+        button.textContent = listing.idleCount
+          ? formatPlural(listing.idleCount, "idle thread")
+          : formatPlural(listing.absentCount, "other thread");
         button.disabled = !listing.idleCount;
         button.setAttribute("aria-expanded", String(view.idleThreads));
       } else {

@@ -151,8 +151,9 @@ export class LanesView {
   remarkOn(row) {
     if (row !== FOLD) return row.thread.selected ? "" : "left out by the command line's filters";
     const { idleCount, absentCount } = this.store.listing;
+    if (!idleCount) return "lived outside this range";
     return [
-      idleCount && !this.store.view.idleThreads && "parked for work or on a timer: click to show",
+      !this.store.view.idleThreads && "parked for work or on a timer: click to show",
       absentCount && `${formatPlural(absentCount, "other thread")} lived outside this range`,
     ]
       .filter(Boolean)

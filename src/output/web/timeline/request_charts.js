@@ -157,12 +157,14 @@ class RequestChart {
   }
 }
 
-/** @param {import("../model/requests.js").EndpointFacts} facts */
-function endpointFigures({ hasTurns, count, p50Ns, p99Ns, maxNs, open, abandoned }) {
+/** @param {import("../model/requests.js").Endpoint} endpoint */
+function endpointFigures({ facts, requests }) {
+  const { hasTurns, count, p50Ns, p99Ns, maxNs, open, abandoned } = facts;
+  const drawn = requests.filter(({ outcome }) => !outcome).length;
   if (!hasTurns) return "no latency: its connections take no turns, as with HTTP/2 or a stream";
   const times = Object.entries({ median: p50Ns, p99: p99Ns, max: maxNs });
   return [
-    formatPlural(count, "request"),
+    formatPlural(count, "request") + (drawn < count ? ` (${formatCount(drawn)} drawn)` : ""),
     ...(count ? times.map(([name, ns]) => `${name} ${formatDuration(ns)}`) : []),
     ...(open ? [`${formatCount(open)} open at the end`] : []),
     ...(abandoned ? [`${formatCount(abandoned)} abandoned`] : []),
@@ -177,7 +179,7 @@ export function addRequestCharts(store) {
   for (const endpoint of endpoints) {
     const { facts, requests } = endpoint;
     const name = Object.assign(htmlElement("b", "", nameEndpoint(facts)), { title: facts.name });
-    const heading = htmlElement("p", "", name, htmlElement("span", "", endpointFigures(facts)));
+    const heading = htmlElement("p", "", name, htmlElement("span", "", endpointFigures(endpoint)));
     const item = htmlElement("li", "", heading);
     if (requests.length)
       heading.append(actionButton("Slowest", "link", () => store.visit(requests[0])));
