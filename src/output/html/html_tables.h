@@ -35,7 +35,7 @@ static inline uint32_t html_lane_number(thread_index thread)
 }
 
 /* As its lane has it: a main thread goes by its process's title or script. */
-const char *html_thread_name(struct html_tables *tables, thread_index thread, string_id comm);
+const char *html_thread_name(struct html_tables *tables, thread_index index, string_id comm);
 
 struct html_cause html_cause_of_wait(const struct wait_graph *graph, const struct wait *wait);
 /* Of time that is no timeline wait. `reason` is that of the state. */
