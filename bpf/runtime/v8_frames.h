@@ -65,12 +65,17 @@ static __always_inline bool v8_search_step(void *memory, const struct v8_layout 
 static __always_inline void v8_search(void *memory, const struct v8_layout *layout,
 				      struct v8_walk *walk);
 
+static __always_inline bool v8_is_own_code(const struct v8_layout *layout, __u64 pc)
+{
+	return pc - layout->own_code < layout->own_code_size;
+}
+
 /* Whether the address is in an optimised function. If so, that is in `optimised` and `found`. */
 static __always_inline bool v8_read_optimised_at(void *memory, const struct v8_layout *layout,
 						 struct v8_walk *walk, __u64 pc)
 {
 	/* A chunk of V8's heap opens with its size or its flags. */
-	__u64 head = v8_word(memory, pc & -(__u64)V8_CHUNK_BYTES);
+	__u64 head = v8_is_own_code(layout, pc) ? 0 : v8_word(memory, pc & -(__u64)V8_CHUNK_BYTES);
 
 	walk->stream = 0;
 	if (!head || head >> 32)
@@ -143,6 +148,8 @@ static __always_inline bool v8_may_begin_at(void *memory, const struct v8_layout
 static __always_inline bool v8_is_compiled_at(void *memory, const struct v8_layout *layout,
 					      struct v8_walk *walk, __u64 shared, __u64 pc)
 {
+	if (v8_is_own_code(layout, pc))
+		return false;
 	if (v8_optimised_at(memory, layout, walk, pc))
 		return walk->optimised.shared == shared;
 

@@ -6,6 +6,7 @@
 
 /* Offsets are in bytes. One that is 0 says that the version has no such field. */
 struct v8_layout {
+	__u64 own_code, own_code_size; /* V8's, with the interpreter and the other built-ins */
 	__u16 first_function_type, last_function_type, first_context_type, last_context_type;
 	__u16 shared_type, scope_type, script_type, debug_info_type, bytecode_type;
 	__u16 code_type, stream_type, deopt_type, byte_array_type, trusted_byte_array_type;

@@ -34,6 +34,8 @@ static enum attach_result attach(const struct runtime_file *file, struct memory 
 		file->symbol(file, "Builtins_JSEntryTrampoline", &v8->trampoline_sizes[0]);
 	v8->trampolines[1] =
 		file->symbol(file, "Builtins_InterpreterEntryTrampoline", &v8->trampoline_sizes[1]);
+	v8->build.layout.own_code = file->code_start;
+	v8->build.layout.own_code_size = file->code_end - file->code_start;
 	_Static_assert(sizeof(v8->build.layout) <= sizeof(attachment->walker.layout), "it fits");
 	memcpy(attachment->walker.layout, &v8->build.layout, sizeof(v8->build.layout));
 	attachment->walker.walker = RAW_WALKER_V8;
