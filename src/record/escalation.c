@@ -29,6 +29,7 @@ static struct error *switch_off(struct recorder *recorder)
 	programs_control(recorder->programs)->hooks_are_on = false;
 	governor_sample_only(&recorder->governor, true);
 	recorder->intake.sampled_waits.pass_ns = clock_ns(CLOCK_MONOTONIC);
+	request_log_drain(&recorder->requests);
 	request_hooks_stop(&recorder->requests.hooks);
 	/* The hooks' last waits come before those that the pass finds. */
 	intake_drain(&recorder->intake);

@@ -13,7 +13,11 @@
 #include "stacks/unwind/arch.h"
 
 enum {
-	TICK_MS = 100
+	TICK_MS = 100,
+	MAPPINGS_PAUSE_US = 500,
+	/* A recorder that is left on spends most of its time on waking up. */
+	SAMPLE_ONLY_TICK_MS = 250,
+	SAMPLE_ONLY_MAPPINGS_PAUSE_US = 50000,
 };
 
 static struct error *check_goroutine_probes(const struct recorder_options *options,
@@ -123,6 +127,8 @@ static bool wait_for_work(struct recorder *recorder, uint64_t *late_ns)
 
 	int count = epoll_wait(recorder->epoll_fd, ready, ARRAY_SIZE(ready),
 			       (int)howmany(until_ns - now_ns, NS_PER_MS));
+	uint64_t pause_us =
+		recorder->governor.samples_only ? SAMPLE_ONLY_MAPPINGS_PAUSE_US : MAPPINGS_PAUSE_US;
 	bool by_ring = false, by_other = false;
 
 	for (int i = 0; i < count; i++) {
@@ -131,7 +137,7 @@ static bool wait_for_work(struct recorder *recorder, uint64_t *late_ns)
 	}
 	/* The rest is news of mappings, which any process on the machine can make without end. */
 	if (count > 0 && !by_ring && !by_other)
-		sleep_until(MIN(recorder->woken_ns + NS_PER_MS / 2, until_ns));
+		sleep_until(MIN(recorder->woken_ns + pause_us * NS_PER_US, until_ns));
 	channels_set_waiting(recorder->channels, false);
 	recorder->woken_ns = clock_ns(CLOCK_MONOTONIC);
 	recorder->costs.wakeups += by_ring;
@@ -186,7 +192,9 @@ struct error *recorder_step(struct recorder *recorder, bool *over)
 		task_sampler_discover(&recorder->tasks);
 	task_sampler_step(&recorder->tasks, recorder->intake.cut_ns);
 	if (by_other || now_ns >= recorder->next_tick_ns) {
-		recorder->next_tick_ns = now_ns + TICK_MS * NS_PER_MS;
+		recorder->next_tick_ns =
+			now_ns + (recorder->governor.samples_only ? SAMPLE_ONLY_TICK_MS : TICK_MS) *
+					 NS_PER_MS;
 		recorder_forget_gone_targets(recorder);
 		programs_control(recorder->programs)->cgroup_id =
 			target_follow_cgroup(&recorder->target);

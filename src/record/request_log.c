@@ -40,6 +40,8 @@ void request_log_drain(struct request_log *log)
 	struct raw_request request;
 	struct raw_stall stall;
 
+	if (!log->hooks.links.count)
+		return;
 	while (request_hooks_next_request(&log->hooks, &request))
 		vec_push(&log->requests, request);
 	while (request_hooks_next_stall(&log->hooks, &stall))

@@ -9,6 +9,7 @@ enum {
 	NEARLY_FULL_PERCENT = 87,
 	/* The timer fires on all CPUs, however quiet the target, and --sample-only stays on. */
 	SAMPLE_ONLY_HZ_MOST = 99,
+	FAST_PASSES_LEAST = 2, /* to learn what one costs */
 };
 
 static uint64_t period_ns_of(const struct governor *governor, enum sample_kind kind)
@@ -124,12 +125,6 @@ void governor_sample_only(struct governor *governor, bool samples_only)
 	channels_vary_sampling(governor->channels);
 }
 
-void governor_count_pass(struct governor *governor, size_t thread_count, uint64_t cost_ns)
-{
-	governor->passes.count[SAMPLES_OF_WAITS] += MAX(thread_count, 1);
-	governor->passes.cost_ns[SAMPLES_OF_WAITS] += cost_ns;
-}
-
 void governor_start(struct governor *governor, const struct recorder_options *options)
 {
 	const struct opened_event *leader = sampling_opened(governor->sampling, 0);
@@ -204,6 +199,19 @@ static void keep_to_budget(struct governor *governor)
 		end_fast_start(governor);
 	if (has_changed)
 		apply_and_record(governor, now_ns);
+}
+
+void governor_count_pass(struct governor *governor, size_t thread_count, uint64_t cost_ns)
+{
+	uint64_t free_until = governor->budget.rates[SAMPLES_OF_WAITS].free_until;
+
+	governor->passes.count[SAMPLES_OF_WAITS] += MAX(thread_count, 1);
+	governor->passes.cost_ns[SAMPLES_OF_WAITS] += cost_ns;
+	/* Passes over many threads are too dear to go on until the next tick. */
+	if (governor->budget.share && free_until && governor->budget.start_ns &&
+	    governor->passes.count[SAMPLES_OF_WAITS] >=
+		    free_until + FAST_PASSES_LEAST * thread_count)
+		keep_to_budget(governor);
 }
 
 void governor_tick(struct governor *governor)
