@@ -118,7 +118,7 @@ struct error *wait_sampler_pass(struct wait_sampler *sampler)
 	sampler->due_ns = UINT64_MAX;
 	if (!governor->samples_only)
 		return NULL;
-	governor_count_pass(governor, intake->threads->by_serial.count,
+	governor_count_pass(governor, intake->threads->by_serial.count, sampler->begun.count,
 			    clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 	sampler->due_ns = next_pass_ns(pass_ns, governor_pass_period_ns(governor));
 	return NULL;

@@ -9,6 +9,7 @@ enum {
 	NEARLY_FULL_PERCENT = 87,
 	/* The timer fires on all CPUs, however quiet the target, and --sample-only stays on. */
 	SAMPLE_ONLY_HZ_MOST = 99,
+	WAITS_A_PASS_LEAST = 50,
 	FAST_PASSES_LEAST = 2, /* to learn what one costs */
 };
 
@@ -99,7 +100,6 @@ static void restart_budget(struct governor *governor, uint64_t now_ns)
 	if (!governor->samples_only)
 		return;
 	passes->hz = passes->most_hz = MIN(passes->most_hz, SAMPLE_ONLY_HZ_MOST);
-	passes->least_hz = 0.1;
 }
 
 /* The first samples of either kind are enough. */
@@ -201,10 +201,16 @@ static void keep_to_budget(struct governor *governor)
 		apply_and_record(governor, now_ns);
 }
 
-void governor_count_pass(struct governor *governor, size_t thread_count, uint64_t cost_ns)
+void governor_count_pass(struct governor *governor, size_t thread_count, size_t new_waits,
+			 uint64_t cost_ns)
 {
-	uint64_t free_until = governor->budget.rates[SAMPLES_OF_WAITS].free_until;
+	struct sampling_rate *passes = &governor->budget.rates[SAMPLES_OF_WAITS];
+	uint64_t met = new_waits * programs_control(governor->programs)->wait_stride;
+	uint64_t free_until = passes->free_until;
 
+	/* Leaving waits out saves nothing where the cost is that of visiting idle threads. */
+	passes->least_hz = (double)NS_PER_S / (double)governor->options->checkpoint_ns /
+			   MAX((double)met / WAITS_A_PASS_LEAST, 1);
 	governor->passes.count[SAMPLES_OF_WAITS] += MAX(thread_count, 1);
 	governor->passes.cost_ns[SAMPLES_OF_WAITS] += cost_ns;
 	/* Passes over many threads are too dear to go on until the next tick. */

@@ -38,7 +38,8 @@ void governor_tick(struct governor *governor);
 /* With --sample-only: whether the hooks on switches are off from now on. */
 void governor_sample_only(struct governor *governor, bool samples_only);
 uint64_t governor_pass_period_ns(const struct governor *governor);
-void governor_count_pass(struct governor *governor, size_t thread_count, uint64_t cost_ns);
+void governor_count_pass(struct governor *governor, size_t thread_count, size_t new_waits,
+			 uint64_t cost_ns);
 
 /* The samples that were taken of the target, and what they took from it, interrupts included. */
 struct sampling_use governor_sampling_use(const struct governor *governor);

@@ -65,7 +65,8 @@ static double highest_cost(const struct sampling_rate *rate)
 static bool fit(struct sampling_rate *rate, double cpus)
 {
 	bool is_ample = cpus >= highest_cost(rate);
-	double hz = is_ample ? rate->most_hz : MAX(cpus / rate->cost_at_1_hz, rate->least_hz);
+	double hz = is_ample ? rate->most_hz
+			     : MAX(cpus / rate->cost_at_1_hz, MIN(rate->least_hz, rate->most_hz));
 
 	if (hz == rate->hz ||
 	    (!is_ample && hz < rate->hz * least_change && hz > rate->hz / least_change))
