@@ -10,7 +10,9 @@ enum {
 	/* The timer fires on all CPUs, however quiet the target, and --sample-only stays on. */
 	SAMPLE_ONLY_HZ_MOST = 99,
 	WAITS_A_PASS_LEAST = 50,
-	FAST_PASSES_LEAST = 2, /* to learn what one costs */
+	/* Among the first samples, a pass counts once more for so many threads, most of them idle.
+	 */
+	THREADS_A_SAMPLE = 5,
 };
 
 static uint64_t period_ns_of(const struct governor *governor, enum sample_kind kind)
@@ -191,13 +193,10 @@ static void keep_to_budget(struct governor *governor)
 	struct sampling_use use = governor_sampling_use(governor);
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	bool has_changed = sampling_budget_update(&governor->budget, &use, now_ns);
-
-	if (governor->samples_only &&
-	    (sampling_budget_applies(&governor->budget, SAMPLES_ON_CPU) ||
-	     sampling_budget_applies(&governor->budget, SAMPLES_OF_WAITS)))
-		end_fast_start(governor);
-	if (has_changed)
+	for (int kind = 0; kind < SAMPLE_KINDS && governor->samples_only; kind++)
+		if (use.count[kind] >= governor->budget.rates[kind].free_until)
+			end_fast_start(governor);
+	if (sampling_budget_update(&governor->budget, &use, now_ns))
 		apply_and_record(governor, now_ns);
 }
 
@@ -211,12 +210,11 @@ void governor_count_pass(struct governor *governor, size_t thread_count, size_t 
 	/* Leaving waits out saves nothing where the cost is that of visiting idle threads. */
 	passes->least_hz = (double)NS_PER_S / (double)governor->options->checkpoint_ns /
 			   MAX((double)met / WAITS_A_PASS_LEAST, 1);
-	governor->passes.count[SAMPLES_OF_WAITS] += MAX(thread_count, 1);
+	governor->passes.count[SAMPLES_OF_WAITS] += 1 + thread_count / THREADS_A_SAMPLE;
 	governor->passes.cost_ns[SAMPLES_OF_WAITS] += cost_ns;
 	/* Passes over many threads are too dear to go on until the next tick. */
 	if (governor->budget.share && free_until && governor->budget.start_ns &&
-	    governor->passes.count[SAMPLES_OF_WAITS] >=
-		    free_until + FAST_PASSES_LEAST * thread_count)
+	    governor->passes.count[SAMPLES_OF_WAITS] >= free_until)
 		keep_to_budget(governor);
 }
 

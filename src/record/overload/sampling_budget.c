@@ -32,7 +32,7 @@ void sampling_budget_init(struct sampling_budget *budget, double share, double m
 						.free_until = use->count[kind] + first };
 }
 
-bool sampling_budget_applies(const struct sampling_budget *budget, enum sample_kind kind)
+static bool has_first_samples(const struct sampling_budget *budget, enum sample_kind kind)
 {
 	return budget->use.count[kind] >= budget->rates[kind].free_until;
 }
@@ -90,9 +90,9 @@ bool sampling_budget_update(struct sampling_budget *budget, const struct samplin
 	double cpus = budget->share * MAX(on_cpu->threads, least_cpus) / least_change;
 	double for_waits = MAX(cpus * share_of_waits, cpus - highest_cost(on_cpu));
 
-	if (sampling_budget_applies(budget, SAMPLES_ON_CPU))
+	if (has_first_samples(budget, SAMPLES_ON_CPU))
 		changed |= fit(on_cpu, cpus - MIN(highest_cost(waits), cpus * share_of_waits));
-	if (sampling_budget_applies(budget, SAMPLES_OF_WAITS))
+	if (has_first_samples(budget, SAMPLES_OF_WAITS))
 		changed |= fit(waits, for_waits);
 	return changed;
 }

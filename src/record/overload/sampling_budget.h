@@ -40,6 +40,3 @@ void sampling_budget_init(struct sampling_budget *budget, double share, double m
 /* About ten times a second. Returns whether a rate has changed. */
 bool sampling_budget_update(struct sampling_budget *budget, const struct sampling_use *use,
 			    uint64_t now_ns);
-
-/* Whether the first samples of that kind have been taken. */
-bool sampling_budget_applies(const struct sampling_budget *budget, enum sample_kind kind);
