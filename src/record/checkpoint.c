@@ -134,3 +134,10 @@ struct error *checkpoint_cut_now(struct recorder *recorder)
 		checkpoint_set_cut(recorder, 0);
 	return NULL;
 }
+
+struct error *checkpoint_now(struct recorder *recorder)
+{
+	TRY(checkpoint_cut_now(recorder));
+	return recorder->checkpoint_ns < recorder_end_ns(recorder) ? checkpoint_and_go_on(recorder)
+								   : NULL;
+}

@@ -16,3 +16,5 @@ MUST_CHECK struct error *checkpoint_and_go_on(struct recorder *recorder);
 
 /* Brings the cut forward to now, after any checkpoint that is due or about to be. */
 MUST_CHECK struct error *checkpoint_cut_now(struct recorder *recorder);
+/* One out of turn, unless the recording is over. */
+MUST_CHECK struct error *checkpoint_now(struct recorder *recorder);

@@ -2,7 +2,6 @@
 
 #include "base/units.h"
 #include "record/checkpoint.h"
-#include "record/recorder.h"
 
 static struct error *switch_on(struct recorder *recorder)
 {
@@ -10,7 +9,7 @@ static struct error *switch_on(struct recorder *recorder)
 	struct request_hooks *requests = &recorder->requests.hooks;
 
 	TRY(programs_attach_switch_hooks(programs, recorder->kernel));
-	TRY(recorder_checkpoint(recorder));
+	TRY(checkpoint_now(recorder));
 	governor_sample_only(&recorder->governor, false);
 	programs_control(programs)->hooks_are_on = true;
 	/* The second is for a thread that switched just as it was handed over. */
@@ -25,7 +24,7 @@ static struct error *switch_on(struct recorder *recorder)
 
 static struct error *switch_off(struct recorder *recorder)
 {
-	TRY(recorder_checkpoint(recorder));
+	TRY(checkpoint_now(recorder));
 	programs_control(recorder->programs)->hooks_are_on = false;
 	governor_sample_only(&recorder->governor, true);
 	recorder->intake.sampled_waits.pass_ns = clock_ns(CLOCK_MONOTONIC);

@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "record/checkpoint.h"
+#include "record/escalation.h"
 #include "record/privileges.h"
 #include "record/target/task_status.h"
 #include "stacks/helper/io.h"
@@ -214,9 +215,7 @@ struct error *recorder_step(struct recorder *recorder, bool *over)
 
 struct error *recorder_checkpoint(struct recorder *recorder)
 {
-	TRY(checkpoint_cut_now(recorder));
-	return recorder->checkpoint_ns < recorder_end_ns(recorder) ? checkpoint_and_go_on(recorder)
-								   : NULL;
+	return checkpoint_now(recorder);
 }
 
 char *recorder_take_trigger(struct recorder *recorder, bool is_over)

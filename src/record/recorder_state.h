@@ -2,11 +2,16 @@
 #pragma once
 
 #include "record/costs.h"
-#include "record/escalation.h"
 #include "record/overload/governor.h"
 #include "record/request_log.h"
 #include "record/tasks/task_sampler.h"
 #include "record/wait_sampler.h"
+
+/* See escalation.h. */
+struct escalation {
+	uint64_t until_ns;     /* 0 while the hooks are off */
+	uint64_t not_again_ns; /* they are on for at most half of the time */
+};
 
 struct recorder {
 	const struct recorder_options *options;

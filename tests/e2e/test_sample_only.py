@@ -112,7 +112,7 @@ def test_threads_that_live_between_two_passes_have_their_time(tmp_path):
 
 
 def test_many_waits_are_thinned_to_the_budget_and_keep_their_totals(tmp_path):
-    with Target(workload("multitude"), 500, 3) as target:
+    with Target(workload("multitude"), 500, 4) as target:
         options = ["-p", target.pid, *SAMPLE_ONLY, "--budget", "0.05"]
         with Recorder(tmp_path / "data", *options) as recorder:
             target.go()
@@ -120,8 +120,10 @@ def test_many_waits_are_thinned_to_the_budget_and_keep_their_totals(tmp_path):
     report = recording.report()
     assert report["sampling"]["wait_period"]["max_ns"] > 2000 * MS
     assert len(report["threads"]) == 501
-    assert all(thread["blocked_ns"] > 1499 * MS for thread in report["threads"])
-    assert len([e for e in recording.script("--short-waits") if e.get("reason") == "sleep"]) < 750
+    assert all(thread["blocked_ns"] > 1999 * MS for thread in report["threads"])
+    # A pass stands for a second at most, unless it takes only some of the waits.
+    weights = re.findall(r" SHORT_WAIT .* weight_ns=(\d+)", recording.read("dump"))
+    assert 0 < sum(int(weight) > 2000 * MS for weight in weights) < 400
 
 
 def test_a_deadlock_from_before_the_start_is_found(tmp_path):
