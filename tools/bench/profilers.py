@@ -112,7 +112,7 @@ class Offcpu(Profiler):
         recorder.wait_for(lambda: "\nRecording" in "\n" + recorder.stderr.read_text())
 
     def evidence(self, expected: Expected) -> Evidence:
-        report = report_of(self.recording, "--from", f"{expected.after_s}s")
+        report = report_of(self.recording, "--time", f"{expected.after_s}s,")
         switches = sum(thread["switches"] for thread in report["threads"])
         lost = {cause: n for cause, n in report["lost"].items() if n and cause != "total"}
         found = Evidence(
