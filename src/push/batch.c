@@ -1,6 +1,7 @@
 #include "push/batch.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -8,7 +9,6 @@
 
 #include "base/budget.h"
 #include "output/export/profiles/requests.h"
-#include "output/out_file.h"
 #include "push/process.h"
 #include "store/reader.h"
 
@@ -17,6 +17,7 @@
 enum {
 	/* Before compression. Pyroscope takes 4 MiB, and so does gRPC behind a collector. */
 	REQUEST_BYTES = 3 << 20,
+	COMPRESSION_LEVEL = 1, /* it runs beside the service that is profiled */
 	EXIT_WITH_MESSAGE = 3, /* which then is all that the child has written */
 };
 
@@ -28,6 +29,7 @@ struct heading {
 
 struct conversion {
 	const struct settings *settings;
+	struct libdeflate_compressor *compressor;
 	FILE *out;
 };
 
@@ -37,14 +39,10 @@ static void put_request(void *context, const char *query, const void *body, size
 	AUTO_FREE char *packed = NULL;
 
 	if (conversion->settings->gzip) {
-		size_t plain_size = size;
-		FILE *memory = open_memstream(&packed, &size), *gzip = NULL;
+		size_t room = libdeflate_gzip_compress_bound(conversion->compressor, size);
 
-		if (memory)
-			error_destroy(gzip_stream_open(memory, &gzip));
-		if (!gzip || !fwrite(body, plain_size, 1, gzip) || fclose(gzip) || ferror(memory) ||
-		    fclose(memory))
-			out_of_memory();
+		packed = xreallocarray(NULL, room, 1);
+		size = libdeflate_gzip_compress(conversion->compressor, body, size, packed, room);
 		body = packed;
 	}
 	fwrite(&size, sizeof(size), 1, conversion->out);
@@ -115,9 +113,12 @@ static struct error *convert(struct conversion *conversion, const char *path, st
 static _Noreturn void run_child(int fd, const char *path, const struct input *filters,
 				const struct settings *settings, const struct sent_list *sent)
 {
-	struct conversion conversion = { .settings = settings, .out = fdopen(fd, "w") };
+	struct conversion conversion = { .settings = settings,
+					 .compressor =
+						 libdeflate_alloc_compressor(COMPRESSION_LEVEL),
+					 .out = fdopen(fd, "w") };
 
-	if (!conversion.out)
+	if (!conversion.out || !conversion.compressor)
 		out_of_memory();
 	/* Else it would hold up a restart after the sender was killed. */
 	close_pointee(&sent->lock);

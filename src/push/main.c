@@ -1,6 +1,7 @@
 /* offcpu-push, which `offcpu push` executes. It alone is linked with libcurl. */
 #include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "output/words/wording.h"
 #include "push/process.h"
@@ -29,17 +30,6 @@ static void push_deinit(struct push *push)
 	push_options_deinit(&push->options);
 }
 
-/* Whose the recordings are: the first one's owner, or else its folder's. */
-static struct stat find_owner(const char *path)
-{
-	CLEANUP(queue_deinit) struct queue queue = { .folder = path, .sent.lock = -1 };
-	struct stat status = { 0 };
-
-	if (!stat(path, &status) && S_ISDIR(status.st_mode))
-		error_destroy(queue_refresh(&queue));
-	return queue.files.count ? queue.files.items[0].status : status;
-}
-
 static struct error *sort_operands(struct push *push)
 {
 	const struct push_options *options = &push->options;
@@ -64,6 +54,22 @@ static struct error *sort_operands(struct push *push)
 	    (push->queues.count || push->files.count > 1))
 		return error_usage("--time is for one file");
 	return NULL;
+}
+
+static struct error *drop_privileges(struct push *push)
+{
+	CLEANUP(path_needs_deinit) path_needs needs = { 0 };
+	int folder_mode = R_OK | X_OK | (push->options.sent_list ? 0 : W_OK);
+
+	vec_for_each(path, &push->files)
+		vec_push(&needs, (struct path_need){ .path = *path, .mode = R_OK });
+	vec_for_each(queue, &push->queues) {
+		TRY(queue_refresh(queue));
+		vec_push(&needs, (struct path_need){ .path = queue->folder, .mode = folder_mode });
+		vec_for_each(file, &queue->files)
+			vec_push(&needs, (struct path_need){ .path = file->path, .mode = R_OK });
+	}
+	return process_drop_privileges(&needs);
 }
 
 /* Each receiver has a list of its own. */
@@ -161,12 +167,9 @@ static struct error *run(int argc, char **argv, int *exit_status)
 	struct push push = { .sender = { .options = &push.options, .settings = &push.settings } };
 
 	TRY(push_options_parse(&push.options, argc, argv));
-
-	struct stat owner = find_owner(push.options.input.paths.items[0]);
-
-	TRY(process_drop_privileges(&owner));
-	TRY(settings_read(&push.settings, &push.options));
 	TRY(sort_operands(&push));
+	TRY(drop_privileges(&push));
+	TRY(settings_read(&push.settings, &push.options));
 	TRY(open_sent_lists(&push));
 	TRY(receiver_create(&push.settings, &push.sender.receiver));
 	process_catch_stop();

@@ -1,6 +1,7 @@
 #include "push/sender.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -118,9 +119,10 @@ static struct error *send_batch(struct delivery *delivery, const struct batch *b
 
 static enum outcome outcome_of_unread(const char *path, struct error *error)
 {
-	enum outcome outcome = process_is_stopping()                   ? OUTCOME_STOPPED
-			       : access(path, F_OK) && errno == ENOENT ? OUTCOME_GONE
-								       : OUTCOME_FAILED;
+	enum outcome outcome = process_is_stopping() ? OUTCOME_STOPPED
+			       : faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) && errno == ENOENT
+				       ? OUTCOME_GONE
+				       : OUTCOME_FAILED;
 
 	if (outcome == OUTCOME_FAILED)
 		notice("%s", error->message);

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <unistd.h>
 
@@ -185,7 +186,7 @@ static struct error *read_headers(struct settings *settings)
 static struct error *take_file(struct variable *variable, char **path)
 {
 	/* Not named, since a key itself is sometimes put there. */
-	if (variable->value && access(variable->value, R_OK))
+	if (variable->value && faccessat(AT_FDCWD, variable->value, R_OK, AT_EACCESS))
 		return error_os(errno, "cannot read the file that %s names", variable->name);
 	*path = TAKE(variable->value);
 	return NULL;

@@ -37,8 +37,7 @@ static bool id_from_environment(const char *name, uint64_t *id)
 	return valid;
 }
 
-/* False without sudo, or when we are not root. */
-static bool sudo_invoker(uid_t *uid, gid_t *gid)
+bool sudo_invoker(uid_t *uid, gid_t *gid)
 {
 	uint64_t id;
 

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 
+/* False without sudo, or when we are not root. */
+bool sudo_invoker(uid_t *uid, gid_t *gid);
 /* Root, ourselves and the user who ran sudo. */
 bool owner_is_trusted(uid_t owner);
 

@@ -74,6 +74,13 @@ def reported_totals(*paths):
     return {state: sum(t[key] for t in report["threads"]) for state, key in STATES.items()}
 
 
+def assert_series_arrived(received, paths):
+    """A wake-up that races with the cut between two files may count in either state."""
+    each = [reported_totals(path) for path in paths]
+    assert received.totals() == {state: sum(totals[state] for totals in each) for state in STATES}
+    assert sum(received.totals().values()) == sum(reported_totals(*paths).values()) > 0
+
+
 def _samples_of(request):
     """One dictionary for each value, with the attributes of its sample and its resource."""
     tables = request["dictionary"]

@@ -9,7 +9,11 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, OFFCPU, Recorder, Target, needs_root, offcpu, wait_until, workload
-from receivers import Collector, Follower, Mock, answer, forward_to, push, reported_totals
+from receivers import Collector, Follower, Mock, answer, assert_series_arrived, forward_to, push
+from receivers import reported_totals
+
+NOBODY = 65534
+OPENING = 0b110  # CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH
 
 
 @pytest.fixture
@@ -157,7 +161,7 @@ def test_rotation_arrives_whole_across_a_restart_of_each_side(folder, collector,
                 recorder.stop()
             follower.wait_for(f"sent {newest()}")
             assert "deleted" not in follower.stop()
-    assert collector.received().totals() == reported_totals(*folder.glob("offcpu.data.*"))
+    assert_series_arrived(collector.received(), list(folder.glob("offcpu.data.*")))
 
 
 @needs_root
@@ -174,17 +178,22 @@ def test_what_a_killed_recorder_leaves_is_sent(folder, collector):
 
 
 @needs_root
-@pytest.mark.parametrize("owner", [0, 65534])
-def test_root_gives_up_its_privileges(owner, recordings, collector, tmp_path):
+@pytest.mark.parametrize(
+    "folder_owner, file_owner, user, kept",
+    [(0, 0, 0, 0), (NOBODY, NOBODY, NOBODY, 0), (0, NOBODY, 0, OPENING), (NOBODY, 0, 0, OPENING)],
+)
+def test_root_keeps_only_what_opening_the_files_takes(
+    folder_owner, file_owner, user, kept, recordings, collector, tmp_path
+):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        for path in folder, shutil.copy(recordings / "beta.data", folder):
-            os.chown(path, owner, owner)
+        os.chown(folder, folder_owner, folder_owner)
+        os.chown(shutil.copy(recordings / "beta.data", folder), file_owner, file_owner)
         with Follower(tmp_path / "log", "--to", collector.url, folder) as follower:
             follower.wait_for("offcpu: sent ")
             lines = Path(f"/proc/{follower.process.pid}/status").read_text().splitlines()
     status = {name: value.split() for name, value in (line.split(":", 1) for line in lines)}
-    assert status["Uid"] == [str(owner)] * 4
-    assert (int(status["CapPrm"][0], 16), status["NoNewPrivs"]) == (0, ["1"])
+    assert status["Uid"] == [str(user)] * 4
+    assert (int(status["CapPrm"][0], 16), status["NoNewPrivs"]) == (kept, ["1"])
 
 
 def test_only_the_sender_has_a_network_library():
