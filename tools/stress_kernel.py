@@ -52,7 +52,6 @@ ROUNDS = {
     "command": f"{RECORD} -- preempted forks 5",
     "killed": KILL.format(record=f"{RECORD} -a"),
     "cgroup": f"{RECORD} -d 0.5 -G /sys/fs/cgroup/load -e '{{cpu-clock,page-faults}}'",
-    "sampled": f"{RECORD} -d 1 -a --sample-only --flight 1s --trigger 100ms --keep-running",
     "span killed": KILL.format(record=f"{RECORD} --span probed_call -- preempted calls 3000"),
 }
 
