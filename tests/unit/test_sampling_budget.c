@@ -54,7 +54,7 @@ static void assert_uses(double share, double budget)
 
 static void a_saturated_target_is_at_its_budget_after_a_second(void **state)
 {
-	static const double loads[][2] = { { 1, 0 }, { 2, 3 }, { 1, 500 }, { 256, 1000 } };
+	static const double loads[][2] = { { 1, 0 }, { 2, 3 }, { 1, 500 }, { 24, 1000 } };
 
 	(void)state;
 	for (size_t i = 0; i < sizeof(loads) / sizeof(*loads); i++) {
@@ -64,6 +64,20 @@ static void a_saturated_target_is_at_its_budget_after_a_second(void **state)
 		assert_uses(run(&model, 5, loads[i][0], loads[i][1]), 0.01);
 		assert_uses(run(&model, 600, loads[i][0], loads[i][1]), 0.01);
 	}
+}
+
+static void a_large_machine_gives_no_more_samples_than_the_recorder_takes_in(void **state)
+{
+	struct model model = model_of(0.01);
+
+	(void)state;
+	run(&model, 2, 256, 1000);
+
+	struct model before = model;
+
+	assert_true(run(&model, 100, 256, 1000) < 0.01);
+	for (int kind = 0; kind < SAMPLE_KINDS; kind++)
+		assert_in_range((int)(model.counts[kind] - before.counts[kind]) / 10, 6900, 9200);
 }
 
 static void the_first_samples_are_taken_at_the_full_rate(void **state)
@@ -112,6 +126,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_saturated_target_is_at_its_budget_after_a_second),
+		cmocka_unit_test(a_large_machine_gives_no_more_samples_than_the_recorder_takes_in),
 		cmocka_unit_test(the_first_samples_are_taken_at_the_full_rate),
 		cmocka_unit_test(the_rate_comes_back_when_the_target_goes_quiet),
 		cmocka_unit_test(many_waiting_threads_leave_the_running_ones_their_samples),

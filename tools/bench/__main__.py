@@ -31,6 +31,7 @@ SCENARIOS: dict[str, Callable[[Plan], Section]] = {
     "node": windows.node,
     "jetty": windows.jetty,
     "threads": sizes.threads,
+    "capacity": sizes.capacity,
     "readers": sizes.readers,
 }
 

@@ -1,5 +1,8 @@
-"""The scenarios that run offcpu alone, at a usual size and at ten times that."""
+"""The scenarios that run offcpu alone, to find how it bears many threads and many events."""
 
+import re
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +14,19 @@ import servers
 from bench import loads
 from bench.figures import Figure, Goal, Section, single, table
 from bench.profilers import Expected, Target
-from bench.programs import OFFCPU, TIMEOUT_S, WORKLOADS, Metered, count_events, running
+from bench.programs import OFFCPU, TIMEOUT_S, WORKLOADS, Metered, count_events, report_of, running
 from bench.rounds import Plan, run_once
 
 NAPS_EACH = 3
 READERS = ("flame", "report", "why")
 READER_ROUNDS = 3
+# Deep stacks that hardly ever repeat, from some ten thousand addresses.
+COMPILE = """
+import ast, inspect, sys, time
+source, end = inspect.getsource(ast), time.monotonic() + float(sys.argv[1])
+while time.monotonic() < end:
+    compile(ast.unparse(ast.parse(source)), "source", "exec")
+"""
 
 
 @contextmanager
@@ -47,6 +57,32 @@ def threads(plan: Plan) -> Section:
     header = ["Threads", "Seen", "Armed, ms", "Recorder's CPU, ms", "Peak RSS, MB", "Recorded"]
     section.body = table(header, rows)
     return section
+
+
+def _capacity_row(name: str, *arguments: object) -> list[str]:
+    with TemporaryDirectory(prefix="offcpu-bench-") as folder:
+        recording = Path(folder) / "offcpu.data"
+        command = list(map(str, [OFFCPU, "record", "-o", recording, *arguments]))
+        summary = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        report = report_of(recording)
+    counts = re.findall(r"([\d,]+) (?:waits?,|on-CPU sample|short-wait sample)", summary)
+    events = sum(int(count.replace(",", "")) for count in counts[:3])
+    cost = report["overhead"]
+    numbers = events, events * 1e9 / cost["recorder_cpu_ns"], cost["bytes"] / events
+    return [name, *(f"{number:,.0f}" for number in (*numbers, report["lost"]["total"]))]
+
+
+def capacity(plan: Plan) -> Section:
+    pingpong = WORKLOADS / "pingpong", round(300_000 * plan.scale)
+    crowd = WORKLOADS / "crowd", 200, round(600 * plan.scale)
+    python = sys.executable, "-c", COMPILE, 5 * plan.scale
+    rows = [
+        _capacity_row("Waits with wakers, back to back", "--threshold", "1ns", "--", *pingpong),
+        _capacity_row("Waits of 200 threads, 30 frames deep", "--", *crowd),
+        _capacity_row("Samples of Python, from a cold start", "-F", 8000, "--", *python),
+    ]
+    header = ["Events", "Count", "For a second of the recorder's CPU", "Ring bytes each", "Lost"]
+    return Section("What the recorder takes in", table(header, rows), [], [])
 
 
 def _read(recording: Path, reader: str) -> tuple[Figure, float]:

@@ -31,7 +31,7 @@ static void note_thread(struct record_filter *selection, const struct filter *fi
 		map_put(&selection->threads, record->thread, (uint64_t)record->pid + 1);
 }
 
-static struct error *survey(struct record_filter *selection, const struct filter *filter,
+static struct error *first_pass(struct record_filter *selection, const struct filter *filter,
 			    struct reader *reader, const struct catalog *catalog)
 {
 	struct record_info info = { 0 };
@@ -70,7 +70,7 @@ struct error *record_filter_init(struct record_filter *selection, const struct f
 	struct catalog *catalog = catalog_create();
 	struct reader *reader;
 	struct error *error =
-		reader_open(path, catalog, &reader) ?: survey(selection, filter, reader, catalog);
+		reader_open(path, catalog, &reader) ?: first_pass(selection, filter, reader, catalog);
 
 	reader_close(reader);
 	catalog_destroy(catalog);

@@ -21,7 +21,7 @@ struct reading {
 	VEC(char *) left_out; /* a warning for each file */
 	uint64_t file_bytes;
 	uint64_t bytes_read, bytes_in_all;
-	bool surveying;
+	bool in_first_pass;
 };
 
 static void reading_deinit(struct reading *reading)
@@ -105,7 +105,7 @@ static struct error *list_files(struct reading *reading, struct recording *recor
 	return NULL;
 }
 
-static bool bears_on_survey(const struct record *record)
+static bool bears_on_first_pass(const struct record *record)
 {
 	return record->type == RECORD_INFO || record->type == RECORD_CHECKPOINT;
 }
@@ -123,7 +123,7 @@ static struct error *read_file(struct reading *reading, const struct file *file,
 		TRY(reader_next(reader, &record));
 		if (!record)
 			break;
-		if (!reading->surveying || bears_on_survey(record))
+		if (!reading->in_first_pass || bears_on_first_pass(record))
 			scanner_put(scanner, record);
 		if (progress && record->type == RECORD_CHECKPOINT)
 			progress(reading->bytes_read +
@@ -201,22 +201,22 @@ static void note_double_cover(struct recording *recording)
 }
 
 /* Learns only the recording's end. */
-static struct error *take_survey(struct reading *reading, struct recording *survey)
+static struct error *make_first_pass(struct reading *reading, struct recording *first_pass)
 {
 	const struct scan_visitor nobody = { 0 };
 	const struct scanner_options options = { .visitor = &nobody,
 						 .filter = &reading->input->filter };
 
-	reading->surveying = true;
-	TRY(read_files(reading, &options, survey));
-	reading->surveying = false;
+	reading->in_first_pass = true;
+	TRY(read_files(reading, &options, first_pass));
+	reading->in_first_pass = false;
 	return NULL;
 }
 
-static void survey_deinit(struct recording *survey)
+static void first_pass_deinit(struct recording *first_pass)
 {
-	survey->catalog = NULL;
-	recording_deinit(survey);
+	first_pass->catalog = NULL;
+	recording_deinit(first_pass);
 }
 
 struct error *scan(const struct input *input, const struct scan_visitor *visitor,
@@ -224,23 +224,23 @@ struct error *scan(const struct input *input, const struct scan_visitor *visitor
 {
 	const struct filter *filter = &input->filter;
 	CLEANUP(reading_deinit) struct reading reading = { .input = input };
-	CLEANUP(survey_deinit) struct recording survey = { 0 };
+	CLEANUP(first_pass_deinit) struct recording first_pass = { 0 };
 	CLEANUP(idle_set_deinit) struct idle_set idle = { 0 };
 	struct scanner_options options = { .visitor = visitor, .filter = filter };
-	bool needs_survey = time_range_needs_end(filter);
+	bool needs_first_pass = time_range_needs_end(filter);
 
 	if (filter->no_idle && !visitor->unfiltered)
 		TRY(input->load_idle(input, &idle, &recording->catalog));
 	else
 		recording->catalog = catalog_create();
-	survey.catalog = recording->catalog;
+	first_pass.catalog = recording->catalog;
 	TRY(list_files(&reading, recording));
-	reading.bytes_in_all = reading.file_bytes * (1 + needs_survey);
-	if (needs_survey)
-		TRY(take_survey(&reading, &survey));
+	reading.bytes_in_all = reading.file_bytes * (1 + needs_first_pass);
+	if (needs_first_pass)
+		TRY(make_first_pass(&reading, &first_pass));
 
 	struct interval range =
-		time_range_resolve(filter, &reading.files.items[0].info, survey.end_ns);
+		time_range_resolve(filter, &reading.files.items[0].info, first_pass.end_ns);
 
 	options.idle = &idle;
 	options.from_ns = range.from_ns;

@@ -1,5 +1,6 @@
 #include "record/overload/governor.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 #include "base/units.h"
@@ -102,6 +103,7 @@ static void restart_budget(struct governor *governor, uint64_t now_ns)
 	if (!governor->samples_only)
 		return;
 	passes->hz = passes->most_hz = MIN(passes->most_hz, SAMPLE_ONLY_HZ_MOST);
+	passes->most_a_second = INFINITY; /* the cost of a pass is in the budget already */
 }
 
 /* The first samples of either kind are enough. */

@@ -7,6 +7,8 @@
 enum {
 	/* Of each kind. They put a share of the time within 3 points. */
 	FIRST_SAMPLES_A_PERCENT = 1000,
+	/* Likewise. One thread takes in all CPUs' samples, and more would tell nothing new. */
+	SAMPLES_A_SECOND_A_PERCENT = 8000,
 	/* An average takes in the time for this many samples, or else it would be noise. */
 	AVERAGED_SAMPLES_LEAST = 30,
 };
@@ -24,11 +26,12 @@ void sampling_budget_init(struct sampling_budget *budget, double share, double m
 {
 	uint64_t first = (uint64_t)(FIRST_SAMPLES_A_PERCENT * 100 * share);
 
-	*budget = (struct sampling_budget){ share, .use = *use, .start_ns = now_ns,
+	*budget = (struct sampling_budget){ .share = share, .use = *use, .start_ns = now_ns,
 					    .updated_ns = now_ns };
 	for (int kind = 0; kind < SAMPLE_KINDS; kind++)
 		budget->rates[kind] =
-			(struct sampling_rate){ most_hz, .least_hz = 1, .most_hz = most_hz,
+			(struct sampling_rate){ .hz = most_hz, .least_hz = 1, .most_hz = most_hz,
+.most_a_second = SAMPLES_A_SECOND_A_PERCENT * MAX(100 * share, 1),
 						.free_until = use->count[kind] + first };
 }
 
@@ -57,19 +60,26 @@ static void learn(struct sampling_budget *budget, const struct sampling_use *use
 	budget->updated_ns = now_ns;
 }
 
+static double highest_hz(const struct sampling_rate *rate)
+{
+	if (rate->threads * rate->most_hz <= rate->most_a_second)
+		return rate->most_hz;
+	return MAX(rate->most_a_second / rate->threads, MIN(rate->least_hz, rate->most_hz));
+}
+
 static double highest_cost(const struct sampling_rate *rate)
 {
-	return rate->cost_at_1_hz * rate->most_hz;
+	return rate->cost_at_1_hz * highest_hz(rate);
 }
 
 static bool fit(struct sampling_rate *rate, double cpus)
 {
 	bool is_ample = cpus >= highest_cost(rate);
-	double hz = is_ample ? rate->most_hz
+	double hz = is_ample ? highest_hz(rate)
 			     : MAX(cpus / rate->cost_at_1_hz, MIN(rate->least_hz, rate->most_hz));
 
 	if (hz == rate->hz ||
-	    (!is_ample && hz < rate->hz * least_change && hz > rate->hz / least_change))
+	    (hz != rate->most_hz && hz < rate->hz * least_change && hz > rate->hz / least_change))
 		return false;
 	rate->hz = hz;
 	return true;

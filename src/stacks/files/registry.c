@@ -18,7 +18,7 @@ enum {
 
 void registry_init(struct registry *registry, struct notes *notes)
 {
-	/* While the recorder waits for the parser, its rings fill up. */
+	/* While the recorder waits for the parser, its events pile up. */
 	const struct parser_options limits = { .memory_bytes = 2ULL << 30,
 					       .inflated_bytes = 128 << 20,
 					       .file_ns = 3 * NS_PER_S,
