@@ -1,5 +1,5 @@
 /* From the text of --time to instants of a recording. */
-#include "analysis/scan/time_range.h"
+#include "analysis/scan/filter.h"
 #include "cli/time_option.h"
 #include "scan_support.h"
 

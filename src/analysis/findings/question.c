@@ -1,7 +1,6 @@
 #include "analysis/findings/question.h"
 
 #include "analysis/classify/selection.h"
-#include "analysis/scan/time_range.h"
 #include "base/map.h"
 #include "base/text.h"
 

@@ -70,7 +70,7 @@ static void cover_part(struct flow *flow, const struct wait *wait, uint64_t from
 {
 	size_t number = wait_number(flow->graph, wait);
 	uint64_t woken_ns = wait_woken_ns(wait);
-	struct interval covered = { from_ns, to_ns };
+	struct interval covered = { .from_ns = from_ns, .to_ns = to_ns };
 	uint64_t blocked_ns = interval_overlap(covered, wait->start_ns, wait->blocked_ns);
 	uint64_t behind_ns = scaled(blocked_ns, threads);
 

@@ -327,7 +327,7 @@ static void widen(struct interval *found, struct interval range, uint64_t start_
 
 struct interval lane_under_selected_names(const struct lane *lane, struct interval range)
 {
-	struct interval found = { range.to_ns, range.from_ns };
+	struct interval found = { .from_ns = range.to_ns, .to_ns = range.from_ns };
 
 	vec_for_each(wait, &lane->waits)
 		if (!wait->other_name)

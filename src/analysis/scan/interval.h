@@ -43,9 +43,9 @@ static inline struct totals totals_prefix(const struct totals *totals, uint64_t 
 	uint64_t runnable_ns = proportion(ns[STATE_RUNNABLE], length_ns - on_cpu_ns,
 					  ns[STATE_RUNNABLE] + ns[STATE_BLOCKED]);
 
-	return (struct totals){ { [STATE_ON_CPU] = on_cpu_ns,
-				  [STATE_RUNNABLE] = runnable_ns,
-				  [STATE_BLOCKED] = length_ns - on_cpu_ns - runnable_ns } };
+	return (struct totals){ .ns = { [STATE_ON_CPU] = on_cpu_ns,
+					[STATE_RUNNABLE] = runnable_ns,
+					[STATE_BLOCKED] = length_ns - on_cpu_ns - runnable_ns } };
 }
 
 static inline struct totals totals_since(const struct totals *later, const struct totals *earlier)

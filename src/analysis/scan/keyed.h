@@ -32,7 +32,7 @@ static inline size_t key_index_number(struct key_index *index, uint64_t first, u
 		    index->keys.items[known - 1].second == second)
 			return known - 1;
 	}
-	vec_push(&index->keys, (struct key_pair){ first, second });
+	vec_push(&index->keys, (struct key_pair){ .first = first, .second = second });
 	map_put(&index->numbers, hash, index->keys.count);
 	return index->keys.count - 1;
 }

@@ -1,7 +1,6 @@
 #include "analysis/scan/record_filter.h"
 
 #include "analysis/scan/filter.h"
-#include "analysis/scan/time_range.h"
 #include "store/reader.h"
 
 /* Tasks that are not threads are in the cgroup of their process. */
@@ -32,7 +31,7 @@ static void note_thread(struct record_filter *selection, const struct filter *fi
 }
 
 static struct error *first_pass(struct record_filter *selection, const struct filter *filter,
-			    struct reader *reader, const struct catalog *catalog)
+				struct reader *reader, const struct catalog *catalog)
 {
 	struct record_info info = { 0 };
 	const struct record *record;
@@ -69,8 +68,8 @@ struct error *record_filter_init(struct record_filter *selection, const struct f
 
 	struct catalog *catalog = catalog_create();
 	struct reader *reader;
-	struct error *error =
-		reader_open(path, catalog, &reader) ?: first_pass(selection, filter, reader, catalog);
+	struct error *error = reader_open(path, catalog, &reader)
+				      ?: first_pass(selection, filter, reader, catalog);
 
 	reader_close(reader);
 	catalog_destroy(catalog);

@@ -19,7 +19,9 @@ static void add_stall(struct request_scan *scan, const struct record_span *stall
 	    (scan->recording->threads.items[thread].selected ||
 	     !filter_names_threads(scan->options->filter)) &&
 	    interval_overlap(scan->window->range, stall->start_ns + ns, 1))
-		stall_totals_add(&scan->recording->stalls, &(struct stall_totals){ 1, ns, ns });
+		stall_totals_add(
+			&scan->recording->stalls,
+			&(struct stall_totals){ .count = 1, .total_ns = ns, .max_ns = ns });
 }
 
 void request_scan_put(struct request_scan *scan, const struct record *record)

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "analysis/scan/scanner.h"
-#include "analysis/scan/time_range.h"
 #include "base/map.h"
 #include "store/reader.h"
 

@@ -10,7 +10,7 @@ void scan_emitter_init(struct scan_emitter *emitter, const struct scanner_option
 		.filter = options->filter,
 		.idle = options->idle,
 		.recording = recording,
-		.ledger = ledger_create(recording),
+		.weights = sample_weights_create(recording),
 		.lost_stack = catalog_add_marker(recording->catalog, 0, MARKER_LOST),
 		.states = states && !options->visitor->unfiltered ? states : ~0U,
 	};
@@ -18,7 +18,7 @@ void scan_emitter_init(struct scan_emitter *emitter, const struct scanner_option
 
 void scan_emitter_deinit(struct scan_emitter *emitter)
 {
-	ledger_destroy(emitter->ledger);
+	sample_weights_destroy(emitter->weights);
 }
 
 static struct thread *thread_of(const struct scan_emitter *emitter, const struct track *track)
@@ -101,9 +101,14 @@ static void visit_stretch(const struct scan_emitter *emitter, const struct track
 	struct totals first =
 		first_ns ? totals_prefix(&whole->totals, first_ns) : (struct totals){ 0 };
 	const struct stretch parts[] = {
-		{ whole->start_ns, first, whole->thread, !track->other_name },
-		{ whole->start_ns + first_ns, totals_since(&whole->totals, &first), whole->thread,
-		  track->other_name },
+		{ .start_ns = whole->start_ns,
+		  .totals = first,
+		  .thread = whole->thread,
+		  .other_name = !track->other_name },
+		{ .start_ns = whole->start_ns + first_ns,
+		  .totals = totals_since(&whole->totals, &first),
+		  .thread = whole->thread,
+		  .other_name = track->other_name },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
@@ -118,11 +123,13 @@ static inline void emit_stretch(struct scan_emitter *emitter, struct track *trac
 {
 	const struct scan_visitor *visitor = emitter->visitor;
 	uint64_t from_ns = MAX(start_ns, range_of(emitter, track).from_ns);
-	struct stretch stretch = { shifted(emitter, from_ns), *inside, .thread = track->index };
+	struct stretch stretch = { .start_ns = shifted(emitter, from_ns),
+				   .totals = *inside,
+				   .thread = track->index };
 	uint64_t inside_ns = totals_sum(inside);
 
 	if (whole_ns)
-		ledger_add_stretch(emitter->ledger, &stretch, whole_ns, track->cpu);
+		sample_weights_add_stretch(emitter->weights, &stretch, whole_ns, track->cpu);
 	if (!inside_ns)
 		return;
 
@@ -151,7 +158,7 @@ void scan_emitter_mixed(struct scan_emitter *emitter, struct track *track, uint6
 		inside = totals_since(&until_end, &before);
 	}
 	if (spent->ns[STATE_ON_CPU])
-		ledger_add_running(emitter->ledger, track->index, spent->ns[STATE_ON_CPU]);
+		sample_weights_add_running(emitter->weights, track->index, spent->ns[STATE_ON_CPU]);
 	emit_stretch(emitter, track, start_ns, whole_ns, &inside);
 }
 
@@ -321,7 +328,7 @@ void scan_emitter_short_wait(struct scan_emitter *emitter, const struct track *t
 		part->unfinished = wait->unfinished;
 		part->stack = wait->cause.stack;
 		if (part->own_ns)
-			ledger_add_sample(emitter->ledger, part, inside);
+			sample_weights_add_sample(emitter->weights, part, inside);
 	}
 }
 
@@ -341,20 +348,21 @@ void scan_emitter_sample(struct scan_emitter *emitter, struct track *track,
 		return;
 	for (size_t i = 0; i < window->counter_count; i++)
 		counters[window->counter_places[i]] = record->counters[i];
-	ledger_add_sample(emitter->ledger,
-			  &(struct sample){ .time_ns = shifted(emitter, record->time_ns),
-					    .weight_ns = record->weight,
-					    .period = record->weight,
-					    .thread = track->index,
-					    .comm = thread_of(emitter, track)->comm,
-					    .label = track->label,
-					    .other_name = track->other_name,
-					    .cpu = record->cpu,
-					    .stack = record->stack,
-					    .state = STATE_ON_CPU,
-					    .burst_part = record->burst_part,
-					    .counters = window->counter_count ? counters : NULL },
-			  inside);
+	sample_weights_add_sample(
+		emitter->weights,
+		&(struct sample){ .time_ns = shifted(emitter, record->time_ns),
+				  .weight_ns = record->weight,
+				  .period = record->weight,
+				  .thread = track->index,
+				  .comm = thread_of(emitter, track)->comm,
+				  .label = track->label,
+				  .other_name = track->other_name,
+				  .cpu = record->cpu,
+				  .stack = record->stack,
+				  .state = STATE_ON_CPU,
+				  .burst_part = record->burst_part,
+				  .counters = window->counter_count ? counters : NULL },
+		inside);
 }
 
 void scan_emitter_wait_as_stretch(struct scan_emitter *emitter, struct track *track,
@@ -427,5 +435,5 @@ void scan_emitter_checkpoint(struct scan_emitter *emitter, uint64_t time_ns)
 		      time_ns > emitter->window.start_ns;
 
 	emitter->checkpoint_ns = time_ns;
-	ledger_settle(emitter->ledger, inside, emit_sample, emitter);
+	sample_weights_settle(emitter->weights, inside, emit_sample, emitter);
 }

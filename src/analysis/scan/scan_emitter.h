@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/scan/interval.h"
-#include "analysis/scan/ledger.h"
+#include "analysis/scan/sample_weights.h"
 #include "analysis/scan/scanner_options.h"
 
 /* Where the records that follow come from. Times are on that source's own clock. */
@@ -45,7 +45,7 @@ struct scan_emitter {
 	const struct filter *filter;
 	const struct idle_set *idle;
 	struct recording *recording;
-	struct ledger *ledger;
+	struct sample_weights *weights;
 	stack_id lost_stack;
 	unsigned states;
 	struct window window;

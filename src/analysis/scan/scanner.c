@@ -191,8 +191,9 @@ static void add_overhead(struct recording *recording, const struct record_overhe
 static void widen(struct period_range *range, uint64_t period_ns)
 {
 	if (period_ns)
-		*range = (struct period_range){ MIN(range->least_ns ?: period_ns, period_ns),
-						MAX(range->most_ns, period_ns) };
+		*range = (struct period_range){ .least_ns = MIN(range->least_ns ?: period_ns,
+								period_ns),
+						.most_ns = MAX(range->most_ns, period_ns) };
 }
 
 static void add_detail(struct recording *recording, const struct record_detail *detail)
@@ -237,7 +238,8 @@ static void cover(struct scanner *scanner, uint64_t start_ns, uint64_t duration_
 	if (count && scanner->covered.items[count - 1].to_ns == start_ns)
 		scanner->covered.items[count - 1].to_ns += duration_ns;
 	else
-		vec_push(&scanner->covered, (struct interval){ start_ns, start_ns + duration_ns });
+		vec_push(&scanner->covered,
+			 (struct interval){ .from_ns = start_ns, .to_ns = start_ns + duration_ns });
 }
 
 /* Clock times count on from the start, so after a step they no longer match those of a log. */
@@ -276,8 +278,9 @@ static void put_checkpoint(struct scanner *scanner, const struct record_checkpoi
 	} else if (!run_ns && interval_overlap(window->range, start_ns, 1)) {
 		add_run(scanner, checkpoint, 1, 1);
 	}
-	request_scan_checkpoint(&scanner->requests,
-				(struct interval){ start_ns, start_ns + run_ns });
+	request_scan_checkpoint(
+		&scanner->requests,
+		(struct interval){ .from_ns = start_ns, .to_ns = start_ns + run_ns });
 	check_wall_clock(scanner, checkpoint);
 	scanner->checkpoint_ns += run_ns;
 	scanner->costs.count = 0;

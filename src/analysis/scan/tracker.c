@@ -114,7 +114,7 @@ static struct totals close_unreported(struct tracker *tracker, struct track *tra
 	known.ns[STATE_RUNNABLE] = wait.runnable_ns =
 		MIN(wait.runnable_ns, spent->ns[STATE_RUNNABLE]);
 	if (is_long(tracker, &wait)) {
-		ledger_add_recovered(tracker->emitter.ledger, track->index, &known);
+		sample_weights_add_recovered(tracker->emitter.weights, track->index, &known);
 		scan_emitter_wait(&tracker->emitter, track, &wait);
 	} else {
 		scan_emitter_wait_as_stretch(&tracker->emitter, track, &wait);
@@ -237,7 +237,7 @@ static void put_progress(struct tracker *tracker, struct track *track,
 		known_stack = track->cause.stack;
 	else
 		advance(tracker, track, progress->time_ns, &progress->totals);
-	ledger_add_tally(tracker->emitter.ledger, track->index, &progress->tally);
+	sample_weights_add_tally(tracker->emitter.weights, track->index, &progress->tally);
 	track->waiting = waiting;
 	track->runnable_from_ns =
 		progress->state == STATE_RUNNABLE ? progress->runnable_from_ns : UINT64_MAX;
@@ -272,8 +272,8 @@ static void put_wait(struct tracker *tracker, struct track *track, const struct 
 	wait.waker.task.thread = number_of(tracker, wait.waker.task.thread);
 	wait.cpu_holder.thread = number_of(tracker, wait.cpu_holder.thread);
 	scan_emitter_wait(&tracker->emitter, track, &wait);
-	ledger_add_wait(tracker->emitter.ledger, track->index, duration_ns,
-			end_ns > range.from_ns && end_ns <= range.to_ns);
+	sample_weights_add_wait(tracker->emitter.weights, track->index, duration_ns,
+				end_ns > range.from_ns && end_ns <= range.to_ns);
 	set_anchor(track, end_ns, &record->totals);
 	track->totals.ns[STATE_BLOCKED] += record->blocked_ns;
 	track->totals.ns[STATE_RUNNABLE] += record->runnable_ns;
@@ -291,7 +291,7 @@ static void put_thread_end(struct tracker *tracker, struct track *track,
 			   const struct record_thread_end *end)
 {
 	advance(tracker, track, end->time_ns, &end->totals);
-	ledger_add_tally(tracker->emitter.ledger, track->index, &end->tally);
+	sample_weights_add_tally(tracker->emitter.weights, track->index, &end->tally);
 	flush_open_spans(tracker, track);
 	track->anchored = false;
 	tracker->emitter.recording->threads.items[track->index].exited =

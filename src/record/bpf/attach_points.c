@@ -15,8 +15,14 @@ static const struct {
 	int type_kind;
 	enum bpf_attach_type attach_type;
 } kinds[] = {
-	{ "tp_btf+", "btf_trace_", BTF_KIND_TYPEDEF, BPF_TRACE_RAW_TP },
-	{ "iter+", "bpf_iter_", BTF_KIND_FUNC, BPF_TRACE_ITER },
+	{ .section = "tp_btf+",
+	  .type_prefix = "btf_trace_",
+	  .type_kind = BTF_KIND_TYPEDEF,
+	  .attach_type = BPF_TRACE_RAW_TP },
+	{ .section = "iter+",
+	  .type_prefix = "bpf_iter_",
+	  .type_kind = BTF_KIND_FUNC,
+	  .attach_type = BPF_TRACE_ITER },
 };
 
 struct attach_points {

@@ -21,16 +21,16 @@ size_t kernel_btf_type_bytes(const struct btf_type *type)
 	static const struct {
 		uint8_t fixed, each;
 	} extras[] = {
-		[BTF_KIND_INT] = { sizeof(uint32_t), 0 },
-		[BTF_KIND_ARRAY] = { sizeof(struct btf_array), 0 },
-		[BTF_KIND_STRUCT] = { 0, sizeof(struct btf_member) },
-		[BTF_KIND_UNION] = { 0, sizeof(struct btf_member) },
-		[BTF_KIND_ENUM] = { 0, sizeof(struct btf_enum) },
-		[BTF_KIND_FUNC_PROTO] = { 0, sizeof(struct btf_param) },
-		[BTF_KIND_VAR] = { sizeof(struct btf_var), 0 },
-		[BTF_KIND_DATASEC] = { 0, sizeof(struct btf_var_secinfo) },
-		[BTF_KIND_DECL_TAG] = { sizeof(struct btf_decl_tag), 0 },
-		[BTF_KIND_ENUM64] = { 0, sizeof(struct btf_enum64) },
+		[BTF_KIND_INT] = { .fixed = sizeof(uint32_t) },
+		[BTF_KIND_ARRAY] = { .fixed = sizeof(struct btf_array) },
+		[BTF_KIND_STRUCT] = { .each = sizeof(struct btf_member) },
+		[BTF_KIND_UNION] = { .each = sizeof(struct btf_member) },
+		[BTF_KIND_ENUM] = { .each = sizeof(struct btf_enum) },
+		[BTF_KIND_FUNC_PROTO] = { .each = sizeof(struct btf_param) },
+		[BTF_KIND_VAR] = { .fixed = sizeof(struct btf_var) },
+		[BTF_KIND_DATASEC] = { .each = sizeof(struct btf_var_secinfo) },
+		[BTF_KIND_DECL_TAG] = { .fixed = sizeof(struct btf_decl_tag) },
+		[BTF_KIND_ENUM64] = { .each = sizeof(struct btf_enum64) },
 	};
 	size_t kind = btf_kind(type);
 
@@ -45,7 +45,7 @@ static struct bytes map_or_read(int fd, size_t size)
 	uint8_t *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 
 	if (data != MAP_FAILED)
-		return (struct bytes){ data, size };
+		return (struct bytes){ .data = data, .size = size };
 	data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
 		    -1, 0);
 	if (data == MAP_FAILED)
@@ -59,7 +59,7 @@ static struct bytes map_or_read(int fd, size_t size)
 		}
 		done += count;
 	}
-	return (struct bytes){ data, size };
+	return (struct bytes){ .data = data, .size = size };
 }
 
 static bool find_sections(struct kernel_btf *btf)

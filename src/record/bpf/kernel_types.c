@@ -109,9 +109,10 @@ static bool write_excerpt(const struct excerpt *excerpt, int fd)
 				     .type_len = types_size,
 				     .str_off = types_size,
 				     .str_len = excerpt->strings.count };
-	struct iovec parts[] = { { &header, sizeof(header) },
-				 { excerpt->types.items, types_size },
-				 { excerpt->strings.items, header.str_len } };
+	struct iovec parts[] = { { .iov_base = &header, .iov_len = sizeof(header) },
+				 { .iov_base = excerpt->types.items, .iov_len = types_size },
+				 { .iov_base = excerpt->strings.items,
+				   .iov_len = header.str_len } };
 
 	return writev(fd, parts, ARRAY_SIZE(parts)) ==
 	       (ssize_t)(sizeof(header) + types_size + header.str_len);

@@ -26,12 +26,16 @@ void sampling_budget_init(struct sampling_budget *budget, double share, double m
 {
 	uint64_t first = (uint64_t)(FIRST_SAMPLES_A_PERCENT * 100 * share);
 
-	*budget = (struct sampling_budget){ .share = share, .use = *use, .start_ns = now_ns,
-					    .updated_ns = now_ns };
+	*budget = (struct sampling_budget){
+		.share = share, .use = *use, .start_ns = now_ns, .updated_ns = now_ns
+	};
 	for (int kind = 0; kind < SAMPLE_KINDS; kind++)
 		budget->rates[kind] =
-			(struct sampling_rate){ .hz = most_hz, .least_hz = 1, .most_hz = most_hz,
-.most_a_second = SAMPLES_A_SECOND_A_PERCENT * MAX(100 * share, 1),
+			(struct sampling_rate){ .hz = most_hz,
+						.least_hz = 1,
+						.most_hz = most_hz,
+						.most_a_second = SAMPLES_A_SECOND_A_PERCENT *
+								 MAX(100 * share, 1),
 						.free_until = use->count[kind] + first };
 }
 

@@ -21,7 +21,7 @@ struct sampling_use {
 struct sampling_rate {
 	double hz, least_hz, most_hz;
 	double most_a_second; /* samples, of all threads together */
-	uint64_t free_until; /* the count of samples from which the budget applies */
+	uint64_t free_until;  /* the count of samples from which the budget applies */
 	/* Averages over the last moments. */
 	double cost_at_1_hz; /* in CPUs */
 	double threads;      /* that were there to be sampled */
