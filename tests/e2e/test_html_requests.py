@@ -108,6 +108,16 @@ def test_a_request_that_waits_in_a_goroutine_is_called_an_estimate(page, sketch)
     assert "path" not in page.colours("loop", middle_s, 0, 12), "its thread only rests"
 
 
+def test_a_request_that_the_range_cuts_still_adds_up(page, sketch):
+    page.open(sketch("server"), "--time", "2,3").press("r")
+    assert page.text("#details h3") == "Request 1.50 s"
+    assert {spent: times[0] for spent, times in page.comparison().items() if times[0]} == {
+        "outside this page's range": 1000 * MS,
+        "waiting for a lock": 501 * MS,
+        "running on a CPU": pytest.approx(MS, abs=5),
+    }
+
+
 def test_requests_beyond_the_detail_keep_their_command(page, sketch):
     page.open(sketch("server"), "--detail", 1)
     assert "48 requests come without their critical path" in page.text("#notices")

@@ -11,6 +11,8 @@ enum {
 	FEWEST_REQUESTS = 100,
 	MOST_TYPICAL = 500,
 	MOST_STEPS = 400,
+	/* Each path passes over all pauses and all spans of its thread; so many cost a step. */
+	MARKS_A_STEP = 32,
 };
 
 /* The steps that are alike in all but their thread. Texts and causes are the page's numbers. */
@@ -110,6 +112,9 @@ static void add_steps(struct request_packer *packer, const struct request_event 
 	};
 
 	packer->scale = scale;
+	packer->work += (packer->graph->recording->pauses.count +
+			 graph_lane(packer->graph, instance.thread)->spans.count) /
+			MARKS_A_STEP;
 	steps_each(packer->stepper, &packer->subject, &instance, add_step, packer);
 }
 

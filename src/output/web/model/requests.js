@@ -101,9 +101,10 @@ export function readEndpoint(facts, reader, lanes) {
  * @param {import("./recording.js").Recording} recording
  * @param {NumberReader} reader
  * @param {number} wholeNs
+ * @param {number} insideNs what the page's range has of that
  * @returns {RequestStep[]}
  */
-function readSteps({ facts, lanes, causes }, reader, wholeNs) {
+function readSteps({ facts, lanes, causes }, reader, wholeNs, insideNs = wholeNs) {
   const explainedNs = reader.next();
   const causeOrNone = () => {
     const id = reader.next();
@@ -123,17 +124,18 @@ function readSteps({ facts, lanes, causes }, reader, wholeNs) {
   return [
     ...steps,
     { ...none, cause: causes[0], spent: "in shorter steps", ns: explainedNs - listedNs },
-    { ...none, cause: causes[0], spent: "not seen in the recording", ns: wholeNs - explainedNs },
+    { ...none, cause: causes[0], spent: "not seen in the recording", ns: insideNs - explainedNs },
+    { ...none, cause: causes[0], spent: "outside this page's range", ns: wholeNs - insideNs },
   ].filter(({ ns }) => ns > 0);
 }
 
 /** @param {import("./recording.js").Recording} recording @param {Request} request */
-export function explainRequest(recording, { offset, ns, endpoint }) {
+export function explainRequest(recording, { offset, ns, from, to, endpoint }) {
   if (!offset) return null;
   const reader = new NumberReader(recording.bytes, offset);
   const { typical } = endpoint;
   const stays = recording.stays(reader);
-  const steps = readSteps(recording, reader, ns);
+  const steps = readSteps(recording, reader, ns, to - from);
   const inTasksNs = steps.reduce(
     (sum, step) => sum + (step.lane || !step.cause.name ? 0 : step.ns),
     0,

@@ -70,7 +70,7 @@ function offerSections(store) {
     )
     .sort((a, b) => b.ns - a.ns);
   return [
-    offerSection(store, "Slowest requests in the range", requests),
+    offerSection(store, "Slowest drawn requests in the range", requests),
     offerSection(store, "Longest wait of each thread in the range", longestWaits(store)),
   ];
 }

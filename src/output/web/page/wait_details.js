@@ -65,10 +65,11 @@ function stepItem(store, pick, { lane, cause, ns, middle, state, stop }) {
 }
 
 /** @param {ExplainedStore} store @param {ExplainedSlice} pick @param {ExplainedWait} wait */
-function pathSection(store, pick, { steps, pathLeftOut }) {
+function pathSection(store, pick, { steps, pathLeftOut, waker }) {
   const rest = steps.reduce((left, { ns }) => left - ns, pick.to - pick.from);
   let remark = rest ? `${formatDuration(rest)} more in shorter steps.` : "";
   if (pathLeftOut) remark = "Left out to keep this page small. To see it, run:";
+  else if (!steps.length && !waker) remark = "It stays here: this wait has no known waker.";
   else if (!steps.length) remark = "It stays here: no recorded thread ended this wait.";
   const items = steps.map((step) => stepItem(store, pick, step));
   const shown = steps.filter(({ ns }) => ns >= SMALLEST_STEP_SHARE * (pick.to - pick.from)).length;

@@ -181,8 +181,9 @@ export function addRequestCharts(store) {
     const name = Object.assign(htmlElement("b", "", nameEndpoint(facts)), { title: facts.name });
     const heading = htmlElement("p", "", name, htmlElement("span", "", endpointFigures(endpoint)));
     const item = htmlElement("li", "", heading);
+    const slowest = requests[0]?.ns < facts.maxNs ? "Slowest drawn" : "Slowest";
     if (requests.length)
-      heading.append(actionButton("Slowest", "link", () => store.visit(requests[0])));
+      heading.append(actionButton(slowest, "link", () => store.visit(requests[0])));
     if (requests.length || facts.count) item.append(new RequestChart(store, endpoint).element);
     byId("endpoints", HTMLElement).append(item);
   }
