@@ -53,6 +53,8 @@ static enum primitive primitive_of_words(const char *words)
 		return PRIMITIVE_BARRIER;
 	if (CONTAINS_ANY(words, "thread join ", "thread clockjoin ", "thread timedjoin "))
 		return PRIMITIVE_JOIN;
+	if (CONTAINS_ANY(words, " std future get ", " basic future wait "))
+		return PRIMITIVE_FUTURE;
 	if (CONTAINS_ANY(words, " wait on lock ", " wait for lock ", " lock wait ",
 			 " lock acquire ", " acquire lock "))
 		return PRIMITIVE_OWN_LOCK;

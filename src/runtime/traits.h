@@ -36,6 +36,7 @@ enum primitive {
 	PRIMITIVE_SEMAPHORE,
 	PRIMITIVE_BARRIER,
 	PRIMITIVE_JOIN,
+	PRIMITIVE_FUTURE, /* the result of a job that it handed to another thread */
 	PRIMITIVE_COUNT
 };
 

@@ -25,7 +25,7 @@ NAMES(name_span_source, SPAN_SOURCE_COUNT, "", "stall", "pause")
 NAMES(name_frame_kind, FRAME_KIND_COUNT, "user", "kernel", "jit", "marker", "managed")
 NAMES(name_layer, LAYER_COUNT, "", "library", "runtime", "system")
 NAMES(name_primitive, PRIMITIVE_COUNT, "", "mutex", "own lock", "runtime lock", "condition",
-      "semaphore", "barrier", "join")
+      "semaphore", "barrier", "join", "future")
 NAMES(name_role, ROLE_COUNT, "", "calls main", "service", "job", "pause", "sleep", "interpreter")
 NAMES(name_object_kind, OBJECT_KIND_COUNT, "other", "futex", "pipe", "file", "anonymous", "socket",
       "process", "cgroup", "lock")

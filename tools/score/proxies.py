@@ -17,6 +17,13 @@ def upstream(run: Run, delay_ms: int, one_in: int = 1) -> str:
     return f"{LOOPBACK}:{port}"
 
 
+def quick_upstream(run: Run, delay_ms: int) -> str:
+    """The same in the fault and its twin."""
+    port = free_port()
+    run.serve(port, *python("upstream.py", port, delay_ms, 1))
+    return run.names.setdefault("upstream", f"{LOOPBACK}:{port}")
+
+
 def nginx(run: Run, directives: str, path: str = "/", clients_count: int = 4) -> None:
     port = free_port()
     text = NGINX_CONFIGURATION.format(workers=1, host=LOOPBACK, port=port, folder=run.folder)
@@ -105,10 +112,7 @@ def flask_slow_log(run: Run) -> None:
 @incident("{upstream}", "load_items")
 def flask_many_queries(run: Run) -> None:
     """Each request asks a quick service 60 times, where once would do"""
-    port = free_port()
-    run.serve(port, *python("upstream.py", port, 2, 1))
-    run.names["upstream"] = f"{LOOPBACK}:{port}"
-    flask(run, "items", run.names["upstream"], count=1)
+    flask(run, "items", quick_upstream(run, 2), count=1)
 
 
 @incident(GC, "trim_caches")

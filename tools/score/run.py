@@ -109,6 +109,17 @@ class Run:
         """Attaches to a service under load, and keeps the latencies that its clients saw."""
         with _load(client, clients, pause_ms / 1000) as requests:
             start, end = self._record("-p", pid, "-d", RECORDED_S)
+        self._keep_latencies(requests, start, end)
+
+    def record_jobs(self, pid: int) -> None:
+        """Attaches to a program that writes when each job began and ended to jobs.log."""
+        log = self.folder / "jobs.log"
+        self.wait_until(lambda: log.exists() and log.stat().st_size > 0)
+        start, end = self._record("-p", pid, "-d", RECORDED_S)
+        lines = log.read_text().split("\n")[:-1]
+        self._keep_latencies([list(map(float, line.split())) for line in lines], start, end)
+
+    def _keep_latencies(self, requests: list[list[float]], start: float, end: float) -> None:
         # A request without an answer has taken at least until now.
         times = sorted(
             (answered or end) - asked

@@ -4,7 +4,7 @@ Each service takes its port, the name of the incident, and "fault" or "twin"."""
 
 from score import clients
 from score.incident import CPU, GC, LOCK, POOL, SATURATED, STALL, incident
-from score.proxies import upstream
+from score.proxies import quick_upstream, upstream
 from score.run import BUILD, PROGRAMS, Run, python
 from servers import free_port
 
@@ -48,6 +48,18 @@ def python_pool(run: Run) -> None:
 def python_deadlock(run: Run) -> None:
     """Requests and an audit take two locks in opposite orders"""
     record(run, PYTHON, "deadlock")
+
+
+@incident(POOL, "send_mail")
+def worker_pool(run: Run) -> None:
+    """Eight threads that serve no requests share one connection"""
+    run.record_jobs(run.start(*python("worker.py", "pool", run.variant, quick_upstream(run, 8))))
+
+
+@incident("resize_image")
+def worker_slow_helper(run: Run) -> None:
+    """Eight threads that serve no requests wait for one slow helper"""
+    run.record_jobs(run.start(*python("worker.py", "helper", run.variant, "none")))
 
 
 @incident(STALL, "load_profile")

@@ -350,6 +350,8 @@ static enum wait_rule judge(const struct wait_graph *graph, const struct wait_si
 							       : RULE_BLOCKING_CALL;
 	if (at_least(site->until_the_end_ns, site->blocked_ns, 90))
 		return RULE_PARKED;
+	if (traits->primitive == PRIMITIVE_FUTURE)
+		return RULE_ANSWER;
 	if (reason_is_stream(site->reason))
 		return origin == ORIGIN_ACCEPT || pooled ||
 				       (site->only_began_before && !site->by_recorded_thread_ns)

@@ -137,26 +137,28 @@ static void judge_tail(struct delay *delay, const struct summary *summary)
 		delay->gain = gain_at(delay->subject, 99, delay->saving_ns);
 }
 
-static bool has_busy_thread(const struct summary *summary)
+static bool has_busy_thread(const struct summary *summary, bool on_cpu)
 {
 	const struct recording *recording = summary->graph->recording;
 
 	vec_for_each(thread, &summary->threads) {
 		const struct totals *totals = &recording->threads.items[*thread].totals;
+		uint64_t other_ns = on_cpu ? totals->ns[STATE_BLOCKED] : summary->idle_ns[*thread];
 
-		if (totals->ns[STATE_ON_CPU] + totals->ns[STATE_RUNNABLE] >=
-		    recording->recorded_ns / 10 * 9)
+		if (totals_sum(totals) - other_ns >= recording->recorded_ns / 10 * 9)
 			return true;
 	}
 	return false;
 }
 
+/* To compute and to ask others is a worker's job. While it still has time to rest, it keeps up. */
 static bool slows_threads(const struct delay *delay, const struct summary *summary)
 {
 	uint64_t recorded_ns = summary->graph->recording->recorded_ns;
+	bool is_work = delay->kind == DELAY_CPU || delay->kind == DELAY_UPSTREAM;
 
 	return delay->ns >= MAX(recorded_ns, delay->whole_ns) / THREAD_TIME_DIVISOR &&
-	       (delay->kind != DELAY_CPU || has_busy_thread(summary));
+	       (!is_work || has_busy_thread(summary, delay->kind == DELAY_CPU));
 }
 
 /* To compute, on all CPUs if it can, is what a command is run for. */

@@ -124,7 +124,7 @@ static enum contention contention_of(struct stepper *stepper, const struct activ
 			 : cause_is_lock(graph, cause->stack, cause->reason))
 		return CONTENTION_LOCK;
 	if (cause->reason != REASON_FUTEX || traits->primitive == PRIMITIVE_JOIN ||
-	    traits->primitive == PRIMITIVE_BARRIER)
+	    traits->primitive == PRIMITIVE_BARRIER || traits->primitive == PRIMITIVE_FUTURE)
 		return CONTENTION_NONE;
 	if (traits->in_own_lock)
 		return CONTENTION_LOCK;
@@ -427,7 +427,7 @@ static void take_end(struct stepper *stepper, struct step step, uint32_t link, o
 	step.contention = chain.contention;
 	step.paused = chain.paused || step.pause;
 	step.behind_job = chain.behind_job;
-	step.queued &= !step.end.idle;
+	step.queued = step.queued && (!step.end.idle || step.subject->requests->all_workers_busy);
 	step.reclaiming = traits->kernel_activity & KERNEL_RECLAIMS;
 	/* Rows from an index are filtered by the same code. */
 	stepper->has_scanned |= traits->row_activity & ROWS_SCANNED;

@@ -24,6 +24,9 @@ static bool was_interrupted(const struct wait_graph *graph, const struct wait *w
 		return false;
 	if (activity & KERNEL_SIGNALS)
 		return reason != REASON_SIGNAL;
+	/* Some kernels let a wake-up go unseen. */
+	if (wait->waker->kind == WAKER_UNKNOWN)
+		return wait->waiter->cause.timed;
 	/* To a sleep, or a timer descriptor, the timer is the end and no timeout. */
 	return wait->waker->kind == WAKER_TIMER && reason != REASON_SLEEP && reason != REASON_EVENT;
 }

@@ -82,6 +82,8 @@ static struct phrase futex_phrase(enum primitive primitive)
 		return (struct phrase){ "waited", " for semaphore ", " for a semaphore" };
 	case PRIMITIVE_BARRIER:
 		return (struct phrase){ "waited", " at barrier ", " at a barrier" };
+	case PRIMITIVE_FUTURE:
+		return (struct phrase){ "waited", NULL, " for a future's result" };
 	case PRIMITIVE_JOIN:
 		return (struct phrase){ "waited", NULL, " for a thread to end" };
 	default:

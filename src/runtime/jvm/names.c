@@ -47,6 +47,9 @@ static enum primitive primitive_of(const char *name)
 		return PRIMITIVE_BARRIER;
 	if (STARTS_WITH_ANY(name, "java.lang.Thread.join"))
 		return PRIMITIVE_JOIN;
+	if (STARTS_WITH_ANY(name, CONCURRENT "FutureTask.get", CONCURRENT "CompletableFuture.get",
+			    CONCURRENT "CompletableFuture.join"))
+		return PRIMITIVE_FUTURE;
 	if (STARTS_WITH_ANY(name, "java.lang.Object.wait", CONCURRENT "CountDownLatch.await",
 			    CONCURRENT "locks.AbstractQueuedSynchronizer$ConditionObject.await",
 			    CONCURRENT

@@ -20,6 +20,7 @@ static const struct {
 	{ "*/threading.py", "*join", PRIMITIVE_JOIN },
 	{ "*/threading.py", "*_wait_for_tstate_lock", PRIMITIVE_JOIN },
 	{ "*/threading.py", "_shutdown", PRIMITIVE_JOIN },
+	{ "*/concurrent/futures/_base.py", "*result", PRIMITIVE_FUTURE },
 	{ "*/concurrent/futures/thread.py", "_worker", PRIMITIVE_CONDITION },
 	/* Its idle readers queue on a lock, which the first holds while it waits for a message. */
 	{ "*/multiprocessing/queues.py", "*get", PRIMITIVE_CONDITION },
