@@ -85,10 +85,8 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 	size_t usual = MIN(share, RING_SIZE_USUAL);
 	size_t for_threads = MIN(thread_count * WAKE_UP_BYTES, usual * GROWTH_FOR_THREADS_MOST);
 	size_t size = power_of_two_from(options->size ?: MAX(usual, for_threads));
-	/* Copies stop as soon as their rules are known, however many threads there are. */
 	size_t stacks_size =
-		MAX(power_of_two_from(options->size ?: usual),
-		    power_of_two_from(2UL * (raw_stack_guess(stack_bytes) + STACK_SLACK)));
+		MAX(size, power_of_two_from(2UL * (raw_stack_guess(stack_bytes) + STACK_SLACK)));
 	size_t sideband_size =
 		MIN(MAX(size / 2, SIDEBAND_RING_SIZE_LEAST), SIDEBAND_RING_SIZE_MOST);
 	struct perf_event_attr *events = &layout->attrs[CHANNEL_EVENTS];
@@ -116,8 +114,7 @@ struct error *channel_layout_init(struct channel_layout *layout, const struct ri
 				"is %s, or raise -m",
 				format_size(options->wake_after).text, format_size(size).text,
 				format_size(size - size / 4).text);
-		events->wakeup_watermark = options->wake_after;
-		stacks->wakeup_watermark = MIN(options->wake_after, stacks_size - stacks_size / 4);
+		events->wakeup_watermark = stacks->wakeup_watermark = options->wake_after;
 	} else if (options->wake == WAKE_BY_EVENTS) {
 		events->watermark = stacks->watermark = false;
 		events->wakeup_events = options->wake_after;

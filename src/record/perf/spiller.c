@@ -1,7 +1,9 @@
 #include "record/perf/spiller.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -20,6 +22,10 @@ static void *run(void *context)
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	/* Where the recorder could raise its own priority. Among thousands of runnable threads no
+	 * niceness gets a turn in time, and this one only copies. */
+	if (getpriority(PRIO_PROCESS, 0) < 0)
+		sched_setscheduler(0, SCHED_RR, &(struct sched_param){ .sched_priority = 1 });
 	sandbox_keep_capabilities(0);
 	while (spiller->running) {
 		if (read(spiller->timer_fd, &expirations, sizeof(expirations)) < 0)
