@@ -168,8 +168,9 @@ int offcpu_threads(struct bpf_iter__task *ctx)
 	if (!thread) {
 		adopt_if_wanted(task);
 	} else if (control.rechecking) {
-		struct raw_recheck recheck = { thread->account.since_ns, thread->identity.serial,
-					       thread->account.state };
+		struct raw_recheck recheck = { .since_ns = thread->account.since_ns,
+					       .serial = thread->identity.serial,
+					       .state = thread->account.state };
 
 		if (is_counted(thread) && has_run(thread, task))
 			recheck.since_ns = 0;

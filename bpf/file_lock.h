@@ -119,7 +119,9 @@ static __noinline void find_lock_holder(struct inode *inode, bool is_flock,
 	struct list_head *head =
 		(void *)locks + (is_flock ? bpf_core_field_offset(locks->flc_flock)
 					  : bpf_core_field_offset(locks->flc_posix));
-	struct lock_walk walk = { head, head, wanted, own_pid, 0 };
+	struct lock_walk walk = {
+		.head = head, .link = head, .wanted = wanted, .own_pid = own_pid, .holder_pid = 0
+	};
 
 	if (locks)
 		bpf_loop(LOCKS_WALKED_MAX, try_held_lock, &walk, 0);

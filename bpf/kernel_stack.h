@@ -144,7 +144,7 @@ static __noinline void take_kernel_stack(void *ctx, struct scratch *scratch,
 {
 	struct pt_regs *regs = user_registers(task);
 	__u32 index = (regs->orig_ax * RAW_GOLDEN >> 32) % KNOWN_SETS + is_waker * KNOWN_SETS;
-	struct recognition recognition = { scratch,
+	struct recognition recognition = { .scratch = scratch,
 					   .set = bpf_map_lookup_elem(&known_stacks, &index) };
 
 	/* A hook's arguments lie in its caller's frame. An interrupt's stack is too far away. */

@@ -92,8 +92,10 @@ static __noinline void report_unreturned(void *ctx, struct task_struct *task,
 static __always_inline struct open_spans *open_spans_at(struct task_struct *task, __u64 sp,
 							bool same_frame_too)
 {
-	struct abandoned now = { entry_for(&spans, task, &no_spans), sp, trampoline_of(task),
-				 same_frame_too };
+	struct abandoned now = { .open = entry_for(&spans, task, &no_spans),
+				 .sp = sp,
+				 .trampoline = trampoline_of(task),
+				 .same_frame_too = same_frame_too };
 
 	if (!now.open)
 		return NULL;

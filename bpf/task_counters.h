@@ -214,9 +214,10 @@ static __always_inline void add_gains(struct thread *thread, const struct task_c
 		account->totals_ns[state] += gains_ns[state];
 	account->switches += now->switches - added->switches;
 	account->since_ns = until_ns;
-	*added = (struct task_counters){ added->run_ns + run_ns,
-					 added->delay_ns + gains_ns[RAW_RUNNABLE], now->switches,
-					 now->sleeps };
+	*added = (struct task_counters){ .run_ns = added->run_ns + run_ns,
+					 .delay_ns = added->delay_ns + gains_ns[RAW_RUNNABLE],
+					 .switches = now->switches,
+					 .sleeps = now->sleeps };
 }
 
 /* The recorder stops what runs on its CPU, and its timer ends the sleeps there that are nearly

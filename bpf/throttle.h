@@ -72,7 +72,9 @@ static __noinline void send_cgroup(void *ctx, struct task_struct *task, struct t
 		return;
 
 	struct raw_text *cgroup = &scratch->text;
-	struct cgroup_walk walk = { cgroup, BPF_CORE_READ(task, sched_task_group), NULL };
+	struct cgroup_walk walk = { .cgroup = cgroup,
+				    .group = BPF_CORE_READ(task, sched_task_group),
+				    .node = NULL };
 
 	bpf_loop(CGROUP_DEPTH_MAX, find_throttled_group, &walk, 0);
 	if (!walk.node)

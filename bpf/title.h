@@ -28,7 +28,9 @@ static __always_inline struct raw_arguments arguments_of(struct task_struct *tas
 
 	size = size < RAW_TEXT_MAX ? size : RAW_TEXT_MAX;
 	room = room < RAW_TITLE_MAX ? room : RAW_TITLE_MAX;
-	return (struct raw_arguments){ start, size, size > room ? size : room };
+	return (struct raw_arguments){ .address = start,
+				       .size = size,
+				       .reach = size > room ? size : room };
 }
 
 /* Not static, so that the verifier goes through the loop once. */

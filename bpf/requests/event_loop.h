@@ -131,12 +131,12 @@ static __always_inline void end_gap(struct thread *thread, __u64 now_ns, enum ga
 	if (!gap_is_long(&thread->loop, now_ns))
 		return;
 
-	struct gap gap = { bpf_get_current_task(),
-			   now_ns,
-			   thread->account.totals_ns[RAW_RUNNABLE],
-			   thread->account.totals_ns[RAW_BLOCKED],
-			   queue_ns,
-			   ending };
+	struct gap gap = { .task = bpf_get_current_task(),
+			   .end_ns = now_ns,
+			   .runnable_ns = thread->account.totals_ns[RAW_RUNNABLE],
+			   .blocked_ns = thread->account.totals_ns[RAW_BLOCKED],
+			   .queue_ns = queue_ns,
+			   .ending = ending };
 
 	judge_gap(&thread->loop, &gap, thread->identity.serial);
 }
@@ -164,7 +164,9 @@ static __always_inline void note_poller(const struct event_loop *loop, __u32 ser
 	if (!poller)
 		return;
 	if (poller->instance != loop->instance)
-		*poller = (struct poller){ loop->instance, serial, false };
+		*poller = (struct poller){ .instance = loop->instance,
+					   .serial = serial,
+					   .is_shared = false };
 	else if (poller->serial != serial && !poller->is_shared)
 		poller->is_shared = true;
 }
@@ -271,10 +273,12 @@ static __always_inline void note_open_stall(struct thread *thread, __u64 task,
 
 	__u64 open_ns = cut_ns - account->since_ns;
 	struct gap gap = {
-		task,
-		cut_ns,
-		account->totals_ns[RAW_RUNNABLE] + (account->state == RAW_RUNNABLE ? open_ns : 0),
-		account->totals_ns[RAW_BLOCKED] + (account->state == RAW_BLOCKED ? open_ns : 0),
+		.task = task,
+		.end_ns = cut_ns,
+		.runnable_ns = account->totals_ns[RAW_RUNNABLE] +
+			       (account->state == RAW_RUNNABLE ? open_ns : 0),
+		.blocked_ns = account->totals_ns[RAW_BLOCKED] +
+			      (account->state == RAW_BLOCKED ? open_ns : 0),
 		.ending = GAP_IS_OPEN,
 	};
 

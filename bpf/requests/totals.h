@@ -64,7 +64,9 @@ static __always_inline struct raw_request_totals *
 totals_for(__u64 endpoint, const struct raw_request *request, __u64 end_ns)
 {
 	__u64 cut = request_control.cut;
-	struct raw_totals_key key = { endpoint, request->pid, (cut & 1) ^ (end_ns >= cut) };
+	struct raw_totals_key key = { .endpoint = endpoint,
+				      .pid = request->pid,
+				      .run = (cut & 1) ^ (end_ns >= cut) };
 	struct raw_request_totals *totals = bpf_map_lookup_elem(&request_totals, &key);
 
 	if (totals)

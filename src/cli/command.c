@@ -12,7 +12,9 @@ spec_vec command_specs(const struct command *command)
 		for (const struct option_spec *spec = command->options[i]; spec && spec->name;
 		     spec++)
 			vec_push(&specs, *spec);
-	vec_push(&specs, (struct option_spec){ "help", 'h', NULL, "Show this help" });
+	vec_push(&specs,
+		 (struct option_spec){
+			 .name = "help", .id = 'h', .value = NULL, .help = "Show this help" });
 	return specs;
 }
 

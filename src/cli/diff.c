@@ -128,9 +128,10 @@ static void write_diff(FILE *out, const struct diff *diff, const struct request 
 {
 	CLEANUP(labels_deinit) struct labels labels = { .recording = &diff->names };
 	const char *const *paths = request->input.paths.items;
-	const struct diff_report report = {
-		diff, &labels, { paths[SIDE_BEFORE], paths[SIDE_AFTER] }, request->top
-	};
+	const struct diff_report report = { .diff = diff,
+					    .labels = &labels,
+					    .paths = { paths[SIDE_BEFORE], paths[SIDE_AFTER] },
+					    .stacks_max = request->top };
 	AUTO_FREE char *title = xasprintf("From %s to %s", basename(paths[SIDE_BEFORE]),
 					  basename(paths[SIDE_AFTER]));
 

@@ -147,7 +147,9 @@ static struct error *run_record(int argc, char **argv, int *exit_status)
 	session.pace.window_ns = session.request.sink.flight_ns;
 	TRY(sink_create(&session.request.sink, recorder_catalog(session.recorder), &session.sink));
 	TRY(recorder_start(session.recorder,
-			   &(struct consumer){ &session, put_record, switch_catalog }));
+			   &(struct consumer){ .context = &session,
+					       .put = put_record,
+					       .switch_catalog = switch_catalog }));
 	TRY(record_until_over(&session));
 	if (!session.ended_by_itself)
 		*exit_status = recorder_end_command(session.recorder, session.was_interrupted);

@@ -206,7 +206,9 @@ static struct error *run_top(int argc, char **argv, int *exit_status)
 	TRY(stop_signals_catch(SIGQUIT, &signal_fd));
 	top.live = live_create(recorder_catalog(top.recorder), top.interval_ns,
 			       top.interpreter_frames);
-	TRY(recorder_start(top.recorder, &(struct consumer){ &top, put_record, switch_catalog }));
+	TRY(recorder_start(top.recorder, &(struct consumer){ .context = &top,
+							     .put = put_record,
+							     .switch_catalog = switch_catalog }));
 	TRY(watch(&top));
 	top_screen_close(TAKE(top.screen));
 	*exit_status = recorder_end_command(top.recorder, false);

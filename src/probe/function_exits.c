@@ -199,7 +199,9 @@ static bool search_all(struct exit_search *search)
 
 struct function_exits function_exits_find(struct module_file *module, const struct symbol *function)
 {
-	struct exit_search search = { module, module_functions(module), .function = function };
+	struct exit_search search = { .module = module,
+				      .symbols = module_functions(module),
+				      .function = function };
 
 	if (!search_all(&search)) {
 		search.exits.count = 0;

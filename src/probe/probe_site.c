@@ -48,7 +48,9 @@ static struct error *take_site(struct bytes *reply, const binary_vec *binaries,
 
 	if (fd < 0)
 		return error_new("%s cannot be opened", binary->path);
-	vec_push(&sites->list, (struct probe_site){ fd, found.file_offset, found.exits });
+	vec_push(&sites->list, (struct probe_site){ .fd = fd,
+						    .file_offset = found.file_offset,
+						    .exits = found.exits });
 	return NULL;
 }
 

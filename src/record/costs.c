@@ -80,11 +80,11 @@ static void put_overhead(struct costs *costs, struct cost_readings *now)
 			now->ns[program] = last->ns[program];
 			continue;
 		}
-		record.program_cost =
-			(struct record_program_cost){ feed_string(costs->feed,
-								  program_names[program]),
-						      now->runs[program] - last->runs[program],
-						      now->ns[program] - last->ns[program] };
+		record.program_cost = (struct record_program_cost){
+			.name = feed_string(costs->feed, program_names[program]),
+			.runs = now->runs[program] - last->runs[program],
+			.ns = now->ns[program] - last->ns[program]
+		};
 		feed_put(costs->feed, &record);
 		/* These two are timed whichever process they run for. */
 		if (program != RAW_PROGRAM_TIMER && program != RAW_PROGRAM_LIFECYCLE)

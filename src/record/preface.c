@@ -71,8 +71,11 @@ void preface_put(struct feed *feed, struct record_info info, const struct record
 	for (size_t i = 0; (opened = sampling_opened(sampling, i)); i++)
 		vec_push(&records, event_record(feed, opened));
 	for (int ring = 0; ring < CHANNEL_RINGS; ring++) {
-		struct opened_event own = { ring_names[ring], "software", cpus, NULL,
-					    channels_layout(channels)->attrs[ring] };
+		struct opened_event own = { .name = ring_names[ring],
+					    .pmu = "software",
+					    .cpus = cpus,
+					    .leader = NULL,
+					    .attr = channels_layout(channels)->attrs[ring] };
 
 		vec_push(&records, event_record(feed, &own));
 	}

@@ -13,7 +13,7 @@ _Static_assert((int)RAW_LATENCY_BUCKETS == LATENCY_BUCKETS && (int)RAW_OPEN == R
 void request_log_init(struct request_log *log, struct offcpu_bpf *skeleton,
 		      struct thread_table *threads)
 {
-	*log = (struct request_log){ { .skeleton = skeleton },
+	*log = (struct request_log){ .hooks = { .skeleton = skeleton },
 				     .threads = threads,
 				     .feed = threads->feed };
 }
@@ -86,8 +86,9 @@ static struct request_group group_of(struct request_log *log, const struct raw_s
 {
 	bool is_made = object_of(socket).origin == RAW_CONNECTED;
 
-	return (struct request_group){ endpoint_of(log->feed->catalog, socket), pid,
-				       is_made ? REQUEST_MADE : REQUEST_SERVED };
+	return (struct request_group){ .endpoint = endpoint_of(log->feed->catalog, socket),
+				       .pid = pid,
+				       .role = is_made ? REQUEST_MADE : REQUEST_SERVED };
 }
 
 /* Returns how many there are. */
@@ -171,12 +172,14 @@ static void put_request(struct request_log *log, const struct raw_request *raw)
 		.first_turn = raw->first_turn,
 	};
 	feed_put(log->feed, &record);
-	thread_table_consider(log->threads, raw->first_serial, raw->pid,
-			      (struct trigger_work){ record.request.group.role == REQUEST_SERVED
-							     ? TRIGGER_SERVED_REQUEST
-							     : TRIGGER_MADE_REQUEST,
-						     raw->start_ns, raw->duration_ns,
-						     record.request.group.endpoint });
+	thread_table_consider(
+		log->threads, raw->first_serial, raw->pid,
+		(struct trigger_work){ .kind = record.request.group.role == REQUEST_SERVED
+						       ? TRIGGER_SERVED_REQUEST
+						       : TRIGGER_MADE_REQUEST,
+				       .start_ns = raw->start_ns,
+				       .duration_ns = raw->duration_ns,
+				       .endpoint = record.request.group.endpoint });
 }
 
 static uint64_t stall_length_ns(const struct raw_stall *stall)
@@ -197,8 +200,10 @@ static void put_stall(struct request_log *log, const struct raw_stall *raw)
 	};
 	feed_put(log->feed, &record);
 	thread_table_consider(log->threads, raw->serial, 0,
-			      (struct trigger_work){ TRIGGER_STALL, raw->start_ns,
-						     stall_length_ns(raw), .endpoint = 0 });
+			      (struct trigger_work){ .kind = TRIGGER_STALL,
+						     .start_ns = raw->start_ns,
+						     .duration_ns = stall_length_ns(raw),
+						     .endpoint = 0 });
 }
 
 /* What ended after the cut is kept for the next checkpoint. */
@@ -232,7 +237,9 @@ struct error *request_log_checkpoint(struct request_log *log, uint64_t cut_ns, b
 {
 	request_log_drain(log);
 	TRY(request_hooks_end_run(&log->hooks, is_last,
-				  &(struct request_readers){ log, put_totals, put_listener }));
+				  &(struct request_readers){ .context = log,
+							     .totals = put_totals,
+							     .listener = put_listener }));
 	request_log_drain(log);
 	put_picked(log, cut_ns);
 	return NULL;

@@ -28,7 +28,7 @@ static bool add_status(struct thread_snapshot *snapshot, const struct raw_header
 		       const struct raw_account *account)
 {
 	const __u64 *totals_ns = account->totals_ns;
-	struct thread_status status = { *header, .account = *account };
+	struct thread_status status = { .header = *header, .account = *account };
 
 	/* Born since, or caught in the middle of a switch: the next checkpoint has it. */
 	if (account->since_ns >= snapshot->intake->cut_ns || account->state > RAW_BLOCKED ||
@@ -60,15 +60,17 @@ static void take_title(void *titles, const struct excerpt *excerpt)
 	const struct raw_event *event = excerpt->subject;
 
 	if (excerpt_is_whole(excerpt))
-		titles_learn(titles, &event->header.task,
-			     (struct argument_bytes){ (char *)excerpt->bytes, excerpt->size,
-						      event->status.arguments.size });
+		titles_learn(
+			titles, &event->header.task,
+			(struct argument_bytes){ .bytes = (char *)excerpt->bytes,
+						 .size = excerpt->size,
+						 .arguments_size = event->status.arguments.size });
 }
 
 /* Of the processes whose main thread has begun to wait. The hooks send those of the others. */
 static void read_titles(struct thread_snapshot *snapshot)
 {
-	struct excerpts titles = { take_title, .context = &snapshot->intake->titles };
+	struct excerpts titles = { .take = take_title, .context = &snapshot->intake->titles };
 
 	raw_for_each_status(raw, &snapshot->buffer) {
 		const struct raw_event *event = raw_status_event(raw);
@@ -76,9 +78,11 @@ static void read_titles(struct thread_snapshot *snapshot)
 		struct raw_arguments arguments = event->status.arguments;
 
 		if (arguments.reach && task->pid == task->tid)
-			excerpts_ask(&titles,
-				     (struct excerpt){ task->pid, task->tid, arguments.address,
-						       arguments.reach, .subject = event });
+			excerpts_ask(&titles, (struct excerpt){ .pid = task->pid,
+								.tid = task->tid,
+								.address = arguments.address,
+								.size = arguments.reach,
+								.subject = event });
 	}
 	excerpts_finish(&titles);
 }
@@ -121,9 +125,11 @@ static void read_statuses(struct thread_snapshot *snapshot)
 		status->open_call = event->status.open_call;
 		status->trampoline = event->status.trampoline;
 		if (!ARCH_HAS_LINK_REGISTER)
-			excerpts_ask(&slots,
-				     (struct excerpt){ task->pid, task->tid, status->open_call.sp,
-						       sizeof(uint64_t), .subject = status });
+			excerpts_ask(&slots, (struct excerpt){ .pid = task->pid,
+							       .tid = task->tid,
+							       .address = status->open_call.sp,
+							       .size = sizeof(uint64_t),
+							       .subject = status });
 	}
 	excerpts_finish(&slots);
 }

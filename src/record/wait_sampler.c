@@ -7,7 +7,9 @@
 void wait_sampler_init(struct wait_sampler *sampler, struct thread_snapshot *snapshot,
 		       struct governor *governor)
 {
-	*sampler = (struct wait_sampler){ snapshot->intake, &snapshot->open_waits, governor,
+	*sampler = (struct wait_sampler){ .intake = snapshot->intake,
+					  .open_waits = &snapshot->open_waits,
+					  .governor = governor,
 					  .due_ns = UINT64_MAX };
 	/* With slack, a pass would tend to come just as a timer of the target's expires. */
 	if (governor->options->sample_only)
@@ -39,7 +41,8 @@ static void enter_news(struct wait_sampler *sampler, const struct raw_status *st
 /* After the thread's events in the rings. */
 static void enter_departure(struct intake *intake, const struct raw_status *status)
 {
-	struct raw_exit exit = { raw_status_event(status)->header, .last = status->account };
+	struct raw_exit exit = { .header = raw_status_event(status)->header,
+				 .last = status->account };
 
 	exit.header.kind = RAW_EXIT;
 	intake_put_exit(intake, &exit);
@@ -51,10 +54,11 @@ static void label_wait(struct intake *intake, const struct raw_event *event)
 	struct sampled_wait *wait = sampled_waits_find(&intake->sampled_waits, task->serial);
 
 	if (event->status.title_size)
-		titles_learn(&intake->titles, task,
-			     (struct argument_bytes){ raw_sampled_title(event),
-						      event->status.title_size,
-						      event->status.arguments.size });
+		titles_learn(
+			&intake->titles, task,
+			(struct argument_bytes){ .bytes = raw_sampled_title(event),
+						 .size = event->status.title_size,
+						 .arguments_size = event->status.arguments.size });
 	if (wait)
 		wait->label = titles_label(&intake->titles, task);
 }

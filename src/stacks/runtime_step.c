@@ -43,8 +43,9 @@ bool runtime_step(struct space *space, const struct frame_state *state, bool ret
 	const uint64_t *registers = state->registers;
 	struct stack_memory memory = { { read_memory, refresh, state->copy->live->event_ns },
 				       *state->copy };
-	struct native_frame frame = { registers[REGISTER_PC] - returns, registers[REGISTER_SP],
-				      registers[REGISTER_FP] };
+	struct native_frame frame = { .address = registers[REGISTER_PC] - returns,
+				      .sp = registers[REGISTER_SP],
+				      .fp = registers[REGISTER_FP] };
 
 	memory.copy.read_more = NULL;
 

@@ -194,8 +194,9 @@ frame_id catalog_add_frame(struct catalog *catalog, const struct frame *frame)
 				   catalog->frames.count);
 
 	if (id == catalog->frames.count)
-		vec_push(&catalog->frames,
-			 (struct frame_entry){ *frame, frame->name, frame->unnamed });
+		vec_push(&catalog->frames, (struct frame_entry){ .frame = *frame,
+								 .added_name = frame->name,
+								 .added_unnamed = frame->unnamed });
 	return id;
 }
 
@@ -368,9 +369,11 @@ const char *catalog_object_text(const struct catalog *catalog, object_id id)
 
 struct catalog_counts catalog_counts(const struct catalog *catalog)
 {
-	return (struct catalog_counts){ catalog->strings.count, catalog->modules.count,
-					catalog->frames.count, catalog->stacks.count,
-					catalog->objects.count };
+	return (struct catalog_counts){ .strings = catalog->strings.count,
+					.modules = catalog->modules.count,
+					.frames = catalog->frames.count,
+					.stacks = catalog->stacks.count,
+					.objects = catalog->objects.count };
 }
 
 size_t catalog_memory_bytes(const struct catalog *catalog)

@@ -156,7 +156,7 @@ static void visit_short_waits(const struct visit *visit, const struct lane *lane
 void selection_each_wait(const struct selection *selection,
 			 void (*take)(void *context, const struct wait_share *share), void *context)
 {
-	struct visit visit = { selection, take, context };
+	struct visit visit = { .selection = selection, .take = take, .context = context };
 
 	for (thread_index i = 0; i < graph_thread_count(selection->graph); i++) {
 		if (!selection_has_thread(selection, i))

@@ -47,8 +47,14 @@ static void add_link(struct sweep *sweep, thread_index waiter, thread_index awai
 	during.to_ns = MIN(during.to_ns, thread->last_ns);
 	if (during.from_ns >= during.to_ns)
 		return;
-	vec_push(&sweep->changes, (struct change){ during.from_ns, waiter, awaited, CHANGE_LINK });
-	vec_push(&sweep->changes, (struct change){ during.to_ns, waiter, awaited, CHANGE_CUT });
+	vec_push(&sweep->changes, (struct change){ .time_ns = during.from_ns,
+						   .thread = waiter,
+						   .awaited = awaited,
+						   .kind = CHANGE_LINK });
+	vec_push(&sweep->changes, (struct change){ .time_ns = during.to_ns,
+						   .thread = waiter,
+						   .awaited = awaited,
+						   .kind = CHANGE_CUT });
 }
 
 static void add_links(struct sweep *sweep)
@@ -103,8 +109,10 @@ static void set_run(const struct sweep *sweep, thread_index thread, bool own, st
 		return;
 	if (run->paths && run->since_ns < next.since_ns)
 		sweep->take(sweep->context,
-			    &(struct path_end){
-				    thread, { run->since_ns, next.since_ns }, run->paths, own });
+			    &(struct path_end){ .thread = thread,
+						.interval = { run->since_ns, next.since_ns },
+						.paths = run->paths,
+						.own = own });
 	*run = next;
 }
 
@@ -155,10 +163,14 @@ void path_ends_each(const struct wait_graph *graph, const thread_intervals *star
 	vec_for_each(start, starts) {
 		if (start->interval.from_ns >= start->interval.to_ns)
 			continue;
-		vec_push(&sweep.changes, (struct change){ start->interval.from_ns, start->thread,
-							  NO_THREAD, CHANGE_PATH_STARTS });
-		vec_push(&sweep.changes, (struct change){ start->interval.to_ns, start->thread,
-							  NO_THREAD, CHANGE_PATH_ENDS });
+		vec_push(&sweep.changes, (struct change){ .time_ns = start->interval.from_ns,
+							  .thread = start->thread,
+							  .awaited = NO_THREAD,
+							  .kind = CHANGE_PATH_STARTS });
+		vec_push(&sweep.changes, (struct change){ .time_ns = start->interval.to_ns,
+							  .thread = start->thread,
+							  .awaited = NO_THREAD,
+							  .kind = CHANGE_PATH_ENDS });
 	}
 	vec_sort(&sweep.changes, compare_changes);
 	vec_for_each(change, &sweep.changes)

@@ -153,7 +153,10 @@ static struct error *no_such_counter(const struct recording *recording, const ch
 struct error *profile_load(struct profile *profile, struct recording *recording,
 			   const struct input *input, const struct profile_options *options)
 {
-	struct loader loader = { profile, recording, options, .counter_place = COUNTERS_MAX };
+	struct loader loader = { .profile = profile,
+				 .recording = recording,
+				 .options = options,
+				 .counter_place = COUNTERS_MAX };
 	const struct scan_visitor visitor = {
 		.context = &loader,
 		.task_waits = !options->counter && filter_has_state(&input->filter, STATE_BLOCKED),

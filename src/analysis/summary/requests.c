@@ -135,7 +135,9 @@ void requests_init(struct requests *requests, const struct wait_graph *graph)
 	*requests = (struct requests){ 0 };
 	vec_for_each(totals, &recording->endpoints)
 		*keyed_item(&requests->list, &index, totals->endpoint, totals->role) =
-			(struct request_stats){ totals, totals->endpoint, totals->role,
+			(struct request_stats){ .totals = totals,
+						.endpoint = totals->endpoint,
+						.role = totals->role,
 						.has_turns = endpoint_has_turns(totals) };
 	vec_for_each(request, &graph->timeline->requests) {
 		if (!request->selected)
@@ -145,7 +147,9 @@ void requests_init(struct requests *requests, const struct wait_graph *graph)
 			keyed_item(&requests->list, &index, request->endpoint, request->role);
 
 		if (!stats->totals)
-			*stats = (struct request_stats){ &none, request->endpoint, request->role,
+			*stats = (struct request_stats){ .totals = &none,
+							 .endpoint = request->endpoint,
+							 .role = request->role,
 							 .has_turns = true };
 		add_request(stats, request, recording);
 	}

@@ -30,11 +30,13 @@ static void add_stacks(struct loop_stalls *loop, struct key_index *index,
 	     i < lane->waits.count && lane->waits.items[i].start_ns < during.to_ns; i++) {
 		const struct wait *wait = &lane->waits.items[i];
 
-		add_time(loop, index,
-			 (struct stall_stack){
-				 graph_place(graph, wait->waiter->cause.stack), STATE_BLOCKED,
-				 wait->waiter->cause.reason,
-				 interval_overlap(during, wait->start_ns, wait->blocked_ns) });
+		add_time(
+			loop, index,
+			(struct stall_stack){
+				.stack = graph_place(graph, wait->waiter->cause.stack),
+				.state = STATE_BLOCKED,
+				.reason = wait->waiter->cause.reason,
+				.ns = interval_overlap(during, wait->start_ns, wait->blocked_ns) });
 	}
 	for (size_t i = lane_sample_at(lane, during.from_ns);
 	     i < lane->samples.count && lane->samples.items[i].time_ns < during.to_ns; i++) {
@@ -42,9 +44,10 @@ static void add_stacks(struct loop_stalls *loop, struct key_index *index,
 
 		if (!sample->made_up && sample->state != STATE_RUNNABLE)
 			add_time(loop, index,
-				 (struct stall_stack){ graph_place(graph, sample->stack),
-						       sample->state, sample->reason,
-						       sample->weight_ns });
+				 (struct stall_stack){ .stack = graph_place(graph, sample->stack),
+						       .state = sample->state,
+						       .reason = sample->reason,
+						       .ns = sample->weight_ns });
 	}
 }
 

@@ -100,7 +100,8 @@ void task_table_init(struct task_table *table, const struct selection *selection
 			task_wait_sums_add(&sums, &waits);
 	}
 	vec_for_each(waits, &sums.list)
-		vec_push(&table->groups, (struct task_group){ *waits, .idle = waits->dormant });
+		vec_push(&table->groups,
+			 (struct task_group){ .waits = *waits, .idle = waits->dormant });
 	vec_sort(&table->groups, compare_groups);
 	vec_for_each(group, &table->groups)
 		if (group->waits.reason == REASON_MUTEX && searches++ < HOLDERS_MOST)

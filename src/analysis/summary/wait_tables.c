@@ -153,7 +153,10 @@ void wait_tables_add(struct wait_table_builder *builder, const struct wait_share
 		group_add(&tables->objects.items[builder->wider.items[number].object], share,
 			  &whole);
 	add_to_reason(builder, share,
-		      (struct part){ whole.stack, whole.object, whole.reason, whole.sleep_kind,
+		      (struct part){ .stack = whole.stack,
+				     .object = whole.object,
+				     .reason = whole.reason,
+				     .sleep_kind = whole.sleep_kind,
 				     .blocked_ns = whole.blocked_ns,
 				     .length_ns = share->blocked_length_ns });
 	add_to_reason(builder, share,

@@ -485,9 +485,10 @@ static void put_quality(struct writer *writer)
 void report_print_json(FILE *out, const struct summary *summary, const struct findings *findings)
 {
 	const struct recording *recording = summary->graph->recording;
-	struct writer writer = {
-		{ .out = out, .lazy = true }, { .recording = recording }, summary, recording
-	};
+	struct writer writer = { .json = { .out = out, .lazy = true },
+				 .labels = { .recording = recording },
+				 .summary = summary,
+				 .recording = recording };
 
 	json_begin_object(&writer.json, NULL);
 	put_recording(&writer);

@@ -326,8 +326,11 @@ static void print_recording(const struct page *page)
 void report_print_text(FILE *out, const struct summary *summary, const struct findings *findings,
 		       const struct view_options *options)
 {
-	const struct page page = { terminal_of(out), summary, summary->graph->recording, options,
-				   findings };
+	const struct page page = { .terminal = terminal_of(out),
+				   .summary = summary,
+				   .recording = summary->graph->recording,
+				   .options = options,
+				   .findings = findings };
 
 	if (!options->all) {
 		report_print_screen(page);

@@ -97,9 +97,9 @@ static void put_link(struct writer *writer, const struct path_link *link)
 void why_print_json(FILE *out, const struct answer *answer)
 {
 	const struct recording *recording = answer->graph->recording;
-	struct writer writer = { { .out = out, .lazy = true },
-				 { .recording = recording },
-				 recording };
+	struct writer writer = { .json = { .out = out, .lazy = true },
+				 .labels = { .recording = recording },
+				 .recording = recording };
 
 	json_begin_object(&writer.json, NULL);
 	put_place(&writer, answer->question.interval, answer->question.thread, 0);

@@ -77,17 +77,29 @@ static struct phrase futex_phrase(enum primitive primitive)
 {
 	switch (primitive) {
 	case PRIMITIVE_CONDITION:
-		return (struct phrase){ "waited", " on condition ", " on a condition" };
+		return (struct phrase){ .verb = "waited",
+					.with_object = " on condition ",
+					.without_object = " on a condition" };
 	case PRIMITIVE_SEMAPHORE:
-		return (struct phrase){ "waited", " for semaphore ", " for a semaphore" };
+		return (struct phrase){ .verb = "waited",
+					.with_object = " for semaphore ",
+					.without_object = " for a semaphore" };
 	case PRIMITIVE_BARRIER:
-		return (struct phrase){ "waited", " at barrier ", " at a barrier" };
+		return (struct phrase){ .verb = "waited",
+					.with_object = " at barrier ",
+					.without_object = " at a barrier" };
 	case PRIMITIVE_FUTURE:
-		return (struct phrase){ "waited", NULL, " for a future's result" };
+		return (struct phrase){ .verb = "waited",
+					.with_object = NULL,
+					.without_object = " for a future's result" };
 	case PRIMITIVE_JOIN:
-		return (struct phrase){ "waited", NULL, " for a thread to end" };
+		return (struct phrase){ .verb = "waited",
+					.with_object = NULL,
+					.without_object = " for a thread to end" };
 	default:
-		return (struct phrase){ "waited", " on futex ", " on a futex" };
+		return (struct phrase){ .verb = "waited",
+					.with_object = " on futex ",
+					.without_object = " on a futex" };
 	}
 }
 
@@ -127,22 +139,34 @@ static struct phrase phrase_of(const struct wait_graph *graph, const struct caus
 	bool lock = cause_is_lock(graph, cause->stack, cause->reason);
 
 	if (cause_is_gil(graph, cause))
-		return (struct phrase){ "waited", NULL, " for the GIL" };
+		return (struct phrase){ .verb = "waited",
+					.with_object = NULL,
+					.without_object = " for the GIL" };
 	/* A runtime's lock has a name only if the runtime gave it one. */
 	if (lock && traits->primitive == PRIMITIVE_RUNTIME_LOCK)
-		return (struct phrase){ "waited", " for ", " for a lock" };
+		return (struct phrase){ .verb = "waited",
+					.with_object = " for ",
+					.without_object = " for a lock" };
 	if (lock && cause->reason != REASON_MUTEX && !cause_names_its_lock(graph, cause))
-		return (struct phrase){ "waited", NULL, " for a lock" };
+		return (struct phrase){ .verb = "waited",
+					.with_object = NULL,
+					.without_object = " for a lock" };
 	if (cause_purpose(graph, cause) == REASON_SLEEP)
 		return phrases[REASON_SLEEP];
 	if (cause->reason == REASON_FUTEX)
-		return lock ? (struct phrase){ "waited", " for lock ", " for a lock" }
+		return lock ? (struct phrase){ .verb = "waited",
+					       .with_object = " for lock ",
+					       .without_object = " for a lock" }
 			    : futex_phrase(traits->primitive);
 	if ((cause->reason == REASON_PIPE || cause->reason == REASON_SOCKET) &&
 	    traits->kernel_activity & KERNEL_SENDS)
-		return (struct phrase){ "waited", " to send on ", " to send" };
+		return (struct phrase){ .verb = "waited",
+					.with_object = " to send on ",
+					.without_object = " to send" };
 	return phrases[cause->reason].verb ? phrases[cause->reason]
-					   : (struct phrase){ "was blocked", " on ", "" };
+					   : (struct phrase){ .verb = "was blocked",
+							      .with_object = " on ",
+							      .without_object = "" };
 }
 
 void append_time(char **text, uint64_t ns)

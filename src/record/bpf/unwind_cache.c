@@ -133,7 +133,7 @@ void process_rules_leave(struct process_rules *rules)
 	map_remove(&rules->family->members, (uintptr_t)rules->space);
 	map_deinit(&rules->own.withdrawn);
 	vec_deinit(&rules->unsettled);
-	*rules = (struct process_rules){ rules->space, .former_token = rules->own.token };
+	*rules = (struct process_rules){ .space = rules->space, .former_token = rules->own.token };
 }
 
 static void join(struct unwind_cache *cache, struct process_rules *rules, uint64_t token)
@@ -143,7 +143,7 @@ static void join(struct unwind_cache *cache, struct process_rules *rules, uint64
 	rules->family = map_get_pointer(&cache->families, token);
 	if (!rules->family) {
 		rules->family = xcalloc(1, sizeof(*rules->family));
-		rules->family->rule_set = (struct rule_set){ token, .lowest = UINT64_MAX };
+		rules->family->rule_set = (struct rule_set){ .token = token, .lowest = UINT64_MAX };
 		map_put_pointer(&cache->families, token, rules->family);
 	}
 	rules->family->empty_checkpoints = 0;
@@ -162,7 +162,7 @@ bool unwind_cache_add_process(struct unwind_cache *cache, struct process_rules *
 
 	if (is_new) {
 		process_rules_leave(rules);
-		rules->own = (struct rule_set){ task->space, .lowest = UINT64_MAX };
+		rules->own = (struct rule_set){ .token = task->space, .lowest = UINT64_MAX };
 	}
 	if (!rules->family || rules->family->rule_set.token != task->family)
 		join(cache, rules, task->family);

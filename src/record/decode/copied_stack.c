@@ -33,11 +33,13 @@ static const struct cached_page *page_at(struct thread_memory *memory, uint64_t 
 			return &memory->pages[i];
 
 	struct cached_page *page = &memory->pages[memory->fetches++ % ARRAY_SIZE(memory->pages)];
-	struct excerpts excerpts = { keep_page, .context = page };
+	struct excerpts excerpts = { .take = keep_page, .context = page };
 
 	page->number = number;
-	excerpts_ask(&excerpts, (struct excerpt){ memory->task->pid, memory->task->tid,
-						  number * EXCERPT_PAGE, .size = EXCERPT_PAGE });
+	excerpts_ask(&excerpts, (struct excerpt){ .pid = memory->task->pid,
+						  .tid = memory->task->tid,
+						  .address = number * EXCERPT_PAGE,
+						  .size = EXCERPT_PAGE });
 	excerpts_finish(&excerpts);
 	return page;
 }
@@ -113,22 +115,24 @@ size_t copied_stack_unwind(struct space *space, const struct raw_event *event,
 	_Static_assert(ARRAY_SIZE(copy.pieces) == RAW_PIECES_MAX, "the same pieces");
 	memcpy(copy.registers, raw->registers, sizeof(copy.registers));
 	if (bytes && bytes->is_sampled) {
-		copy.pieces[0] =
-			(struct stack_piece){ raw->pieces[0].address, raw_sampled_stack(event),
-					      event->status.stack_size };
+		copy.pieces[0] = (struct stack_piece){ .address = raw->pieces[0].address,
+						       .bytes = raw_sampled_stack(event),
+						       .size = event->status.stack_size };
 		return space_unwind(space, &copy, frames, capacity, whole);
 	}
 	if (bytes && event->user_stack == RAW_USER_REGISTERS) {
 		if (bytes->end)
-			copy.pieces[0] = (struct stack_piece){ raw->pieces[0].address,
-							       bytes->end - raw->pieces[0].size,
-							       raw->pieces[0].size };
+			copy.pieces[0] =
+				(struct stack_piece){ .address = raw->pieces[0].address,
+						      .bytes = bytes->end - raw->pieces[0].size,
+						      .size = raw->pieces[0].size };
 		return unwind_waiting(space, event, copy, frames, capacity, whole);
 	}
 	for (size_t i = 0; bytes && i < raw->piece_count; i++)
-		copy.pieces[i] = (struct stack_piece){ raw->pieces[i].address,
-						       bytes->end - raw->pieces[i].distance,
-						       raw->pieces[i].size };
+		copy.pieces[i] =
+			(struct stack_piece){ .address = raw->pieces[i].address,
+					      .bytes = bytes->end - raw->pieces[i].distance,
+					      .size = raw->pieces[i].size };
 	return space_unwind(space, &copy, frames, capacity, whole);
 }
 
@@ -157,7 +161,8 @@ static void refresh_live(struct memory *memory, uint64_t address, size_t size)
 struct copied_memory copied_memory_of(const struct raw_event *event,
 				      const struct stack_bytes *bytes, struct memory *live)
 {
-	return (struct copied_memory){
-		{ read_copied, refresh_live, live->event_ns }, live, raw_user_stack(event), bytes
-	};
+	return (struct copied_memory){ .memory = { read_copied, refresh_live, live->event_ns },
+				       .live = live,
+				       .copy = raw_user_stack(event),
+				       .bytes = bytes };
 }

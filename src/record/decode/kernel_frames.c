@@ -167,16 +167,23 @@ struct wake_context kernel_frames_waker(const struct kernel_trait *frames, size_
 			source = role == ROLE_NETWORK ? "network" : "block";
 		if (role == ROLE_SOFTIRQ && from_loopback &&
 		    runs_inside_a_send(frames + i + 1, count - i - 1))
-			return (struct wake_context){ WAKER_THREAD, "loopback", count };
+			return (struct wake_context){ .kind = WAKER_THREAD,
+						      .source = "loopback",
+						      .frame_count = count };
 		if (role == ROLE_SOFTIRQ || role == ROLE_IRQ) {
 			enum waker_kind kind = role == ROLE_IRQ ? WAKER_IRQ : WAKER_SOFTIRQ;
 
-			return (struct wake_context){ by_timer ? WAKER_TIMER : kind, source,
-						      i + 1 };
+			return (struct wake_context){ .kind = by_timer ? WAKER_TIMER : kind,
+						      .source = source,
+						      .frame_count = i + 1 };
 		}
 		if (role == ROLE_TASK && !by_timer)
-			return (struct wake_context){ WAKER_THREAD, NULL, count };
+			return (struct wake_context){ .kind = WAKER_THREAD,
+						      .source = NULL,
+						      .frame_count = count };
 	}
 	/* Without proof of a task's context, it may be an interrupt's. */
-	return (struct wake_context){ by_timer ? WAKER_TIMER : WAKER_UNKNOWN, source, 0 };
+	return (struct wake_context){ .kind = by_timer ? WAKER_TIMER : WAKER_UNKNOWN,
+				      .source = source,
+				      .frame_count = 0 };
 }

@@ -21,8 +21,11 @@ static void remember(struct last_stacks *stacks, const struct raw_event *wait)
 	struct last_stack *last =
 		xreallocarray(map_get_pointer(&stacks->by_serial, serial), 1, sizeof(*last) + size);
 
-	*last = (struct last_stack){ wait->digest, stacks->round, wait->kernel_words,
-				     wait->user_words, wait->managed_count };
+	*last = (struct last_stack){ .digest = wait->digest,
+				     .round = stacks->round,
+				     .kernel_words = wait->kernel_words,
+				     .user_words = wait->user_words,
+				     .managed_count = wait->managed_count };
 	memcpy(last->words, raw_kernel_frames(wait), size);
 	map_put_pointer(&stacks->by_serial, serial, last);
 }

@@ -53,7 +53,9 @@ static void on_note(void *context, const char *text)
 void processes_init(struct processes *processes, struct feed *feed, struct raw_rule_bucket *rules,
 		    struct programs *programs)
 {
-	struct spaces_listener listener = { processes, on_mapped, on_replaced, on_note };
+	struct spaces_listener listener = {
+		.context = processes, .mapped = on_mapped, .replaced = on_replaced, .note = on_note
+	};
 
 	*processes =
 		(struct processes){ .feed = feed,

@@ -113,14 +113,18 @@ static void place_managed_frames(struct resolver *resolver, const struct raw_eve
 				 bool whole)
 {
 	const struct raw_copy *copy = raw_user_stack(event);
-	struct managed_thread thread = { copy->thread_pointer, copy->registers, resolver->natives,
-					 user->count, event->user_stack == RAW_USER_REGISTERS };
+	struct managed_thread thread = { .thread_pointer = copy->thread_pointer,
+					 .registers = copy->registers,
+					 .frames = resolver->natives,
+					 .frame_count = user->count,
+					 .is_waiting = event->user_stack == RAW_USER_REGISTERS };
 
 	for (size_t i = 0; i < user->count; i++) {
 		const struct unwound_frame *frame = &resolver->unwound[i];
 
-		resolver->natives[i] =
-			(struct native_frame){ frame->address, frame->sp, frame->fp };
+		resolver->natives[i] = (struct native_frame){ .address = frame->address,
+							      .sp = frame->sp,
+							      .fp = frame->fp };
 	}
 	memcpy(resolver->managed, user->managed, user->managed_count * sizeof(*user->managed));
 	user->managed = resolver->managed;
@@ -215,7 +219,9 @@ static stack_id push_spliced(struct resolver *resolver, stack_id stack,
 			     const struct raw_event *event, const struct user_stack *user)
 {
 	static const struct raw_managed_frame unknown = { .position = RAW_CODE_UNKNOWN };
-	struct native_stack natives = { user->addresses, user->count, !user->marker };
+	struct native_stack natives = { .addresses = user->addresses,
+					.count = user->count,
+					.whole = !user->marker };
 	const struct raw_managed_frame *frames = user->managed;
 	size_t count = user->managed_count, hosts[RAW_MANAGED_FRAMES_MAX], top = user->count;
 
@@ -385,8 +391,9 @@ static object_id describe_futex(struct resolver *resolver, const struct raw_even
 	if (known->key != key) {
 		const char *name = space_name_data(space, address);
 
-		*known = (struct known_futex){ key, feed_string(resolver->feed, name),
-					       runtime_of_variable(name ?: "") };
+		*known = (struct known_futex){ .key = key,
+					       .name = feed_string(resolver->feed, name),
+					       .runtime = runtime_of_variable(name ?: "") };
 	}
 
 	const struct raw_object *shared = raw_object_of(event);
@@ -451,7 +458,9 @@ struct waker resolver_waker(struct resolver *resolver, const struct raw_event *e
 			       .kind = known->waker_kind };
 
 	if (waker.kind == WAKER_THREAD)
-		waker.task = (struct task){ task->serial, task->pid, task->tid,
+		waker.task = (struct task){ .thread = task->serial,
+					    .pid = task->pid,
+					    .tid = task->tid,
 					    .comm = feed_comm(resolver->feed, task->comm) };
 	return waker;
 }

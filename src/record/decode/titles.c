@@ -72,7 +72,8 @@ static const struct title *look_up(struct titles *titles, uint32_t pid)
 		return title;
 
 	AUTO_FREE char *bytes = proc_read_arguments(pid, &size);
-	AUTO_FREE char *script = label_of_script((struct argument_bytes){ bytes, size, size });
+	AUTO_FREE char *script = label_of_script(
+		(struct argument_bytes){ .bytes = bytes, .size = size, .arguments_size = size });
 
 	title->label = feed_string(titles->feed, script);
 	title->comm = feed_string(titles->feed, status.name);

@@ -160,7 +160,7 @@ static struct error *label_events(struct event_group *group)
 
 struct error *event_group_parse(struct event_group *group, const char *text)
 {
-	struct parser parser = { text, text, group };
+	struct parser parser = { .text = text, .next = text, .group = group };
 
 	if (strlen(text) > TEXT_MAX)
 		return error_usage("an event or group may be %d characters long at most", TEXT_MAX);

@@ -130,13 +130,16 @@ static void ask_for_stack(struct excerpts *stacks, const struct raw_status *stat
 	const struct raw_identity *task = &event->header.task;
 	const struct raw_piece *piece = ((const struct raw_copy *)raw_user_stack(event))->pieces;
 
-	excerpts_ask(stacks, (struct excerpt){ task->pid, task->tid, piece->address, piece->size,
+	excerpts_ask(stacks, (struct excerpt){ .pid = task->pid,
+					       .tid = task->tid,
+					       .address = piece->address,
+					       .size = piece->size,
 					       .subject = status });
 }
 
 void open_waits_describe(struct open_waits *waits, const byte_vec *listing)
 {
-	struct excerpts stacks = { take_stack, .context = waits };
+	struct excerpts stacks = { .take = take_stack, .context = waits };
 
 	waits->round++;
 	waits->any_put_off = false;
@@ -198,17 +201,18 @@ static void take_mutex(void *context, const struct excerpt *excerpt)
 /* Anew each time, since a lock can change hands while a thread waits for it. */
 void open_waits_read_owners(struct open_waits *waits, thread_status_vec *statuses)
 {
-	struct owner_search search = { waits, .statuses = statuses };
-	struct excerpts mutexes = { take_mutex, .context = &search };
+	struct owner_search search = { .waits = waits, .statuses = statuses };
+	struct excerpts mutexes = { .take = take_mutex, .context = &search };
 
 	vec_for_each(status, statuses) {
 		const struct raw_identity *task = &status->header.task;
 		const struct open_wait *wait = find_wait(waits, &status->header, &status->account);
 
 		if (wait && wait->may_be_mutex)
-			excerpts_ask(&mutexes, (struct excerpt){ task->pid, task->tid,
-								 wait->call.arguments[0],
-								 sizeof(struct glibc_mutex),
+			excerpts_ask(&mutexes, (struct excerpt){ .pid = task->pid,
+								 .tid = task->tid,
+								 .address = wait->call.arguments[0],
+								 .size = sizeof(struct glibc_mutex),
 								 .subject = status });
 	}
 	excerpts_finish(&mutexes);
@@ -238,7 +242,7 @@ static bool needs_memory(struct open_waits *waits, const struct raw_event *event
 
 void open_waits_describe_sampled(struct open_waits *waits, const byte_vec *listing)
 {
-	struct excerpts stacks = { take_stack, .context = waits };
+	struct excerpts stacks = { .take = take_stack, .context = waits };
 
 	raw_for_each_status(status, listing) {
 		const struct raw_event *event = raw_status_event(status);

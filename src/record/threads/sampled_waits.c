@@ -20,8 +20,10 @@ void sampled_waits_begin(struct sampled_waits *waits, const struct raw_header *h
 	struct sampled_wait *wait =
 		sampled_waits_find(waits, header->task.serial) ?: xcalloc(1, sizeof(*wait));
 
-	*wait = (struct sampled_wait){ *account, .from_ns = MIN(waits->pass_ns, account->since_ns),
-				       .threshold_ns = waits->threshold_ns, .stride = waits->stride,
+	*wait = (struct sampled_wait){ .account = *account,
+				       .from_ns = MIN(waits->pass_ns, account->since_ns),
+				       .threshold_ns = waits->threshold_ns,
+				       .stride = waits->stride,
 				       .cpu = header->cpu };
 	map_put_pointer(&waits->by_serial, header->task.serial, wait);
 }
@@ -32,7 +34,9 @@ static struct decoded_event whole_event(const struct sampled_wait *wait,
 {
 	const struct raw_account *start = &wait->account;
 	uint64_t length_ns = MAX(end->time_ns, start->since_ns + 1) - start->since_ns;
-	struct decoded_event event = { *header, .label = wait->label, .is_from_pass = true };
+	struct decoded_event event = { .header = *header,
+				       .label = wait->label,
+				       .is_from_pass = true };
 	struct raw_wait *raw = &event.wait.raw;
 
 	event.header.time_ns = start->since_ns + length_ns;

@@ -17,9 +17,11 @@ static struct task holder_of(struct thread_table *table, const struct decoded_ev
 
 	if (!raw->holder_comm[0])
 		return (struct task){ 0 };
-	return (struct task){ raw->holder_serial, raw->holder_pid, raw->holder_tid,
-			      feed_comm(table->feed, raw->holder_comm),
-			      event->wait.cpu_holder_label };
+	return (struct task){ .thread = raw->holder_serial,
+			      .pid = raw->holder_pid,
+			      .tid = raw->holder_tid,
+			      .comm = feed_comm(table->feed, raw->holder_comm),
+			      .label = event->wait.cpu_holder_label };
 }
 
 static bool has_unknown_managed_frame(const struct catalog *catalog, stack_id stack)

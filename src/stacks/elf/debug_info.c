@@ -113,7 +113,9 @@ struct debug_info *debug_info_open(struct elf_file *file, const struct debug_sea
 
 	info->file = file;
 	info->dwarf = dwarf;
-	info->split_files = (struct split_files){ search, module_path, .skeletons = file };
+	info->split_files = (struct split_files){ .search = search,
+						  .module_path = module_path,
+						  .skeletons = file };
 	info->only_cfi = !attach_shared_file(info, search, module_path);
 	return info;
 }
@@ -210,7 +212,9 @@ static void index_listed_units(struct debug_info *info)
 		Dwarf_Off entry;
 
 		if (dwarf_getarangeinfo(dwarf_onearange(list, i), &start, &size, &entry) == 0)
-			add_range(info, &info->units, (struct range){ start, start + size, entry });
+			add_range(info, &info->units,
+				  (struct range){
+					  .start = start, .end = start + size, .entry = entry });
 	}
 	vec_sort(&info->units, compare_ranges);
 }

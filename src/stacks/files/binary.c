@@ -352,9 +352,10 @@ struct bytes binary_ask(struct binary *binary, const struct root *root, module_j
 	if (reply.size <= CACHED_SIZE_LIMIT) {
 		free(set[1].data);
 		set[1] = set[0];
-		set[0] = (struct cached_reply){
-			key, memcpy(xcalloc(1, reply.size + 1), reply.data, reply.size), reply.size
-		};
+		set[0] = (struct cached_reply){ .key = key,
+						.data = memcpy(xcalloc(1, reply.size + 1),
+							       reply.data, reply.size),
+						.size = reply.size };
 	}
 	return reply;
 }

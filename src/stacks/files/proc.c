@@ -50,7 +50,11 @@ static bool read_locked(uint32_t proc_id, const char *name, uint64_t limit, uint
 
 	MESSAGE_ADD(&request, limit);
 	message_add_string(&request, proc_path(proc_id, name).text);
-	if (!io_run(&(struct io_call){ read_job, message_bytes(&request), -1, proc_id, serial,
+	if (!io_run(&(struct io_call){ .job = read_job,
+				       .request = message_bytes(&request),
+				       .fd = -1,
+				       .pid = proc_id,
+				       .subject = serial,
 				       .may_be_late = serial },
 		    text))
 		return false;
@@ -72,7 +76,10 @@ int proc_find_mapped(uint32_t proc_id, const struct mapping *mapping)
 	struct proc_path path = proc_path(proc_id, name);
 	AUTO_MESSAGE(reply);
 
-	io_run(&(struct io_call){ find_job, BYTES_OF(path), -1, .pid = proc_id }, &reply);
+	io_run(
+		&(struct io_call){
+			.job = find_job, .request = BYTES_OF(path), .fd = -1, .pid = proc_id },
+		&reply);
 	return TAKE_FD(reply.fd);
 }
 

@@ -114,7 +114,10 @@ static void make_room(struct jit_names *names)
 void jit_names_add(struct jit_names *names, uint64_t start, uint32_t size, const char *text,
 		   size_t length)
 {
-	struct named_code name = { start, size, names->added_count++, xstrndup(text, length) };
+	struct named_code name = { .start = start,
+				   .size = size,
+				   .order = names->added_count++,
+				   .text = xstrndup(text, length) };
 
 	names->memory_bytes += memory_of(&name);
 	vec_push(&names->all, name);

@@ -62,8 +62,11 @@ static bool try_binary(struct space *space, const struct mapping *mapping, struc
 
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || start >= end)
 			continue;
-		*found = (struct region){ start / PAGE * PAGE, roundup(end, PAGE), binary,
-					  bias + segment->p_vaddr - segment->p_offset, bias };
+		*found = (struct region){ .start = start / PAGE * PAGE,
+					  .end = roundup(end, PAGE),
+					  .module = binary,
+					  .file_base = bias + segment->p_vaddr - segment->p_offset,
+					  .bias = bias };
 		if (holds_its_code(space, found, start, end))
 			return true;
 	}

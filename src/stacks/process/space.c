@@ -26,8 +26,8 @@ struct spaces *spaces_create(const struct spaces_listener *listener)
 
 	if (listener)
 		spaces->listener = *listener;
-	spaces->notes =
-		(struct notes){ spaces->listener.note, .context = spaces->listener.context };
+	spaces->notes = (struct notes){ .give = spaces->listener.note,
+					.context = spaces->listener.context };
 	registry_init(&spaces->registry, &spaces->notes);
 	return spaces;
 }
@@ -173,7 +173,8 @@ static void add_region(struct space *space, const struct region *region,
 
 static void add_mapping(struct space *space, const struct mapping *mapping, bool from_proc)
 {
-	struct region region = { mapping->start, .end = mapping->start + mapping->size }, moved;
+	struct region region = { .start = mapping->start, .end = mapping->start + mapping->size },
+		      moved;
 	struct mapping own = *mapping;
 
 	if (region.end <= region.start)
@@ -203,9 +204,13 @@ static void add_mapping(struct space *space, const struct mapping *mapping, bool
 	add_region(space, &moved, &(struct mapping){ .path = moved.module->path });
 	/* A huge page may reach past the code. */
 	add_region(space,
-		   &(struct region){ region.start, moved.start, .file_base = region.file_base },
+		   &(struct region){ .start = region.start,
+				     .end = moved.start,
+				     .file_base = region.file_base },
 		   mapping);
-	add_region(space, &(struct region){ moved.end, region.end, .file_base = region.file_base },
+	add_region(space,
+		   &(struct region){
+			   .start = moved.end, .end = region.end, .file_base = region.file_base },
 		   mapping);
 }
 

@@ -37,10 +37,12 @@ static void keep_copy(void *context, const struct excerpt *excerpt)
 int space_read(const struct space *space, uint64_t address, void *bytes, size_t size)
 {
 	struct copy copy = { .bytes = bytes };
-	struct excerpts excerpts = { keep_copy, .context = &copy };
+	struct excerpts excerpts = { .take = keep_copy, .context = &copy };
 
-	excerpts_ask(&excerpts,
-		     (struct excerpt){ space->proc.pid, space->proc.id, address, .size = size });
+	excerpts_ask(&excerpts, (struct excerpt){ .pid = space->proc.pid,
+						  .tid = space->proc.id,
+						  .address = address,
+						  .size = size });
 	excerpts_finish(&excerpts);
 	return copy.errnum;
 }
@@ -110,8 +112,8 @@ static void refresh(struct memory *memory, uint64_t address, size_t size)
 
 void space_memory_init(struct space_memory *memory, const struct space *space)
 {
-	*memory =
-		(struct space_memory){ { .read = read_pages, .refresh = refresh }, .space = space };
+	*memory = (struct space_memory){ .memory = { .read = read_pages, .refresh = refresh },
+					 .space = space };
 }
 
 void space_memory_deinit(struct space_memory *memory)

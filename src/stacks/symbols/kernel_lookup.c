@@ -178,15 +178,20 @@ bool kernel_lookup_locate(struct kernel_lookup *lookup, uint64_t address,
 	    address - lookup->function_start >= FUNCTION_SIZE_LIMIT)
 		return false;
 	if (lookup->module_path) {
-		*function = (struct kernel_function){ lookup->name, lookup->module_path,
-						      base_in_module(lookup, address) };
+		*function = (struct kernel_function){ .name = lookup->name,
+						      .owner = lookup->module_path,
+						      .base = base_in_module(lookup, address) };
 		return true;
 	}
 	if (address >= lookup->start && address < lookup->end) {
 		prefer_native_name(lookup);
-		*function = (struct kernel_function){ lookup->name, KERNEL_PATH, lookup->start };
+		*function = (struct kernel_function){ .name = lookup->name,
+						      .owner = KERNEL_PATH,
+						      .base = lookup->start };
 		return true;
 	}
-	*function = (struct kernel_function){ lookup->name, "[bpf]", lookup->function_start };
+	*function = (struct kernel_function){ .name = lookup->name,
+					      .owner = "[bpf]",
+					      .base = lookup->function_start };
 	return strncmp(lookup->name, "bpf_", strlen("bpf_")) == 0;
 }

@@ -103,7 +103,10 @@ void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint64
 			const char *name)
 {
 	kernel_symbols_remove(symbols, address);
-	vec_push(&symbols->added, (struct added){ address, size, xstrdup(name), "[bpf]" });
+	vec_push(&symbols->added, (struct added){ .address = address,
+						  .size = size,
+						  .name = xstrdup(name),
+						  .owner = "[bpf]" });
 }
 
 /* The kernel lists the pages that ftrace and kprobes generate, but does not look them up. */
@@ -126,8 +129,9 @@ static bool locate_added(const struct kernel_symbols *symbols, uint64_t address,
 {
 	vec_for_each(added, &symbols->added) {
 		if (address - added->address < added->size) {
-			*function = (struct kernel_function){ added->name, added->owner,
-							      added->address };
+			*function = (struct kernel_function){ .name = added->name,
+							      .owner = added->owner,
+							      .base = added->address };
 			return true;
 		}
 	}

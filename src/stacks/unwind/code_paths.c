@@ -16,7 +16,8 @@ struct code_path code_path_begin(size_t at)
 	struct code_path path = { .at = at };
 
 	for (size_t number = 0; number < UNWIND_REGISTER_COUNT; number++)
-		path.registers[number] = (struct term){ TERM_SUM, number, 0 };
+		path.registers[number] =
+			(struct term){ .kind = TERM_SUM, .base = number, .offset = 0 };
 	return path;
 }
 
@@ -77,7 +78,9 @@ static struct term load(const struct code_path *path, struct term address)
 	if (address.kind != TERM_SUM)
 		return (struct term){ 0 };
 	return i < path->slot_count ? path->slots[i].value
-				    : (struct term){ TERM_LOADED, address.base, address.offset };
+				    : (struct term){ .kind = TERM_LOADED,
+						     .base = address.base,
+						     .offset = address.offset };
 }
 
 static void store(struct code_path *path, struct term address, struct term value, bool is_kept)

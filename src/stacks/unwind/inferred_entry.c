@@ -56,14 +56,16 @@ static void find_blocks(struct search *search)
 	at = MAX(at, code.pc - MIN(code.pc, BYTES_BEFORE));
 	for (; at < MIN(code.pc + BYTES_AFTER, code.bytes.size); at += operation.size) {
 		if (!operation_decode(bytes_from(code.bytes, at), &operation))
-			operation =
-				(struct operation){ ARCH_HAS_LINK_REGISTER ? 4 : 1, .traps = true };
+			operation = (struct operation){ .size = ARCH_HAS_LINK_REGISTER ? 4 : 1,
+							.traps = true };
 		if (operation.is_padding)
 			continue;
 		if (is_cut_off && !operation.traps && at + code.returns <= code.pc)
-			vec_push(&search->blocks,
-				 (struct block){ at, previous_end < at ? previous_end : 0,
-						 follows_call });
+			vec_push(
+				&search->blocks,
+				(struct block){ .at = at,
+						.padded_from = previous_end < at ? previous_end : 0,
+						.follows_call = follows_call });
 		if (operation.flow == FLOW_BRANCH)
 			map_put(&search->branch_targets, (at + operation.distance) | 1ULL << 63,
 				true);
@@ -161,7 +163,7 @@ static void follow_all(struct search *search, struct code_paths *paths, struct c
 static void run_trial(struct search *search, struct trial *trial)
 {
 	CLEANUP(code_paths_deinit)
-	struct code_paths paths = { search->code.bytes, .budget = &search->budget };
+	struct code_paths paths = { .code = search->code.bytes, .budget = &search->budget };
 
 	follow_all(search, &paths, code_path_begin(trial->entry), trial);
 
@@ -201,8 +203,9 @@ static bool step_of_path(const struct code_path *path, struct step *step)
 
 bool infer_step_from_entry(struct code code, struct function_bounds bounds, struct step *step)
 {
-	CLEANUP(search_deinit) struct search search = { code, bounds, .budget = INSTRUCTIONS_MOST };
-	struct trial trial = { bounds.start, .is_certain = true };
+	CLEANUP(search_deinit)
+	struct search search = { .code = code, .bounds = bounds, .budget = INSTRUCTIONS_MOST };
+	struct trial trial = { .entry = bounds.start, .is_certain = true };
 	bool found = false;
 
 	find_blocks(&search);

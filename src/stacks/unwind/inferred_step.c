@@ -21,7 +21,7 @@ static bool goes_on(const struct operation *operation)
 static bool surely_returns(struct bytes code, size_t entry, size_t *outer_budget)
 {
 	size_t budget = LEAF_INSTRUCTIONS_MOST;
-	CLEANUP(code_paths_deinit) struct code_paths paths = { code, .budget = &budget };
+	CLEANUP(code_paths_deinit) struct code_paths paths = { .code = code, .budget = &budget };
 	struct code_path path = code_path_begin(entry);
 	struct operation operation;
 	bool found = false;
@@ -103,7 +103,8 @@ static bool find_return(struct code code, struct function_bounds bounds, bool tr
 			struct step *step)
 {
 	size_t budget = INSTRUCTIONS_MOST;
-	CLEANUP(code_paths_deinit) struct code_paths paths = { code.bytes, .budget = &budget };
+	CLEANUP(code_paths_deinit)
+	struct code_paths paths = { .code = code.bytes, .budget = &budget };
 	struct code_path path = code_path_begin(code.pc);
 	struct operation operation;
 

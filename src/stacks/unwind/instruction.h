@@ -57,5 +57,6 @@ bool operation_decode(struct bytes code, struct operation *operation);
 static inline void operation_add(struct operation *operation, enum effect_kind kind, uint8_t reg,
 				 uint8_t base, int32_t offset)
 {
-	operation->effects[operation->effect_count++] = (struct effect){ kind, reg, base, offset };
+	operation->effects[operation->effect_count++] =
+		(struct effect){ .kind = kind, .reg = reg, .base = base, .offset = offset };
 }

@@ -22,13 +22,16 @@ bool instruction_decode(struct bytes code, struct instruction *instruction)
 	else if ((word & 0xfebf0800) == 0xd61f0800) /* their signed forms, which take no probe */
 		return false;
 	else if ((word & 0xfc000000) == 0x14000000)
-		*instruction =
-			(struct instruction){ 4, FLOW_JUMP, .distance = distance_in(word, 0, 26) };
+		*instruction = (struct instruction){ .size = 4,
+						     .flow = FLOW_JUMP,
+						     .distance = distance_in(word, 0, 26) };
 	else if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
-		*instruction = (struct instruction){ 4, FLOW_BRANCH,
+		*instruction = (struct instruction){ .size = 4,
+						     .flow = FLOW_BRANCH,
 						     .distance = distance_in(word, 5, 19) };
 	else if ((word & 0x7e000000) == 0x36000000) /* on one bit */
-		*instruction = (struct instruction){ 4, FLOW_BRANCH,
+		*instruction = (struct instruction){ .size = 4,
+						     .flow = FLOW_BRANCH,
 						     .distance = distance_in(word, 5, 14) };
 	return code.size >= 4;
 }
@@ -76,16 +79,20 @@ static void add_memory_effects(uint32_t word, struct operation *operation)
 {
 	unsigned size = word >> 30, direction = word >> 22 & 3;
 	bool is_general = !(word >> 26 & 1), is_pair = (word & 0x38000000) == 0x28000000;
-	struct transfer transfer = { direction, is_general, .is_whole_word = size == 3 };
+	struct transfer transfer = { .is_load = direction,
+				     .is_general = is_general,
+				     .is_whole_word = size == 3 };
 
 	if (is_pair) {
 		unsigned width = !is_general ? 4U << size : size == 2 ? 8 : 4;
 
-		transfer = (struct transfer){
-			word >> 22 & 1, is_general,
-			size == 2,      word >> 23 & 1,
-			word >> 24 & 1, (int32_t)(distance_in(word, 15, 7) / 4 * width)
-		};
+		transfer = (struct transfer){ .is_load = word >> 22 & 1,
+					      .is_general = is_general,
+					      .is_whole_word = size == 2,
+					      .moves_base = word >> 23 & 1,
+					      .moves_it_first = word >> 24 & 1,
+					      .offset = (int32_t)(distance_in(word, 15, 7) / 4 *
+								  width) };
 	} else if (size == 3 && direction == 2) {
 		return; /* a prefetch */
 	} else if ((word & 0x3b000000) == 0x39000000) {

@@ -199,7 +199,8 @@ static bool decode(struct decoding *decoding, struct instruction *instruction)
 	if (strchr("mBZg", form))
 		read_address(decoding);
 	decoding->immediate = read_signed(decoding, operand_size(decoding, form));
-	*instruction = (struct instruction){ decoding->at, .flow = flow_of(decoding),
+	*instruction = (struct instruction){ .size = decoding->at,
+					     .flow = flow_of(decoding),
 					     .bears_no_probe = decoding->bears_no_probe };
 	if (BYTES_MATCH(code, 0, "\xff\x25"))
 		instruction->slot_distance = instruction->size + decoding->displacement;

@@ -104,7 +104,9 @@ static struct function_bounds bounds_at(const struct symbol_table *functions, ui
 
 	if (!symbol.size || symbol.address < code_address)
 		return (struct function_bounds){ 0 };
-	return (struct function_bounds){ start, start + symbol.size, !strstr(name, ".cold") };
+	return (struct function_bounds){ .start = start,
+					 .end = start + symbol.size,
+					 .is_called = !strstr(name, ".cold") };
 }
 
 void module_step(struct module_file *module, uint64_t pc, bool returns, struct step *step)

@@ -34,14 +34,16 @@ __attribute__((format(printf, 3, 4))) static void put(struct top_lines *lines, e
 	va_list arguments;
 
 	va_start(arguments, format);
-	vec_push(&lines->spans,
-		 (struct top_span){ terminal_format(format, arguments), style, false });
+	vec_push(&lines->spans, (struct top_span){ .text = terminal_format(format, arguments),
+						   .style = style,
+						   .ends_line = false });
 	va_end(arguments);
 }
 
 static void end_line(struct top_lines *lines)
 {
-	vec_push(&lines->spans, (struct top_span){ xstrdup(""), STYLE_PLAIN, true });
+	vec_push(&lines->spans,
+		 (struct top_span){ .text = xstrdup(""), .style = STYLE_PLAIN, .ends_line = true });
 	lines->count++;
 }
 
@@ -346,7 +348,8 @@ static void put_wrapped(struct top_lines *lines, const struct top_span *span, si
 
 void top_lines_wrap(struct top_lines *lines)
 {
-	struct top_lines wrapped = { lines->terminal, .name_columns = lines->name_columns };
+	struct top_lines wrapped = { .terminal = lines->terminal,
+				     .name_columns = lines->name_columns };
 	size_t column = 0;
 
 	if (lines->terminal->width < (size_t)2 * WRAP_INDENT)
