@@ -10,9 +10,11 @@ enum {
 	NEARLY_FULL_PERCENT = 87,
 	/* The timer fires on all CPUs, however quiet the target, and --sample-only stays on. */
 	SAMPLE_ONLY_HZ_MOST = 99,
+	SAMPLE_ONLY_FIRST_HZ = 499,
+	PASS_HZ_MOST = 49,
 	WAITS_A_PASS_LEAST = 50,
-	/* Among the first samples, a pass counts once more for so many threads, most of them idle.
-	 */
+	/* What a pass counts for among the first samples. Most of many threads are idle. */
+	SAMPLES_A_PASS = 2,
 	THREADS_A_SAMPLE = 5,
 };
 
@@ -102,8 +104,11 @@ static void restart_budget(struct governor *governor, uint64_t now_ns)
 			     (double)governor->asked_hz, &use, now_ns);
 	if (!governor->samples_only)
 		return;
-	passes->hz = passes->most_hz = MIN(passes->most_hz, SAMPLE_ONLY_HZ_MOST);
 	passes->most_a_second = INFINITY; /* the cost of a pass is in the budget already */
+	passes->hz = passes->most_hz = MIN(passes->most_hz, PASS_HZ_MOST);
+	if (share)
+		governor->budget.rates[SAMPLES_ON_CPU].hz =
+			governor->budget.rates[SAMPLES_ON_CPU].most_hz = SAMPLE_ONLY_FIRST_HZ;
 }
 
 /* The first samples of either kind are enough. */
@@ -212,7 +217,8 @@ void governor_count_pass(struct governor *governor, size_t thread_count, size_t 
 	/* Leaving waits out saves nothing where the cost is that of visiting idle threads. */
 	passes->least_hz = (double)NS_PER_S / (double)governor->options->checkpoint_ns /
 			   MAX((double)met / WAITS_A_PASS_LEAST, 1);
-	governor->passes.count[SAMPLES_OF_WAITS] += 1 + thread_count / THREADS_A_SAMPLE;
+	governor->passes.count[SAMPLES_OF_WAITS] +=
+		SAMPLES_A_PASS + thread_count / THREADS_A_SAMPLE;
 	governor->passes.cost_ns[SAMPLES_OF_WAITS] += cost_ns;
 	/* Passes over many threads are too dear to go on until the next tick. */
 	if (governor->budget.share && free_until && governor->budget.start_ns &&
