@@ -121,6 +121,8 @@ def test_many_waits_are_thinned_to_the_budget_and_keep_their_totals(tmp_path):
     assert report["sampling"]["wait_period"]["max_ns"] > 2000 * MS
     assert len(report["threads"]) == 501
     assert all(thread["blocked_ns"] > 1999 * MS for thread in report["threads"])
+    unsampled = [row for row in report["waits"] if row["stack"] == ["[no stack: not sampled]"]]
+    assert any(row["idle"] and row["blocked_ns"] > 1000 * MS for row in unsampled)
     # A pass stands for a second at most, unless it takes only some of the waits.
     weights = re.findall(r" SHORT_WAIT .* weight_ns=(\d+)", recording.read("dump"))
     assert 0 < sum(int(weight) > 2000 * MS for weight in weights) < 400
@@ -133,6 +135,12 @@ def test_a_deadlock_from_before_the_start_is_found(tmp_path):
         offcpu("record", "-o", tmp_path / "data", "-p", target.pid, "-d", 0.3, *SAMPLE_ONLY)
     finding = Recording(tmp_path / "data").report()["findings"][0]
     assert finding["kind"] == "deadlock" and "journal_lock" in " ".join(finding["evidence"])
+
+
+def test_workers_that_are_woken_only_to_end_are_idle(tmp_path):
+    report = record(tmp_path / "data", workload("idlers"), options=SAMPLE_ONLY).report()
+    rows = [r for r in report["waits"] if "pool_worker" in r["stack"] and r["max_ns"] > 500 * MS]
+    assert rows and all(row["idle"] for row in rows)
 
 
 def test_a_contended_lock_is_the_finding(tmp_path):

@@ -299,6 +299,23 @@ static void judge_short_waits(const struct judging *judging, const struct blame 
 	}
 }
 
+/* --sample-only meets few of a thread's waits, and the others are taken to be like them. */
+static void judge_unsampled(const struct judging *judging, const struct lane *lane,
+			    struct idle_set *set)
+{
+	const struct wait_graph *graph = judging->graph;
+	uint64_t ns[2] = { 0 }; /* by whether it is idle */
+
+	vec_for_each(wait, &lane->waits)
+		ns[judging->idle[wait_number(graph, wait)]] += wait->blocked_ns;
+	vec_for_each(sample, &lane->samples)
+		if (sample->state == STATE_BLOCKED && !sample->made_up)
+			ns[idle_set_has_sample(set, sample)] += sample->weight_ns;
+	vec_for_each(sample, &lane->samples)
+		if (sample->state == STATE_BLOCKED && sample->made_up && ns[true] > ns[false])
+			map_put(&set->short_waits, key_of_two(sample->thread, sample->stack), 1);
+}
+
 static void judge_by_others(struct judging *judging, struct idle_rule *rule)
 {
 	AUTO_FREE struct short_waits *by_site =
@@ -312,6 +329,8 @@ static void judge_by_others(struct judging *judging, struct idle_rule *rule)
 
 		outdated |= judge_by_delay(judging, &rule->blame, lane);
 		judge_short_waits(judging, &rule->blame, lane, by_site, &rule->set.short_waits);
+		if (judging->graph->recording->sample_only_ns)
+			judge_unsampled(judging, lane, &rule->set);
 	}
 	if (outdated)
 		blame_deinit(&rule->blame);

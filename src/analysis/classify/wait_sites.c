@@ -139,6 +139,10 @@ bool wait_lasts_until_the_end(const struct wait_graph *graph, const struct wait 
 
 	if (last->unfinished && last->waker->kind == WAKER_UNKNOWN)
 		return true;
+	/* Nothing shows who woke it. */
+	if (graph->recording->sample_only_ns && last->waker->kind == WAKER_UNKNOWN)
+		return last->waiter->cause.reason == REASON_FUTEX &&
+		       is_last_before_exit(graph, last);
 	if (waker != NO_THREAD &&
 	    (activity & KERNEL_EXITS ||
 	     graph->traits[last->waiter->cause.stack].primitive == PRIMITIVE_JOIN))

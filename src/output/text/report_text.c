@@ -272,8 +272,8 @@ static void append_rates(char **text, struct period_range periods, const char *o
 		return;
 	text_append(text, "%s%s at %s", *text ? ", " : "", of, format_count(most_hz).text);
 	if (periods.most_ns != periods.least_ns)
-		text_append(text, " to %s",
-			    format_count(rounded(ratio_of(NS_PER_S, periods.most_ns))).text);
+		text_append(text, " to %.*f", periods.most_ns > NS_PER_S ? 2 : 0,
+			    ratio_of(NS_PER_S, periods.most_ns));
 	text_append(text, " Hz");
 }
 
