@@ -15,7 +15,7 @@ enum {
 	RING_SIZE_LEAST_CHOSEN = 512 << 10,
 	ALL_EVENT_RINGS_SIZE = 16 << 20, /* shared out, down to the least */
 	/* A ring should hold the wake-ups of all threads, since one call can make them all. */
-	WAKE_UP_BYTES = 800,
+	WAKE_UP_BYTES = 1024,
 	GROWTH_FOR_THREADS_MOST = 4,
 	RING_SIZE_MOST = 1 << 30,
 	/* Half the size of the others within these, so that all three can fit in the 516 KiB that
