@@ -4,7 +4,6 @@
 
 #include "base/stop_signals.h"
 #include "base/units.h"
-#include "cli/record_finding.h"
 #include "cli/record_status.h"
 #include "cli/snapshot_pace.h"
 #include "cli/target_options.h"

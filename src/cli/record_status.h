@@ -19,3 +19,7 @@ void record_status_update(struct record_status *status, const struct recorder_pr
 void record_status_clear(struct record_status *status);
 void record_status_summarize(const struct recorder_progress *progress, const struct sink *sink,
 			     const struct sink_options *options);
+
+/* Prints the first finding of a finished recording on stderr. Does nothing unless it is a regular
+ * file that can be read in a moment. */
+void record_print_finding(const char *path);

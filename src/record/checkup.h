@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/error.h"
 #include "base/vec.h"
 
 enum verdict {
@@ -23,3 +24,9 @@ typedef VEC(struct check) check_vec;
 
 void checkup_run(check_vec *checks, bool ignore_kernel_bugs);
 void checkup_deinit(check_vec *checks);
+
+/* A recording that is thrown away, to learn whether `record` would work. */
+
+/* Records an idle child for a moment, and returns the error that `record` would give. Like any
+ * recording, it leaves this process with fewer capabilities. */
+MUST_CHECK struct error *trial_record(bool ignore_kernel_bugs);

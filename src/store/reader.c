@@ -12,7 +12,6 @@
 #include "store/decoder.h"
 #include "store/gzip_input.h"
 #include "store/rules.h"
-#include "store/span_nesting.h"
 
 struct reader {
 	char *path;

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "analysis/scan/list_arena.h"
+#include "base/budget.h"
 #include "base/map.h"
-#include "base/memory_size.h"
 #include "base/text_stream.h"
 #include "output/json.h"
 #include "scan_support.h"

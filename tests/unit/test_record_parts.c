@@ -12,13 +12,13 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/units.h"
-#include "record/bpf/rule_table.h"
+#include "record/bpf/unwind_cache.h"
 #include "record/common/feed.h"
 #include "record/decode/object.h"
 #include "record/decode/reason.h"
 #include "record/overload/detail.h"
 #include "record/overload/priority.h"
-#include "record/threads/anchor.h"
+#include "record/threads/thread_table.h"
 
 struct traits {
 	struct kernel_trait frames[32];

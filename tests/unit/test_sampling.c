@@ -11,8 +11,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "record/perf/event_open.h"
 #include "record/perf/event_syscall.h"
-#include "record/perf/pmu.h"
 #include "record/perf/sampling.h"
 
 #define FIXTURES "tests/fixtures/pmus/"

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/units.h"
-#include "record/bpf/rule_table.h"
+#include "record/bpf/unwind_cache.h"
 #include "record/decode/processes.h"
 
 enum {

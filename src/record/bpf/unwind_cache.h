@@ -56,3 +56,17 @@ void unwind_cache_add(struct unwind_cache *cache, struct process_rules *rules,
 /* How many of the addresses that the kernel side unwound at time_ns can be trusted. */
 size_t process_rules_trusted_frames(const struct process_rules *rules, uint64_t time_ns,
 				    const uint64_t *addresses, size_t count);
+
+/* The recorder's side of the unwind rules that the BPF programs read. */
+
+/* The rule as the table holds it, or 0 if it does not fit. */
+uint64_t rule_pack(const struct unwind_rule *rule);
+
+/* `space` is either token in raw_identity. A full bucket loses an older rule, which costs a copy.
+ */
+void rule_table_add(struct raw_rule_bucket *table, uint64_t space, uint64_t address, uint64_t rule);
+
+/* Removes the rules of a range of addresses, and tells `removed` of each. */
+void rule_table_forget(struct raw_rule_bucket *table, uint64_t space, uint64_t start, uint64_t size,
+		       void (*removed)(void *context, uint64_t address, uint64_t rule),
+		       void *context);

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "record/threads/anchor.h"
+#include "record/threads/thread_table.h"
 
 /* The kernel side numbers threads from 1. */
 #define FIRST_ID 0x80000000U
