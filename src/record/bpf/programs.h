@@ -39,9 +39,9 @@ volatile struct raw_control *programs_control(struct programs *programs);
 struct raw_rule_bucket *programs_rules(struct programs *programs);
 int programs_runtimes_fd(struct programs *programs);
 
-/* Possible CPUs are numbered below this. */
 /* See features_needs_compat(). */
 bool programs_are_compat(const struct programs *programs);
+/* Possible CPUs are numbered below this. */
 int programs_cpu_count(const struct programs *programs);
 
 MUST_CHECK struct error *programs_use_rings(struct programs *programs, int cpu, int events_fd,
