@@ -1,6 +1,7 @@
 /* Steers and reads the programs while they run. */
 #include <unistd.h>
 
+#include "base/units.h"
 #include "record/bpf/programs.h"
 #include "record/bpf/programs_private.h"
 

@@ -6,7 +6,7 @@
 #include <errno.h>
 
 #include "base/error.h"
-#include "record/bpf/raw.h"
+#include "record/bpf/request_hooks.h"
 
 #include "offcpu.skel.h"
 
