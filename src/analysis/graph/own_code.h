@@ -12,4 +12,4 @@ bool has_own_code(const struct wait_graph *graph, stack_id stack);
 /* A stack's short form starts at the library function that the program called. From there, it ends
  * before what starts the thread, which is the same everywhere. */
 stack_id short_stack_start(const struct wait_graph *graph, stack_id stack);
-stack_id short_stack_end(const struct wait_graph *graph, stack_id start);
+stack_id short_stack_end(const struct wait_graph *graph, stack_id stack);
