@@ -21,7 +21,7 @@ from guests.kernels import KERNELS, Kernel
 ON_LOCKUP = "softlockup_panic=1 hung_task_panic=1 panic_print=32"
 # The guest's time follows its instructions, so a busy host does not look like a lockup.
 OWN_CLOCK = "-icount shift=1,sleep=off"
-# Tasks are born, exec, wait for locks, serve requests, call a probed function and die, all the time.
+# All the time, tasks are born, exec, wait for locks, serve requests, call a function and die.
 LOAD = """
 mkdir /sys/fs/cgroup/load
 sh -c '

@@ -196,7 +196,7 @@ TEST(losses_cut_stacks_and_lowered_detail_are_stated)
 	synthetic_checkpoint(scene.s, 500 * MS)->lost[LOSS_RING_FULL] = 7;
 	synthetic_add(scene.s, MS,
 		      &(struct record){ RECORD_DETAIL,
-					.detail = { SYNTHETIC_START_NS + MS, 8 * MS, MS } });
+					.detail = { SYNTHETIC_START_NS + MS, 8 * MS, MS, MS } });
 	scene_load(&scene, NS_PER_S);
 	assert_says(scene_report_json(&scene), "\"lost\":{\"total\":7,\"ring_full\":7");
 	assert_does_not_say(scene.text, "\"overhead\"");
@@ -231,6 +231,33 @@ TEST(overhead_warns_only_where_it_can_matter)
 		assert_float_equal(scene.summary.overhead.share, cases[i].share, 1e-4);
 		assert_int_equal(strstr(scene_report_text(&scene), "may distort") != NULL,
 				 cases[i].warns);
+	}
+}
+
+TEST(a_stall_that_is_written_after_its_threads_end_counts_once)
+{
+	for (int is_finished = 0; is_finished < 2; is_finished++) {
+		SCENE scene = scene_start();
+		thread_id t = scene_thread(&scene, "loop", 0);
+		struct record stall = { .type = RECORD_OPEN_SPAN };
+
+		stall.span = (struct record_span){ .thread = t,
+						   .name = synthetic_string(scene.s, "stall"),
+						   .start_ns = SYNTHETIC_START_NS + 50 * MS,
+						   .spent.ns[STATE_ON_CPU] = 50 * MS,
+						   .source = SPAN_STALL };
+		synthetic_run(scene.s, t, 150 * MS, "main;compute");
+		synthetic_exit(scene.s, t);
+		synthetic_add(scene.s, 99 * MS, &stall);
+		synthetic_checkpoint(scene.s, 100 * MS);
+		stall.type = RECORD_SPAN;
+		stall.span.spent.ns[STATE_ON_CPU] = 80 * MS;
+		if (is_finished)
+			synthetic_add(scene.s, 190 * MS, &stall);
+		scene_load(&scene, 200 * MS);
+		assert_says(scene_report_json(&scene),
+			    is_finished ? "\"count\":1,\"total_ns\":80000000"
+					: "\"count\":1,\"total_ns\":50000000");
 	}
 }
 
@@ -468,6 +495,7 @@ int main(void)
 		cmocka_unit_test(counters_give_ipc_by_function_and_show_multiplexing),
 		cmocka_unit_test(losses_cut_stacks_and_lowered_detail_are_stated),
 		cmocka_unit_test(overhead_warns_only_where_it_can_matter),
+		cmocka_unit_test(a_stall_that_is_written_after_its_threads_end_counts_once),
 		cmocka_unit_test(inner_ids_and_kernel_threads_are_marked),
 		cmocka_unit_test(hostile_names_stay_text_and_commands_stay_one_word),
 		cmocka_unit_test(tables_align_by_display_width_and_wrap_on_a_terminal),

@@ -9,6 +9,7 @@ struct tracker {
 	VEC(struct track) tracks; /* by thread_index */
 	struct map numbers;       /* from source and thread_id to thread_index plus 1 */
 	struct map open_spans;    /* from thread_index and source to the last struct record_span */
+	VEC(thread_index) ended;  /* since the last checkpoint */
 	struct map label_times;   /* from thread_index and label to nanoseconds */
 	uint64_t checkpoint_threshold_ns; /* in force at the last checkpoint */
 };
@@ -28,6 +29,7 @@ void tracker_destroy(struct tracker *tracker)
 		return;
 	scan_emitter_deinit(&tracker->emitter);
 	vec_deinit(&tracker->tracks);
+	vec_deinit(&tracker->ended);
 	map_deinit(&tracker->numbers);
 	map_deinit(&tracker->label_times);
 	map_for_each(slot, &tracker->open_spans)
@@ -174,15 +176,22 @@ static void put_span(struct tracker *tracker, const struct track *track,
 }
 
 /* A span that the last checkpoint did not find again was abandoned. */
-static void flush_open_spans(struct tracker *tracker, const struct track *track)
+static void flush_open_span(struct tracker *tracker, const struct track *track,
+			    enum span_source source)
 {
-	for (enum span_source source = 0; source < SPAN_SOURCE_COUNT; source++) {
-		AUTO_FREE struct record_span *span = take_open_span(tracker, track, source);
+	AUTO_FREE struct record_span *span = take_open_span(tracker, track, source);
 
-		if (span &&
-		    span->start_ns + totals_sum(&span->spent) >= tracker->emitter.checkpoint_ns)
-			scan_emitter_span(&tracker->emitter, track, span, true);
-	}
+	if (span && span->start_ns + totals_sum(&span->spent) >= tracker->emitter.checkpoint_ns)
+		scan_emitter_span(&tracker->emitter, track, span, true);
+}
+
+/* Stalls are written at checkpoints, so one may end in the file after its thread has. */
+static void flush_stalls_of_ended(struct tracker *tracker)
+{
+	vec_for_each(index, &tracker->ended)
+		if (!tracker->tracks.items[*index].anchored)
+			flush_open_span(tracker, &tracker->tracks.items[*index], SPAN_STALL);
+	tracker->ended.count = 0;
 }
 
 /* Anchors. */
@@ -292,7 +301,10 @@ static void put_thread_end(struct tracker *tracker, struct track *track,
 {
 	advance(tracker, track, end->time_ns, &end->totals);
 	sample_weights_add_tally(tracker->emitter.weights, track->index, &end->tally);
-	flush_open_spans(tracker, track);
+	for (enum span_source source = 0; source < SPAN_SOURCE_COUNT; source++)
+		if (source != SPAN_STALL)
+			flush_open_span(tracker, track, source);
+	vec_push(&tracker->ended, track->index);
 	track->anchored = false;
 	tracker->emitter.recording->threads.items[track->index].exited =
 		end->exited && end->time_ns <= tracker->emitter.window.range.to_ns;
@@ -439,6 +451,7 @@ void tracker_put(struct tracker *tracker, const struct record *record)
 		tracker->emitter.window.threshold_ns = record->detail.threshold_ns;
 		break;
 	case RECORD_CHECKPOINT:
+		flush_stalls_of_ended(tracker);
 		tracker->checkpoint_threshold_ns = tracker->emitter.window.threshold_ns;
 		scan_emitter_checkpoint(&tracker->emitter, record->checkpoint.time_ns);
 		break;
@@ -453,7 +466,8 @@ void tracker_flush(struct tracker *tracker)
 		if (track->waiting)
 			flush_open_wait(tracker, track);
 		put_label(tracker, track, track->label);
-		flush_open_spans(tracker, track);
+		for (enum span_source source = 0; source < SPAN_SOURCE_COUNT; source++)
+			flush_open_span(tracker, track, source);
 	}
 	scan_emitter_checkpoint(&tracker->emitter, tracker->emitter.checkpoint_ns);
 }

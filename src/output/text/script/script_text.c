@@ -239,7 +239,7 @@ static void put_state(struct writer *writer, const struct script_event *event)
 		put(writer, " unfinished");
 	if (event->sample && event->state != STATE_ON_CPU)
 		put_count(writer, "weight_ns", event->sample->weight_ns);
-	for (size_t i = 0; i < recording->counter_count; i++)
+	for (size_t i = 0; event->sample && i < recording->counter_count; i++)
 		if (script_event_counts(event, recording, i))
 			put_count(writer, labels_text(writer->labels, recording->counters[i]),
 				  event->sample->counters[i]);
