@@ -95,8 +95,9 @@ def test_few_samples_of_short_waits_have_their_weight_and_their_error(tmp_path):
         rel=0.1,
         abs=8 * report["sampling"]["wait_period"]["max_ns"],
     )
+    # What one caller has too much the other lacks, and that may have no sample and so no row.
+    error_ns = max(row["error_ns"] for row in report["waits"])
+    allowed_ns = 2 * error_ns + report["stacks"]["unsampled_ns"]
     for caller in "one", "other":
-        rows = [row for row in report["waits"] if caller in row["stack"]]
-        allowed_ns = 2 * sum(row["error_ns"] for row in rows) + report["stacks"]["unsampled_ns"]
         assert abs(recording.width(caller) - slept_us[caller]) * 1000 < allowed_ns
     assert re.search(r"\d m?s \+-\d+%", recording.read("report", "--all"))

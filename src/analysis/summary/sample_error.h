@@ -24,6 +24,8 @@ static inline uint64_t sample_error_ns(const struct sample_sums *sums, uint64_t 
 		return 0;
 
 	double rest = all_ns > sums->ns ? 1 - (double)sums->ns / (double)all_ns : 0;
+	/* Where weights differ, the heavy samples are the ones that count. */
+	double one_more = sums->squares / (double)sums->ns / (double)sums->ns;
 
-	return (uint64_t)(2 * sqrt(sums->squares * (rest + 1 / (double)sums->count)));
+	return (uint64_t)(2 * sqrt(sums->squares * (rest + one_more)));
 }
