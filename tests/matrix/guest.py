@@ -75,7 +75,9 @@ def disk_reads(events):
 
 
 def assert_widths_of_mix(recording, stalled_ns):
-    """Each function of `known mix` has the width that it measured, on whole stacks."""
+    """Each function of `known mix` has the width that it measured, on whole stacks.
+
+    Record it with -F: an emulated sample costs so much that the budget would leave too few."""
     measured, flame = truth(recording.stdout), recording.flame()
     for function in "burn_cpu", "long_sleep", "short_sleeps":
         stacks = [(frames, weight) for frames, weight in flame if function in frames]

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.kernels("6.1-arm64")
 
 
 def test_cycles_samples_fall_between_the_waits(guest, stalled_ns):
-    recording = guest.record("known mix", "-e cycles")
+    recording = guest.record("known mix", "-e cycles -F 999")
     report, events = recording.report(), recording.script()
     assert report["sampling_event"] == "cycles"
     assert "armv8" in recording.read("evlist", "-v")

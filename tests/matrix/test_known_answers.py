@@ -36,7 +36,7 @@ def test_one_sleep_is_one_wait_that_a_timer_ends(guest, stalled_ns):
 
 
 def test_mix_has_whole_stacks_of_the_right_widths(guest, stalled_ns):
-    recording = guest.record("known mix")
+    recording = guest.record("known mix", "-F 999")
     report = recording.report()
     assert_time_adds_up(report)
     assert report["sampling_event"] == ("cycles" if guest.name.endswith("arm64") else "cpu-clock")
