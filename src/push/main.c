@@ -9,6 +9,8 @@
 #include "push/sender.h"
 
 #define FOLDER_POLL_NS (500 * NS_PER_MS)
+/* Reading a file can fail for a while, as when memory is short. */
+#define UNREADABLE_RETRY_NS (120 * NS_PER_S)
 
 struct push {
 	struct push_options options;
@@ -69,15 +71,38 @@ static struct error *drop_privileges(struct push *push)
 		vec_for_each(file, &queue->files)
 			vec_push(&needs, (struct path_need){ .path = file->path, .mode = R_OK });
 	}
+	if (push->options.sent_list)
+		vec_push(&needs, (struct path_need){ .path = push->options.sent_list,
+						     .mode = R_OK | W_OK });
 	return process_drop_privileges(&needs);
 }
 
-/* Each receiver has a list of its own. */
+/* Of what goes where. Not of tokens, which are replaced now and then. */
+static uint64_t hash_of_delivery(const struct push *push)
+{
+	const struct filter *filter = &push->options.input.filter;
+	uint64_t hash = hash_string(push->settings.shown_url);
+
+	vec_for_each(header, &push->settings.headers)
+		if (!strcasecmp(header->key, "X-Scope-OrgID"))
+			hash = hash_mix(hash, hash_string(header->text));
+	vec_for_each(pid, &filter->pids)
+		hash = hash_mix(hash, key_of_two('p', *pid));
+	vec_for_each(tid, &filter->tids)
+		hash = hash_mix(hash, key_of_two('t', *tid));
+	vec_for_each(comm, &filter->comms)
+		hash = hash_mix(hash, hash_string(*comm));
+	vec_for_each(container, &filter->containers)
+		hash = hash_mix(hash, ~hash_string(*container));
+	return hash_mix(hash, key_of_two(filter->states, filter->no_idle));
+}
+
+/* Each receiver and selection has a list of its own. */
 static struct error *open_sent_lists(struct push *push)
 {
 	vec_for_each(queue, &push->queues) {
 		AUTO_FREE char *path = xasprintf("%s/.offcpu-sent-%016" PRIx64, queue->folder,
-						 hash_string(push->settings.shown_url));
+						 hash_of_delivery(push));
 
 		TRY(sent_list_init(&queue->sent, push->options.sent_list ?: path));
 	}
@@ -102,6 +127,14 @@ static struct error *send_files(struct push *push)
 	return NULL;
 }
 
+/* OTLP forbids repeating a request that was refused. */
+static uint64_t retry_ns_after(enum outcome outcome)
+{
+	if (outcome == OUTCOME_UNREADABLE)
+		return clock_ns(CLOCK_MONOTONIC) + UNREADABLE_RETRY_NS;
+	return outcome == OUTCOME_FAILED ? UINT64_MAX : 0;
+}
+
 static struct error *send_queue(struct push *push, struct queue *queue)
 {
 	TRY(queue_refresh(queue));
@@ -120,7 +153,7 @@ static struct error *send_queue(struct push *push, struct queue *queue)
 		}
 		/* One that is gone is counted by the gap that it leaves. */
 		if (outcome != OUTCOME_GONE)
-			queue_finish(queue, file, outcome != OUTCOME_FAILED);
+			queue_finish(queue, file, retry_ns_after(outcome));
 	}
 	return NULL;
 }
@@ -156,7 +189,8 @@ static void summarize(const struct push *push)
 		deleted += queue->sent.deleted_unsent;
 	append_count(&text, earlier, "with nothing new");
 	append_count(&text, outcomes[OUTCOME_PARTLY_REFUSED], "partly refused");
-	append_count(&text, outcomes[OUTCOME_FAILED], "refused or unreadable");
+	append_count(&text, outcomes[OUTCOME_FAILED] + outcomes[OUTCOME_UNREADABLE],
+		     "refused or unreadable");
 	append_count(&text, deleted, "deleted unsent in all");
 	notice("%s", text);
 }
@@ -179,7 +213,8 @@ static struct error *run(int argc, char **argv, int *exit_status)
 	summarize(&push);
 	/* A service that is stopped has not failed. */
 	*exit_status = !push.options.follow &&
-		       (push.outcomes[OUTCOME_FAILED] || push.outcomes[OUTCOME_PARTLY_REFUSED]);
+		       (push.outcomes[OUTCOME_FAILED] || push.outcomes[OUTCOME_UNREADABLE] ||
+			push.outcomes[OUTCOME_PARTLY_REFUSED]);
 	return error;
 }
 

@@ -8,9 +8,13 @@
 #include <sys/param.h>
 #include <zlib.h>
 
+#include "base/units.h"
 #include "store/format.h"
 #include "store/safe_path.h"
 #include "store/series.h"
+
+/* In place of a time in `passed_over`. */
+#define NOT_A_RECORDING (UINT64_MAX - 1)
 
 static void forget_files(struct queue *queue)
 {
@@ -65,17 +69,35 @@ struct survivors {
 static void consider(struct queue *queue, struct survivors *survivors, struct queued_file file)
 {
 	AUTO_FREE char *path = file.path;
+	uint64_t retry_ns = map_get(&queue->passed_over, file.key);
 
 	if (file.number > map_get(&survivors->highest_numbers, file.series))
 		map_put(&survivors->highest_numbers, file.series, file.number);
 	if (map_get(&queue->sent.files, file.key)) {
 		map_put(&survivors->sent, file.key, true);
-	} else if (map_get(&queue->passed_over, file.key) || !is_recording(&file)) {
-		map_put(&survivors->passed_over, file.key, true);
-	} else if (file.number || !is_being_written(AT_FDCWD, path)) {
-		/* Also the hidden file of a recorder that was killed. */
+		return;
+	}
+	if (!retry_ns && !is_recording(&file))
+		retry_ns = NOT_A_RECORDING;
+	if (retry_ns)
+		map_put(&survivors->passed_over, file.key, retry_ns);
+	/* Also the hidden file of a recorder that was killed. */
+	if (retry_ns <= clock_ns(CLOCK_MONOTONIC) &&
+	    (file.number || !is_being_written(AT_FDCWD, path))) {
 		file.path = TAKE(path);
 		vec_push(&queue->files, file);
+	}
+}
+
+/* These leave no gap in the numbers. */
+static void count_deleted_failures(struct queue *queue, const struct survivors *survivors)
+{
+	map_for_each(entry, &queue->passed_over) {
+		if (entry->value == NOT_A_RECORDING || map_get(&survivors->passed_over, entry->key))
+			continue;
+		queue->sent.deleted_unsent++;
+		sent_list_save(&queue->sent);
+		notice("warning: a file that could not be sent has been deleted");
 	}
 }
 
@@ -117,6 +139,7 @@ struct error *queue_refresh(struct queue *queue)
 		closedir(folder);
 	vec_sort(&queue->files, by_path);
 	notice_new_beginnings(queue, &survivors.highest_numbers);
+	count_deleted_failures(queue, &survivors);
 	map_deinit(&survivors.highest_numbers);
 	map_deinit(&queue->sent.files);
 	map_deinit(&queue->passed_over);
@@ -140,9 +163,14 @@ void queue_count_deleted(struct queue *queue, const struct queued_file *file)
 	       file->series_length, file->path, first);
 }
 
-void queue_finish(struct queue *queue, const struct queued_file *file, bool was_sent)
+void queue_finish(struct queue *queue, const struct queued_file *file, uint64_t retry_ns)
 {
-	map_put(was_sent ? &queue->sent.files : &queue->passed_over, file->key, true);
+	if (retry_ns) {
+		map_put(&queue->passed_over, file->key, retry_ns);
+	} else {
+		map_put(&queue->sent.files, file->key, true);
+		map_remove(&queue->passed_over, file->key);
+	}
 	if (file->number > map_get(&queue->sent.last_numbers, file->series))
 		map_put(&queue->sent.last_numbers, file->series, file->number);
 	sent_list_save(&queue->sent);

@@ -19,7 +19,7 @@ struct queue {
 	const char *folder;
 	struct sent_list sent;
 	VEC(struct queued_file) files; /* each series in order */
-	struct map passed_over;        /* keys of those that this run leaves alone */
+	struct map passed_over;        /* from key to the time of its next try, if any */
 };
 
 void queue_deinit(struct queue *queue);
@@ -29,5 +29,5 @@ MUST_CHECK struct error *queue_refresh(struct queue *queue);
 
 /* Before a file's turn: counts the gap in the numbers before it as deleted unsent, and warns. */
 void queue_count_deleted(struct queue *queue, const struct queued_file *file);
-/* One that was not sent gets another try only after a restart. */
-void queue_finish(struct queue *queue, const struct queued_file *file, bool was_sent);
+/* `retry_ns` is 0 if it was sent, and UINT64_MAX if it is not to be tried before a restart. */
+void queue_finish(struct queue *queue, const struct queued_file *file, uint64_t retry_ns);

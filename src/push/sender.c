@@ -122,9 +122,9 @@ static enum outcome outcome_of_unread(const char *path, struct error *error)
 	enum outcome outcome = process_is_stopping() ? OUTCOME_STOPPED
 			       : faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) && errno == ENOENT
 				       ? OUTCOME_GONE
-				       : OUTCOME_FAILED;
+				       : OUTCOME_UNREADABLE;
 
-	if (outcome == OUTCOME_FAILED)
+	if (outcome == OUTCOME_UNREADABLE)
 		notice("%s", error->message);
 	error_destroy(error);
 	return outcome;

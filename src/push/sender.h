@@ -8,7 +8,8 @@ enum outcome {
 	OUTCOME_SENT,
 	OUTCOME_SENT_BEFORE,
 	OUTCOME_PARTLY_REFUSED,
-	OUTCOME_FAILED, /* refused or unreadable; that has been said */
+	OUTCOME_UNREADABLE,
+	OUTCOME_FAILED, /* refused. Both have been said */
 	OUTCOME_GONE,
 	OUTCOME_STOPPED,
 	OUTCOME_COUNT

@@ -7,8 +7,17 @@ static struct error *switch_on(struct recorder *recorder)
 {
 	struct programs *programs = recorder->programs;
 	struct request_hooks *requests = &recorder->requests.hooks;
+	struct error *error = programs_attach_switch_hooks(programs, recorder->kernel);
 
-	TRY(programs_attach_switch_hooks(programs, recorder->kernel));
+	/* What is in memory is still worth writing, and at once. */
+	if (error) {
+		programs_detach_switch_hooks(programs);
+		notice("%s", error->message);
+		feed_note(&recorder->feed, error->message);
+		error_destroy(error);
+		recorder->escalation.until_ns = 0;
+		return NULL;
+	}
 	TRY(checkpoint_now(recorder));
 	governor_sample_only(&recorder->governor, false);
 	programs_control(programs)->hooks_are_on = true;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -70,6 +71,10 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 	privileges_make_room();
 	priority_init(&recorder->governor.priority);
 	io_start();
+	/* Our threads without capabilities share this memory, so any process of this user could
+	 * take over the rest through them. */
+	if (prctl(PR_SET_DUMPABLE, 0))
+		return error_os(errno, "cannot protect the recorder's memory");
 	return NULL;
 }
 

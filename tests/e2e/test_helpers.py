@@ -166,3 +166,15 @@ def test_a_stalled_file_system_does_not_stop_the_recorder(tmp_path, from_the_sta
     assert failures(recording) >= 1
     assert any("stalled" in note for note in notes_about(recording, "libother.so"))
     assert_whole(waits(recording, "in_program"), 1)
+
+
+@needs_root
+def test_no_thread_of_the_recorder_is_open_to_its_user_without_capabilities(tmp_path):
+    without = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+    idler = Target("sh", "-c", "echo ready; read line")
+    with idler as target, Recorder(tmp_path / "data", "-p", target.pid) as recorder:
+        tasks = list(Path(f"/proc/{recorder.process.pid}/task").iterdir())
+        assert len(tasks) > 1
+        for task in tasks:
+            done = subprocess.run([*without, "cat", task / "maps"], capture_output=True, text=True)
+            assert "Permission denied" in done.stderr

@@ -76,7 +76,10 @@ def test_a_futex_is_one_object_only_where_its_memory_is_shared(tmp_path):
     shared = [o for o in futexes if o["address"] != one[0]]
     assert sorted(o.get("offset", "0") for o in shared) == ["0", "0x10000"]
     rows = [row for row in recording.report()["objects"] if row["object"] in one + other]
-    assert sorted(row["count"] for row in rows) == [1, 1, 2, 2]
+    assert [row["count"] for row in rows if row["object"] == one[0]] == [1, 1]
+    # An object's idle waits have a row of their own.
+    counts = [sum(r["count"] for r in rows if r["object"] == o["address"]) for o in shared]
+    assert counts == [2, 2]
 
 
 @needs_root

@@ -104,6 +104,22 @@ def test_refused_file_is_passed_over_until_the_next_run(status, folder):
     assert mock.requests[2].body == mock.requests[0].body
 
 
+def test_refused_file_that_is_deleted_is_counted(folder, tmp_path):
+    with Mock(answer(500), answer(200)) as mock:
+        with Follower(tmp_path / "log", "--to", mock.url, folder) as follower:
+            follower.wait_for("sent " + str(folder / "series.data.000002"))
+            (folder / "series.data.000001").unlink()
+            follower.wait_for("has been deleted")
+            assert "1 deleted unsent" in follower.stop()
+
+
+def test_a_push_of_some_threads_does_not_stand_for_all(folder):
+    with Mock(answer(200)) as mock:
+        push("--to", mock.url, "--state", "on-cpu", folder)
+        assert push("--to", mock.url, folder).endswith("2 files sent\n")
+        assert "0 files sent" in push("--to", mock.url, folder)
+
+
 def test_partial_success_is_reported_and_never_retried(folder):
     with Mock(partial_success(2, b"over quota"), partial_success(0, b"slow down")) as mock:
         log = push("--to", mock.url, folder, status=1)

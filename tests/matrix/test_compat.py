@@ -25,7 +25,10 @@ def test_spans_are_the_same(guest):
 
 
 def test_sampling_only_reads_stacks_through_the_helper(guest):
-    recording = guest.record("/bin/sleep 2", "--sample-only")
+    # Attached, since an emulated recorder reads libc for longer than a short command lasts.
+    recording = guest.attach(
+        "-p $target --sample-only", before="/bin/sleep 600 & target=$!; sleep 2", during="sleep 1"
+    )
     assert_time_adds_up(recording.report())
     wait = longest_wait(recording.script(), "sleep")
     assert {"do_nanosleep_[k]", "nanosleep", "__libc_start_main"} <= set(wait["stack"])

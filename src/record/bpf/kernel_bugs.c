@@ -39,7 +39,7 @@ static const struct bug usercopy_lockup = {
 /* bpf_perf_event_output() counts on not being preempted, and uprobes can be. Fixed by
  * f2c67a3e60d1. */
 static const struct bug preempted_output = {
-	.harm = "can crash when a probe of --span is preempted",
+	.harm = "can crash when a probe of --span or --goroutines is preempted",
 	.since = LINUX(6, 0, 0),
 	.fixed = { LINUX(6, 1, 45), LINUX(6, 4, 10) },
 	.rhel_9_since = LINUX(163, 0, 0),

@@ -72,9 +72,12 @@ size_t sampled_waits_end(struct sampled_waits *waits, const struct raw_header *h
 		return 0;
 	map_remove(&waits->by_serial, header->task.serial);
 
-	uint64_t weight_ns = waits->pass_ns - wait->from_ns;
+	/* An exit is drained only after the next pass, which no longer saw the thread. */
+	uint64_t pass_ns =
+		header->time_ns < waits->pass_ns ? waits->earlier_pass_ns : waits->pass_ns;
+	uint64_t weight_ns = MAX(pass_ns, wait->from_ns) - wait->from_ns;
 	/* By what was seen, since choosing by the true end would favour some waits. */
-	uint64_t seen_ns = MAX(waits->pass_ns, wait->account.since_ns) - wait->account.since_ns;
+	uint64_t seen_ns = MAX(pass_ns, wait->account.since_ns) - wait->account.since_ns;
 	uint64_t seen_over_ns = header->time_ns;
 	size_t count = 0;
 

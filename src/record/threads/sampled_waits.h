@@ -21,6 +21,7 @@ struct sampled_wait {
 struct sampled_waits {
 	struct map by_serial;
 	uint64_t pass_ns; /* the start of the last one that has been entered */
+	uint64_t earlier_pass_ns;
 	uint64_t threshold_ns;
 	uint32_t stride;
 };
