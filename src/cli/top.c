@@ -109,10 +109,10 @@ static struct error *take_option(void *context, int id, const char *value)
 	case OPTION_INTERPRETER_FRAMES:
 		top->interpreter_frames = true;
 		return NULL;
-	case OPTION_STACKS:
 	case OPTION_SAMPLE_ONLY:
 		top->options.sample_only = true;
 		return NULL;
+	case OPTION_STACKS:
 	case OPTION_PLAIN:
 		top->stacks |= id == OPTION_STACKS;
 		top->plain = true;

@@ -107,13 +107,15 @@ def test_known_answers(tmp_path, classes, version, arguments):  # noqa: F811
             target.go()
             spent = list(map(int, target.process.stdout.readline().split()))
             recording = recorder.stop()
-    stacks = recording.flame("--state", "on-cpu")
+    # By the wall clock, since a thread's CPU clock may leave out interrupts and stolen time.
+    stacks = recording.flame("--comm", "main")
     methods = ["Known.loop", "Known.call", "Known.allocate"]
     widths = [sum(us for frames, us in stacks if holds(frames, "Known.main", m)) for m in methods]
     for width, ns in zip(widths, spent, strict=True):
         assert width / sum(widths) == pytest.approx(ns / sum(spent), abs=0.03)
-    bad = sum(us for frames, us in stacks if {TRUNCATED, "[unknown jvm frame]"} & set(frames))
-    assert bad < 0.01 * sum(widths)
+    running = recording.flame("--state", "on-cpu")
+    bad = sum(us for frames, us in running if {TRUNCATED, "[unknown jvm frame]"} & set(frames))
+    assert bad < 0.01 * sum(us for frames, us in running if "Known.main" in frames)
 
 
 @each_version

@@ -160,8 +160,8 @@ def test_time_far_beyond_the_size_of_the_file_is_refused(long_renames):
 def test_the_environment_replaces_the_caps(long_renames, many_waits):
     message = refusal_to_dump(long_renames, env=with_limits(TIME=" 1 S "))
     assert "the limit of 1 s of CPU time. " in message
-    limits = with_limits(MEMORY="200m")
-    assert "the limit of 200 MiB of memory. " in refusal("why", "-i", many_waits, env=limits)
+    limits = with_limits(MEMORY="100m")
+    assert "the limit of 100 MiB of memory. " in refusal("why", "-i", many_waits, env=limits)
     assert offcpu("why", "-i", many_waits, env=with_limits(MEMORY="1G")).stdout
     assert offcpu("flame", "-i", many_waits, env=limits).stdout.endswith(" 3000000\n")
 
@@ -181,7 +181,7 @@ def test_an_output_survives_when_memory_runs_out(many_waits, tmp_path):
 
 
 def test_an_ordinary_recording_earns_more_than_the_first_allowance(tmp_path):
-    subprocess.run([BUILD / "many_waits", tmp_path / "file", "4000000"], check=True)
+    subprocess.run([BUILD / "many_waits", tmp_path / "file", "9000000"], check=True)
     peak = ["/usr/bin/time", "-f", "%M", OFFCPU, "why", "--longest", "-i", tmp_path / "file"]
     done = subprocess.run(peak, capture_output=True, text=True, check=True)
     assert int(done.stderr) * 1024 > 512 * MIB and "The longest wait" in done.stdout

@@ -58,4 +58,6 @@ def test_go_reads_the_clock_on_the_system_stack(tmp_path, crossing):
     samples = record(tmp_path / "data", crossing, "clock").script("--state", "on-cpu")
     for clock in ["runtime.nanotime1", "time.now"]:
         stacks = [f for f in map(user_frames, samples) if clock in f]
+        # The scheduler reads it too, and has no goroutine.
+        stacks = [f for f in stacks if f[0] not in ("runtime.mstart", "runtime.mcall")]
         assert stacks and all(holds(f, "runtime.goexit", clock) for f in stacks), stacks

@@ -16,6 +16,7 @@ def serve():
     while hogging.is_alive():
         time.sleep(0.001)
     sorted([1], key=lambda _: Store().save())
+    time.sleep(3)  # for an emulated recorder, which reads names from living threads
 threading.Thread(target=stay, name="there before the recording", daemon=True).start()
 open("started", "w").close()
 open("go").read()
@@ -28,7 +29,7 @@ threading.Thread(target=serve, name="server").start()
 @pytest.mark.kernels("6.1-arm64")
 def test_python(guest):
     recording = guest.attach(
-        "-p $python",
+        "-p $python -F 99",
         before=f"""
             rm -f go started; mkfifo go
             /usr/bin/python3 -S -c '{PROGRAM}' &

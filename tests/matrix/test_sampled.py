@@ -10,7 +10,12 @@ TICKING = "'while :; do sleep 0.1; done'"
 
 @pytest.mark.kernels(*SUPPORTED, "6.1-rt-amd64")
 def test_totals_are_the_kernels_and_waits_have_stacks(guest, stalled_ns):
-    recording = guest.record("accounts steady", "--sample-only -F 20")
+    # Attached, since an emulated recorder reads libc for longer than these threads live.
+    recording = guest.attach(
+        "-p $target --sample-only -F 20",
+        before="rm -f go; mkfifo go; accounts steady --wait <>go & target=$!; sleep 1",
+        during="echo >go; wait $target",
+    )
     report, measured = recording.report(), truth(recording.stdout)
     assert_time_adds_up(report)
     for comm in "spinner", "napper", "sleeper":

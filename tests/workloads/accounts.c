@@ -3,6 +3,7 @@
  * usage: accounts steady         "spinner", "napper" and "sleeper" run for a second
  *        accounts brief          300 threads, each of which lives for two milliseconds
  *        accounts locks ROUNDS   "waiter" is held up by "holder" for 400 ms in each
+ * With --wait at the end, it begins when a byte arrives.
  * Lines "THREAD_wall|_run|_delay NANOSECONDS" on stdout are the truth, summed by name. */
 #define _GNU_SOURCE
 #include <pthread.h>
@@ -139,6 +140,8 @@ int main(int argc, char **argv)
 	static struct role locks[] = { { "holder", .work = hold_lock },
 				       { "waiter", .work = want_lock } };
 
+	if (argc > 1 && !strcmp(argv[argc - 1], "--wait") && getchar() != EOF)
+		argc--;
 	if (argc == 2 && !strcmp(argv[1], "steady")) {
 		run(steady, 3, 1);
 	} else if (argc == 2 && !strcmp(argv[1], "brief")) {

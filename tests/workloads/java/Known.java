@@ -1,8 +1,5 @@
-import java.lang.management.*;
-
-/** After a line of input, computes in three methods and prints the CPU time of each. */
+/** After a line of input, computes in three methods and prints the time that each took. */
 public class Known {
-    static final ThreadMXBean clock = ManagementFactory.getThreadMXBean();
     static long sink;
 
     static long mix(long value) {
@@ -38,15 +35,15 @@ public class Known {
     }
 
     static void work(int rounds, long[] spent) {
-        long start = clock.getCurrentThreadCpuTime();
+        long start = System.nanoTime();
         loop(rounds);
-        long looped = clock.getCurrentThreadCpuTime();
+        long looped = System.nanoTime();
         call(rounds);
-        long called = clock.getCurrentThreadCpuTime();
+        long called = System.nanoTime();
         allocate(rounds);
         spent[0] += looped - start;
         spent[1] += called - looped;
-        spent[2] += clock.getCurrentThreadCpuTime() - called;
+        spent[2] += System.nanoTime() - called;
     }
 
     public static void main(String[] arguments) throws Exception {
