@@ -31,4 +31,4 @@ def test_sampling_only_reads_stacks_through_the_helper(guest):
     )
     assert_time_adds_up(recording.report())
     wait = longest_wait(recording.script(), "sleep")
-    assert {"do_nanosleep_[k]", "nanosleep", "__libc_start_main"} <= set(wait["stack"])
+    assert {"hrtimer_nanosleep_[k]", "clock_nanosleep", "__libc_start_main"} <= set(wait["stack"])
