@@ -195,8 +195,8 @@ TEST(losses_cut_stacks_and_lowered_detail_are_stated)
 	scene_sleep(&scene, t, 100 * MS, NULL);
 	synthetic_checkpoint(scene.s, 500 * MS)->lost[LOSS_RING_FULL] = 7;
 	synthetic_add(scene.s, MS,
-		      &(struct record){ RECORD_DETAIL,
-					.detail = { SYNTHETIC_START_NS + MS, 8 * MS, MS, MS } });
+		      &(struct record){ RECORD_DETAIL, .detail = { SYNTHETIC_START_NS + MS, 8 * MS,
+								   MS, .sample_only = false } });
 	scene_load(&scene, NS_PER_S);
 	assert_says(scene_report_json(&scene), "\"lost\":{\"total\":7,\"ring_full\":7");
 	assert_does_not_say(scene.text, "\"overhead\"");

@@ -437,7 +437,8 @@ TEST(a_raised_threshold_holds_for_open_waits_too)
 	thread_id t = synthetic_thread(s, 1, 1, "main", 0);
 
 	synthetic_add(s, MS,
-		      &(struct record){ RECORD_DETAIL, .detail = { START + MS, 16 * MS, MS, MS } });
+		      &(struct record){ RECORD_DETAIL, .detail = { START + MS, 16 * MS, MS,
+								   .sample_only = false } });
 	synthetic_run(s, t, 995 * MS, "main");
 	synthetic_short_wait(s, t, 10 * MS, 0, "main;read");
 
