@@ -69,13 +69,6 @@ static inline uint64_t copy_number(struct copy copy, uint64_t offset, size_t siz
 	return number;
 }
 
-static inline struct copy copy_part(struct copy copy, uint64_t from, uint64_t to)
-{
-	return from < to && to <= copy.size
-		       ? (struct copy){ .bytes = copy.bytes + from, .size = to - from }
-		       : (struct copy){ 0 };
-}
-
 /* HotSpot's compressed tables. */
 struct stream {
 	struct copy copy;
