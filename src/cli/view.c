@@ -120,11 +120,12 @@ static bool is_set(const char *variable)
 	return value && value[0];
 }
 
-/* Without a desktop, xdg-open would start a text browser. Under sudo it would start one as root. */
+/* Without a desktop, xdg-open would start a text browser. Root's desktop is usually another user's,
+ * reached through su, sudo or the like, and a browser must not run as root. */
 static bool can_open(void)
 {
-	return (is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") || is_set("BROWSER")) &&
-	       (geteuid() || !is_set("SUDO_UID"));
+	return getuid() && geteuid() &&
+	       (is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") || is_set("BROWSER"));
 }
 
 /* Apart from our terminal and our pipes, and not waited for: it may last as long as the browser. */

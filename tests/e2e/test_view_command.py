@@ -1,9 +1,14 @@
 """`offcpu view`: where it writes the page, and when it opens it."""
 
+import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
-from harness import offcpu, wait_until
+from harness import OFFCPU, needs_root, offcpu, wait_until
+
+NOBODY = 65534
 
 
 @pytest.fixture
@@ -27,15 +32,44 @@ def test_it_writes_the_page_of_flame_and_says_where(folder):
     assert view(folder, "-o", "-").stdout == (folder / "flame.html").read_text()
 
 
-def test_it_opens_the_page_only_on_a_desktop_and_if_wanted(folder):
-    view(folder, "-o", "server.html")
-    view(folder, "-o", "unwanted.html", "--no-open", DISPLAY=":0")
-    view(folder, "-o", "-dash.html", DISPLAY=":0")
-    wait_until(lambda: (folder / "opened").exists() and (folder / "opened").read_text())
-    assert (folder / "opened").read_text() == f"{folder}/-dash.html\n"
+@pytest.fixture
+def home(folder):
+    """A copy of the folder and the program that an ordinary user can reach."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        for path in OFFCPU, *folder.iterdir():
+            Path(shutil.copy(path, name)).chmod(0o755)
+        if not os.geteuid():
+            os.chown(name, NOBODY, NOBODY)
+        yield Path(name)
 
+
+def view_as_user(home, *args, **variables):
+    user = {} if os.geteuid() else {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+    env = {"PATH": str(home), **variables}
+    return offcpu("view", *args, executable=home / "offcpu", cwd=home, env=env, **user)
+
+
+def test_it_hands_the_page_to_xdg_open(home):
+    view_as_user(home, "-o", "-dash.html", DISPLAY=":0")
+    wait_until(lambda: (home / "opened").exists() and (home / "opened").read_text())
+    assert (home / "opened").read_text() == f"{home}/-dash.html\n"
+
+
+# These two go without xdg-open, so that each attempt to run it shows at once.
+def test_it_opens_the_page_only_on_a_desktop_and_if_wanted(home):
+    (home / "xdg-open").unlink()
+    for variable in "DISPLAY", "WAYLAND_DISPLAY", "BROWSER":
+        assert "cannot run xdg-open" in view_as_user(home, **{variable: "set"}).stderr
+    assert "xdg-open" not in view_as_user(home).stderr
+    assert "xdg-open" not in view_as_user(home, "--no-open", DISPLAY=":0").stderr
+
+
+@needs_root
+@pytest.mark.parametrize("variables", [{}, {"SUDO_UID": "0"}], ids=["su", "sudo"])
+def test_root_starts_no_browser(folder, variables):
     (folder / "xdg-open").unlink()
-    assert "cannot run xdg-open" in view(folder, DISPLAY=":0").stderr
+    said = view(folder, DISPLAY=":0", BROWSER="firefox", **variables).stderr
+    assert "open that file" in said and "xdg-open" not in said
 
 
 @pytest.mark.parametrize(
