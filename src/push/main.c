@@ -1,6 +1,7 @@
 /* offcpu-push, which `offcpu push` executes. It alone is linked with libcurl. */
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "output/words/wording.h"
@@ -10,7 +11,7 @@
 
 #define FOLDER_POLL_NS (500 * NS_PER_MS)
 /* Reading a file can fail for a while, as when memory is short. */
-#define UNREADABLE_RETRY_NS (120 * NS_PER_S)
+#define LONGEST_REREAD_PAUSE_S 120
 
 struct push {
 	struct push_options options;
@@ -77,7 +78,8 @@ static struct error *drop_privileges(struct push *push)
 	return process_drop_privileges(&needs);
 }
 
-/* Of what goes where. Not of tokens, which are replaced now and then. */
+/* Of what goes where, in whatever order it was given. Not of tokens, which are replaced now and
+ * then. */
 static uint64_t hash_of_delivery(const struct push *push)
 {
 	const struct filter *filter = &push->options.input.filter;
@@ -85,26 +87,28 @@ static uint64_t hash_of_delivery(const struct push *push)
 
 	vec_for_each(header, &push->settings.headers)
 		if (!strcasecmp(header->key, "X-Scope-OrgID"))
-			hash = hash_mix(hash, hash_string(header->text));
+			hash += hash_mix(hash_string("tenant"), hash_string(header->text));
 	vec_for_each(pid, &filter->pids)
-		hash = hash_mix(hash, key_of_two('p', *pid));
+		hash += hash_mix(hash_string("pid"), *pid);
 	vec_for_each(tid, &filter->tids)
-		hash = hash_mix(hash, key_of_two('t', *tid));
+		hash += hash_mix(hash_string("tid"), *tid);
 	vec_for_each(comm, &filter->comms)
-		hash = hash_mix(hash, hash_string(*comm));
+		hash += hash_mix(hash_string("comm"), hash_string(*comm));
 	vec_for_each(container, &filter->containers)
-		hash = hash_mix(hash, ~hash_string(*container));
+		hash += hash_mix(hash_string("container"), hash_string(*container));
 	return hash_mix(hash, key_of_two(filter->states, filter->no_idle));
 }
 
-/* Each receiver and selection has a list of its own. */
+/* By default each delivery has a file of its own, so that several can run at once. */
 static struct error *open_sent_lists(struct push *push)
 {
-	vec_for_each(queue, &push->queues) {
-		AUTO_FREE char *path = xasprintf("%s/.offcpu-sent-%016" PRIx64, queue->folder,
-						 hash_of_delivery(push));
+	uint64_t delivery = hash_of_delivery(push);
 
-		TRY(sent_list_init(&queue->sent, push->options.sent_list ?: path));
+	vec_for_each(queue, &push->queues) {
+		AUTO_FREE char *path =
+			xasprintf("%s/.offcpu-sent-%016" PRIx64, queue->folder, delivery);
+
+		TRY(sent_list_init(&queue->sent, push->options.sent_list ?: path, delivery));
 	}
 	return NULL;
 }
@@ -127,11 +131,14 @@ static struct error *send_files(struct push *push)
 	return NULL;
 }
 
-/* OTLP forbids repeating a request that was refused. */
-static uint64_t retry_ns_after(enum outcome outcome)
+/* The pause is the file's age, so it doubles. OTLP forbids repeating a request that was refused. */
+static uint64_t retry_ns_after(const struct queued_file *file, enum outcome outcome)
 {
+	time_t age_s = time(NULL) - file->status.st_ctime;
+
 	if (outcome == OUTCOME_UNREADABLE)
-		return clock_ns(CLOCK_MONOTONIC) + UNREADABLE_RETRY_NS;
+		return clock_ns(CLOCK_MONOTONIC) +
+		       MIN(MAX(age_s, 1), LONGEST_REREAD_PAUSE_S) * NS_PER_S;
 	return outcome == OUTCOME_FAILED ? UINT64_MAX : 0;
 }
 
@@ -152,8 +159,10 @@ static struct error *send_queue(struct push *push, struct queue *queue)
 			return error;
 		}
 		/* One that is gone is counted by the gap that it leaves. */
-		if (outcome != OUTCOME_GONE)
-			queue_finish(queue, file, retry_ns_after(outcome));
+		if (outcome == OUTCOME_GONE)
+			continue;
+		push->outcomes[OUTCOME_UNREADABLE] -= file->is_retry;
+		queue_finish(queue, file, retry_ns_after(file, outcome));
 	}
 	return NULL;
 }

@@ -85,6 +85,7 @@ static void consider(struct queue *queue, struct survivors *survivors, struct qu
 	if (retry_ns <= clock_ns(CLOCK_MONOTONIC) &&
 	    (file.number || !is_being_written(AT_FDCWD, path))) {
 		file.path = TAKE(path);
+		file.is_retry = retry_ns;
 		vec_push(&queue->files, file);
 	}
 }

@@ -12,6 +12,7 @@ struct queued_file {
 	/* Of NAME.NUMBER: the path without ".NUMBER" is this long. */
 	int series_length;
 	uint64_t series, number;
+	bool is_retry; /* it could not be read at its last turn */
 };
 
 /* Starts zeroed, but for the first two. */

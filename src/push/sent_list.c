@@ -13,6 +13,7 @@
 #include "store/safe_path.h"
 
 #define HEADING "offcpu-sent-list 1"
+#define DELIVERY "delivery "
 
 enum {
 	/* Beyond one for each file that is still there. A run of the recorder takes one. */
@@ -62,17 +63,26 @@ static struct error *read_entries(struct sent_list *list, size_t size)
 {
 	AUTO_FREE char *text = xcalloc(size + 1, 1);
 	char *rest = text;
+	bool is_ours = true;
 
 	if (read(list->lock, text, size) < 0)
 		return error_os(errno, "cannot read %s", list->path);
 	if (size && strcmp(text_trim(strsep(&rest, "\n")), HEADING) != 0)
 		return error_new("cannot use %s: it is not a list that offcpu push has written",
 				 list->path);
-	for (int number = 2; rest; number++)
-		if (!take_line(list, text_trim(strsep(&rest, "\n"))))
+	for (int number = 2; rest; number++) {
+		char *line = text_trim(strsep(&rest, "\n"));
+		bool begins_part = !strncmp(line, DELIVERY, strlen(DELIVERY));
+
+		if (begins_part)
+			is_ours = strtoull(line + strlen(DELIVERY), NULL, 10) == list->delivery;
+		if (!is_ours && line[0])
+			vec_push(&list->other_deliveries, xstrdup(line));
+		else if (!begins_part && !take_line(list, line))
 			return error_new("cannot use %s: line %d is damaged. Remove the file to "
 					 "send everything again",
 					 list->path, number);
+	}
 	return NULL;
 }
 
@@ -80,8 +90,12 @@ static void write_entries(const struct sent_list *list, FILE *out)
 {
 	size_t kept = MIN(list->times.count, TIMES_KEPT + list->files.count);
 
-	fprintf(out, HEADING "\ndeleted %" PRIu64 "\nbatch %" PRIu64 " %" PRIu64 "\n",
-		list->deleted_unsent, list->batch_hash, list->batch_requests);
+	fputs(HEADING "\n", out);
+	vec_for_each(line, &list->other_deliveries)
+		fprintf(out, "%s\n", *line);
+	fprintf(out, DELIVERY "%" PRIu64 "\n", list->delivery);
+	fprintf(out, "deleted %" PRIu64 "\nbatch %" PRIu64 " %" PRIu64 "\n", list->deleted_unsent,
+		list->batch_hash, list->batch_requests);
 	for (size_t i = list->times.count - kept; i < list->times.count; i++) {
 		const struct sent_time *sent = &list->times.items[i];
 
@@ -119,14 +133,11 @@ static struct error *replace_file(struct sent_list *list)
 	return NULL;
 }
 
-struct error *sent_list_init(struct sent_list *list, const char *path)
+struct error *sent_list_init(struct sent_list *list, const char *path, uint64_t delivery)
 {
 	struct stat opened, named;
 
-	*list = (struct sent_list){ .lock = -1 };
-	if (!path)
-		return NULL;
-	list->path = xstrdup(path);
+	*list = (struct sent_list){ .path = xstrdup(path), .delivery = delivery };
 	list->lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
 	if (list->lock < 0 || fstat(list->lock, &opened))
 		return error_wrap(
@@ -148,6 +159,9 @@ void sent_list_deinit(struct sent_list *list)
 {
 	free(list->path);
 	close_pointee(&list->lock);
+	vec_for_each(line, &list->other_deliveries)
+		free(*line);
+	vec_deinit(&list->other_deliveries);
 	vec_deinit(&list->times);
 	map_deinit(&list->files);
 	map_deinit(&list->last_numbers);

@@ -113,11 +113,35 @@ def test_refused_file_that_is_deleted_is_counted(folder, tmp_path):
             assert "1 deleted unsent" in follower.stop()
 
 
-def test_a_push_of_some_threads_does_not_stand_for_all(folder):
+@pytest.mark.parametrize("has_own_list", [False, True])
+def test_each_selection_and_tenant_has_its_own_account(has_own_list, folder, tmp_path):
+    def sent(*filters, headers=""):
+        own = ["--sent-list", tmp_path / "list"] if has_own_list else []
+        log = push("--to", mock.url, *own, *filters, folder, OTEL_EXPORTER_OTLP_HEADERS=headers)
+        return log.splitlines()[-1].removeprefix("offcpu: ")
+
     with Mock(answer(200)) as mock:
-        push("--to", mock.url, "--state", "on-cpu", folder)
-        assert push("--to", mock.url, folder).endswith("2 files sent\n")
-        assert "0 files sent" in push("--to", mock.url, folder)
+        for expected in "2 files sent", "0 files sent":
+            assert sent("--state", "on-cpu") == expected
+            assert sent("--comm", "server", "--comm", "client") == expected
+            assert sent() == expected
+            assert sent(headers="X-Scope-OrgID=other") == expected
+        assert sent("--comm", "client", "--comm", "server") == "0 files sent"
+        assert sent(headers=f"Authorization={TOKEN},x-scope-orgid=other") == "0 files sent"
+
+
+def test_unreadable_file_is_sent_once_it_can_be_read(folder, tmp_path):
+    late = (folder / "series.data.000002").rename(tmp_path / "late")
+    late.chmod(0)
+    with Mock(answer(200)) as mock:
+        # Only after the start, when root has given up its right to open any file.
+        with Follower(tmp_path / "log", "--to", mock.url, folder) as follower:
+            late = late.rename(folder / "series.data.000002")
+            follower.wait_for("permission denied")
+            late.chmod(0o600)
+            follower.wait_for(f"sent {late}")
+            assert follower.stop().endswith("offcpu: 2 files sent\n")
+    assert len(mock.requests) == 2
 
 
 def test_partial_success_is_reported_and_never_retried(folder):
