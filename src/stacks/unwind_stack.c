@@ -107,7 +107,7 @@ static void innermost_jit_step(const struct walk *walk, struct step *step)
 	if (!name)
 		*step = (struct step){ .kind = STEP_UNKNOWN };
 	else if (!strcmp(own, name))
-		arch_plt_step((struct code){ 0 }, false, step);
+		arch_frameless_step(step);
 	step->provisional = true;
 }
 

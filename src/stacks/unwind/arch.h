@@ -30,6 +30,8 @@ bool arch_trampoline_step(struct code code, struct step *step);
 bool arch_evident_step(struct code code, struct step *step);
 /* The code is a whole PLT section. */
 void arch_plt_step(struct code code, bool has_header, struct step *step);
+/* For code that has pushed nothing since it was called. */
+void arch_frameless_step(struct step *step);
 void arch_frame_pointer_step(struct step *step);
 /* For the frame of one of CPython's trampolines, whose code can no longer be read. */
 void arch_python_step(uint64_t sp, uint64_t fp, struct step *step);

@@ -176,6 +176,11 @@ void arch_plt_step(struct code code, bool has_header, struct step *step)
 		step_over_words(step, 0);
 }
 
+void arch_frameless_step(struct step *step)
+{
+	step_over_words(step, 0);
+}
+
 void arch_frame_pointer_step(struct step *step)
 {
 	step_begin(step, STEP_FRAME_POINTER, REGISTER_FP, 16);
