@@ -113,8 +113,7 @@ struct error *wait_sampler_pass(struct wait_sampler *sampler)
 	TRY(programs_pass(intake->programs, &sampler->listing));
 	raw_for_each_status(status, &sampler->listing)
 		enter_news(sampler, status);
-	waits->earlier_pass_ns = waits->pass_ns;
-	waits->pass_ns = pass_ns;
+	sampled_waits_end_pass(waits, pass_ns);
 	if (sampler->listing.count) {
 		/* Brings the address spaces up to date. */
 		intake_drain(intake);

@@ -19,13 +19,21 @@ void sampled_waits_begin(struct sampled_waits *waits, const struct raw_header *h
 {
 	struct sampled_wait *wait =
 		sampled_waits_find(waits, header->task.serial) ?: xcalloc(1, sizeof(*wait));
+	/* The first pass stands for nothing before the wait itself. */
+	uint64_t from_ns = MIN(waits->pass_ns ?: UINT64_MAX, account->since_ns);
 
 	*wait = (struct sampled_wait){ .account = *account,
-				       .from_ns = MIN(waits->pass_ns, account->since_ns),
+				       .from_ns = from_ns,
 				       .threshold_ns = waits->threshold_ns,
 				       .stride = waits->stride,
 				       .cpu = header->cpu };
 	map_put_pointer(&waits->by_serial, header->task.serial, wait);
+}
+
+void sampled_waits_end_pass(struct sampled_waits *waits, uint64_t pass_ns)
+{
+	waits->earlier_pass_ns = waits->pass_ns;
+	waits->pass_ns = pass_ns;
 }
 
 static struct decoded_event whole_event(const struct sampled_wait *wait,

@@ -33,6 +33,8 @@ void sampled_waits_clear(struct sampled_waits *waits);
 void sampled_waits_begin(struct sampled_waits *waits, const struct raw_header *header,
 			 const struct raw_account *account);
 struct sampled_wait *sampled_waits_find(const struct sampled_waits *waits, uint32_t serial);
+/* Once all that the pass has seen begin and end has been entered. */
+void sampled_waits_end_pass(struct sampled_waits *waits, uint64_t pass_ns);
 
 /* The thread's wait, if it has one, was last seen at pass_ns, and is over at the header's time.
  * Returns how many events it makes. */
