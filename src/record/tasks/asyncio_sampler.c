@@ -178,7 +178,7 @@ static enum task_outcome sample(void *state, const struct task_round *round)
 {
 	struct sampler *sampler = state;
 	struct space *space = round->process->space;
-	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + helpers_cpu_ns();
+	uint64_t began_ns = cpu_with_helpers_ns();
 	CLEANUP(map_deinit) struct map places = { 0 };
 	asyncio_task_vec tasks = { 0 };
 	struct space_memory memory;
@@ -201,8 +201,7 @@ static enum task_outcome sample(void *state, const struct task_round *round)
 	}
 	vec_deinit(&tasks);
 
-	uint64_t period_ns =
-		(clock_ns(CLOCK_THREAD_CPUTIME_ID) + helpers_cpu_ns() - began_ns) * PERIOD_PER_COST;
+	uint64_t period_ns = (cpu_with_helpers_ns() - began_ns) * PERIOD_PER_COST;
 
 	sampler->due_ns = period_ns > NS_PER_S ? round->now_ns + period_ns : 0;
 	return TASKS_SAMPLED;

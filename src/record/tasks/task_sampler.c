@@ -202,11 +202,6 @@ void task_sampler_prepare(struct task_sampler *sampler)
 		;
 }
 
-static uint64_t cpu_used_ns(void)
-{
-	return clock_ns(CLOCK_THREAD_CPUTIME_ID) + helpers_cpu_ns();
-}
-
 void task_sampler_step(struct task_sampler *sampler, uint64_t cut_ns)
 {
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
@@ -214,10 +209,10 @@ void task_sampler_step(struct task_sampler *sampler, uint64_t cut_ns)
 	if (now_ns < sampler->due_ns)
 		return;
 
-	uint64_t before_ns = cpu_used_ns();
+	uint64_t before_ns = cpu_with_helpers_ns();
 
 	if (!sample_all(sampler, cut_ns)) {
-		uint64_t cost_ns = cpu_used_ns() - before_ns;
+		uint64_t cost_ns = cpu_with_helpers_ns() - before_ns;
 
 		sampler->spent_ns += cost_ns;
 		sampler->round_cost_ns =

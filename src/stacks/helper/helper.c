@@ -193,6 +193,17 @@ static bool receive_bytes(struct watch *watch, int socket, void *data, size_t si
 	return true;
 }
 
+/* Asleep in recvmsg(), one is woken for nothing when the other side reads what one has sent. */
+static bool await_message(struct watch *watch, int socket)
+{
+	struct pollfd readable = { .fd = socket, .events = POLLIN };
+
+	while (!poll(&readable, 1, watch ? CHECK_MS : -1))
+		if (watch && !is_worth_waiting(watch))
+			return false;
+	return true;
+}
+
 static bool receive_message(struct watch *watch, int socket, uint64_t *kind,
 			    struct message *message)
 {
@@ -200,7 +211,8 @@ static bool receive_message(struct watch *watch, int socket, uint64_t *kind,
 	struct header header;
 
 	message_deinit(message);
-	if (!receive_bytes(watch, socket, &header, sizeof(header),
+	if (!await_message(watch, socket) ||
+	    !receive_bytes(watch, socket, &header, sizeof(header),
 			   is_trusted ? &message->fd : NULL) ||
 	    (!is_trusted && header.size > UNTRUSTED_SIZE_LIMIT))
 		return false;
@@ -225,7 +237,8 @@ int helper_unwrap_file(int wrapped_fd)
 	AUTO_MESSAGE(message);
 	uint64_t kind;
 
-	receive_message(NULL, wrapped_fd, &kind, &message);
+	if (wrapped_fd >= 0)
+		receive_message(NULL, wrapped_fd, &kind, &message);
 	return TAKE_FD(message.fd);
 }
 
@@ -426,9 +439,9 @@ struct helper_usage helpers_usage(void)
 	return usage;
 }
 
-uint64_t helpers_cpu_ns(void)
+uint64_t cpu_with_helpers_ns(void)
 {
-	return usage.cpu_ns;
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID) + usage.cpu_ns;
 }
 
 void helpers_count_failure(void)

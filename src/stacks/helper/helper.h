@@ -59,8 +59,8 @@ struct helper_usage {
 };
 
 struct helper_usage helpers_usage(void);
-/* Its cpu_ns alone, which costs nothing to read. */
-uint64_t helpers_cpu_ns(void);
+/* The CPU time of this thread and of the calls that it has made. */
+uint64_t cpu_with_helpers_ns(void);
 void helpers_count_failure(void);
 /* We wait for them, so they must not be less urgent than we are. */
 void helpers_follow_priority(void);

@@ -65,6 +65,7 @@ static bool filter_calls(void)
 		SCMP_SYS(pread64),     SCMP_SYS(fstat),         SCMP_SYS(brk),
 		SCMP_SYS(munmap),      SCMP_SYS(mremap),        SCMP_SYS(madvise),
 		SCMP_SYS(futex),       SCMP_SYS(clock_gettime), SCMP_SYS(exit_group),
+		SCMP_SYS(poll),        SCMP_SYS(ppoll),         SCMP_SYS(restart_syscall),
 		SCMP_SYS(sigaltstack), /* for AddressSanitizer */
 	};
 	const struct {
