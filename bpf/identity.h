@@ -166,16 +166,7 @@ static const struct thread blank_thread;
 
 static __always_inline struct thread *add_thread(struct task_struct *task)
 {
-	__u32 *count = thread_filter_at(task);
-
-	/* First, so that no hook can miss the entry. */
-	__sync_fetch_and_add(count, 1);
-
-	long error = bpf_map_update_elem(&threads, &task, &blank_thread, BPF_NOEXIST);
-
-	if (error)
-		__sync_fetch_and_add(count, -1);
-
+	long error = add_counted(&threads, &task, &blank_thread, thread_filter_at(task));
 	struct thread *thread = thread_of(task);
 
 	if (!thread)

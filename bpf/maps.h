@@ -180,11 +180,11 @@ struct {
 } threads SEC(".maps");
 
 enum {
-	THREAD_FILTER_BITS = 12
+	FILTER_BITS = 12
 };
 
 /* How many of those have each hash. It turns most other tasks away with one load. */
-__u32 thread_filter[1 << THREAD_FILTER_BITS] __attribute__((aligned(64)));
+__u32 thread_filter[1 << FILTER_BITS] __attribute__((aligned(64)));
 
 struct open_span {
 	struct raw_call call;
@@ -284,13 +284,29 @@ static __always_inline struct scratch *scratch_of(__u32 context)
 	return bpf_map_lookup_elem(&scratches, &context);
 }
 
+static __always_inline __u64 filter_slot(__u64 key)
+{
+	/* The verifier lets a pointer be negated, and then takes it for a number. */
+	asm("%0 = -%0" : "+r"(key));
+	return key * RAW_GOLDEN >> (64 - FILTER_BITS);
+}
+
+/* Adds an entry to a map that has a filter, where `count` is the key's. */
+static __always_inline long add_counted(void *map, const void *key, const void *blank, __u32 *count)
+{
+	/* First, so that no hook can miss the entry. */
+	__sync_fetch_and_add(count, 1);
+
+	long error = bpf_map_update_elem(map, key, blank, BPF_NOEXIST);
+
+	if (error)
+		__sync_fetch_and_add(count, -1);
+	return error;
+}
+
 static __always_inline __u32 *thread_filter_at(const struct task_struct *task)
 {
-	__u64 number = (__u64)task;
-
-	/* The verifier lets a pointer be negated, and then takes it for a number. */
-	asm("%0 = -%0" : "+r"(number));
-	return &thread_filter[number * RAW_GOLDEN >> (64 - THREAD_FILTER_BITS)];
+	return &thread_filter[filter_slot((__u64)task)];
 }
 
 static __always_inline bool may_be_recorded(const struct task_struct *task)

@@ -19,6 +19,10 @@ struct {
 	__type(value, struct raw_listener);
 } listeners SEC(".maps");
 
+/* At least how many keys of those two have each hash. It turns most other sockets away, for which
+ * a look-up in so large a table would miss the cache. */
+__u32 socket_filter[1 << FILTER_BITS] __attribute__((aligned(64)));
+
 static const struct connection no_connection;
 static const struct raw_listener no_listener;
 
@@ -99,10 +103,23 @@ static __always_inline __u64 endpoint_of(struct raw_socket *socket)
 	return hash;
 }
 
+static __always_inline void *find_entry(void *map, __u64 key)
+{
+	return socket_filter[filter_slot(key)] ? bpf_map_lookup_elem(map, &key) : NULL;
+}
+
+static __always_inline void remove_entry(void *map, __u64 key)
+{
+	__u32 *count = &socket_filter[filter_slot(key)];
+
+	if (!bpf_map_delete_elem(map, &key))
+		__sync_fetch_and_add(count, -1);
+}
+
 /* The entry for `key`, which is a copy of `blank` if it had none. */
 static __always_inline void *add_entry(void *map, __u64 key, const void *blank)
 {
-	long error = bpf_map_update_elem(map, &key, blank, BPF_NOEXIST);
+	long error = add_counted(map, &key, blank, &socket_filter[filter_slot(key)]);
 	void *entry = bpf_map_lookup_elem(map, &key);
 
 	if (!entry)
@@ -158,7 +175,7 @@ static __always_inline void end_connection(struct connection *connection, __u64 
 					   __u64 closed_ns)
 {
 	finish_request(connection, closed_ns);
-	bpf_map_delete_elem(&connections, &key);
+	remove_entry(&connections, key);
 }
 
 __noinline int begin_connection(const struct socket_view *view, __u64 identity, __u32 pid)

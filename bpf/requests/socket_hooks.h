@@ -184,16 +184,17 @@ static __always_inline void on_arrival(struct sock *sock, bool is_typed)
 			sender->delivered_ns = bpf_ktime_get_ns();
 	}
 
-	__u64 key = (__u64)sock;
-	struct connection *connection = bpf_map_lookup_elem(&connections, &key);
+	struct connection *connection = find_entry(&connections, (__u64)sock);
 
 	if (connection && is_same_socket(connection, &view, identity_of(&view))) {
 		if (!connection->arrived_ns)
 			TIMED(RAW_PROGRAM_SOCKET, note_arrival(connection, &view));
 		return;
 	}
-	key = listening_key(sock, view.is_tcp, is_typed);
-	if (bpf_map_lookup_elem(&listeners, &key))
+
+	__u64 key = listening_key(sock, view.is_tcp, is_typed);
+
+	if (find_entry(&listeners, key))
 		TIMED(RAW_PROGRAM_SOCKET, on_first_arrival(&view, key));
 }
 
@@ -211,7 +212,7 @@ static __always_inline void on_tcp_state(struct sock *sock, int state)
 	if (!closes && state != TCP_CLOSE_WAIT)
 		return;
 
-	struct connection *connection = bpf_map_lookup_elem(&connections, &key);
+	struct connection *connection = find_entry(&connections, key);
 
 	if (!connection || (__u32)connection->identity != sock->__sk_common.skc_portpair)
 		return;

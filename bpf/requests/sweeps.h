@@ -169,7 +169,7 @@ static long sweep_listener(void *map, const __u64 *given_key, struct raw_listene
 
 	if (!sock) {
 		if (++listener->unseen_sweeps > UNSEEN_SWEEPS_MAX)
-			bpf_map_delete_elem(&listeners, &key);
+			remove_entry(&listeners, key);
 		return 0;
 	}
 
@@ -184,7 +184,7 @@ static long sweep_listener(void *map, const __u64 *given_key, struct raw_listene
 	listener->earlier_drops += listener->drops;
 	listener->peak = listener->drops = 0;
 	if (!is_open)
-		bpf_map_delete_elem(&listeners, &key);
+		remove_entry(&listeners, key);
 	return 0;
 }
 
