@@ -242,6 +242,7 @@ struct raw_wait {
 /* In the header is the task that the wake-up ran in. */
 struct raw_wake {
 	__u32 woken_serial;
+	__u32 is_sample; /* the wait is under the threshold */
 };
 
 struct raw_sample {

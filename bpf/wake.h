@@ -18,6 +18,7 @@ static __always_inline void emit_wake(void *ctx, const struct thread *woken, __u
 	fill_header(&scratch->event.header, task, waker, now_ns, RAW_WAKE);
 	event_begin(scratch, RAW_IN_WAKE);
 	scratch->event.wake.woken_serial = woken->identity.serial;
+	scratch->event.wake.is_sample = is_sample;
 	/* The recorder tells from the kernel stack whether this is an interrupt. */
 	take_stacks(ctx, scratch, task, waker, RAW_IN_WAKE);
 	emit(ctx, &scratch->event, event_size(&scratch->event));

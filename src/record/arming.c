@@ -62,7 +62,7 @@ static void assemble(struct recorder *recorder)
 		.threads = &recorder->threads,
 		.titles = { .feed = feed },
 		.go_tracer = &recorder->go_tracer,
-		.priority = &recorder->governor.priority,
+		.governor = &recorder->governor,
 		.counter_count = counter_count,
 	};
 	thread_snapshot_init(&recorder->snapshot, &recorder->intake);

@@ -4,6 +4,7 @@
 #include "record/decode/object.h"
 #include "record/perf/sideband.h"
 #include "record/threads/thread_events.h"
+#include "stacks/helper/helper.h"
 
 void intake_deinit(struct intake *intake)
 {
@@ -69,17 +70,16 @@ static void decode_sample(struct intake *intake, const struct raw_event *event,
 			group->values[i] + event->sample.counter_offsets[i];
 }
 
-static void on_event(void *context, const struct raw_header *header,
-		     const struct stack_bytes *stack, const struct group_values *group)
+static void decode(struct intake *intake, const struct raw_header *header,
+		   const struct stack_bytes *stack, const struct group_values *group)
 {
-	struct intake *intake = context;
 	const struct raw_event *event = (const void *)header;
 	const struct raw_identity *task = &header->task;
 	const struct raw_text *text = (const void *)header;
 	struct decoded_event decoded;
 
 	if (stack)
-		priority_keep_up(intake->priority, intake->drain_began_ns);
+		priority_keep_up(&intake->governor->priority, intake->drain_began_ns);
 	decoded.header = *header;
 	decoded.is_from_pass = false;
 	decoded.label = titles_label(&intake->titles, task);
@@ -141,6 +141,23 @@ static void on_event(void *context, const struct raw_header *header,
 		break;
 	}
 	pass_on(intake, &decoded);
+}
+
+static void on_event(void *context, const struct raw_header *header,
+		     const struct stack_bytes *stack, const struct group_values *group)
+{
+	struct intake *intake = context;
+	bool is_sample =
+		header->kind == RAW_SAMPLE || header->kind == RAW_SHORT_WAIT ||
+		(header->kind == RAW_WAKE && ((const struct raw_event *)header)->wake.is_sample);
+	uint64_t began_ns = is_sample ? cpu_with_helpers_ns() : 0;
+
+	decode(intake, header, stack, group);
+	if (is_sample)
+		governor_count_decode(intake->governor,
+				      header->kind == RAW_SAMPLE ? SAMPLES_ON_CPU
+								 : SAMPLES_OF_WAITS,
+				      cpu_with_helpers_ns() - began_ns);
 }
 
 static void decode_rename(struct intake *intake, const struct sideband *sideband, uint64_t time_ns)
@@ -215,7 +232,7 @@ void intake_drain(struct intake *intake)
 
 void intake_put_exit(struct intake *intake, const struct raw_exit *exit)
 {
-	on_event(intake, &exit->header, NULL, NULL);
+	decode(intake, &exit->header, NULL, NULL);
 }
 
 void intake_drain_all(struct intake *intake)

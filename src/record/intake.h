@@ -6,7 +6,7 @@
 #include "record/decode/last_stacks.h"
 #include "record/decode/resolver.h"
 #include "record/decode/titles.h"
-#include "record/overload/priority.h"
+#include "record/overload/governor.h"
 #include "record/tasks/go_tracer.h"
 #include "record/threads/sampled_waits.h"
 #include "record/threads/thread_table.h"
@@ -23,7 +23,7 @@ struct intake {
 	struct span_notes *span_notes;
 	struct thread_table *threads;
 	struct go_tracer *go_tracer;
-	struct priority *priority;
+	struct governor *governor;
 	size_t counter_count;
 	struct last_stacks last_stacks;
 	struct titles titles;

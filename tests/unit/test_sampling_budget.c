@@ -8,11 +8,15 @@
 #include "base/units.h"
 #include "record/overload/sampling_budget.h"
 
+enum {
+	CPU_COUNT = 32
+};
+
 static const double cost_ns[SAMPLE_KINDS] = { 30000, 5000 };
 
 struct model {
 	struct sampling_budget budget;
-	double counts[SAMPLE_KINDS];
+	double counts[SAMPLE_KINDS], decode_ns;
 	uint64_t now_ns;
 };
 
@@ -20,7 +24,7 @@ static struct model model_of(double share)
 {
 	struct model model = { 0 };
 
-	sampling_budget_init(&model.budget, share, 999, &(struct sampling_use){ 0 }, 0);
+	sampling_budget_init(&model.budget, share, 999, CPU_COUNT, &(struct sampling_use){ 0 }, 0);
 	return model;
 }
 
@@ -40,6 +44,8 @@ static double run(struct model *model, int tenths, double running, double waitin
 			model->counts[kind] += count;
 			use.count[kind] = (uint64_t)model->counts[kind];
 			use.cost_ns[kind] = (uint64_t)((double)use.count[kind] * cost_ns[kind]);
+			use.decode_ns[kind] =
+				(uint64_t)((double)use.count[kind] * model->decode_ns);
 		}
 		model->now_ns += 100 * NS_PER_MS;
 		sampling_budget_update(&model->budget, &use, model->now_ns);
@@ -50,6 +56,25 @@ static double run(struct model *model, int tenths, double running, double waitin
 static void assert_uses(double share, double budget)
 {
 	assert_in_range((int)(100 * share / budget), 70, 100);
+}
+
+static double settled_hz(double running, double decode_ns)
+{
+	struct model model = model_of(0.01);
+
+	model.decode_ns = decode_ns;
+	run(&model, 100, running, 0);
+	return model.budget.rates[SAMPLES_ON_CPU].hz;
+}
+
+static void the_recorders_work_counts_as_far_as_the_target_wants_all_cpus(void **state)
+{
+	const double decode_ns = 4 * cost_ns[SAMPLES_ON_CPU];
+	const double sample_s = (cost_ns[SAMPLES_ON_CPU] + decode_ns) / NS_PER_S;
+
+	(void)state;
+	assert_uses(settled_hz(CPU_COUNT, decode_ns) * sample_s, 0.01);
+	assert_true(settled_hz(1, decode_ns) > 0.7 * settled_hz(1, 0));
 }
 
 static void a_saturated_target_is_at_its_budget_after_a_second(void **state)
@@ -125,6 +150,7 @@ static void a_tiny_budget_is_kept_though_most_ticks_have_no_sample(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_recorders_work_counts_as_far_as_the_target_wants_all_cpus),
 		cmocka_unit_test(a_saturated_target_is_at_its_budget_after_a_second),
 		cmocka_unit_test(a_large_machine_gives_no_more_samples_than_the_recorder_takes_in),
 		cmocka_unit_test(the_first_samples_are_taken_at_the_full_rate),

@@ -16,6 +16,8 @@ enum {
 	/* What a pass counts for among the first samples. Most of many threads are idle. */
 	SAMPLES_A_PASS = 2,
 	THREADS_A_SAMPLE = 5,
+	/* Beyond this a sample has had a file's tables read, which no lower rate would save. */
+	DECODE_NS_MOST = 500000,
 };
 
 static uint64_t period_ns_of(const struct governor *governor, enum sample_kind kind)
@@ -101,7 +103,8 @@ static void restart_budget(struct governor *governor, uint64_t now_ns)
 
 	/* The other half is for the checkpoints and the rest of the recorder's work. */
 	sampling_budget_init(&governor->budget, governor->samples_only ? share / 2 : share,
-			     (double)governor->asked_hz, &use, now_ns);
+			     (double)governor->asked_hz, governor->priority.cpu_count, &use,
+			     now_ns);
 	if (!governor->samples_only)
 		return;
 	passes->most_a_second = INFINITY; /* the cost of a pass is in the budget already */
@@ -181,7 +184,7 @@ void governor_after_drain(struct governor *governor, const struct workload_signs
 struct sampling_use governor_sampling_use(const struct governor *governor)
 {
 	const struct raw_cpu *cpus = programs_read_cpus(governor->programs);
-	struct sampling_use use = governor->passes;
+	struct sampling_use use = governor->use;
 
 	for (int cpu = 0; cpu < programs_cpu_count(governor->programs); cpu++) {
 		const struct raw_sampling *taken = &cpus[cpu].sampling;
@@ -207,6 +210,11 @@ static void keep_to_budget(struct governor *governor)
 		apply_and_record(governor, now_ns);
 }
 
+void governor_count_decode(struct governor *governor, enum sample_kind kind, uint64_t cost_ns)
+{
+	governor->use.decode_ns[kind] += MIN(cost_ns, DECODE_NS_MOST);
+}
+
 void governor_count_pass(struct governor *governor, size_t thread_count, size_t new_waits,
 			 uint64_t cost_ns)
 {
@@ -217,12 +225,11 @@ void governor_count_pass(struct governor *governor, size_t thread_count, size_t 
 	/* Leaving waits out saves nothing where the cost is that of visiting idle threads. */
 	passes->least_hz = (double)NS_PER_S / (double)governor->options->checkpoint_ns /
 			   MAX((double)met / WAITS_A_PASS_LEAST, 1);
-	governor->passes.count[SAMPLES_OF_WAITS] +=
-		SAMPLES_A_PASS + thread_count / THREADS_A_SAMPLE;
-	governor->passes.cost_ns[SAMPLES_OF_WAITS] += cost_ns;
+	governor->use.count[SAMPLES_OF_WAITS] += SAMPLES_A_PASS + thread_count / THREADS_A_SAMPLE;
+	governor->use.cost_ns[SAMPLES_OF_WAITS] += cost_ns;
 	/* Passes over many threads are too dear to go on until the next tick. */
 	if (governor->budget.share && free_until && governor->budget.start_ns &&
-	    governor->passes.count[SAMPLES_OF_WAITS] >= free_until)
+	    governor->use.count[SAMPLES_OF_WAITS] >= free_until)
 		keep_to_budget(governor);
 }
 

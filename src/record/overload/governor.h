@@ -18,7 +18,7 @@ struct governor {
 	struct priority priority;
 	struct sampling_budget budget; /* its share is 0 if the rates are fixed */
 	uint64_t interrupt_ns;         /* of each on-CPU sample */
-	struct sampling_use passes;
+	struct sampling_use use;       /* the part that the BPF programs do not count */
 	uint64_t asked_hz;
 	bool samples_only; /* at present */
 	bool has_thinned;
@@ -34,6 +34,9 @@ void governor_before_drain(struct governor *governor, const struct workload_sign
 void governor_after_drain(struct governor *governor, const struct workload_signs *signs);
 /* About ten times a second. */
 void governor_tick(struct governor *governor);
+
+/* What it took the recorder to unwind and name one sample. */
+void governor_count_decode(struct governor *governor, enum sample_kind kind, uint64_t cost_ns);
 
 /* With --sample-only: whether the hooks on switches are off from now on. */
 void governor_sample_only(struct governor *governor, bool samples_only);

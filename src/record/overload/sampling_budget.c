@@ -22,13 +22,15 @@ static const double share_of_waits = 1.0 / 3;
 static const double least_change = 1.15;
 
 void sampling_budget_init(struct sampling_budget *budget, double share, double most_hz,
-			  const struct sampling_use *use, uint64_t now_ns)
+			  long cpu_count, const struct sampling_use *use, uint64_t now_ns)
 {
 	uint64_t first = (uint64_t)(FIRST_SAMPLES_A_PERCENT * 100 * share);
 
-	*budget = (struct sampling_budget){
-		.share = share, .use = *use, .start_ns = now_ns, .updated_ns = now_ns
-	};
+	*budget = (struct sampling_budget){ .share = share,
+					    .cpu_count = (double)cpu_count,
+					    .use = *use,
+					    .start_ns = now_ns,
+					    .updated_ns = now_ns };
 	for (int kind = 0; kind < SAMPLE_KINDS; kind++)
 		budget->rates[kind] =
 			(struct sampling_rate){ .hz = most_hz,
@@ -55,8 +57,13 @@ static void learn(struct sampling_budget *budget, const struct sampling_use *use
 			MIN(past_s, MAX(averaged_s_least, AVERAGED_SAMPLES_LEAST / rate->hz));
 		double count = (double)(use->count[kind] - budget->use.count[kind]);
 		double cost_s = (double)(use->cost_ns[kind] - budget->use.cost_ns[kind]) / NS_PER_S;
+		double decode_s =
+			(double)(use->decode_ns[kind] - budget->use.decode_ns[kind]) / NS_PER_S;
 
 		rate->threads = (rate->threads * kept_s + count / rate->hz) / (kept_s + step_s);
+		/* The recorder is in the target's way only as far as that wants all the CPUs. */
+		cost_s += decode_s *
+			  MIN(budget->rates[SAMPLES_ON_CPU].threads / budget->cpu_count, 1);
 		rate->cost_at_1_hz =
 			(rate->cost_at_1_hz * kept_s + cost_s / rate->hz) / (kept_s + step_s);
 	}

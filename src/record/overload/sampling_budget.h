@@ -15,7 +15,9 @@ enum sample_kind {
 
 /* Since the recording began. */
 struct sampling_use {
-	uint64_t count[SAMPLE_KINDS], cost_ns[SAMPLE_KINDS];
+	uint64_t count[SAMPLE_KINDS];
+	uint64_t cost_ns[SAMPLE_KINDS];   /* taken from the target itself */
+	uint64_t decode_ns[SAMPLE_KINDS]; /* of the recorder's CPU time */
 };
 
 struct sampling_rate {
@@ -28,7 +30,7 @@ struct sampling_rate {
 };
 
 struct sampling_budget {
-	double share;
+	double share, cpu_count;
 	struct sampling_rate rates[SAMPLE_KINDS];
 	struct sampling_use use;
 	uint64_t start_ns, updated_ns;
@@ -36,7 +38,7 @@ struct sampling_budget {
 
 /* `use` is what was taken before, and does not count. */
 void sampling_budget_init(struct sampling_budget *budget, double share, double most_hz,
-			  const struct sampling_use *use, uint64_t now_ns);
+			  long cpu_count, const struct sampling_use *use, uint64_t now_ns);
 
 /* About ten times a second. Returns whether a rate has changed. */
 bool sampling_budget_update(struct sampling_budget *budget, const struct sampling_use *use,
