@@ -11,7 +11,6 @@ import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
 
 from guests import BUILD, MatrixError, machine
 from guests.debug_kernel import DEBUG_KERNEL
@@ -61,7 +60,7 @@ def require_sound(guest: machine.Machine) -> None:
         raise MatrixError(f"the kernel warned:\n{log}")
 
 
-def stress(kernel: Kernel, round_count: int, console: TextIO) -> None:
+def stress(kernel: Kernel, round_count: int, console: Path) -> None:
     parameters = f"{kernel.parameters} {ON_LOCKUP}"
     kernel = replace(kernel, parameters=parameters, timeout_s=1200, emulator_options=OWN_CLOCK)
     with tempfile.TemporaryDirectory() as name, machine.boot(kernel, Path(name), console) as guest:
@@ -73,9 +72,10 @@ def stress(kernel: Kernel, round_count: int, console: TextIO) -> None:
             began = time.monotonic()
             guest.run(f"rm -f data; {script}")
             require_sound(guest)
-            for output in sys.stdout, console:
-                took = time.monotonic() - began
-                print(f"round {number}, {kind}: {took:.0f} s", file=output, flush=True)
+            took = time.monotonic() - began
+            with console.open("a") as log:
+                for output in sys.stdout, log:
+                    print(f"round {number}, {kind}: {took:.0f} s", file=output, flush=True)
         # The kernel frees the last programs and maps a little later.
         guest.run("sleep 5")
         require_sound(guest)
@@ -93,9 +93,9 @@ def main() -> int:
     # A calling make's job server does not reach the one that we start.
     os.environ.pop("MAKEFLAGS", None)
     options.console.parent.mkdir(parents=True, exist_ok=True)
+    options.console.write_text("")
     try:
-        with options.console.open("w") as console:
-            stress(KERNELS.get(options.kernel, DEBUG_KERNEL), options.rounds, console)
+        stress(KERNELS.get(options.kernel, DEBUG_KERNEL), options.rounds, options.console)
     except MatrixError as error:
         print(f"stress: {error}\nThe console is in {options.console}", file=sys.stderr)
         return 1

@@ -1,10 +1,10 @@
 #!/bin/sh
-# A guest's first process. Each line on the console is a shell script in base64; the answer is
-# the line "@ STATUS STDOUT STDERR", with both outputs in base64.
+# A guest's first process. Each line on its virtio port is a shell script in base64. The answer is
+# the line "STATUS STDOUT_SIZE STDERR_SIZE", and then both outputs.
 
 export PATH=/bin
 /bin/busybox --install -s /bin
-mkdir -p /dev /proc /sys /tmp /run
+mkdir -p /dev /proc /sys /tmp /run/answer
 chmod 755 /
 chmod 1777 /tmp
 mount -t devtmpfs dev /dev
@@ -18,14 +18,17 @@ for module in /modules/*.ko; do
 done
 ip link set lo up
 cd /tmp || exit
-stty raw -echo
+until port=$(ls /dev/vport*p1 2>/dev/null); do sleep 0.05; done
+exec 3<>"$port"
 
-printf '\n@ 0  \n'
-while read -r script; do
+echo 0 0 0 >&3
+while read -r script <&3; do
 	echo "$script" | base64 -d >/run/script
-	sh -e /run/script >/run/stdout 2>/run/stderr </dev/null
+	sh -e /run/script >/run/stdout 2>/run/stderr </dev/null 3>&-
 	status=$?
-	printf '\n@ %d %s %s\n' $status "$(base64 -w0 /run/stdout)" "$(base64 -w0 /run/stderr)"
-	# A script may leave a process behind, which must not write into the next answer.
+	# A script may leave a process behind, which must not write into this answer or the next.
+	cp /run/stdout /run/stderr /run/answer
+	echo "$status $(stat -c %s /run/answer/stdout) $(stat -c %s /run/answer/stderr)" >&3
+	cat /run/answer/stdout /run/answer/stderr >&3
 	rm /run/stdout /run/stderr
 done

@@ -9,7 +9,7 @@ from guests import python, systemd
 from guests.kernels import Kernel
 from guests.userland import Userland
 
-MODULES = ["virtio_pci", "virtio_blk"]
+MODULES = ["virtio_pci", "virtio_blk", "virtio_console"]
 
 
 def fill(root: Path, kernel: Kernel, userland: Userland) -> None:

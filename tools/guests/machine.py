@@ -1,16 +1,13 @@
-"""A running guest, in software emulation and without a network, driven through its console."""
+"""A running guest, in software emulation and without a network. init.sh has the protocol."""
 
 import base64
-import os
 import re
-import select
+import socket
 import subprocess
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
 
 from guests import MatrixError, initramfs, userland
 from guests.kernels import Kernel
@@ -38,13 +35,13 @@ class Answer:
 
 
 class Machine:
-    def __init__(self, kernel: Kernel, qemu: "subprocess.Popen[bytes]", log: TextIO | None):
-        assert qemu.stdin and qemu.stdout
+    def __init__(
+        self, kernel: Kernel, qemu: "subprocess.Popen[bytes]", port: socket.socket, console: Path
+    ):
         self.kernel = kernel
-        self._qemu, self._input, self._output = qemu, qemu.stdin, qemu.stdout.fileno()
-        self._unread = bytearray()
-        self._console: list[str] = []
-        self._log = log
+        self._qemu, self._port, self._console = qemu, port, console
+        self._answers = port.makefile("rb")
+        port.settimeout(kernel.timeout_s)
         self._answer("boot")
 
     @property
@@ -55,8 +52,7 @@ class Machine:
         """Runs `sh -e` in /tmp as root, and checks the exit status unless that is None."""
         if not self.is_running:
             raise MatrixError(f"{self.kernel.name} is no longer running")
-        self._input.write(base64.b64encode(script.encode()) + b"\n")
-        self._input.flush()
+        self._port.sendall(base64.b64encode(script.encode()) + b"\n")
         answer = self._answer(script)
         if status not in (None, answer.status):
             raise MatrixError(
@@ -67,41 +63,27 @@ class Machine:
     def take_warnings(self) -> str:
         """The kernel's log since the last call if it has a warning, and otherwise nothing."""
         log = self.run("dmesg -c").stdout
-        if self._log:
-            print(log, end="", file=self._log, flush=True)
         return log if WARNING.search(log) else ""
 
     def _answer(self, script: str) -> Answer:
-        deadline = time.monotonic() + self.kernel.timeout_s
-        while (line := self._read_line(deadline)) is not None:
-            if line.startswith("@ "):
-                status, stdout, stderr = line.split(" ")[1:]
-                errors = base64.b64decode(stderr).decode(errors="replace")
-                return Answer(int(status), base64.b64decode(stdout), errors)
-            self._console.append(line)
-            if self._log and line:
-                print(line, file=self._log, flush=True)
+        with suppress(TimeoutError, ConnectionError):
+            if line := self._answers.readline():
+                status, data_size, errors_size = map(int, line.split())
+                data, errors = self._answers.read(data_size), self._answers.read(errors_size)
+                if (len(data), len(errors)) == (data_size, errors_size):
+                    return Answer(status, data, errors.decode(errors="replace"))
         self._qemu.kill()
         self._qemu.wait()
-        console = "\n".join(filter(None, self._console))
+        console = self._console.read_text(errors="replace")
         raise MatrixError(f"{self.kernel.name} did not finish:\n{script}\nIts console:\n{console}")
 
-    def _read_line(self, deadline: float) -> str | None:
-        while b"\n" not in self._unread:
-            readable = select.select([self._output], [], [], max(0, deadline - time.monotonic()))[0]
-            if not readable or not (more := os.read(self._output, 1 << 16)):
-                return None
-            self._unread += more
-        line, _, self._unread = self._unread.partition(b"\n")
-        return line.decode(errors="replace").rstrip("\r")
 
-
-def qemu_command(kernel: Kernel, files: Path) -> list[str]:
+def qemu_command(kernel: Kernel, files: Path, port_fd: int) -> list[str]:
     emulator, console = EMULATORS[kernel.architecture]
     # Defences against side channels, self-tests and the HPET clock only slow an emulator down.
     speed = "mitigations=off cryptomgr.notests tsc=reliable"
     # On a busy host the timer is late for its check at boot, and the kernel would panic.
-    parameters = f"console={console} loglevel=1 panic=-1 no_timer_check {speed} {kernel.parameters}"
+    parameters = f"console={console} loglevel=5 panic=-1 no_timer_check {speed} {kernel.parameters}"
     # Before 8.1, QEMU's CPU threads can run stale code while an x86 kernel patches its own, as it
     # does to place a probe.
     accelerator = "tcg,thread=single" if kernel.architecture == "amd64" else "tcg"
@@ -112,26 +94,33 @@ def qemu_command(kernel: Kernel, files: Path) -> list[str]:
         # Without ACPI, a kernel finds one CPU in each socket.
         *f"-smp {CPU_COUNT},sockets={CPU_COUNT} -m 1G -nodefaults -display none -no-reboot".split(),
         *f"-serial stdio -blockdev {DISK} -device virtio-blk-pci,drive=disk".split(),
+        # Not a UART: it interrupts for each byte, and PREEMPT_RT then disables its line as faulty.
+        *f"-chardev socket,id=port,fd={port_fd} -device virtio-serial-pci,max_ports=2".split(),
+        *("-device", "virtserialport,chardev=port"),
         *("-kernel", str(kernel.image), "-initrd", str(files), "-append", parameters),
     ]
 
 
 @contextmanager
 def boot(
-    kernel: Kernel, scratch: Path, log: TextIO | None = None, with_systemd: bool = False
+    kernel: Kernel, scratch: Path, console: Path | None = None, with_systemd: bool = False
 ) -> Iterator[Machine]:
-    """`log` gets the console, and what take_warnings() reads."""
+    """The kernel's warnings and QEMU's own messages are appended to `console`."""
     kernel.fetch()
-    files = scratch / "initramfs"
+    files, console = scratch / "initramfs", console or scratch / "console"
     initramfs.write(files, kernel, userland.prepare(kernel.architecture), with_systemd)
-    with subprocess.Popen(
-        qemu_command(kernel, files),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    ) as qemu:
+    ours, theirs = socket.socketpair()
+    with theirs, console.open("ab") as output:
+        qemu = subprocess.Popen(
+            qemu_command(kernel, files, theirs.fileno()),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=[theirs.fileno()],
+        )
+    with ours, qemu:
         try:
-            yield Machine(kernel, qemu, log)
+            yield Machine(kernel, qemu, ours, console)
         finally:
             qemu.kill()
             files.unlink()

@@ -36,7 +36,7 @@ Wants=systemd-journald.service
 After=systemd-journald.service
 [Service]
 ExecStart=/console
-StandardInput=tty
+StandardOutput=tty
 """
 
 
