@@ -7,6 +7,7 @@
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
@@ -387,6 +388,32 @@ static void open_listener(bool is_tcp)
 	check(getsockname(listener, (struct sockaddr *)&address, &address_size));
 }
 
+static bool is_at_rest(pid_t server)
+{
+	char text[256];
+	glob_t threads = { 0 };
+	bool rests = true;
+
+	snprintf(text, sizeof(text), "/proc/%d/task/*/stat", server);
+	glob(text, 0, NULL, &threads);
+	for (size_t i = 0; rests && i < threads.gl_pathc; i++) {
+		FILE *file = fopen(threads.gl_pathv[i], "r");
+
+		rests = file && fgets(text, sizeof(text), file) &&
+			strchr("SZ", strrchr(text, ')')[2]);
+		if (file)
+			fclose(file);
+	}
+	globfree(&threads);
+	return rests;
+}
+
+static void await_rest(pid_t server)
+{
+	while (!is_at_rest(server))
+		usleep(1000);
+}
+
 static int compare(const void *a, const void *b)
 {
 	return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
@@ -426,6 +453,8 @@ int main(int argc, char **argv)
 	close(listener);
 	for (int i = 0; i < scenario->clients && !scenario->reconnects; i++)
 		fds[i] = dial();
+	/* An event loop is known for one only once it has slept in its poll. */
+	await_rest(server);
 	if (argc > 3) {
 		puts("ready");
 		fflush(stdout);
@@ -437,7 +466,7 @@ int main(int argc, char **argv)
 		pthread_join(clients[i], NULL);
 	print_measured(server);
 	/* Lets its last write return. */
-	usleep(100000);
+	await_rest(server);
 	kill(server, SIGKILL);
 	waitpid(server, NULL, 0);
 	return 0;
