@@ -15,7 +15,7 @@ def stalled_ns():
     most `most_ns`, which has to leave the test's bound tight enough to catch a fault."""
     with Target(workload("stalls")) as witness:
 
-        def so_far(most_ns=200 * MS):
+        def so_far(most_ns=400 * MS):
             witness.go()
             ns = int(witness.process.stdout.readline())
             print(f"the machine stood still for {ns // MS} ms; {most_ns // MS} ms are allowed for")

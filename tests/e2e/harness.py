@@ -114,12 +114,20 @@ class Recorder:
         )
 
     def __enter__(self):
-        for line in self.process.stderr:
-            self.stderr += line
-            if line.startswith("Recording"):
-                return self
-        self.process.wait()
-        pytest.fail(f"the recorder did not start: {self.stderr}")
+        if not self.has_said("^Recording"):
+            self.process.wait()
+            pytest.fail(f"the recorder did not start: {self.stderr}")
+        return self
+
+    def has_said(self, pattern):
+        """Waits for a line that matches, or for the end of the messages."""
+        # Unbuffered, since communicate() would miss what a buffer has read ahead.
+        with open(self.process.stderr.fileno(), "rb", buffering=0, closefd=False) as lines:
+            while not (found := re.search(pattern, self.stderr, re.MULTILINE)):
+                if not (line := lines.readline()):
+                    break
+                self.stderr += line.decode()
+        return bool(found)
 
     def __exit__(self, *_):
         self.process.kill()

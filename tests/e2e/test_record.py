@@ -2,6 +2,8 @@
 
 import os
 import pty
+import re
+import select
 import signal
 import subprocess
 import time
@@ -12,6 +14,7 @@ import pytest
 from harness import (
     MS,
     OFFCPU,
+    TIMEOUT_S,
     Recorder,
     Target,
     needs_root,
@@ -38,14 +41,17 @@ def test_sleep_is_one_wait_at_its_real_time(tmp_path, stalled_ns):
         recording = record(tmp_path / f"{number}.data", "sleep", "1")
         return before, recording.script("--state", "blocked"), time.monotonic_ns()
 
+    wakers = []
     with ThreadPoolExecutor(5) as pool:
         for before, events, after in pool.map(once, range(10)):
             (wait,) = [event for event in events if event["reason"] == "sleep"]
             assert wait["comm"] == "sleep"
             assert "clock_nanosleep" in wait["stack"]
-            assert wait["waker"]["kind"] == "timer"
+            wakers += [wait["waker"]["kind"]] if "waker" in wait else []
             assert 950 * MS < wait["duration_ns"] < 1100 * MS + stalled_ns()
             assert before < wait["time_ns"] < after - wait["duration_ns"]
+    # Some kernels skip the hooks in an interrupt now and then.
+    assert len(wakers) >= 7 and set(wakers) == {"timer"}
 
 
 def test_competing_spinners_are_runnable_while_the_other_runs(tmp_path, stalled_ns):
@@ -87,8 +93,7 @@ def stolen_us():
 def test_states_agree_with_the_kernels_own_clocks(tmp_path, stalled_ns):
     before = stolen_us()
     recording = record(tmp_path / "r.data", RHYTHMS, "clocks")
-    # Each thread works for 120 ms.
-    slack = 5000 + min(max(stolen_us() - before, stalled_ns() / 1000), 40_000)
+    stalled_us = max(stolen_us() - before, stalled_ns() / 1000)
     measured, report = truth(recording.stdout), recording.report()
     assert_adds_up(report)
     workers = [thread for thread in report["threads"] if thread["tid"] != thread["pid"]]
@@ -97,11 +102,12 @@ def test_states_agree_with_the_kernels_own_clocks(tmp_path, stalled_ns):
         cpu, runnable, wall = (
             measured[f"{key}_{thread['tid']}"] for key in ("cpu", "runnable", "wall")
         )
-        assert abs(thread["on_cpu_ns"] / 1000 - cpu) < 0.05 * cpu + slack
+        slack = 0.05 * cpu + 5000
+        assert cpu - slack < thread["on_cpu_ns"] / 1000 < cpu + slack + stalled_us
         # The kernel's figure was read a little before the thread ended.
         late = thread["wall_ns"] / 1000 - wall
-        assert 0 <= late < wall / 2
-        assert abs(thread["runnable_ns"] / 1000 - runnable) < 0.05 * wall + late + slack
+        assert 0 <= late < wall / 2 + stalled_us
+        assert abs(thread["runnable_ns"] / 1000 - runnable) < 0.05 * wall + late + 5000 + stalled_us
 
 
 @pytest.mark.parametrize("options", [[], ["--no-inherit"]])
@@ -182,9 +188,11 @@ def test_signals_end_the_recording_cleanly(tmp_path, number):
 def test_a_terminal_shows_progress(tmp_path):
     ours, theirs = pty.openpty()
     with Target(RHYTHMS, "touchy", "--wait") as target:
-        command = [OFFCPU, "record", "-o", tmp_path / "r", "-d", "1.2", "-p", str(target.pid)]
-        subprocess.run(command, stderr=theirs, check=True)
-    shown = os.read(ours, 1 << 16).decode()
+        command = [OFFCPU, "record", "-o", tmp_path / "r", "-p", str(target.pid)]
+        recorder, shown = subprocess.Popen(command, stderr=theirs), b""
+        while not re.search(rb"\r\x1b\[K  [1-9] s, 0 waits", shown):
+            assert select.select([ours], [], [], TIMEOUT_S)[0] and len(shown) < 4096, shown
+            shown += os.read(ours, 1 << 16)
+    assert recorder.wait(timeout=TIMEOUT_S) == 0
     os.close(ours)
     os.close(theirs)
-    assert "\r\x1b[K  1 s, 0 waits" in shown

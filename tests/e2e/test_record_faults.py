@@ -8,10 +8,21 @@ import signal
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from harness import MS, OFFCPU, Recorder, Recording, Target, needs_root, offcpu, workload
+from harness import (
+    MS,
+    OFFCPU,
+    Recorder,
+    Recording,
+    Target,
+    needs_root,
+    offcpu,
+    wait_until,
+    workload,
+)
 
 RHYTHMS = workload("rhythms")
 BPFTOOL = shutil.which("bpftool") or "/usr/sbin/bpftool"
@@ -134,8 +145,11 @@ def test_a_low_descriptor_limit(tmp_path, most):
 
 
 def programs_of(pid):
-    texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
-    return {found for text in texts for found in re.findall(r"prog_id:\s+(\d+)", text)}
+    programs = set()
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):  # closed meanwhile
+            programs.update(re.findall(r"prog_id:\s+(\d+)", path.read_text()))
+    return programs
 
 
 def is_loaded(program):
@@ -151,10 +165,8 @@ def test_kill_9_leaves_nothing_behind_and_no_call_is_interrupted(tmp_path):
         with Recorder(tmp_path / "r.data", "-p", target.pid) as recorder:
             programs = programs_of(recorder.process.pid)
             assert len(programs) >= 7 and all(map(is_loaded, programs))
-            time.sleep(1.2)
-        deadline = time.monotonic() + 60
-        while any(map(is_loaded, programs)):
-            assert time.monotonic() < deadline
+            wait_until(lambda: Recording(recorder.path).report()["duration_ns"] > 0)
+        wait_until(lambda: not any(map(is_loaded, programs)))
         target.go()
         assert target.finish() == {"interrupted": 0}
 
@@ -204,6 +216,7 @@ def test_a_target_that_is_stopped_and_then_killed(tmp_path, how):
                 subprocess.run(gdb, check=True, capture_output=True)
             else:
                 target.process.send_signal(signal.SIGSTOP)
+                os.waitid(os.P_PID, target.pid, os.WSTOPPED)
                 time.sleep(0.5)
             target.process.kill()
             recording = recorder.wait()

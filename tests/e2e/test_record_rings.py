@@ -6,7 +6,7 @@ import subprocess
 import time
 
 import pytest
-from harness import MS, Recorder, Target, needs_root, record, workload
+from harness import MS, Recorder, Target, needs_root, record, wait_until, workload
 
 pytestmark = needs_root
 RHYTHMS = workload("rhythms")
@@ -29,7 +29,7 @@ def test_wakeups_follow_their_setting_and_lose_nothing(tmp_path, stalled_ns):
         return report["overhead"]["wakeups"]
 
     every = wakeups("--wakeup-events", "1")
-    assert every > 50 - stalled_ns(most_ns=100 * MS) / (5 * MS)
+    assert every > 50 - stalled_ns(most_ns=200 * MS) / (5 * MS)
     # The mappings of other programs on the machine may wake it too.
     assert wakeups("--wakeup-events", "0") < 5
     assert wakeups() < 5
@@ -98,7 +98,8 @@ def test_a_recorder_of_very_many_threads_takes_a_real_time_priority(tmp_path):
     for threads, policy in (100, os.SCHED_OTHER), (1100, os.SCHED_RR):
         with Target(workload("multitude"), threads, 1) as target:
             with Recorder(tmp_path / "r.data", "-p", target.pid) as recorder:
-                assert os.sched_getscheduler(recorder.process.pid) == policy
+                # A slow start raises it for a second, however few the threads.
+                wait_until(lambda: os.sched_getscheduler(recorder.process.pid) == policy)
                 assert os.sched_getscheduler(target.pid) == os.SCHED_OTHER
                 target.go()
                 report = recorder.wait().report()

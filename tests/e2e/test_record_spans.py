@@ -110,7 +110,7 @@ def test_each_trigger_writes_a_file_when_told_to_keep_running(tmp_path):
         "sleep",
         "--keep-running",
     ]
-    recording = record(tmp_path / "r.data", "sh", "-c", "sleep 0.9; sleep 0.9", options=options)
+    recording = record(tmp_path / "r.data", "sh", "-c", "sleep 0.9; sleep 1.3", options=options)
     assert recording.stderr.count("triggered: sleep") == 2
     notes = [Recording(path).report()["notes"] for path in sorted(tmp_path.iterdir())]
     assert [len(of_file) for of_file in notes] == [0, 1, 1]

@@ -42,10 +42,7 @@ def test_stacks_are_made_up_for_after_the_stall(tmp_path, target, stuck_from_the
     with Recorder(tmp_path / "r.data", "-p", target.pid) as recorder:
         if not stuck_from_the_start:
             tell(target, "stuck")
-        while "lock on its memory map" not in recorder.stderr:
-            line = recorder.process.stderr.readline()
-            assert line
-            recorder.stderr += line
+        assert recorder.has_said("lock on its memory map")
         tell(target, "held 1")
         recording = recorder.stop()
     stack = last_wait_of_parker(recording)["stack"]

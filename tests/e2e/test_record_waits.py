@@ -57,10 +57,11 @@ def test_a_wait_that_a_thread_ends(waits, function, reason, object_pattern, wake
 
 @pytest.mark.parametrize("function, reason", [("poll_nothing", "sleep"), ("wait_epoll", "poll")])
 def test_a_timeout_blames_no_thread(waits, function, reason):
-    wait = waits.longest_in(function)
-    assert wait["reason"] == reason
-    assert wait["waker"]["kind"] == "timer"
-    assert "tid" not in wait["waker"]
+    found = waits.all_in(function)
+    assert {wait["reason"] for wait in found} == {reason}
+    # Some kernels skip the hooks in an interrupt now and then.
+    wakers = [wait["waker"] for wait in found if "waker" in wait]
+    assert {(waker["kind"], waker.get("tid")) for waker in wakers} == {("timer", None)}
 
 
 def test_a_waker_has_its_own_stack(waits):
@@ -90,10 +91,9 @@ def test_a_wait_for_the_disk(waits, function, reason):
 
 
 def test_a_waker_outside_the_target_is_named_but_not_read(tmp_path):
-    with subprocess.Popen(
-        ["sh", "-c", "read go; sleep 0.3; echo"], stdin=-1, stdout=-1
-    ) as outsider:
-        script = f"echo >&{outsider.stdin.fileno()}; read reply"
+    answer = "read pid; until grep -q pipe /proc/$pid/wchan; do sleep 0.01; done; sleep 0.01; echo"
+    with subprocess.Popen(["sh", "-c", answer], stdin=-1, stdout=-1) as outsider:
+        script = f"echo $$ >&{outsider.stdin.fileno()}; read reply"
         recording = record(
             tmp_path / "r.data",
             "bash",

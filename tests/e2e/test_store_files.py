@@ -102,7 +102,8 @@ def test_under_sudo_the_files_are_the_user_s_and_planted_links_are_refused(tmp_p
         assert "symbolic link" in record(path, "true", status=1, **sudo).stderr
     for _ in range(2):
         record(home / "out", "true", **sudo)
-    record(home / "out", "sleep", "0.3", options=["--rotate", "200ms"], **sudo)
+    script = f"until [ -e {home}/out.000002 ]; do sleep 0.05; done"
+    record(home / "out", "sh", "-c", script, options=["--rotate", "200ms"], **sudo)
 
     for name in ["out", "out.old", "out.000001", "out.000002"]:
         status = (home / name).lstat()

@@ -73,7 +73,7 @@ def test_the_end_of_a_command_by_the_duration_is_announced(tmp_path):
 def test_a_command_outlives_the_trigger(tmp_path, ending, status):
     options = "--trigger", "100ms", "--trigger-reason", "pipe", "--", "sh", "-c", "read x; exit 7"
     with Recorder(tmp_path / "data", *options, stdin=subprocess.PIPE) as recorder:
-        assert any("runs on" in line for line in recorder.process.stderr)
+        assert recorder.has_said("runs on")
         report = Recording(recorder.path).report()
         assert report["complete"] and report["notes"][0].startswith("triggered")
         held = [os.readlink(fd) for fd in Path(f"/proc/{recorder.process.pid}/fd").iterdir()]
@@ -85,8 +85,10 @@ def test_a_command_outlives_the_trigger(tmp_path, ending, status):
 
 
 def test_a_daemon_is_followed_to_its_end(tmp_path):
-    script = "(setsid sh -c 'sleep 0.2; exec sleep 0.2' &); exit 3"
-    recording = record(tmp_path / "data", "sh", "-c", script, status=3)
+    script = "exec 3<&0; (setsid sh -c 'read x <&3; sleep 0.1; exec sleep 0.1' &); exit 3"
+    with Recorder(tmp_path / "data", "--", "sh", "-c", script, stdin=subprocess.PIPE) as recorder:
+        assert recorder.has_said("sh has exited")
+        recording = recorder.wait(status=3)
     assert recording.stderr.count("sh has exited; recording goes on") == 1
     sleeps = [event for event in recording.script() if event.get("reason") == "sleep"]
     assert len({sleep["pid"] for sleep in sleeps}) == 2

@@ -258,8 +258,10 @@ int main(int argc, char **argv)
 	with_helper(read_event, event, write_to, event);
 	check(inotify_add_watch(changes, ".", IN_CREATE) >= 0, "inotify");
 	with_helper(read_inotify, changes, make_folder, 0700);
-	poll_nothing(30);
-	wait_epoll(epoll_create1(0));
+	for (int round = 0; round < 4; round++) {
+		poll_nothing(30);
+		wait_epoll(epoll_create1(0));
+	}
 	wait_child(later(do_nothing, 0));
 	with_helper(stop_self, SIGSTOP, continue_parent, getpid());
 	on_sockets();
