@@ -271,6 +271,17 @@ static const struct wait_site *resting_site_of(const struct judging *judging,
 	return sample->state != STATE_ON_CPU && site && wait_rule_is_idle(site->rule) ? site : NULL;
 }
 
+/* Passes cannot tell which waits were mostly for a CPU, but the thread's totals tell whether that
+ * is more than the delay of any wake-up. */
+static unsigned idle_states_of(const struct recording *recording, thread_index thread)
+{
+	const uint64_t *ns = recording->threads.items[thread].totals.ns;
+	bool lacks_cpu = recording->sample_only_ns &&
+			 ns[STATE_RUNNABLE] > ns[STATE_BLOCKED] / TELLING_SHARE_DIVISOR;
+
+	return 1U << STATE_BLOCKED | (lacks_cpu ? 0 : 1U << STATE_RUNNABLE);
+}
+
 static void judge_short_waits(const struct judging *judging, const struct blame *blame,
 			      const struct lane *lane, struct short_waits *by_site,
 			      struct map *idle)
@@ -295,7 +306,8 @@ static void judge_short_waits(const struct judging *judging, const struct blame 
 		const struct short_waits *waits = site ? &by_site[site - sites] : NULL;
 
 		if (waits && waits->delaying_ns <= waits->all_ns / TELLING_SHARE_DIVISOR)
-			map_put(idle, key_of_two(sample->thread, sample->stack), 1);
+			map_put(idle, key_of_two(sample->thread, sample->stack),
+				idle_states_of(judging->graph->recording, sample->thread));
 	}
 }
 
@@ -312,8 +324,9 @@ static void judge_unsampled(const struct judging *judging, const struct lane *la
 		if (sample->state == STATE_BLOCKED && !sample->made_up)
 			ns[idle_set_has_sample(set, sample)] += sample->weight_ns;
 	vec_for_each(sample, &lane->samples)
-		if (sample->state == STATE_BLOCKED && sample->made_up && ns[true] > ns[false])
-			map_put(&set->short_waits, key_of_two(sample->thread, sample->stack), 1);
+		if (sample->state != STATE_ON_CPU && sample->made_up && ns[true] > ns[false])
+			map_put(&set->short_waits, key_of_two(sample->thread, sample->stack),
+				idle_states_of(graph->recording, sample->thread));
 }
 
 static void judge_by_others(struct judging *judging, struct idle_rule *rule)
@@ -405,19 +418,22 @@ const bool *idle_rule_verdicts(const struct idle_rule *rule)
 }
 
 const char *idle_rule_name(const struct idle_rule *rule, const struct wait_graph *graph,
-			   const struct wait *wait, stack_id stack, bool idle)
+			   const struct wait *wait, stack_id stack, bool blocked, bool idle)
 {
-	uint64_t of_site =
-		map_get(&rule->short_rules, key_of_two(graph->traits[stack].by_name, idle));
+	stack_id by_name = graph->traits[stack].by_name;
+	uint64_t of_site = map_get(&rule->short_rules, key_of_two(by_name, idle));
 
 	if (wait)
 		return wait_rule_name(rule->rules[wait_number(graph, wait)]);
+	if (!blocked && !idle)
+		return wait_rule_name(RULE_RUNNABLE);
 	if (of_site)
 		return wait_rule_name(of_site - 1);
-	return wait_rule_name(
-		map_get(&rule->short_rules, key_of_two(graph->traits[stack].by_name, true))
-			? RULE_HOLDS_UP
-			: RULE_RUNNABLE);
+	if (idle)
+		return wait_rule_name(RULE_UNSAMPLED);
+	if (map_get(&rule->short_rules, key_of_two(by_name, true)))
+		return wait_rule_name(RULE_HOLDS_UP);
+	return wait_rule_name(graph->traits[stack].depth ? RULE_RUNNABLE : RULE_LOCK_OR_IO);
 }
 
 const struct blame *idle_rule_blame(const struct idle_rule *rule)

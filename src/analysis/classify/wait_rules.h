@@ -26,7 +26,8 @@
 	X(RULE_POOL, "pool", true)                                                                 \
 	X(RULE_BLOCKING_CALL, "blocking-call", false)                                              \
 	X(RULE_BUSY_WAKER, "busy-waker", false)                                                    \
-	X(RULE_LOOP, "loop", true)
+	X(RULE_LOOP, "loop", true)                                                                 \
+	X(RULE_UNSAMPLED, "not-sampled", true)
 
 #define RULE_CONSTANT(constant, name, idle) constant,
 #define RULE_NAME(constant, name, idle) name,

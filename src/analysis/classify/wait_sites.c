@@ -16,6 +16,7 @@ enum {
 struct habits {
 	uint16_t outermost_depth;
 	uint64_t may_rest_ns; /* blocked at sites that could be idle */
+	bool is_parent;       /* of a recorded thread or process */
 };
 
 /* The threads that wait at the same place, or on the same futex. */
@@ -38,6 +39,13 @@ static bool reason_is_stream(enum reason reason)
 static bool site_has_futex(const struct wait_site *site)
 {
 	return site->reason == REASON_FUTEX && site->object;
+}
+
+/* Where no managed frame could be read, one stands for any number. */
+static bool depth_is_known(const struct stack_traits *traits)
+{
+	return traits->whole &&
+	       (!traits->unknown_depth || traits->unknown_depth < traits->managed_depth);
 }
 
 static bool at_least(uint64_t part, uint64_t whole, unsigned percent)
@@ -158,7 +166,7 @@ bool wait_was_handed_work(const struct wait_graph *graph, const struct wait *wai
 	const struct stack_traits *waker =
 		&graph->traits[wait_last_part(graph, wait)->waker->stack];
 
-	return waiter->whole && waker->user_depth > waiter->user_depth + DEPTH_TOLERANCE;
+	return depth_is_known(waiter) && waker->user_depth > waiter->user_depth + DEPTH_TOLERANCE;
 }
 
 static void gather(struct wait_sites *sites, const struct lane *lane)
@@ -269,8 +277,13 @@ static struct habits *habits_of_all(const struct wait_sites *sites)
 	size_t threads = graph_thread_count(sites->graph);
 	struct habits *all = xcalloc(threads + 1, sizeof(*all));
 
-	for (size_t i = 0; i < threads; i++)
+	for (size_t i = 0; i < threads; i++) {
+		thread_index parent = sites->graph->recording->threads.items[i].parent;
+
 		all[i].outermost_depth = UINT16_MAX;
+		if (parent != NO_THREAD)
+			all[parent].is_parent = true;
+	}
 	vec_for_each(site, &sites->list) {
 		const struct stack_traits *traits = &sites->graph->traits[site->stack];
 		struct habits *habits = &all[site->thread];
@@ -279,7 +292,7 @@ static struct habits *habits_of_all(const struct wait_sites *sites)
 			continue;
 		habits->may_rest_ns += site->blocked_ns;
 		/* One wait while starting up says nothing about the thread's loop. */
-		if (traits->whole && site->sightings > 1)
+		if (depth_is_known(traits) && site->sightings > 1)
 			habits->outermost_depth = MIN(habits->outermost_depth, traits->user_depth);
 	}
 	return all;
@@ -326,6 +339,15 @@ static bool is_periodic_timer(const struct wait_site *site, const struct habits 
 	       at_least(site->blocked_ns, site->blocked_ns + thread_on_cpu_ns(thread), 80);
 }
 
+/* No waker shows it under --sample-only, but only an exit ends these. */
+static bool awaits_recorded_exit(const struct wait_graph *graph, const struct wait_site *site,
+				 const struct habits *habits)
+{
+	return graph->recording->sample_only_ns && habits->is_parent &&
+	       (site->reason == REASON_CHILD ||
+		graph->traits[site->stack].primitive == PRIMITIVE_JOIN);
+}
+
 static enum wait_rule judge(const struct wait_graph *graph, const struct wait_site *site,
 			    const struct habits *habits, const struct pool *pool)
 {
@@ -352,7 +374,8 @@ static enum wait_rule judge(const struct wait_graph *graph, const struct wait_si
 	if (site->reason == REASON_SLEEP)
 		return is_periodic_timer(site, habits, thread) ? RULE_TIMER_LOOP
 							       : RULE_BLOCKING_CALL;
-	if (at_least(site->until_the_end_ns, site->blocked_ns, 90))
+	if (at_least(site->until_the_end_ns, site->blocked_ns, 90) ||
+	    awaits_recorded_exit(graph, site, habits))
 		return RULE_PARKED;
 	if (traits->primitive == PRIMITIVE_FUTURE)
 		return RULE_ANSWER;

@@ -96,7 +96,7 @@ static void set_verdict(struct delay *delay, enum delay_verdict verdict)
 	}
 	delay->count = rounded(count);
 	delay->ns = rounded(ns);
-	delay->whole_ns = rounded(whole_ns);
+	delay->whole_ns = rounded(MAX(whole_ns - delay->idle_ns, ns));
 }
 
 /* Whether the slow instances fall at several separate times, or one of them is very slow. */
@@ -157,6 +157,10 @@ static bool slows_threads(const struct delay *delay, const struct summary *summa
 	uint64_t recorded_ns = summary->graph->recording->recorded_ns;
 	bool is_work = delay->kind == DELAY_CPU || delay->kind == DELAY_UPSTREAM;
 
+	/* A request that could not be timed was behind it. */
+	if (delay->subject->is_from_passes && summary_serves(summary) &&
+	    delay->longest_wait_ns >= NOTICEABLE_NS)
+		return true;
 	return delay->ns >= MAX(recorded_ns, delay->whole_ns) / THREAD_TIME_DIVISOR &&
 	       (!is_work || has_busy_thread(summary, delay->kind == DELAY_CPU));
 }
@@ -206,6 +210,7 @@ static void judge(struct delay *delay, const struct summary *summary)
 struct measuring {
 	struct delay *by_kind;
 	size_t instance;
+	double idle_ns;
 };
 
 static struct delay *delay_for(const struct measuring *measuring, const struct subject *subject,
@@ -224,12 +229,19 @@ static struct delay *delay_for(const struct measuring *measuring, const struct s
 
 static void add_step(void *context, const struct step *step)
 {
-	const struct measuring *measuring = context;
+	struct measuring *measuring = context;
 	enum delay_kind kind = delay_kind_of(step);
 
-	if (kind < DELAY_KIND_COUNT)
-		delay_for(measuring, step->subject, kind)->instance_ns[measuring->instance] +=
-			step->ns;
+	if (kind < DELAY_KIND_COUNT) {
+		struct delay *delay = delay_for(measuring, step->subject, kind);
+
+		delay->instance_ns[measuring->instance] += step->ns;
+		if (step->end.wait && step->end.state == STATE_BLOCKED && !step->end.idle)
+			delay->longest_wait_ns =
+				MAX(delay->longest_wait_ns, step->end.wait->blocked_ns);
+	} else if (step->subject->is_from_passes) {
+		measuring->idle_ns += step->instance->weight * (double)step->ns;
+	}
 	while (kind < DELAY_KIND_COUNT) {
 		delay_for(measuring, step->subject, kind)->saving_ns[measuring->instance] +=
 			step->ns;
@@ -255,13 +267,16 @@ void delays_measure(delay_vec *delays, struct stepper *stepper, const struct sum
 		    const struct subject *subject)
 {
 	AUTO_FREE struct delay *by_kind = xcalloc(DELAY_KIND_COUNT, sizeof(*by_kind));
+	struct measuring measuring = { .by_kind = by_kind };
 
-	for (size_t i = 0; i < subject->instances.count; i++)
-		steps_each(stepper, subject, &subject->instances.items[i], add_step,
-			   &(struct measuring){ .by_kind = by_kind, .instance = i });
-	for (size_t i = 0; i < DELAY_KIND_COUNT; i++)
+	for (; measuring.instance < subject->instances.count; measuring.instance++)
+		steps_each(stepper, subject, &subject->instances.items[measuring.instance],
+			   add_step, &measuring);
+	for (size_t i = 0; i < DELAY_KIND_COUNT; i++) {
+		by_kind[i].idle_ns = measuring.idle_ns;
 		if (by_kind[i].subject)
 			judge(&by_kind[i], summary);
+	}
 	qsort(by_kind, DELAY_KIND_COUNT, sizeof(*by_kind), compare_delays);
 	for (size_t i = 0; i < DELAY_KIND_COUNT; i++)
 		if (by_kind[i].ns)

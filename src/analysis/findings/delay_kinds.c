@@ -44,7 +44,7 @@ static bool is_serial(const struct step *step)
 /* Meanwhile an event loop wants the CPU only for other requests. */
 static bool is_runnable(const struct step *step)
 {
-	return step->end.state == STATE_RUNNABLE &&
+	return step->end.state == STATE_RUNNABLE && !step->end.idle &&
 	       !(step->end.upstream ? step->unanswered : step->aside);
 }
 

@@ -436,39 +436,51 @@ static void take_end(struct stepper *stepper, struct step step, uint32_t link, o
 		stepper->take(stepper->context, &step);
 }
 
+static uint64_t weight_of(const struct sample *sample, enum state state, bool from_passes)
+{
+	return sample->state == state && (from_passes || !sample->made_up) ? sample->weight_ns : 0;
+}
+
 /* Shares out the time of one state among the segment's samples of it. */
 static void take_sampled(struct stepper *stepper, struct step step,
 			 const struct path_segment *segment, enum state state, object_id upstream)
 {
 	const struct lane *lane = graph_lane(stepper->graph, segment->thread);
+	const struct sample *samples = lane->samples.items;
 	size_t first = lane_sample_at(lane, segment->start_ns);
 	size_t end = lane_sample_at(lane, segment->start_ns + segment->duration_ns);
 	uint64_t ns = proportion(step.ns, segment->spent.ns[state], segment->duration_ns);
+	bool from_passes = ns && state != STATE_ON_CPU && step.subject->is_from_passes;
 	uint64_t all_ns = 0;
 
 	for (size_t i = first; i < end; i++)
-		if (lane->samples.items[i].state == state && !lane->samples.items[i].made_up)
-			all_ns += lane->samples.items[i].weight_ns;
+		all_ns += weight_of(&samples[i], state, from_passes);
+	/* Passes are so few that a segment often has none. */
+	while (from_passes && !all_ns && end - first < lane->samples.count) {
+		all_ns += first ? weight_of(&samples[--first], state, true) : 0;
+		all_ns += end < lane->samples.count ? weight_of(&samples[end++], state, true) : 0;
+	}
 	step.end = (struct activity){ .thread = segment->thread,
 				      .comm = segment->comm,
 				      .state = state };
 	step.ns = all_ns || state == STATE_BLOCKED ? 0 : ns;
 	take_end(stepper, step, segment->link, upstream, NULL);
 	for (size_t i = first; i < end && all_ns; i++) {
-		const struct sample *sample = &lane->samples.items[i];
+		const struct sample *sample = &samples[i];
 
-		if (sample->state != state || sample->made_up)
+		if (!weight_of(sample, state, from_passes))
 			continue;
 		step.ns = proportion(ns, sample->weight_ns, all_ns);
 		step.end.label = sample->label;
-		step.end.cause = (struct cause){ .stack = sample->stack,
+		step.end.cause = (struct cause){ .stack = sample->made_up ? 0 : sample->stack,
 						 .object = sample->object,
 						 .reason = sample->reason };
-		step.end.idle = state == STATE_BLOCKED &&
+		step.end.idle = (state == STATE_BLOCKED || from_passes) &&
 				sample_is_idle(stepper->summary->selection.idle, sample);
 		step.end.upstream = step.end.idle ? 0 : connection_of(stepper, &step.end.cause);
-		take_end(stepper, step, segment->link, upstream,
-			 state == STATE_BLOCKED ? sample : NULL);
+		if (state == STATE_RUNNABLE || !sample->made_up || step.end.idle)
+			take_end(stepper, step, segment->link, upstream,
+				 state == STATE_BLOCKED ? sample : NULL);
 	}
 }
 

@@ -263,7 +263,8 @@ struct subject subject_of_threads(const struct summary *summary)
 {
 	const struct recording *recording = summary->graph->recording;
 	CLEANUP(map_deinit) struct map servers = { 0 };
-	struct subject subject = { .kind = SUBJECT_THREADS };
+	struct subject subject = { .kind = SUBJECT_THREADS,
+				   .is_from_passes = recording->sample_only_ns };
 	struct picker picker = { .subject = &subject,
 				 .recording = recording,
 				 .step_ns = summary_active_ns(summary) / STRATA / 2 };
@@ -294,9 +295,12 @@ subject_vec subjects_of(const struct summary *summary)
 	add_calls(&subjects, summary);
 	if (launched)
 		add_command(&subjects, summary);
-	if (launched || summary_serves(summary) || summary->spans.list.count)
+	/* Requests say nothing of the time under --sample-only that led up to a trigger. */
+	if (launched || summary->spans.list.count ||
+	    (summary_serves(summary) && !summary->graph->recording->sample_only_ns))
 		return subjects;
-	add_requests(&subjects, summary, REQUEST_MADE);
+	if (!summary_serves(summary))
+		add_requests(&subjects, summary, REQUEST_MADE);
 
 	struct subject threads = subject_of_threads(summary);
 

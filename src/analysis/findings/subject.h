@@ -30,6 +30,9 @@ struct subject {
 	string_id name; /* of a span's function */
 	const struct request_stats *requests;
 	uint64_t count, p50_ns, p99_ns, max_ns;
+	/* Threads under --sample-only: most idle waits are not on the timeline, but in the
+	 * instances. */
+	bool is_from_passes;
 	/* Shortest first. Of many, a few hundred stand for all. */
 	VEC(struct instance) instances;
 };

@@ -10,7 +10,7 @@ struct idle_set {
 	size_t *first_wait; /* by thread, and one more: where its waits begin in the next two */
 	uint64_t *starts_ns;
 	bool *idle;
-	struct map short_waits; /* by key_of_two() of thread and stack */
+	struct map short_waits; /* by key_of_two() of thread and stack: a bit for each idle state */
 };
 
 static inline void idle_set_deinit(struct idle_set *set)
@@ -35,9 +35,10 @@ static inline bool idle_set_has_wait(const struct idle_set *set, const struct wa
 	return at < starts.count && starts.items[at] == wait->start_ns && set->idle[first[0] + at];
 }
 
-/* Never true of on-CPU time, or of time without a stack. */
+/* Never true of on-CPU time. */
 static inline bool idle_set_has_sample(const struct idle_set *set, const struct sample *sample)
 {
 	return sample->state != STATE_ON_CPU &&
-	       map_get(&set->short_waits, key_of_two(sample->thread, sample->stack));
+	       map_get(&set->short_waits, key_of_two(sample->thread, sample->stack)) &
+		       1U << sample->state;
 }

@@ -50,6 +50,7 @@ static bool is_whole_run(const struct recording *recording)
 static void add_requests(struct request_diff *diff, enum side side,
 			 const struct recording *recording, struct catalog *names)
 {
+	diff->is_one_sided |= recording->sample_only_ns == recording->recorded_ns;
 	diff->stalls[side] = recording->stalls;
 	vec_for_each(totals, &recording->endpoints) {
 		if (!totals->counts.answered || !endpoint_has_turns(totals))
@@ -203,6 +204,10 @@ void diff_compare(struct diff *diff, enum diff_scaling scaling)
 	if (!diff->absolute)
 		scale(&diff->sides[SIDE_BEFORE], diff->duration_ns[SIDE_AFTER],
 		      diff->duration_ns[SIDE_BEFORE]);
+	if (diff->requests.is_one_sided) {
+		diff->requests.rows.count = 0;
+		memset(diff->requests.stalls, 0, sizeof(diff->requests.stalls));
+	}
 	vec_sort(&diff->requests.rows, compare_requests);
 	diff->reasons = group(diff, by_reason);
 	diff->stacks = group(diff, by_stack);

@@ -23,6 +23,7 @@ struct request_diff {
 	VEC(struct request_diff_row) rows; /* of the endpoints with turns; served before made */
 	struct stall_totals stalls[SIDE_COUNT];
 	struct key_index index;
+	bool is_one_sided; /* --sample-only timed none on a side, so none are compared */
 };
 
 enum diff_scaling {

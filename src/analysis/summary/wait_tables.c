@@ -62,6 +62,8 @@ group_add(struct wait_group *group, const struct wait_share *share, const struct
 		group->sampled_ns += ns;
 	if (!share->wait && share->length_ns)
 		sample_sums_add(&group->samples, ns);
+	if (!share->wait && share->length_ns && !share->idle)
+		sample_sums_add(&group->active_samples, ns);
 	group->behind_ns += part->behind_ns;
 	group->count += share->count;
 	group->has_uncounted |= share->is_uncounted;

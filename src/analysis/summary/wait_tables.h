@@ -15,8 +15,8 @@ struct wait_group {
 	bool has_uncounted; /* so the count is only the least that it can be */
 	struct thread_counter threads;
 	uint64_t blocked_ns, runnable_ns;
-	uint64_t idle_ns, sampled_ns; /* parts of their sum */
-	struct sample_sums samples;
+	uint64_t idle_ns, sampled_ns;               /* parts of their sum */
+	struct sample_sums samples, active_samples; /* all, and those that are not idle */
 	uint64_t behind_ns;
 	double count; /* estimated where short waits were sampled */
 	uint64_t max_ns;

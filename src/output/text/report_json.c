@@ -178,7 +178,8 @@ static void put_waits(struct writer *writer, const char *key, const wait_groups 
 		json_bool(json, "idle", group->idle);
 		json_string(json, "rule",
 			    idle_rule_name(writer->summary->selection.idle, writer->summary->graph,
-					   group->longest, group->stack, group->idle));
+					   group->longest, group->stack, group->blocked_ns,
+					   group->idle));
 		json_uint(json, "delay_ns", group_delay_ns(group));
 		json_uint(json, "blocked_ns", group->blocked_ns);
 		json_uint(json, "runnable_ns", group->runnable_ns);

@@ -58,7 +58,7 @@ static void add_wait_row(const struct page *page, struct table *table,
 	}
 	table_cell(table, "%s",
 		   idle_rule_name(page->summary->selection.idle, page->summary->graph,
-				  group->longest, group->stack, group->idle));
+				  group->longest, group->stack, group->blocked_ns, group->idle));
 	page_threads_cell(page, table, &group->threads);
 	page_stack_cell(page, table, object, group->stack);
 }
@@ -154,7 +154,9 @@ void report_print_reasons(const struct page *page)
 		struct totals bar = { 0 };
 
 		bar.ns[state] = group_delay_ns(group);
-		table_duration(&table, group_delay_ns(group));
+		page_sampled_cell(
+			&table, group_delay_ns(group),
+			sample_error_ns(&group->active_samples, page->summary->waits.sampled_ns));
 		table_duration(&table, group->idle_ns);
 		count_cell(&table, group);
 		max_cell(&table, group);

@@ -58,6 +58,8 @@ char *word_site(const struct wait_graph *graph, const struct site *site)
 		text_append(&text, at->released ? " released it" : " ran on a CPU");
 		append_function(&text, graph, cause.stack);
 	} else {
+		if (at->state == STATE_RUNNABLE && !cause.reason)
+			cause.reason = REASON_RUN_QUEUE;
 		cause.object =
 			site->several_objects && !reason_is_disk(cause.reason) ? 0 : cause.object;
 

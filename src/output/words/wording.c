@@ -164,7 +164,7 @@ static struct phrase phrase_of(const struct wait_graph *graph, const struct caus
 					.with_object = " to send on ",
 					.without_object = " to send" };
 	return phrases[cause->reason].verb ? phrases[cause->reason]
-					   : (struct phrase){ .verb = "was blocked",
+					   : (struct phrase){ .verb = "waited",
 							      .with_object = " on ",
 							      .without_object = "" };
 }
