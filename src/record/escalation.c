@@ -7,17 +7,21 @@ static struct error *switch_on(struct recorder *recorder)
 {
 	struct programs *programs = recorder->programs;
 	struct request_hooks *requests = &recorder->requests.hooks;
+	uint64_t length_ns = recorder->options->escalation_ns;
 	struct error *error = programs_attach_switch_hooks(programs, recorder->kernel);
 
 	/* What is in memory is still worth writing, and at once. */
 	if (error) {
+		AUTO_FREE char *note = xasprintf(
+			"the recording stayed --sample-only after a trigger: %s", error->message);
+
 		programs_detach_switch_hooks(programs);
-		notice("%s", error->message);
-		feed_note(&recorder->feed, error->message);
+		feed_note(&recorder->feed, note);
 		error_destroy(error);
-		recorder->escalation.until_ns = 0;
 		return NULL;
 	}
+	notice("%s; recording in full for %s", recorder->trigger.fired,
+	       format_duration(length_ns).text);
 	TRY(checkpoint_now(recorder));
 	governor_sample_only(&recorder->governor, false);
 	programs_control(programs)->hooks_are_on = true;
@@ -26,6 +30,7 @@ static struct error *switch_on(struct recorder *recorder)
 	TRY(wait_sampler_pass(&recorder->wait_sampler));
 	sampled_waits_clear(&recorder->intake.sampled_waits);
 	request_log_attach(&recorder->requests);
+	recorder->escalation.until_ns = clock_ns(CLOCK_MONOTONIC) + length_ns;
 	request_hooks_start(requests, clock_ns(CLOCK_MONOTONIC),
 			    recorder->options->trigger.after_ns);
 	return request_hooks_meet_sockets(requests);
@@ -60,8 +65,6 @@ struct error *escalation_step(struct recorder *recorder)
 	if (!length_ns || !recorder->trigger.fired || escalation->until_ns ||
 	    now_ns < escalation->not_again_ns)
 		return NULL;
-	escalation->until_ns = now_ns + length_ns;
-	notice("%s; recording in full for %s", recorder->trigger.fired,
-	       format_duration(length_ns).text);
+	escalation->not_again_ns = now_ns + length_ns; /* if it fails */
 	return switch_on(recorder);
 }

@@ -1,6 +1,8 @@
 """record --sample-only: exact totals and sampled stacks, with no hook on switches."""
 
+import os
 import re
+import resource
 import signal
 import sys
 from pathlib import Path
@@ -59,14 +61,15 @@ def test_nothing_hooks_a_switch_a_wake_up_or_a_socket(tmp_path):
 @pytest.mark.parametrize("comm", ["spinner", "napper", "sleeper"])
 def test_totals_are_the_kernels_own(steady, comm):
     report, measured = steady.report(), truth(steady.stdout)
-    wall_ns, run_ns, delay_ns = (measured[f"{comm}_{key}"] for key in ("wall", "run", "delay"))
-    # The thread reads its counters a little before its end, and its creator the clock before that.
-    slack_ns = abs(total(report, comm, "wall_ns") - wall_ns) + 2 * MS
-    assert slack_ns < 0.1 * wall_ns
+    keys = "inner", "outer", "run", "delay"
+    inner_ns, outer_ns, run_ns, delay_ns = (measured[f"{comm}_{key}"] for key in keys)
+    assert inner_ns <= total(report, comm, "wall_ns") <= outer_ns
+    # The thread cannot say how it spent its time before and after its work.
+    slack_ns = total(report, comm, "wall_ns") - inner_ns + 2 * MS
     assert total(report, comm, "runnable_ns") == pytest.approx(delay_ns, abs=slack_ns)
     # What a hypervisor takes from a running thread is in none of the counters.
     assert total(report, comm, "on_cpu_ns") >= run_ns - slack_ns
-    blocked_ns = {"spinner": 0, "napper": wall_ns - run_ns - delay_ns, "sleeper": 900 * MS}[comm]
+    blocked_ns = 0 if comm == "spinner" else inner_ns - run_ns - delay_ns
     assert total(report, comm, "blocked_ns") == pytest.approx(blocked_ns, rel=0.03, abs=slack_ns)
     assert report["lost"]["inconsistent"] == 0
 
@@ -86,16 +89,17 @@ def test_running_and_waiting_have_whole_stacks(steady, comm, state, function):
 
 
 def test_a_long_wait_is_on_the_timeline_and_short_ones_are_not_counted(steady):
-    waits = [e for e in steady.script("--comm", "sleeper") if e["state"] == "blocked"]
+    waits = steady.script("--comm", "sleeper", "--state", "blocked")
+    waits = [wait for wait in waits if "long_sleeps" in wait["stack"]]
     assert [wait["reason"] for wait in waits] == ["sleep"] * 3
-    assert sum(wait["duration_ns"] for wait in waits) == pytest.approx(900 * MS, rel=0.1)
+    assert 810 * MS < sum(w["duration_ns"] for w in waits) <= truth(steady.stdout)["sleeper_outer"]
     naps = [row for row in steady.report()["waits"] if "short_naps" in row["stack"]]
     assert any(row.get("has_uncounted") for row in naps)
     assert sum(row["count"] for row in naps) < 3000
 
 
 def test_long_and_short_waits_of_one_thread_keep_their_shares(tmp_path):
-    recording = record(tmp_path / "data", KNOWN, "mix", options=SAMPLE_ONLY)
+    recording = record(tmp_path / "data", KNOWN, "mix", options=[*SAMPLE_ONLY, "-F", 99])
     # Each function sleeps for a second, whatever else the machine does.
     for function in "long_sleep", "short_sleeps":
         assert recording.width(function, "--state", "blocked") == pytest.approx(1e6, rel=0.3)
@@ -151,6 +155,15 @@ def test_a_contended_lock_is_the_finding(tmp_path):
     )
 
 
+def record_script(path, python, script, *options):
+    """From after Python's start, so that nothing is missed while the recorder gets to know it."""
+    with Target(python, "-c", f"print('ready', flush=True); input()\n{script}") as target:
+        wait_until_asleep(target.pid, 1)
+        with Recorder(path, "-p", target.pid, *options) as recorder:
+            target.go()
+            return recorder.wait()
+
+
 def test_python_frames_are_in_the_stacks_of_running_and_of_waiting(tmp_path):
     script = """
 import time
@@ -160,7 +173,7 @@ def compute():
 def pause(): time.sleep(0.06)
 for _ in range(10): compute(), pause()
 """
-    recording = record(tmp_path / "data", "/usr/bin/python3", "-c", script, options=SAMPLE_ONLY)
+    recording = record_script(tmp_path / "data", "/usr/bin/python3", script, *SAMPLE_ONLY)
     for state, function, truth_us in ("on-cpu", "compute", 300_000), ("blocked", "pause", 600_000):
         stacks = recording.flame("--state", state)
         assert sum(us for f, us in stacks if function in ";".join(f)) > 0.6 * truth_us, stacks
@@ -211,7 +224,28 @@ def test_a_trigger_switches_full_recording_on_for_a_while(tmp_path):
         assert total(report, "waiter", "on_cpu_ns") < 50 * MS
 
 
-def test_requests_are_timed_while_recording_is_full(tmp_path):
+def test_a_trigger_still_writes_its_file_if_the_hooks_cannot_be_attached(tmp_path):
+    options = [*SAMPLE_ONLY, "--flight", "3s", "--trigger", "100ms", "--trigger-reason", "lock"]
+    with Target(KNOWN, "deadlock", "--wait") as target:
+        with Recorder(tmp_path / "data", "-p", target.pid, *options, "--keep-running") as recorder:
+            pid = recorder.process.pid
+            # Enough descriptors for a pass, and too few for the five or six hooks.
+            used = set(map(int, os.listdir(f"/proc/{pid}/fd")))
+            limit = sorted(set(range(len(used) + 4)) - used)[3]
+            resource.prlimit(pid, resource.RLIMIT_NOFILE, (limit, limit))
+            target.go()
+            wait_until(Path(f"{recorder.path}.000001").exists)
+            assert hooks_of(pid) == WITHOUT_SWITCHES
+            said = recorder.stop().stderr
+    assert "stayed --sample-only after a trigger: cannot attach" in said and "in full" not in said
+    first = Recording(f"{recorder.path}.000001")
+    report = first.report()
+    assert report["sampling"]["sample_only_ns"] == report["duration_ns"]
+    assert "stayed --sample-only" in first.read("dump")
+    assert any(row["reason"] == "futex" and row["max_ns"] >= 100 * MS for row in report["waits"])
+
+
+def test_requests_are_timed_while_recording_is_full(steady, tmp_path):
     script = """
 import socket, threading, time
 listener = socket.create_server(("127.0.0.1", 0))
@@ -222,13 +256,18 @@ def serve():
         connection.send(b"answer")
 threading.Thread(target=serve, daemon=True).start()
 client = socket.create_connection(listener.getsockname())
-for _ in range(12):
+while True:
     client.send(b"question"), client.recv(9)
 """
     options = [*SAMPLE_ONLY, "--flight", "3s", "--trigger", "100ms", "--trigger-reason", "socket"]
-    recording = record(tmp_path / "data", sys.executable, "-c", script, options=options)
-    (served,) = (row for row in recording.report()["requests"] if row["role"] == "served")
-    assert 2 <= served["count"] <= 7 and served["p50_ns"] > 230 * MS
+    report = record_script(tmp_path / "data", sys.executable, script, *options).report()
+    (served,) = (row for row in report["requests"] if row["role"] == "served")
+    full_ns = report["duration_ns"] - report["sampling"]["sample_only_ns"]
+    assert full_ns >= 1500 * MS
+    assert 2 <= served["count"] <= full_ns // (250 * MS) + 1 and served["p50_ns"] > 230 * MS
+    # They are not "gone" in a recording that could not time any.
+    assert "Requests" in offcpu("diff", tmp_path / "data", tmp_path / "data").stdout
+    assert "Requests" not in offcpu("diff", tmp_path / "data", steady.path).stdout
 
 
 @pytest.mark.parametrize(

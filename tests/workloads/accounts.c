@@ -3,10 +3,13 @@
  * usage: accounts steady         "spinner", "napper" and "sleeper" run for a second
  *        accounts brief          300 threads, each of which lives for two milliseconds
  *        accounts locks ROUNDS   "waiter" is held up by "holder" for 400 ms in each
- * With --wait at the end, it begins when a byte arrives.
- * Lines "THREAD_wall|_run|_delay NANOSECONDS" on stdout are the truth, summed by name. */
+ * With --wait at the end, it prints "ready" and begins when a byte arrives.
+ * Lines "THREAD_inner|_outer|_run|_delay NANOSECONDS" on stdout are the truth, summed by name. A
+ * thread's life holds its work (inner), and lies between its creation and its joining (outer). */
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +21,7 @@
 struct role {
 	const char *name;
 	void (*work)(void);
-	_Atomic long wall_ns, run_ns, delay_ns;
+	_Atomic long inner_ns, outer_ns, run_ns, delay_ns;
 };
 
 struct life {
@@ -30,6 +33,7 @@ struct life {
 static pthread_mutex_t shelf_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t both;
 static long rounds;
+static _Atomic pid_t waiter_tid; /* from just before it asks for the lock */
 
 static long now_ns(clockid_t clock)
 {
@@ -70,13 +74,28 @@ static FRAME void come_and_go(void)
 	usleep(1000);
 }
 
+static bool waiter_is_blocked(void)
+{
+	char path[64], text[100] = "";
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", waiter_tid);
+
+	int fd = open(path, O_RDONLY);
+	bool is_blocked = read(fd, text, sizeof(text) - 1) > 0 && strstr(text, ") S ");
+
+	close(fd);
+	return is_blocked;
+}
+
 static FRAME void hold_lock(void)
 {
 	for (long i = 0; i < rounds; i++) {
 		pthread_mutex_lock(&shelf_lock);
 		pthread_barrier_wait(&both);
-		for (int nap = 0; nap < 20; nap++)
-			usleep(20000);
+		for (long end_ns = 0; !end_ns || now_ns(CLOCK_MONOTONIC) < end_ns; usleep(20000))
+			if (!end_ns && waiter_is_blocked())
+				end_ns = now_ns(CLOCK_MONOTONIC) + 400000000;
+		waiter_tid = 0;
 		pthread_mutex_unlock(&shelf_lock);
 		pthread_barrier_wait(&both);
 	}
@@ -86,6 +105,7 @@ static FRAME void want_lock(void)
 {
 	for (long i = 0; i < rounds; i++) {
 		pthread_barrier_wait(&both);
+		waiter_tid = gettid();
 		pthread_mutex_lock(&shelf_lock);
 		pthread_mutex_unlock(&shelf_lock);
 		pthread_barrier_wait(&both);
@@ -99,7 +119,11 @@ static void *live(void *pointer)
 	char text[100] = "", *rest;
 
 	pthread_setname_np(pthread_self(), role->name);
+
+	long start_ns = now_ns(CLOCK_MONOTONIC);
+
 	role->work();
+	role->inner_ns += now_ns(CLOCK_MONOTONIC) - start_ns;
 
 	FILE *counters = fopen("/proc/thread-self/schedstat", "r");
 
@@ -109,7 +133,6 @@ static void *live(void *pointer)
 	strtol(text, &rest, 10);
 	role->delay_ns += strtol(rest, NULL, 10);
 	role->run_ns += now_ns(CLOCK_THREAD_CPUTIME_ID);
-	role->wall_ns += now_ns(CLOCK_MONOTONIC) - life->born_ns;
 	return NULL;
 }
 
@@ -123,25 +146,31 @@ static void run(struct role *roles, int count, int times)
 			if (pthread_create(&lives[i].thread, NULL, live, &lives[i]))
 				exit(1);
 		}
-		for (int i = 0; i < count; i++)
+		for (int i = 0; i < count; i++) {
 			pthread_join(lives[i].thread, NULL);
+			roles[i].outer_ns += now_ns(CLOCK_MONOTONIC) - lives[i].born_ns;
+		}
 	}
 	for (const struct role *role = roles; role < roles + count; role++)
-		printf("%s_wall %ld\n%s_run %ld\n%s_delay %ld\n", role->name, role->wall_ns,
-		       role->name, role->run_ns, role->name, role->delay_ns);
+		printf("%1$s_inner %2$ld\n%1$s_outer %3$ld\n%1$s_run %4$ld\n%1$s_delay %5$ld\n",
+		       role->name, role->inner_ns, role->outer_ns, role->run_ns, role->delay_ns);
 }
 
 int main(int argc, char **argv)
 {
+	/* In the order in which they end. */
 	static struct role steady[] = { { "spinner", .work = spin },
-					{ "napper", .work = short_naps },
-					{ "sleeper", .work = long_sleeps } };
+					{ "sleeper", .work = long_sleeps },
+					{ "napper", .work = short_naps } };
 	static struct role brief[] = { { "brief", .work = come_and_go } };
 	static struct role locks[] = { { "holder", .work = hold_lock },
 				       { "waiter", .work = want_lock } };
 
-	if (argc > 1 && !strcmp(argv[argc - 1], "--wait") && getchar() != EOF)
-		argc--;
+	if (argc > 1 && !strcmp(argv[argc - 1], "--wait")) {
+		puts("ready");
+		fflush(stdout);
+		argc -= getchar() != EOF;
+	}
 	if (argc == 2 && !strcmp(argv[1], "steady")) {
 		run(steady, 3, 1);
 	} else if (argc == 2 && !strcmp(argv[1], "brief")) {
