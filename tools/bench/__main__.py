@@ -11,10 +11,11 @@ import re
 import sys
 import time
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from pathlib import Path
 
 import servers
-from bench import comparisons, sizes, windows
+from bench import comparisons, parts, saturated, sizes, windows
 from bench.figures import Section, table
 from bench.profilers import BASELINE, PROFILERS
 from bench.rounds import Plan
@@ -30,6 +31,7 @@ SCENARIOS: dict[str, Callable[[Plan], Section]] = {
     "gunicorn": windows.gunicorn,
     "node": windows.node,
     "jetty": windows.jetty,
+    **parts.SCENARIOS,
     "threads": sizes.threads,
     "capacity": sizes.capacity,
     "readers": sizes.readers,
@@ -57,6 +59,7 @@ def parse_arguments() -> argparse.Namespace:
         "--slow-rounds", type=int, default=2, help="those that include bpftrace and perf; default 2"
     )
     parser.add_argument("--scale", type=float, default=1, help="length of each run; default 1")
+    parser.add_argument("--one-cpu", action="store_true", help="for the loads and the tools")
     arguments = parser.parse_args()
     if min(arguments.rounds, arguments.slow_rounds) < 1 or not 0.01 <= arguments.scale <= 10:
         parser.error("rounds start at 1, and --scale goes from 0.01 to 10")
@@ -88,7 +91,8 @@ def main() -> int:
     for name in arguments.scenarios:
         started_s = time.monotonic()
         try:
-            section = SCENARIOS[name](plan)
+            with saturated.on_one_cpu() if arguments.one_cpu else nullcontext():
+                section = SCENARIOS[name](plan)
         except RuntimeError as error:
             failures.append(f"{name}: {error}")
             continue

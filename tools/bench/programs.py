@@ -123,10 +123,10 @@ class Metered:
         return RuntimeError(f"{' '.join(self.command)} {what}:\n{self.stderr.read_text()}")
 
     def cpu_ns(self) -> int:
-        """So far, or in all once it has ended."""
+        """With its helpers': so far, or in all once it has ended."""
         if not self.has_ended():
             with suppress(OSError):
-                return cpu_ns(self.pid)
+                return sum(map(cpu_ns, servers.family(self.pid)))
         self.has_ended(wait=True)
         return self._total_cpu_ns or 0
 

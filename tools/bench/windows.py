@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from bench import saturated
 from bench.figures import Figure, Goal, Section, TrimmedMean, table
-from bench.profilers import BASELINE, PROFILERS, PYTHON_PEERS, Evidence, Expected, Target
+from bench.profilers import BASELINE, PROFILERS, PYTHON_PEERS, Evidence, Expected
 from bench.rounds import Plan
 
 WINDOW_S = 0.4
@@ -34,39 +34,28 @@ class Window:
     evidence: Evidence
 
 
-def _loopback_packets() -> int:
-    """Of our own network namespace, where each request takes the same number."""
-    return int(Path("/proc/self/net/dev").read_text().split("lo:")[1].split()[1])
-
-
-def _rate(seconds: float) -> float:
-    packets, began_s = _loopback_packets(), time.monotonic()
-    time.sleep(seconds)
-    return (_loopback_packets() - packets) / (time.monotonic() - began_s)
-
-
-def _measure(tools: Sequence[str], target: Target, plan: Plan) -> dict[str, list[Window]]:
+def _measure(tools: Sequence[str], load: saturated.Load, plan: Plan) -> dict[str, list[Window]]:
     count, seconds = WINDOWS_A_ROUND * plan.rounds, max(WINDOW_S * plan.scale, 0.05)
     windows = defaultdict(list)
     order = random.Random(0)
-    before = _rate(seconds)
+    before = load.rate(seconds)
     for number in range(count):
         for tool in order.sample(tools, len(tools)):
             with TemporaryDirectory(prefix="offcpu-bench-") as folder:
                 profiler = PROFILERS[tool](Path(folder))
                 try:
                     began_s = time.monotonic()
-                    profiler.arm(target)
+                    profiler.arm(load.target)
                     arm_ms = 1000 * (time.monotonic() - began_s)
                     time.sleep(profiler.settling_s * plan.scale)
                     cpu_ns = profiler.cpu_ns()
-                    armed = _rate(seconds)
+                    armed = load.rate(seconds)
                     share = (profiler.cpu_ns() - cpu_ns) / 1e9 / seconds / (os.cpu_count() or 1)
                     profiler.stop()
                 finally:
                     profiler.kill()
                 time.sleep(AFTER_STOP_S * bool(profiler.processes))
-                after = _rate(seconds)
+                after = load.rate(seconds)
                 if not before + after:
                     raise RuntimeError("the load has stopped")
                 lost, before = 1 - 2 * armed / (before + after), after
@@ -97,8 +86,8 @@ def compare(
     """`share` is the most that offcpu is to cost, as a part of what offcputime does."""
     offered = ["empty-hooks", "offcpu", "offcpu-sample-only", *peers]
     tools = [BASELINE, *(tool for tool in offered if tool in plan.tools)]
-    with saturate(plan.scale) as target:
-        windows = _measure(tools, target, plan)
+    with saturate(plan.scale) as load:
+        windows = _measure(tools, load, plan)
 
     def figure(tool: str, field: str) -> Figure:
         return Figure({n: getattr(window, field) for n, window in enumerate(windows[tool])})
