@@ -20,7 +20,8 @@ from tempfile import TemporaryDirectory
 
 from bench import saturated
 from bench.figures import Section, TrimmedMean, table
-from bench.profilers import BASELINE, PROFILERS, Profiler, Target
+from bench.profilers import BASELINE, PROFILERS, Offcpu, Profiler, Target
+from bench.programs import report_of
 from bench.rounds import Plan
 
 WINDOW_S = 0.02
@@ -42,6 +43,7 @@ class KernelSide:
     programs: list[tuple[str, int]] = field(default_factory=list)  # with their tracepoints
     events: list[int] = field(default_factory=list)
     tool_cpus: float = 0  # that its processes used, once settled
+    claimed: float = 0  # by offcpu's report of that time, as a share of the target's CPU time
 
     def hooks(self, on_sockets: bool) -> list[int]:
         return [fd for name, fd in self.programs if bool(SOCKET_HOOKS.search(name)) == on_sockets]
@@ -88,6 +90,9 @@ def _take_over(profiler: Profiler, target: Target, scale: float, owner: ExitStac
     finally:
         profiler.kill()
     _switch_events(side.events, PERF_EVENT_IOC_DISABLE)
+    if isinstance(profiler, Offcpu) and scale >= 1:
+        report = report_of(profiler.recording, "--time", f"{SETTLING_S * scale}s,")
+        side.claimed = report["overhead"]["share"]
     return side
 
 
@@ -136,22 +141,23 @@ def _measure(parts: dict[str, Part], load: saturated.Load, count: int) -> dict[s
 def compare(name: str, saturate: saturated.Saturated, plan: Plan) -> Section:
     offered = ["empty-hooks", "offcpu", "offcpu-sample-only", "offcputime"]
     parts: dict[str, Part] = {BASELINE: nullcontext}
-    tool_cpus = {}
+    sides = {}
     with saturated.on_one_cpu(), saturate(plan.scale) as load, ExitStack() as owner:
         for tool in (tool for tool in offered if tool in plan.tools):
             with TemporaryDirectory(prefix="offcpu-bench-") as folder:
-                side = _take_over(PROFILERS[tool](Path(folder)), load.target, plan.scale, owner)
-            parts |= _parts_of(tool, side)
-            tool_cpus[tool] = side.tool_cpus
+                profiler = PROFILERS[tool](Path(folder))
+                sides[tool] = _take_over(profiler, load.target, plan.scale, owner)
+            parts |= _parts_of(tool, sides[tool])
         lost = _measure(parts, load, WINDOWS_A_ROUND * plan.rounds)
-        operation_ns = 1e9 / load.rate(1 * plan.scale)
-    rows = [
-        [part, f"{figure:.1%}", f"{tool_cpus[part]:.1%}" if tool_cpus.get(part) else ""]
-        for part, figure in lost.items()
-    ]
-    body = table(["Part", "Throughput lost in the kernel", "Tool's CPU"], rows)
-    body += f"\n\nUnprofiled, a switch or packet takes {operation_ns:,.0f} ns."
-    return Section(f"{name} on one CPU, by part", body, [], [])
+        operation_ns = 1e9 / load.rate(plan.scale)
+
+    def row(part: str) -> list[str]:
+        side, center = sides.get(part, KernelSide()), lost[part].center
+        shares = [f"{share:.1%}" if share else "" for share in (side.tool_cpus, side.claimed)]
+        return [part, f"{lost[part]:.1%}", f"{operation_ns * center / (1 - center):,.0f}", *shares]
+
+    header = ["Part", "Lost in the kernel", "ns a switch or packet", "Tool's CPU", "Own figure"]
+    return Section(f"{name} on one CPU, by part", table(header, map(row, parts)), [], [])
 
 
 SCENARIOS: dict[str, Callable[[Plan], Section]] = {
