@@ -458,6 +458,7 @@ struct raw_cpu {
 	__u64 arrived;     /* the task that the target's last switch here went to */
 	__u64 timer_wakes; /* the task that the running timer is about to wake */
 	__u64 timed_runs[RAW_PROGRAMS], timed_ns[RAW_PROGRAMS];
+	__u64 ordinary_ns[RAW_PROGRAMS]; /* the same, with little for the runs that took a stack */
 	__u64 lost[RAW_LOSSES];
 	struct raw_sampling sampling;
 };

@@ -3,6 +3,10 @@
 
 #include "maps.h"
 
+enum {
+	ORDINARY_RUN_NS_MOST = 1000 /* a longer one has taken a stack */
+};
+
 static __always_inline __u64 timing_begin(struct raw_cpu *cpu, enum raw_program program)
 {
 	if (!options.measure_self || ++cpu->runs_since_timed[program] < RAW_TIMING_STRIDE)
@@ -16,8 +20,13 @@ static __always_inline void timing_end(struct raw_cpu *cpu, enum raw_program pro
 {
 	if (!began_ns)
 		return;
+
+	__u64 ended_ns = bpf_ktime_get_ns(), clock_ns = bpf_ktime_get_ns() - ended_ns;
+	__u64 spent_ns = ended_ns - began_ns > clock_ns ? ended_ns - began_ns - clock_ns : 0;
+
 	cpu->timed_runs[program]++;
-	cpu->timed_ns[program] += bpf_ktime_get_ns() - began_ns;
+	cpu->timed_ns[program] += spent_ns;
+	cpu->ordinary_ns[program] += at_most(spent_ns, ORDINARY_RUN_NS_MOST);
 }
 
 /* For the budget, once a sample's stacks are sent. `began_ns` is 0 for what is no sample. */

@@ -225,10 +225,13 @@ static __always_inline void on_tcp_state(struct sock *sock, int state)
 /* `work` may use `thread` and `view`. */
 #define FOR_TARGET(sock, is_typed, work)                                                           \
 	({                                                                                         \
-		struct thread *thread = current_target();                                          \
-		struct socket_view view;                                                           \
-		if (thread && view_socket(&view, sock, is_typed))                                  \
-			TIMED(RAW_PROGRAM_SOCKET, work);                                           \
+		if (may_be_recorded(bpf_get_current_task_btf()))                                   \
+			TIMED(RAW_PROGRAM_SOCKET, ({                                               \
+				      struct thread *thread = current_target();                    \
+				      struct socket_view view;                                     \
+				      if (thread && view_socket(&view, sock, is_typed))            \
+					      work;                                                \
+			      }));                                                                 \
 	})
 
 SEC("tp_btf/sk_data_ready")

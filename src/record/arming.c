@@ -1,7 +1,6 @@
 /* recorder_start(): from loading the programs to the first checkpoint. */
 #include "base/stop_signals.h"
 #include "base/units.h"
-#include "record/bpf/entry_cost.h"
 #include "record/bpf/kernel_names.h"
 #include "record/checkpoint.h"
 #include "record/preface.h"
@@ -199,15 +198,6 @@ static struct error *open_window(struct recorder *recorder)
 	return NULL;
 }
 
-static struct error *attach(struct recorder *recorder)
-{
-	struct call_times before = call_times_measure();
-
-	TRY(programs_attach(recorder->programs, recorder->kernel));
-	recorder->costs.entry_ns = entry_cost_ns(before, call_times_measure());
-	return NULL;
-}
-
 struct error *recorder_start(struct recorder *recorder, const struct consumer *consumer)
 {
 	recorder->feed.consumer = *consumer;
@@ -222,7 +212,7 @@ struct error *recorder_start(struct recorder *recorder, const struct consumer *c
 			  "--sample-only has exact totals, but no wakers, requests or counts of "
 			  "short waits, and a wait may have lasted until the next sample");
 	TRY(place_probes(recorder));
-	TRY(attach(recorder));
+	TRY(programs_attach(recorder->programs, recorder->kernel));
 	vec_for_each(member, &recorder->target.members)
 		if (member->pid_fd >= 0)
 			TRY(recorder_watch(recorder, member->pid_fd));

@@ -35,6 +35,7 @@ static struct cost_readings read_costs(struct costs *costs)
 			now.runs[program] += cpu->timed_runs[program] * RAW_TIMING_STRIDE +
 					     cpu->runs_since_timed[program];
 			now.ns[program] += cpu->timed_ns[program] * RAW_TIMING_STRIDE;
+			now.ordinary_ns[program] += cpu->ordinary_ns[program] * RAW_TIMING_STRIDE;
 		}
 		for (int loss = 0; loss < RAW_LOSSES; loss++)
 			now.lost[loss_of_raw[loss]] += cpu->lost[loss];
@@ -67,6 +68,13 @@ void costs_start(struct costs *costs)
 	costs->last.lost[LOSS_HELPER_FAILED] = 0;
 }
 
+/* No program can time the kernel's way to it, or the cache lines that it takes from the target.
+ * Both grow with its own time, since their code is as cold. The factor is from the benchmark. */
+static uint64_t untimed_ns(uint64_t ordinary_ns)
+{
+	return ordinary_ns * 3 / 2;
+}
+
 static void put_overhead(struct costs *costs, struct cost_readings *now)
 {
 	const struct cost_readings *last = &costs->last;
@@ -78,6 +86,7 @@ static void put_overhead(struct costs *costs, struct cost_readings *now)
 		if (now->runs[program] <= last->runs[program]) {
 			now->runs[program] = last->runs[program];
 			now->ns[program] = last->ns[program];
+			now->ordinary_ns[program] = last->ordinary_ns[program];
 			continue;
 		}
 		record.program_cost = (struct record_program_cost){
@@ -89,7 +98,8 @@ static void put_overhead(struct costs *costs, struct cost_readings *now)
 		/* These two are timed whichever process they run for. */
 		if (program != RAW_PROGRAM_TIMER && program != RAW_PROGRAM_LIFECYCLE)
 			target_ns +=
-				record.program_cost.ns + record.program_cost.runs * costs->entry_ns;
+				record.program_cost.ns +
+				untimed_ns(now->ordinary_ns[program] - last->ordinary_ns[program]);
 	}
 	record = (struct record){ .type = RECORD_OVERHEAD, .overhead = now->overhead };
 	record.overhead.target_ns = target_ns;

@@ -5,7 +5,7 @@
 #include "record/overload/governor.h"
 
 struct cost_readings {
-	uint64_t runs[RAW_PROGRAMS], ns[RAW_PROGRAMS];
+	uint64_t runs[RAW_PROGRAMS], ns[RAW_PROGRAMS], ordinary_ns[RAW_PROGRAMS];
 	uint64_t samples; /* on a CPU */
 	uint64_t lost[LOSS_COUNT];
 	struct record_overhead overhead;
@@ -17,7 +17,6 @@ struct costs {
 	struct channels *channels;
 	const struct governor *governor;
 	bool measure_self;
-	uint64_t entry_ns; /* of each run of a hook */
 	uint64_t wakeups;
 	struct cost_readings last;
 	uint64_t lost[LOSS_COUNT]; /* since the start */
