@@ -64,9 +64,11 @@ def test_a_peer_that_runs_before_the_write_returns_loses_no_request(tmp_path, fa
         assert endpoint_of(report, role)["count"] == pytest.approx(measured["count"], rel=0.02)
     # The client's own figure includes the way into and out of its two calls.
     assert 0.4 * measured["p50"] < endpoint_of(report, "made")["p50_ns"] < 1.1 * measured["p50"]
-    picked = requests_of(recording, "made")
-    assert len(picked) < measured["count"] / 2
-    assert sum(event["weight"] for event in picked) == pytest.approx(measured["count"], rel=0.6)
+    picked = requests_of(recording, "made") + requests_of(recording, "served")
+    assert len(picked) < measured["count"]
+    # The weights of one role have a standard deviation of up to 15%, and those of both 11%.
+    weight = sum(event["weight"] for event in picked)
+    assert weight == pytest.approx(2 * measured["count"], rel=0.6)
 
 
 @both_families
@@ -85,7 +87,7 @@ def test_the_wait_for_a_busy_worker_is_part_of_a_request(tmp_path, family):
 def test_splice_and_sendfile_count_and_a_peek_does_not(tmp_path, family):
     recording = record_turns(tmp_path, "files", family)
     served, _ = assert_matches_client(recording.report(), truth(recording.stdout))
-    assert served["total_ns"] >= 20 * 40 * MS
+    assert served["total_ns"] >= 8 * 13 * 40 * MS
 
 
 def test_a_closing_alert_is_no_part_of_the_answer(tmp_path):
