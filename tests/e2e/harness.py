@@ -82,9 +82,16 @@ class Recording:
         waits = [
             e for e in self.script("--comm", comm, "--state", "blocked") if function in e["stack"]
         ]
-        wait = sorted(waits, key=lambda wait: wait["duration_ns"])[len(waits) // 2]
+        return self.filters_for(sorted(waits, key=lambda w: w["duration_ns"])[len(waits) // 2])
+
+    def filters_for(self, wait):
         start_ns = wait["time_ns"] - self.report()["start_ns"]
-        return ["--comm", comm, "--time", f"{start_ns}ns,{start_ns + wait['duration_ns']}ns"]
+        return [
+            "--comm",
+            wait["comm"],
+            "--time",
+            f"{start_ns}ns,{start_ns + wait['duration_ns']}ns",
+        ]
 
     def flame(self, *args):
         """A list of (frames, microseconds); the frames start with the thread's name."""

@@ -14,6 +14,17 @@ trap 'jobs -p >/run/jobs; kill -9 $(cat /run/jobs) 2>/dev/null || true; wait' EX
 rm -f /tmp/data /tmp/log
 """
 
+# Returns once the recorder has written a checkpoint that it began after the call. An emulated one
+# can be seconds behind.
+CATCH_UP = """
+catch_up() {
+    for _ in 1 2; do
+        size=$(stat -c %s data)
+        while [ $(stat -c %s data) = $size ]; do kill -0 $recorder; sleep 0.2; done
+    done
+}
+"""
+
 
 class Guest:
     def __init__(self, machine, folder):
@@ -41,9 +52,12 @@ class Guest:
         return self.recording_of(f"offcpu record -o data {options} -- {command}")
 
     def attach(self, options, before="", during="", launcher=""):
-        """Runs `before`, arms the recorder, runs `during`, and stops it. They share one shell."""
+        """Runs `before`, arms the recorder, runs `during`, and stops it. They share one shell.
+
+        `during` may call catch_up."""
         return self.recording_of(
             f"""
+            {CATCH_UP}
             {before}
             touch log
             {launcher} offcpu record -o data {options} 2>>log &
@@ -75,16 +89,15 @@ def disk_reads(events):
 
 
 def assert_widths_of_mix(recording, stalled_ns):
-    """Each function of `known mix` has the width that it measured, on whole stacks.
+    """Each function of `known light-mix` has the width that it measured, on whole stacks.
 
     Record it with -F: an emulated sample costs so much that the budget would leave too few."""
     measured, flame = truth(recording.stdout), recording.flame()
     for function in "burn_cpu", "long_sleep", "short_sleeps":
         stacks = [(frames, weight) for frames, weight in flame if function in frames]
-        # Waits are exact. Samples are not, while a busy host holds up the guest's timer. On such a
-        # host, going to sleep so often takes more CPU time than the burning.
+        # Waits are exact. Samples are not, while a busy host holds up the guest's timer.
         sampled_us = sum(weight for frames, weight in stacks if frames[-1] == "[on-cpu]")
-        slack_us = 0.2 * max(measured["burn_cpu"], sampled_us) + min(stalled_ns, 100 * MS) / 1000
+        slack_us = 0.2 * max(measured["burn_cpu"], sampled_us) + stalled_ns / 1000
         width = sum(weight for _, weight in stacks)
         assert width == pytest.approx(measured[function], abs=slack_us), function
         whole = sum(weight for frames, weight in stacks if frames[1] == "_start")

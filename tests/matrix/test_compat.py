@@ -27,7 +27,7 @@ def test_spans_are_the_same(guest):
 def test_sampling_only_reads_stacks_through_the_helper(guest):
     # Attached, since an emulated recorder reads libc for longer than a short command lasts.
     recording = guest.attach(
-        "-p $target --sample-only", before="/bin/sleep 600 & target=$!; sleep 2", during="sleep 1"
+        "-p $target --sample-only", before="/bin/sleep 600 & target=$!", during="catch_up"
     )
     assert_time_adds_up(recording.report())
     wait = longest_wait(recording.script(), "sleep")

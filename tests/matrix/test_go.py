@@ -12,7 +12,7 @@ def assert_parked(guest, options):
         parked 0 3 <>in >out &
         read ready <out
         """,
-        during="sleep 2",
+        during="catch_up",
     )
     waits = recording.report()["task_waits"]
     assert all(wait["stack"][-1] == "runtime.goexit" for wait in waits)

@@ -13,16 +13,19 @@ def stay():
 def hog():
     sum(range(3_000_000))
 def serve():
-    while hogging.is_alive():
+    serving.set()
+    while not hogged.is_set():
         time.sleep(0.001)
     sorted([1], key=lambda _: Store().save())
-    time.sleep(3)  # for an emulated recorder, which reads names from living threads
-threading.Thread(target=stay, name="there before the recording", daemon=True).start()
+    open("saved", "w").close()
+    stay()  # names are read from living threads
+serving, hogged = threading.Event(), threading.Event()
+threading.Thread(target=stay, name="there before the recording").start()
 open("started", "w").close()
 open("go").read()
-hogging = threading.Thread(target=lambda: (time.sleep(0.2), hog()), name="hog")
-hogging.start()
+threading.Thread(target=lambda: (serving.wait(), hog(), hogged.set(), stay()), name="hog").start()
 threading.Thread(target=serve, name="server").start()
+stay()
 """
 
 
@@ -31,12 +34,16 @@ def test_python(guest):
     recording = guest.attach(
         "-p $python -F 99",
         before=f"""
-            rm -f go started; mkfifo go
+            rm -f go started saved; mkfifo go
             /usr/bin/python3 -S -c '{PROGRAM}' &
             python=$!
             until [ -e started ]; do kill -0 $python; sleep 0.1; done
         """,
-        during="echo >go; wait $python",
+        during="""
+            catch_up; echo >go
+            until [ -e saved ]; do kill -0 $python; sleep 0.1; done
+            catch_up
+        """,
     )
     events = recording.script()
 
@@ -58,7 +65,7 @@ def test_python(guest):
 def test_a_runtime_that_is_not_read_has_native_frames_and_one_note(guest, file, runtime):
     """A file is taken for the runtime's by its name, and nothing more is asked of it here."""
     guest.run(f"cp $(which known) {file}")
-    recording = guest.record(f"./{file} mix")
+    recording = guest.record(f"./{file} light-mix")
     report = recording.report()
     assert sum(f"{runtime} is read only on x86-64" in note for note in report["notes"]) == 1
     assert recording.width("long_sleep") > 0 == report["stacks"]["managed_ns"]

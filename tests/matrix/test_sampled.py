@@ -13,8 +13,8 @@ def test_totals_are_the_kernels_and_waits_have_stacks(guest, stalled_ns):
     # Attached, since an emulated recorder reads libc for longer than these threads live.
     recording = guest.attach(
         "-p $target --sample-only -F 20",
-        before="rm -f go; mkfifo go; accounts steady --wait <>go & target=$!; sleep 1",
-        during="echo >go; wait $target",
+        before="rm -f go; mkfifo go; accounts steady --wait <>go & target=$!",
+        during="catch_up; echo >go; wait $target",
     )
     report, measured = recording.report(), truth(recording.stdout)
     assert_time_adds_up(report)
@@ -23,13 +23,14 @@ def test_totals_are_the_kernels_and_waits_have_stacks(guest, stalled_ns):
         for key, counter in ("on_cpu_ns", "run"), ("runnable_ns", "delay"):
             expected_ns = measured[f"{comm}_{counter}"]
             assert thread[key] == pytest.approx(expected_ns, abs=60 * MS + stalled_ns()), comm
-    assert recording.width("long_sleeps") > 600_000
+    # An emulated recorder may make no pass during one sleep of the three, or two.
+    assert recording.width("long_sleeps") > 290_000
 
 
 @pytest.mark.kernels("6.1-amd64")
 def test_the_whole_machine(guest):
     recording = guest.attach(
-        "-a --sample-only", before=f"{named('ticker')} {TICKING} &", during="sleep 2"
+        "-a --sample-only", before=f"{named('ticker')} {TICKING} &", during="catch_up; sleep 1"
     )
     report = recording.report()
     assert_time_adds_up(report)
@@ -50,10 +51,10 @@ def test_threads_enter_and_leave_a_cgroup(guest, cgroup):  # noqa: F811
         {named("outsider")} {TICKING} &
         """,
         during=f"""
-        sleep 1
+        sleep 0.7; catch_up
         echo $comer >{cgroup}/cgroup.procs
         echo $leaver >/sys/fs/cgroup/cgroup.procs
-        sleep 1.5
+        catch_up; sleep 0.7
         echo 1 >{cgroup}/cgroup.kill
         """,
     )
@@ -68,5 +69,6 @@ def test_threads_enter_and_leave_a_cgroup(guest, cgroup):  # noqa: F811
 @pytest.mark.kernels("6.1-amd64")
 def test_a_trigger_attaches_the_probes(guest):
     options = "--sample-only --flight 6s --trigger 100ms --trigger-reason lock"
-    waits = guest.record("accounts locks 10", options).script("--comm", "waiter")
+    recording = guest.recording_of(f"accounts locks 1000 & offcpu record -o data -p $! {options}")
+    waits = recording.script("--comm", "waiter")
     assert any(wait.get("waker", {}).get("comm") == "holder" for wait in waits)

@@ -55,7 +55,7 @@ def test_one_cpu_shows_only_what_runs_there(guest):
         taskset 1 {named("elsewhere")} 'while :; do :; done' &
         taskset 2 {named("here")} 'while :; do :; done' &
         """,
-        during="sleep 1",
+        during="catch_up",
     )
     report = recording.report()
     assert_time_adds_up(report)
@@ -82,7 +82,7 @@ def test_a_cgroup_has_its_descendants_and_tasks_that_move(guest, cgroup, stalled
         sleep 1
         echo $comer >{cgroup}/cgroup.procs
         echo $leaver >/sys/fs/cgroup/cgroup.procs
-        sleep 1
+        sleep 1.5
         echo 1 >{cgroup}/cgroup.kill
         """,
     )
@@ -106,7 +106,7 @@ def test_a_cgroup_that_is_made_again_is_followed(guest, cgroup):
         during=f"""
         rmdir {cgroup}/inner; mkdir {cgroup}/inner
         {named("restarted")} 'while :; do sleep 0.1; done' & echo $! >{cgroup}/inner/cgroup.procs
-        sleep 1.5
+        catch_up
         echo 1 >{cgroup}/cgroup.kill
         """,
     )
@@ -147,12 +147,12 @@ def test_a_throttled_cgroup_is_the_reason(guest, cgroup, stalled_ns):
 def test_a_cpu_that_leaves_and_returns_is_recorded_again(guest, stalled_ns):
     online = "/sys/devices/system/cpu/cpu1/online"
     recording = guest.attach(
-        "-p $target",
-        before="rm -f go; mkfifo go; known mix --wait <>go & target=$!",
+        "-p $target -F 499",
+        before="rm -f go; mkfifo go; known light-mix --wait <>go & target=$!",
         during=f"""
         echo 0 >{online}; sleep 0.3; echo 1 >{online}
         taskset -p 2 $target >/dev/null
-        sleep 1.5
+        catch_up
         echo >go; wait $target
         """,
     )
@@ -168,11 +168,8 @@ def test_a_cpu_that_was_offline_at_the_start_joins(guest):
         "-p $target",
         before=f"echo 0 >{online}; {SPIN} & target=$!",
         during=f"""
-        events() {{ ls -l /proc/$recorder/fd | grep -c perf_event; }}
-        for_one_cpu=$(events)
-        sleep 0.5; echo 1 >{online}
-        until [ $(events) -gt $for_one_cpu ]; do sleep 0.5; done
-        taskset -p 2 $target; sleep 2
+        catch_up; echo 1 >{online}
+        taskset -p 2 $target; catch_up
         """,
     )
     assert_time_adds_up(recording.report())

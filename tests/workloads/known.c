@@ -57,9 +57,11 @@ FRAME static void long_sleep(void)
 	usleep(50000);
 }
 
+static int short_sleep_count = 200;
+
 FRAME static void short_sleeps(void)
 {
-	for (int i = 0; i < 200; i++)
+	for (int i = 0; i < short_sleep_count; i++)
 		usleep(200);
 }
 
@@ -80,6 +82,13 @@ static void mix(void)
 	}
 	printf("burn_cpu %ld\nlong_sleep %ld\nshort_sleeps %ld\n", burning, long_waits,
 	       short_waits);
+}
+
+/* For an emulator, where going to sleep so often would take more CPU time than the burning. */
+static void light_mix(void)
+{
+	short_sleep_count = 30;
+	mix();
 }
 
 /* compete: two spinners share a CPU, so each is runnable half of the time. */
@@ -269,8 +278,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} scenarios[] = {
-		{ "mix", mix },     { "compete", compete }, { "deadlock", deadlock },
-		{ "chain", chain }, { "tail", tail },       { "faults", faults },
+		{ "mix", mix },           { "light-mix", light_mix }, { "compete", compete },
+		{ "deadlock", deadlock }, { "chain", chain },         { "tail", tail },
+		{ "faults", faults },
 	};
 
 	for (size_t i = 0; argc > 1 && i < sizeof(scenarios) / sizeof(*scenarios); i++) {
@@ -284,6 +294,6 @@ int main(int argc, char **argv)
 		scenarios[i].run();
 		return 0;
 	}
-	fputs("usage: known mix|compete|deadlock|chain|tail|faults [--wait]\n", stderr);
+	fputs("usage: known mix|light-mix|compete|deadlock|chain|tail|faults [--wait]\n", stderr);
 	return 2;
 }
