@@ -65,6 +65,14 @@ def test_the_benchmark_finds_that_offcpu_recorded():
     assert "600 of 600 waits" in shown and "sched_switch" in shown
 
 
+@needs_root
+def test_the_benchmark_switches_each_part_of_offcpu():
+    shown = run_tool(
+        "bench", "--scenarios=pingpong-parts", "--tools=offcpu", "--rounds=1", "--scale=0.1"
+    )
+    assert shown.count("\n| offcpu: ") == 3 and "offcpu's own figure is off by" in shown
+
+
 def test_an_include_against_the_flow_is_found(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     source = tmp_path / "src/analysis/scan/scan.c"

@@ -7,6 +7,7 @@ speed little time to drift. The profiler's own process is charged by its CPU tim
 
 import ctypes
 import fcntl
+import math
 import os
 import random
 import re
@@ -19,7 +20,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench import saturated
-from bench.figures import Section, TrimmedMean, table
+from bench.figures import Goal, Section, TrimmedMean, single, table
 from bench.profilers import BASELINE, PROFILERS, Offcpu, Profiler, Target
 from bench.programs import report_of
 from bench.rounds import Plan
@@ -28,7 +29,8 @@ WINDOW_S = 0.02
 # For the threads' accounts to catch up with what happened while the hooks were off.
 CATCHING_UP_S = 0.003
 WINDOWS_A_ROUND = 20
-SETTLING_S, TOOL_WINDOW_S = 5, 3
+SETTLING_S = 5
+TOOL_WINDOW_S = 3  # with checkpoints in it, since a killed recorder keeps nothing after the last
 SYS_PIDFD_GETFD = 438
 PERF_EVENT_IOC_ENABLE, PERF_EVENT_IOC_DISABLE = 0x2400, 0x2401
 SOCKET_HOOKS = re.compile("sock_|sk_|tcp_")
@@ -83,14 +85,14 @@ def _take_over(profiler: Profiler, target: Target, scale: float, owner: ExitStac
         if profiler.settling_s:
             time.sleep(SETTLING_S * scale)
             cpu_ns, began_ns = profiler.cpu_ns(), time.monotonic_ns()
-            time.sleep(TOOL_WINDOW_S * scale)
+            time.sleep(TOOL_WINDOW_S)
             side.tool_cpus = (profiler.cpu_ns() - cpu_ns) / (time.monotonic_ns() - began_ns)
         for process in profiler.processes:
             _take_descriptors(process.pid, side, owner)
     finally:
         profiler.kill()
     _switch_events(side.events, PERF_EVENT_IOC_DISABLE)
-    if isinstance(profiler, Offcpu) and scale >= 1:
+    if isinstance(profiler, Offcpu):
         report = report_of(profiler.recording, "--time", f"{SETTLING_S * scale}s,")
         side.claimed = report["overhead"]["share"]
     return side
@@ -148,7 +150,7 @@ def compare(name: str, saturate: saturated.Saturated, plan: Plan) -> Section:
                 profiler = PROFILERS[tool](Path(folder))
                 sides[tool] = _take_over(profiler, load.target, plan.scale, owner)
             parts |= _parts_of(tool, sides[tool])
-        lost = _measure(parts, load, WINDOWS_A_ROUND * plan.rounds)
+        lost = _measure(parts, load, math.ceil(WINDOWS_A_ROUND * plan.rounds * plan.scale))
         operation_ns = 1e9 / load.rate(plan.scale)
 
     def row(part: str) -> list[str]:
@@ -156,11 +158,26 @@ def compare(name: str, saturate: saturated.Saturated, plan: Plan) -> Section:
         shares = [f"{share:.1%}" if share else "" for share in (side.tool_cpus, side.claimed)]
         return [part, f"{lost[part]:.1%}", f"{operation_ns * center / (1 - center):,.0f}", *shares]
 
+    goals = []
+    if "offcpu" in sides and sides["offcpu"].claimed:
+        ratio = abs(lost["offcpu"].center + sides["offcpu"].tool_cpus) / sides["offcpu"].claimed
+        factor = single(max(ratio, 1 / ratio))
+        goals.append(Goal(f"{name}: offcpu's own figure is off by", factor, 1.5, ".2f"))
     header = ["Part", "Lost in the kernel", "ns a switch or packet", "Tool's CPU", "Own figure"]
-    return Section(f"{name} on one CPU, by part", table(header, map(row, parts)), [], [])
+    return Section(f"{name} on one CPU, by part", table(header, map(row, parts)), goals, [])
 
 
 SCENARIOS: dict[str, Callable[[Plan], Section]] = {
     f"{load}-parts": partial(compare, load, getattr(saturated, load))
-    for load in ("pingpong", "bystander", "postgres", "redis", "nginx", "go", "gunicorn")
+    for load in (
+        "pingpong",
+        "bystander",
+        "postgres",
+        "redis",
+        "nginx",
+        "go",
+        "gunicorn",
+        "node",
+        "jetty",
+    )
 }
