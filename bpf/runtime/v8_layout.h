@@ -59,6 +59,13 @@ enum {
 	V8_LAST_PIECE_AT = 2048
 };
 
+/* A dead function's pointers may lead to the objects of another. These tell its own from those. */
+struct v8_origin {
+	__u32 source_length; /* of its script */
+	__u32 start;         /* in that source, from 1. 0 for none */
+};
+
 struct v8_description {
+	struct v8_origin origin;
 	__u8 pieces[V8_LAST_PIECE_AT + sizeof(struct v8_piece) + V8_PIECE_BYTES];
 };

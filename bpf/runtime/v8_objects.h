@@ -221,6 +221,7 @@ static __always_inline enum v8_text_step v8_text_step(void *memory, struct v8_te
 struct v8_describing {
 	struct v8_text_walk text;
 	struct v8_scope scope;
+	struct v8_origin origin;
 	__u64 file; /* until its turn has come */
 	__u64 size;
 	bool is_at_file, is_whole;
@@ -234,10 +235,11 @@ static __always_inline bool v8_describe_begin(void *memory, const struct v8_layo
 	__u64 script = v8_script(memory, layout, shared);
 
 	at->text.count = at->text.skip = at->text.length = 0;
-	at->size = at->scope.start = 0;
+	at->size = at->origin.start = 0;
 	at->is_at_file = at->is_whole = false;
 	if (v8_type(memory, name) == layout->scope_type) {
 		v8_load_scope(memory, layout, name, &at->scope);
+		at->origin.start = at->scope.start + 1;
 		name = v8_string_length(memory, at->scope.name) ? at->scope.name
 								: at->scope.inferred_name;
 	} else if (script && v8_type(memory, name) >= V8_STRING_TYPES_END) {
@@ -246,6 +248,8 @@ static __always_inline bool v8_describe_begin(void *memory, const struct v8_layo
 	if (v8_string_length(memory, name))
 		v8_text_push(&at->text, name);
 	at->file = script ? v8_field(memory, script, V8_SCRIPT_NAME) : 0;
+	at->origin.source_length =
+		script ? v8_string_length(memory, v8_field(memory, script, V8_SCRIPT_SOURCE)) : 0;
 	return v8_type(memory, shared) == layout->shared_type;
 }
 
@@ -275,11 +279,10 @@ static __always_inline bool v8_describe_step(void *memory, struct v8_describing 
 	return read_user(memory, piece + 1, size, at->text.address);
 }
 
-/* Its size, or 0 if it failed. One without any text is an empty piece. */
+/* Its size, or 0 if it failed. */
 static __always_inline __u64 v8_describe_end(const struct v8_describing *at,
 					     struct v8_description *out)
 {
-	if (!at->size)
-		*(struct v8_piece *)out->pieces = (struct v8_piece){ 0 };
-	return at->is_whole ? at->size ?: sizeof(struct v8_piece) : 0;
+	out->origin = at->origin;
+	return at->is_whole ? sizeof(out->origin) + at->size : 0;
 }

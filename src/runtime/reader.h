@@ -16,6 +16,10 @@ struct memory {
 	/* Optional. Reads up to a word again, and drops all pages if it has changed. */
 	void (*refresh)(struct memory *memory, uint64_t address, size_t size);
 	uint64_t event_ns;
+	/* Optional. Pages are read at different times, so what was read since the last call may
+	 * never have been there together. This reads it again, and drops all pages if it differs.
+	 */
+	bool (*confirm)(struct memory *memory);
 };
 
 /* A mapped file that runtime_info.modules matches. Addresses are the process's. */

@@ -41,7 +41,9 @@ bool runtime_step(struct space *space, const struct frame_state *state, bool ret
 		return false;
 
 	const uint64_t *registers = state->registers;
-	struct stack_memory memory = { { read_memory, refresh, state->copy->live->event_ns },
+	struct stack_memory memory = { { .read = read_memory,
+					 .refresh = refresh,
+					 .event_ns = state->copy->live->event_ns },
 				       *state->copy };
 	struct native_frame frame = { .address = registers[REGISTER_PC] - returns,
 				      .sp = registers[REGISTER_SP],

@@ -106,6 +106,11 @@ static bool read_image(struct memory *memory, uint64_t address, void *bytes, siz
 	return true;
 }
 
+static bool confirm_image(struct memory *memory)
+{
+	return ((struct image *)memory)->reads_left % 4;
+}
+
 /* A constant's address holds its value. */
 static bool read_file(struct memory *memory, uint64_t address, void *bytes, size_t size)
 {
@@ -221,9 +226,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				     .symbol = find_symbol };
 	struct attachment attachment = { 0 };
 	const struct v8_layout *layout = (const void *)attachment.walker.layout;
-	struct image image = {
-		{ .read = read_image }, data + 4, (size - 4) / 2, READS_MOST, layout
-	};
+	struct image image = { { .read = read_image, .confirm = confirm_image },
+			       data + 4,
+			       (size - 4) / 2,
+			       READS_MOST,
+			       layout };
 	enum attach_result result =
 		runtime_info(RUNTIME_V8)->reader->attach(&file, &image.memory, &attachment);
 

@@ -1,4 +1,4 @@
-/* Mappings of a process that is gone before we hear of them. */
+/* Mappings of a process that is gone before we hear of them, and the memory of one that runs. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "stacks/process/space_memory.h"
 #include "stacks/symbolize.h"
 
 enum {
@@ -260,6 +261,29 @@ static void a_reused_address_has_no_name_until_every_event_is_later(void **state
 	assert_string_equal(name_at(runtime, BASE), "new");
 }
 
+static void what_changed_after_it_was_read_is_not_confirmed(void **state)
+{
+	static _Alignas(32) volatile uint64_t words[4] = { 1, 2, 3, 4 };
+	struct space_memory kept;
+	struct memory *memory = &kept.memory;
+	uint64_t word;
+
+	(void)state;
+	space_memory_init(&kept, spaces_attach(spaces, getpid()));
+	assert_true(memory->read(memory, (uintptr_t)&words[1], &word, sizeof(word)));
+	words[0] = words[2] = 5;
+	assert_true(memory->confirm(memory));
+
+	assert_true(memory->read(memory, (uintptr_t)&words[2], &word, sizeof(word)));
+	assert_int_equal(word, 3);
+	assert_false(memory->confirm(memory));
+
+	assert_true(memory->read(memory, (uintptr_t)&words[2], &word, sizeof(word)));
+	assert_int_equal(word, 5);
+	assert_true(memory->confirm(memory));
+	space_memory_deinit(&kept);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, create, destroy)
 
 int main(void)
@@ -274,6 +298,7 @@ int main(void)
 		TEST(a_child_shares_the_version_until_one_changes),
 		TEST(a_perf_map_left_by_an_earlier_holder_of_the_pid_is_not_believed),
 		TEST(a_reused_address_has_no_name_until_every_event_is_later),
+		TEST(what_changed_after_it_was_read_is_not_confirmed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

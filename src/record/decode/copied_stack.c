@@ -161,7 +161,9 @@ static void refresh_live(struct memory *memory, uint64_t address, size_t size)
 struct copied_memory copied_memory_of(const struct raw_event *event,
 				      const struct stack_bytes *bytes, struct memory *live)
 {
-	return (struct copied_memory){ .memory = { read_copied, refresh_live, live->event_ns },
+	return (struct copied_memory){ .memory = { .read = read_copied,
+						   .refresh = refresh_live,
+						   .event_ns = live->event_ns },
 				       .live = live,
 				       .copy = raw_user_stack(event),
 				       .bytes = bytes };

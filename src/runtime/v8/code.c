@@ -129,13 +129,25 @@ uint64_t v8_bytecode_of(const struct v8_layout *layout, struct memory *memory, u
 	return v8_type(memory, data) == layout->bytecode_type ? data : 0;
 }
 
+/* The first row is the function's start, unless the bytecode is another's. */
+static row_vec read_bytecode_rows(const struct reading *reading, uint64_t bytecode, uint32_t call)
+{
+	const struct v8_layout *layout = &reading->build->layout;
+	row_vec rows = read_rows(layout, reading->memory, bytecode, layout->bytecode_positions);
+
+	if (rows.count &&
+	    rows.items[0].position.source != reading->code->calls.items[call].function.start)
+		vec_deinit(&rows);
+	return rows;
+}
+
 static void read_unoptimised(struct reading *reading, uint64_t shared, bool is_baseline)
 {
 	const struct v8_layout *layout = &reading->build->layout;
 	struct memory *memory = reading->memory;
 	uint64_t bytecode = v8_bytecode_of(layout, memory, shared);
 
-	reading->code->rows = read_rows(layout, memory, bytecode, layout->bytecode_positions);
+	reading->code->rows = read_bytecode_rows(reading, bytecode, 0);
 	if (is_baseline)
 		move_rows_to_baseline(reading->code, reading->build, memory,
 				      v8_field(memory, shared, V8_SHARED_DATA), bytecode);
@@ -193,7 +205,8 @@ static bool read_turbofan(struct reading *reading)
 	return reading->code->rows.count;
 }
 
-static uint32_t source_at(struct reading *reading, uint64_t shared, int32_t bytecode_offset)
+static uint32_t source_at(struct reading *reading, uint64_t shared, uint32_t call,
+			  int32_t bytecode_offset)
 {
 	const struct v8_layout *layout = &reading->build->layout;
 	row_vec *rows = map_get_pointer(&reading->bytecode_rows, shared);
@@ -202,9 +215,8 @@ static uint32_t source_at(struct reading *reading, uint64_t shared, int32_t byte
 		rows = xcalloc(1, sizeof(*rows));
 		/* Each may take megabytes. */
 		if (reading->bytecode_row_count < BYTECODE_ROWS_MOST)
-			*rows = read_rows(layout, reading->memory,
-					  v8_bytecode_of(layout, reading->memory, shared),
-					  layout->bytecode_positions);
+			*rows = read_bytecode_rows(
+				reading, v8_bytecode_of(layout, reading->memory, shared), call);
 		reading->bytecode_row_count += rows->count;
 		map_put_pointer(&reading->bytecode_rows, shared, rows);
 	}
@@ -227,7 +239,8 @@ static bool find_safepoint(struct reading *reading, const struct maglev_safepoin
 				return false;
 		}
 		at->call = i ? map_get(&reading->calls, key) : 0;
-		at->source = source_at(reading, shared, safepoint->frames[i].bytecode_offset);
+		at->source =
+			source_at(reading, shared, at->call, safepoint->frames[i].bytecode_offset);
 	}
 	return true;
 }
@@ -320,12 +333,11 @@ uint64_t v8_frame_shared(const struct v8_layout *layout, struct memory *memory,
 		       : 0;
 }
 
-struct v8_code *v8_code_read(const struct v8_build *build, struct v8_scripts *scripts,
-			     struct memory *memory, const struct raw_managed_frame *frame,
-			     struct description description)
+static struct v8_code *read_code(const struct v8_build *build, struct v8_scripts *scripts,
+				 struct memory *memory, const struct raw_managed_frame *frame,
+				 uint64_t shared, struct description description)
 {
 	const struct v8_layout *layout = &build->layout;
-	uint64_t shared = v8_frame_shared(layout, memory, frame);
 	struct v8_code *code = xcalloc(1, sizeof(*code));
 	struct reading reading = {
 		.code = code, .build = build, .scripts = scripts, .memory = memory
@@ -341,6 +353,25 @@ struct v8_code *v8_code_read(const struct v8_build *build, struct v8_scripts *sc
 	else if (shared && load_optimised(layout, memory, frame, &reading.optimised))
 		read_optimised(&reading);
 	return code;
+}
+
+/* The collector may run between two reads, and give an object's place to another. */
+struct v8_code *v8_code_read(const struct v8_build *build, struct v8_scripts *scripts,
+			     struct memory *memory, const struct raw_managed_frame *frame,
+			     struct description description)
+{
+	for (int i = 0; description.size && i < V8_READ_ATTEMPTS; i++) {
+		uint64_t shared = v8_frame_shared(&build->layout, memory, frame);
+		struct v8_code *code =
+			read_code(build, scripts, memory, frame, shared, description);
+		bool is_confirmed = v8_confirm(memory);
+
+		v8_scripts_settle(scripts, is_confirmed);
+		if (is_confirmed)
+			return code;
+		v8_code_destroy(code);
+	}
+	return read_code(build, scripts, memory, frame, 0, description);
 }
 
 void v8_code_destroy(struct v8_code *code)

@@ -47,7 +47,8 @@ static char *text_of(struct description description, bool is_file)
 	size_t size = MIN(description.size, RAW_DESCRIPTION_MAX);
 	struct v8_piece piece;
 
-	for (size_t at = 0; at + sizeof(piece) <= size; at += (piece.size + 1) / 2 * 2) {
+	for (size_t at = sizeof(struct v8_origin); at + sizeof(piece) <= size;
+	     at += (piece.size + 1) / 2 * 2) {
 		memcpy(&piece, bytes + at, sizeof(piece));
 		at += sizeof(piece);
 		if (piece.size > MIN(size - at, V8_PIECE_BYTES))
@@ -98,20 +99,20 @@ bool v8_function_init(struct v8_function *function, const struct v8_layout *layo
 		      struct description description)
 {
 	uint64_t script = shared ? v8_script(memory, layout, shared) : 0;
+	struct v8_origin origin = { 0 };
 
 	*function = (struct v8_function){ .name = text_of(description, false),
 					  .file = text_of(description, true) };
 	function->layer = layer_of(function->file);
-	if (script) {
-		uint64_t info = v8_field(memory, shared, layout->shared_name);
-		struct v8_scope scope;
-
-		function->lines = v8_scripts_lines(scripts, memory, script, function->file);
-		v8_load_scope(memory, layout, info, &scope);
-		if (v8_type(memory, info) == layout->scope_type) {
-			function->first_line = v8_line_at(function->lines, scope.start);
-			add_class(function, scope.start);
-		}
+	if (description.size >= sizeof(origin))
+		memcpy(&origin, description.bytes, sizeof(origin));
+	if (script)
+		function->lines = v8_scripts_lines(scripts, memory, script, function->file,
+						   origin.source_length);
+	if (origin.start) {
+		function->start = origin.start;
+		function->first_line = v8_line_at(function->lines, origin.start - 1);
+		add_class(function, origin.start - 1);
 	}
 	if (!*function->name) {
 		free(function->name);

@@ -8,6 +8,7 @@ struct v8_function {
 	char *name, *file;
 	enum layer layer;
 	const struct v8_lines *lines; /* NULL if its source could not be read */
+	uint32_t start;               /* as in struct v8_origin */
 	uint32_t first_line;
 };
 

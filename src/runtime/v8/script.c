@@ -20,7 +20,26 @@ void v8_scripts_deinit(struct v8_scripts *scripts)
 	map_for_each(entry, &scripts->lines)
 		lines_destroy(entry->pointer);
 	map_deinit(&scripts->lines);
+	vec_deinit(&scripts->unconfirmed);
 	scripts->bytes = 0;
+}
+
+void v8_scripts_settle(struct v8_scripts *scripts, bool are_confirmed)
+{
+	vec_for_each(key, &scripts->unconfirmed) {
+		struct v8_lines *lines = map_get_pointer(&scripts->lines, *key);
+
+		if (are_confirmed) {
+			scripts->bytes +=
+				SCRIPT_OVERHEAD + lines->starts.capacity * sizeof(uint32_t) +
+				lines->classes.marks.capacity * sizeof(struct v8_class_mark) +
+				lines->classes.names.capacity;
+		} else {
+			map_remove(&scripts->lines, *key);
+			lines_destroy(lines);
+		}
+	}
+	scripts->unconfirmed.count = 0;
 }
 
 struct source_scan {
@@ -82,10 +101,9 @@ static bool scan_source(struct source_scan *scan, struct memory *memory, uint64_
 }
 
 const struct v8_lines *v8_scripts_lines(struct v8_scripts *scripts, struct memory *memory,
-					uint64_t script, const char *file)
+					uint64_t script, const char *file, uint32_t length)
 {
 	uint64_t source = v8_field(memory, script, V8_SCRIPT_SOURCE);
-	uint32_t length = v8_string_length(memory, source);
 	/* Each worker thread counts its scripts from 1. */
 	uint64_t key = hash_mix(hash_string(file),
 				key_of_two(v8_integer(memory, script, V8_SCRIPT_ID), length));
@@ -94,6 +112,8 @@ const struct v8_lines *v8_scripts_lines(struct v8_scripts *scripts, struct memor
 	if (!length || length > SOURCE_LENGTH_MOST)
 		return NULL;
 	if (!lines) {
+		if (v8_string_length(memory, source) != length)
+			return NULL;
 		lines = xcalloc(1, sizeof(*lines));
 
 		struct source_scan scan = { .lines = lines,
@@ -104,9 +124,7 @@ const struct v8_lines *v8_scripts_lines(struct v8_scripts *scripts, struct memor
 		lines->classes = v8_class_scan_finish(scan.classes);
 		lines->first = (int32_t)v8_integer(memory, script, V8_SCRIPT_FIRST_LINE);
 		map_put_pointer(&scripts->lines, key, lines);
-		scripts->bytes += SCRIPT_OVERHEAD + lines->starts.capacity * sizeof(uint32_t) +
-				  lines->classes.marks.capacity * sizeof(struct v8_class_mark) +
-				  lines->classes.names.capacity;
+		vec_push(&scripts->unconfirmed, key);
 	}
 	return lines->is_whole ? lines : NULL;
 }

@@ -130,7 +130,14 @@ static size_t describe(void *state, struct memory *memory, const struct raw_mana
 {
 	const struct v8_layout *layout = &((struct v8 *)state)->build.layout;
 
-	return v8_function_describe(layout, memory, v8_frame_shared(layout, memory, frame), bytes);
+	for (int i = 0; i < V8_READ_ATTEMPTS; i++) {
+		uint64_t shared = v8_frame_shared(layout, memory, frame);
+		size_t size = v8_function_describe(layout, memory, shared, bytes);
+
+		if (v8_confirm(memory))
+			return size;
+	}
+	return 0;
 }
 
 static size_t locate(void *state, struct memory *memory, const struct raw_managed_frame *frame,

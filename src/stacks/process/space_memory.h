@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/vec.h"
 #include "runtime/reader.h"
 
 struct space;
@@ -17,8 +18,9 @@ bool space_read_code(const struct space *space, uint64_t start, bool may_be_cach
 struct space_memory {
 	struct memory memory;
 	const struct space *space;
-	struct map pages; /* by number */
-	bool has_failed;  /* the process is gone, stuck or forbidden */
+	struct map pages;          /* by number */
+	VEC(uint64_t) unconfirmed; /* the numbers of those that were read since confirm() */
+	bool has_failed;           /* the process is gone, stuck or forbidden */
 };
 
 void space_memory_init(struct space_memory *memory, const struct space *space);
