@@ -76,8 +76,8 @@ def test_the_callers_of_short_waits_keep_their_shares(tmp_path, pattern):
     slept_us = truth(recording.stdout)
 
     for caller in "one", "other":
-        error_us = recording.width(caller) - slept_us[caller]
-        assert abs(error_us) < 0.035 * sum(slept_us.values())
+        allowed_us = 0.035 * sum(slept_us.values())
+        assert recording.width(caller) == pytest.approx(slept_us[caller], abs=allowed_us)
 
 
 @needs_root
@@ -99,5 +99,5 @@ def test_few_samples_of_short_waits_have_their_weight_and_their_error(tmp_path):
     error_ns = max(row["error_ns"] for row in report["waits"])
     allowed_ns = 2 * error_ns + report["stacks"]["unsampled_ns"]
     for caller in "one", "other":
-        assert abs(recording.width(caller) - slept_us[caller]) * 1000 < allowed_ns
+        assert recording.width(caller) == pytest.approx(slept_us[caller], abs=allowed_ns / 1000)
     assert re.search(r"\d m?s \+-\d+%", recording.read("report", "--all"))

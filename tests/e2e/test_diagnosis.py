@@ -298,7 +298,14 @@ def test_waiting_for_an_interpreters_lock_is_not_idle(tmp_path, placement):
 
 
 def test_a_commands_sleeps_are_its_finding_and_record_ends_with_it(tmp_path):
-    script = "import time\ndef retry():\n time.sleep(0.2)\nfor _ in range(10): retry()"
+    script = """
+import time
+def retry():
+    time.sleep(0.2)
+began_ns = time.monotonic_ns()
+for _ in range(10): retry()
+print("slept", time.monotonic_ns() - began_ns)
+"""
     done = offcpu("record", "-o", tmp_path / "data", "--", "/usr/bin/python3", "-S", "-c", script)
     recording = Recording(tmp_path / "data")
     report = recording.report()
@@ -306,7 +313,8 @@ def test_a_commands_sleeps_are_its_finding_and_record_ends_with_it(tmp_path):
 
     assert finding["kind"] == "sleep" and longest_in(report, "retry")["rule"] == "command"
     assert gain["measure"] == "duration" and gain["now_ns"] == report["launch"]["duration_ns"]
-    assert gain["now_ns"] - gain["without_ns"] == pytest.approx(2000 * MS, rel=0.05)
+    # What it measured includes its waits for a CPU.
+    assert 0.95 * 2000 * MS < gain["now_ns"] - gain["without_ns"] <= truth(done.stdout)["slept"]
     assert finding["title"] in prose(done.stderr)
     assert prose(recording.read("why")).startswith(finding["title"])
     assert recording.read("why", "--longest").startswith("The longest wait")

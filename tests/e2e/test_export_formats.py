@@ -49,7 +49,7 @@ def test_pprof_labels_and_mappings(alpha, open_export):
 
 @needs_root
 def test_pprof_of_a_series_adds_up_to_the_whole(tmp_path):
-    record(tmp_path / "series", "sleep", "2.2", options=["--rotate", "1s"])
+    record(tmp_path / "series", "sleep", "1.2", options=["--rotate", "200ms"])
     files = sorted(tmp_path.glob("series.*"))
     assert len(files) >= 3
     parts = [export(tmp_path / f"{file.name}.pb.gz", "pprof", "-i", file) for file in files]

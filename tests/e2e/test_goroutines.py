@@ -37,8 +37,8 @@ def record_parked(path, *command, options=()):
     return recording
 
 
-def record_working(path, program, seconds, *options):
-    with Target(program, seconds, 10) as target:
+def record_working(path, program, seconds, *options, pause="20ms"):
+    with Target(program, seconds, 10, pause) as target:
         with Recorder(path, "-p", target.pid, *options) as recorder:
             target.go()
             measured = target.finish()
@@ -86,7 +86,9 @@ def test_stacks_agree_with_gos_own_profile(tmp_path, go, flags, options):
 
 @pytest.mark.parametrize("go", GO_VERSIONS)
 def test_sampled_waits_have_their_own_time(tmp_path, go):
-    recording, measured = record_working(tmp_path / "data", go_program(go, "parked"), 6)
+    # Each end of a wait is off by up to the time between two rounds, so the waits are long.
+    program = go_program(go, "parked")
+    recording, measured = record_working(tmp_path / "data", program, 4, pause="300ms")
     report = recording.report()
     for reason, function in WAITERS.items():
         assert total_ns(waits_in(report, function, reason)) == pytest.approx(

@@ -98,11 +98,12 @@ def test_wakers_in_a_container_and_native_frames_in_order(tmp_path, classes):  #
 
 
 @pytest.mark.parametrize(
-    "version, arguments",
-    [("17", ["Known", 20000]), ("21", ["-Xint", "Known", 300]), ("25", ["Known", 20000])],
+    "version, mode, rounds",
+    [("17", "-Xbatch", 20000), ("21", "-Xint", 300), ("25", "-Xbatch", 20000)],
 )
-def test_known_answers(tmp_path, classes, version, arguments):  # noqa: F811
-    with java(version, classes, *arguments) as target:
+def test_known_answers(tmp_path, classes, version, mode, rounds):  # noqa: F811
+    """While a compiler lags behind, the JVM keeps deoptimising, and has no stack meanwhile."""
+    with java(version, classes, mode, "Known", rounds) as target:
         with Recorder(tmp_path / "data", "-p", target.pid, "-F", 3000) as recorder:
             target.go()
             spent = list(map(int, target.process.stdout.readline().split()))

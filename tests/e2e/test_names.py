@@ -324,10 +324,10 @@ def test_the_split_dwarf_of_another_build_is_not_believed(tmp_path):
 
 def test_programs_that_are_deleted_moments_after_they_ran(tmp_path):
     program = compile_c(tmp_path / "lives", "lives.c")
-    script = 'for i in $(seq 40); do cp "$0" "$0$i"; "$0$i" brief; rm "$0$i"; done'
+    script = 'for i in $(seq 200); do cp "$0" "$0$i"; "$0$i" brief; rm "$0$i"; done'
     recording = record(tmp_path / "data", "sh", "-c", script, program)
 
-    assert len(waits(recording, "main", "brief")) >= most_of(40)
+    assert len(waits(recording, "main", "brief")) >= most_of(200)
 
 
 @pytest.mark.skipif(

@@ -77,15 +77,18 @@ def test_names_stay_right_in_a_container_while_functions_move_and_die(tmp_path, 
     assert recording.report()["lost"]["ring_full"] == 0
     seen = set()
     for frames, _ in recording.flame("--lines"):
-        made = [frame for frame in frames if re.match(r"(inner|outer)_", frame)]
+        made = [frame for frame in frames if re.match(r"(inner|outer)_\d", frame)]
         for frame in made:
             name, number, place = re.fullmatch(r"(\w+)_(\d+)(.*)", frame).groups()
             line = int(number) + (2 if name == "inner" else 3)
             assert place in ["", f" made_{number}.js:{line}"], frames
         if made:
             names = [frame.split()[0] for frame in made]
-            assert names == [f"outer_{number}", f"inner_{number}"][: len(names)], frames
-            assert frames[frames.index(made[0]) - 1].split()[0] in ["churn", "[unknown"], frames
+            chain = ["churn", f"outer_{number}", f"inner_{number}"]
+            caller = frames[frames.index(made[0]) - 1].split()[0]
+            assert names in [chain[1:2], chain[1:], chain[2:]], frames
+            # A closure that moved before a copied stack was walked is unknown.
+            assert caller in [chain[chain.index(names[0]) - 1], "[unknown"], frames
             seen.add(int(number))
     assert seen == {*range(100, 124), *range(200, 224)}
     assert recording.report()["stacks"]["managed_named_share"] > 0.9
@@ -119,9 +122,15 @@ def test_the_report_names_the_applications_function(tmp_path, node):
         "exports.query = () => require('child_process').execFileSync('sleep', ['0.3'])"
     )
     (tmp_path / "app.js").write_text(
-        "function loadCart() { require('driver').query() }\nsetTimeout(() => loadCart(), 200)"
+        """function loadCart() { require('driver').query() }
+        process.stdin.on('data', () => { loadCart(); console.log('done') })
+        console.log('ready')"""
     )
-    recording = record(tmp_path / "data", node, tmp_path / "app.js", options=["--threshold=100ms"])
+    with Target(node, tmp_path / "app.js") as target:
+        with Recorder(tmp_path / "data", "-p", target.pid, "--threshold=100ms") as recorder:
+            target.go()
+            assert target.process.stdout.readline() == "done\n"
+            recording = recorder.stop()
     assert re.search(
         r"exports\.query <- loadCart <- \(anonymous app\.js:2\)", recording.read("report", "--all")
     )

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,16 @@ def without_classes(frames):
     return [(name.split(".")[-1], file, line) for name, file, line in frames]
 
 
+def record_both_reads(path, target):
+    with Recorder(path, "-p", target.pid, "--threshold", "1us") as recorder:
+        target.go()
+        assert target.process.stdout.readline() == "ready\n"
+        wait_until_asleep(target.pid, 4)
+        target.go()
+        target.finish()
+        return recorder.wait()
+
+
 @on_all
 def test_blocked_threads_agree_with_faulthandler(tmp_path, python):
     """The first recording ends before the waits do, so the recorder walks the stacks itself."""
@@ -84,10 +95,7 @@ def test_blocked_threads_agree_with_faulthandler(tmp_path, python):
         wait_until_asleep(target.pid, 4)
         with Recorder(tmp_path / "before", "-p", target.pid) as recorder:
             before = recorder.stop()
-        with Recorder(tmp_path / "during", "-p", target.pid) as recorder:
-            target.go()
-            target.finish()
-            during = recorder.wait()
+        during = record_both_reads(tmp_path / "during", target)
     expected = sorted(faulthandler_stacks(tmp_path / "dump"))
     assert len(expected) == 3
     for recording, count in (before, 1), (during, 2):
@@ -110,10 +118,7 @@ def test_blocked_threads_agree_with_faulthandler(tmp_path, python):
 def test_frames_stand_in_order_among_the_native_ones(tmp_path, python):
     with Target(python, PROGRAM, "blocked", tmp_path / "dump") as target:
         wait_until_asleep(target.pid, 4)
-        with Recorder(tmp_path / "data", "-p", target.pid) as recorder:
-            target.go()
-            target.finish()
-            recording = recorder.wait()
+        recording = record_both_reads(tmp_path / "data", target)
     events = recording.script("--interpreter-frames", "--comm", "reader of pipe number 0")
     stacks = [user_frames(event) for event in events if event.get("reason") == "pipe"]
     assert len(stacks) == 2
@@ -138,6 +143,15 @@ def test_functions_have_the_widths_that_they_measured(tmp_path, python):
         assert recording.width(function) == pytest.approx(microseconds, rel=0.03), function
 
 
+def assert_victim_waits_for_hog(recording):
+    question = ["--longest", "--comm", "victim", "--no-idle"]
+    longest = max(recording.why(*question), key=lambda step: step["duration_ns"])
+    assert longest["comm"] == "hog" and "hold_the_gil" in longest["stack"]
+    # The main thread may get the GIL in between.
+    story = " ".join(recording.read("why", *question).split())
+    assert re.search(r"for the GIL .*(by|ahead in that queue,) hog ", story)
+
+
 @on_all
 def test_the_gil_is_one_lock_with_its_holder(tmp_path, python):
     recording, _ = attached(tmp_path, python, "gil")
@@ -145,15 +159,17 @@ def test_the_gil_is_one_lock_with_its_holder(tmp_path, python):
     assert gil["total_ns"] > 200 * MS
     events = recording.script("--state", "blocked")
     [hog] = {event["tid"] for event in events if event["comm"] == "hog"}
+    [hold] = [e for e in events if "hold_the_gil" in e["stack"] and e["reason"] == "sleep"]
     retries = [
         event
         for event in events
         if event["comm"] == "victim"
         and event["object"] == gil["object"]
         and event.get("waker", {}).get("kind") == "timer"
+        and 0 < event["time_ns"] - hold["time_ns"] < hold["duration_ns"] - event["duration_ns"]
     ]
     assert retries and {event["lock_owner_tid"] for event in retries} == {hog}
-    assert "by hog" in recording.read("why", "--longest", "--comm", "victim", "--no-idle")
+    assert_victim_waits_for_hog(recording)
 
 
 @on("debian", "3.9", "3.12", "3.14")
@@ -240,7 +256,10 @@ def test_a_command_that_a_shell_starts(tmp_path):
 
 def walker_programs(recorder):
     """How many programs the recorder has put into its arrays for tail calls."""
-    infos = [path.read_text() for path in Path(f"/proc/{recorder.process.pid}/fdinfo").iterdir()]
+    infos = []
+    for path in Path(f"/proc/{recorder.process.pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            infos.append(path.read_text())
     ids = {re.search(r"map_id:\t(\d+)", info)[1] for info in infos if "map_type:\t3\n" in info}
     assert len(ids) >= 3
     dumps = [json.loads(run("/usr/sbin/bpftool", "-j", "map", "dump", "id", id)) for id in ids]
@@ -271,8 +290,8 @@ def test_in_a_container(tmp_path):
             box.finish()
             recording = recorder.wait()
     assert not copy.exists()
-    assert recording.width("hold_the_gil", "--comm", "hog") > 400_000
-    assert "by hog" in recording.read("why", "--longest", "--comm", "victim", "--no-idle")
+    assert recording.width("hold_the_gil", "--comm", "hog") > 550_000
+    assert_victim_waits_for_hog(recording)
 
 
 def test_an_unknown_version_has_native_frames_and_one_note(tmp_path):

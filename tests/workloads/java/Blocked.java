@@ -84,7 +84,8 @@ public class Blocked {
         }
     }
 
-    static Thread start(String name, Step step) {
+    /** Returns once the thread waits. */
+    static Thread start(String name, Step step) throws Exception {
         Thread thread = new Thread(() -> {
             try {
                 outer(step);
@@ -93,6 +94,9 @@ public class Blocked {
             }
         }, name);
         thread.start();
+        while (thread.getState() == Thread.State.RUNNABLE) {
+            Thread.sleep(1);
+        }
         return thread;
     }
 
@@ -100,8 +104,11 @@ public class Blocked {
         gate = new CountDownLatch(1);
         Thread holder = start("blocked-holder-of-all-locks", Blocked::hold);
         permits.acquire(3);
-        Thread[] threads = {
+        return new Thread[] {
             holder,
+            // Before Java 24, the first waiter of a monitor wakes now and then to look again.
+            start("first-on-monitor", Blocked::enterMonitor),
+            start("first-on-monitor-of-class", Blocked::enterClass),
             start("blocked-on-monitor-number-1", Blocked::enterMonitor),
             start("blocked-on-monitor-number-2", Blocked::enterMonitor),
             start("blocked-on-monitor-of-class", Blocked::enterClass),
@@ -109,12 +116,6 @@ public class Blocked {
             start("blocked-on-lock-number-2", Blocked::takeLock),
             start("blocked-in-recursion-\u03bb", () -> recurse(12)),
         };
-        for (Thread thread : threads) {
-            while (thread.getState() == Thread.State.RUNNABLE) {
-                Thread.sleep(1);
-            }
-        }
-        return threads;
     }
 
     public static void main(String[] arguments) throws Exception {

@@ -55,7 +55,7 @@ public class Known {
         }
         System.out.println("ready");
         System.in.read();
-        while (spent[0] + spent[1] + spent[2] < 1_200_000_000L) {
+        while (spent[0] + spent[1] + spent[2] < 2_400_000_000L) {
             work(rounds, spent);
         }
         System.out.printf("%d %d %d%n", spent[0], spent[1], spent[2]);

@@ -1,4 +1,4 @@
-// Goroutines that wait in known ways and time it themselves. Usage: parked SECONDS SLEEPERS
+// Goroutines that wait in known ways and time it themselves. Usage: parked SECONDS SLEEPERS [PAUSE]
 //
 // It prints "ready", and works once a line arrives. With no seconds it only keeps its goroutines
 // parked, and prints Go's own profile of them.
@@ -13,6 +13,7 @@ import (
 	"runtime/pprof"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,7 +27,9 @@ var (
 	finished sync.WaitGroup
 )
 
-func pause() { time.Sleep(time.Duration(20+rand.Intn(20)) * time.Millisecond) }
+var shortestPause = 20 * time.Millisecond
+
+func pause() { time.Sleep(shortestPause + time.Duration(rand.Int63n(int64(shortestPause)))) }
 
 //go:noinline
 func askSupplier() { pause() }
@@ -97,7 +100,9 @@ func supply(give func()) {
 func main() {
 	seconds, _ := strconv.ParseFloat(os.Args[1], 64)
 	sleepers, _ := strconv.Atoi(os.Args[2])
-	client, server := connect()
+	if len(os.Args) > 3 {
+		shortestPause, _ = time.ParseDuration(os.Args[3])
+	}
 	input := bufio.NewReader(os.Stdin)
 
 	prices.Lock()
@@ -111,6 +116,8 @@ func main() {
 		go reserve()
 		go takeOrder()
 		go takeOffer()
+		client, server := connect()
+		defer server.Close()
 		go readReply(client)
 		go time.Sleep(time.Hour)
 	}
@@ -123,26 +130,38 @@ func main() {
 		return
 	}
 
-	end := time.Now().Add(time.Duration(seconds * float64(time.Second)))
-	var totals [7]time.Duration
-	for i, wait := range []func() time.Duration{
-		reserve, reserve, reserve, timed(takeOrder), timed(takeOffer),
-		timed(func() { readReply(client) }), timed(rest),
-	} {
-		total, wait := &totals[i], wait
+	var isOver atomic.Bool
+	var mutex, channel, selection, network, sleep atomic.Int64
+	repeat := func(total *atomic.Int64, wait func() time.Duration) {
 		finished.Add(1)
 		go func() {
-			for time.Now().Before(end) {
-				*total += wait()
+			for !isOver.Load() {
+				total.Add(int64(wait()))
 				pause()
 			}
 			finished.Done()
 		}()
 	}
-	go supply(func() { pause(); orders <- 1 })
-	go supply(func() { pause(); offers <- 1 })
-	go supply(func() { pause(); server.Write([]byte{1}) })
+	for i := 0; i < 3; i++ {
+		repeat(&mutex, reserve)
+	}
+	// Several of each kind, whose errors of sampling partly cancel.
+	for i := 0; i < 4; i++ {
+		client, server := connect()
+		repeat(&channel, timed(takeOrder))
+		repeat(&selection, timed(takeOffer))
+		repeat(&network, timed(func() { readReply(client) }))
+		repeat(&sleep, timed(rest))
+		go supply(func() { pause(); orders <- 1 })
+		go supply(func() { pause(); offers <- 1 })
+		go supply(func() { pause(); server.Write([]byte{1}) })
+	}
+	// In steps, so that a machine that stands still does not use the time up.
+	for left := seconds; left > 0; left -= 0.05 {
+		time.Sleep(50 * time.Millisecond)
+	}
+	isOver.Store(true)
 	finished.Wait()
 	fmt.Printf("mutex %d\nchannel %d\nselect %d\nnetwork %d\nsleep %d\n",
-		totals[0]+totals[1]+totals[2], totals[3], totals[4], totals[5], totals[6])
+		mutex.Load(), channel.Load(), selection.Load(), network.Load(), sleep.Load())
 }

@@ -62,7 +62,8 @@ def long_function():
 
 
 def blocked():
-    """Each thread blocks twice in the same place. faulthandler's view goes to FILE."""
+    """Each thread blocks twice in the same place, each time until a line of input.
+    faulthandler's view goes to FILE."""
     targets = [through_c_and_a_generator, überprüfen_数据, long_function()]
     pipes = [os.pipe() for _ in targets]
     threads = [
@@ -72,10 +73,11 @@ def blocked():
     ready()
     with open(sys.argv[2], "w") as dump:
         faulthandler.dump_traceback(dump)
-    for _ in range(2):
+    for is_last in False, True:
         for _, sink in pipes:
             os.write(sink, b"x")
-        time.sleep(0.2)
+        if not is_last:
+            ready()
     for thread in threads:
         thread.join()
 
@@ -104,6 +106,8 @@ def mix():
         began = time.monotonic_ns()
         function()
         print(function.__name__, (time.monotonic_ns() - began) // 1000)
+        # A wait ends the stretch whose samples share any time that the machine stood still.
+        time.sleep(0.01)
 
 
 def nap():
@@ -150,7 +154,7 @@ def namesakes():
 
 
 def hold_the_gil():
-    ctypes.PyDLL(None).usleep(150_000)
+    ctypes.PyDLL(None).usleep(600_000)
 
 
 def gil():
@@ -160,9 +164,8 @@ def gil():
 
     def hog():
         has_begun.wait()
-        for _ in range(3):
-            hold_the_gil()
-            time.sleep(0.05)
+        hold_the_gil()
+        time.sleep(0.05)
 
     def victim():
         has_begun.set()

@@ -40,10 +40,11 @@ const spent = new Map([arithmetic, builtins, native, pattern].map((each) => [eac
 for (let i = 0; i < 30; i++) for (const each of spent.keys()) each(1000);
 writeSync(1, "ready\n");
 readSync(0, Buffer.alloc(1));
-for (let round = 0; round < 3; round++) {
+// Short turns, so that a change in the machine's speed meets all of them alike.
+for (let round = 0; round < 30; round++) {
   for (const [each, before] of spent) {
     const start = cpuTime();
-    for (let i = 0; i < 100; i++) each(1000);
+    for (let i = 0; i < 10; i++) each(1000);
     spent.set(each, before + cpuTime() - start);
   }
 }
