@@ -10,6 +10,8 @@ from harness import MS, Recorder, Target, needs_root, offcpu, record, truth, wor
 
 KNOWN = workload("known")
 BY_FAULTS = ("--counter", "page-faults")
+# A sample has all faults since the one before, so the budget must not space them out.
+FULL_RATE = ("-F", "999")
 RATE_LIMIT = Path("/proc/sys/kernel/perf_event_max_sample_rate")
 
 
@@ -24,7 +26,7 @@ def samples_of(recording):
 @pytest.fixture(scope="module")
 def faults(tmp_path_factory):
     path = tmp_path_factory.mktemp("faults") / "data"
-    return record(path, KNOWN, "faults", options=["-e", "{cpu-clock,page-faults}"])
+    return record(path, KNOWN, "faults", options=["-e", "{cpu-clock,page-faults}", *FULL_RATE])
 
 
 @needs_root
@@ -63,7 +65,7 @@ def test_increases_never_include_a_neighbours(tmp_path):
 @needs_root
 def test_increases_go_to_the_right_thread_of_the_target(tmp_path):
     script = f"{KNOWN} compete & {KNOWN} faults; wait"
-    options = ["-e", "{cpu-clock,page-faults}"]
+    options = ["-e", "{cpu-clock,page-faults}", *FULL_RATE]
     recording = record(
         tmp_path / "data", "sh", "-c", script, options=options, preexec_fn=on_one_cpu
     )
@@ -109,7 +111,7 @@ def test_a_modifier_keeps_to_one_side(tmp_path, modifier, in_kernel):
     ],
 )
 def test_spellings_of_a_group_open_the_same_events(faults, tmp_path, options, joined):
-    recording = record(tmp_path / "data", "true", options=options)
+    recording = record(tmp_path / "data", "true", options=[*options, *FULL_RATE])
     assert recording.read("evlist", "-v") == faults.read("evlist", "-v")
     assert ("form one group" in recording.stderr) == joined
 
