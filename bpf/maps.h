@@ -179,12 +179,8 @@ struct {
 	__type(value, struct thread);
 } threads SEC(".maps");
 
-enum {
-	FILTER_BITS = 12
-};
-
 /* How many of those have each hash. It turns most other tasks away with one load. */
-__u32 thread_filter[1 << FILTER_BITS] __attribute__((aligned(64)));
+__u32 thread_filter[1 << RAW_FILTER_BITS] __attribute__((aligned(64)));
 
 struct open_span {
 	struct raw_call call;
@@ -286,9 +282,8 @@ static __always_inline struct scratch *scratch_of(__u32 context)
 
 static __always_inline __u64 filter_slot(__u64 key)
 {
-	/* The verifier lets a pointer be negated, and then takes it for a number. */
 	asm("%0 = -%0" : "+r"(key));
-	return key * RAW_GOLDEN >> (64 - FILTER_BITS);
+	return raw_filter_slot(key);
 }
 
 /* Adds an entry to a map that has a filter, where `count` is the key's. */

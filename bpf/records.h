@@ -463,6 +463,16 @@ struct raw_cpu {
 	struct raw_sampling sampling;
 };
 
+enum {
+	RAW_FILTER_BITS = 12
+};
+
+/* In a map's filter. The verifier lets a pointer be negated, and then takes it for a number. */
+static inline __u64 raw_filter_slot(__u64 negated_key)
+{
+	return negated_key * RAW_GOLDEN >> (64 - RAW_FILTER_BITS);
+}
+
 /* How to step out of a frame; see stacks/unwind_stack.h. */
 enum raw_rule_kind {
 	RAW_RULE_NONE,

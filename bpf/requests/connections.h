@@ -19,9 +19,9 @@ struct {
 	__type(value, struct raw_listener);
 } listeners SEC(".maps");
 
-/* At least how many keys of those two have each hash. It turns most other sockets away, for which
+/* How many keys of those two have each hash. It turns most other sockets away, for which
  * a look-up in so large a table would miss the cache. */
-__u32 socket_filter[1 << FILTER_BITS] __attribute__((aligned(64)));
+__u32 socket_filter[1 << RAW_FILTER_BITS] __attribute__((aligned(64)));
 
 static const struct connection no_connection;
 static const struct raw_listener no_listener;

@@ -143,21 +143,22 @@ static void decode(struct intake *intake, const struct raw_header *header,
 	pass_on(intake, &decoded);
 }
 
+static bool is_sampled(const struct raw_header *header)
+{
+	return header->kind == RAW_SAMPLE || header->kind == RAW_SHORT_WAIT ||
+	       (header->kind == RAW_WAKE && ((const struct raw_event *)header)->wake.is_sample);
+}
+
 static void on_event(void *context, const struct raw_header *header,
 		     const struct stack_bytes *stack, const struct group_values *group)
 {
 	struct intake *intake = context;
-	bool is_sample =
-		header->kind == RAW_SAMPLE || header->kind == RAW_SHORT_WAIT ||
-		(header->kind == RAW_WAKE && ((const struct raw_event *)header)->wake.is_sample);
-	uint64_t began_ns = is_sample ? cpu_with_helpers_ns() : 0;
+	bool is_in_budget = intake->governor->budget.share && is_sampled(header);
+	uint64_t began_ns = is_in_budget ? cpu_with_helpers_ns() : 0;
 
 	decode(intake, header, stack, group);
-	if (is_sample)
-		governor_count_decode(intake->governor,
-				      header->kind == RAW_SAMPLE ? SAMPLES_ON_CPU
-								 : SAMPLES_OF_WAITS,
-				      cpu_with_helpers_ns() - began_ns);
+	if (is_in_budget)
+		governor_count_decode(intake->governor, header->kind, cpu_with_helpers_ns() - began_ns);
 }
 
 static void decode_rename(struct intake *intake, const struct sideband *sideband, uint64_t time_ns)

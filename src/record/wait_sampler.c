@@ -115,8 +115,11 @@ struct error *wait_sampler_pass(struct wait_sampler *sampler)
 		enter_news(sampler, status);
 	sampled_waits_end_pass(waits, pass_ns);
 	if (sampler->listing.count) {
-		/* Brings the address spaces up to date. */
+		uint64_t drain_began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+		/* Brings the address spaces up to date. Its samples are charged by themselves. */
 		intake_drain(intake);
+		cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - drain_began_ns;
 		TRY(describe_waits(sampler));
 	}
 	sampler->due_ns = UINT64_MAX;

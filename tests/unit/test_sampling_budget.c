@@ -44,8 +44,9 @@ static double run(struct model *model, int tenths, double running, double waitin
 			model->counts[kind] += count;
 			use.count[kind] = (uint64_t)model->counts[kind];
 			use.cost_ns[kind] = (uint64_t)((double)use.count[kind] * cost_ns[kind]);
-			use.decode_ns[kind] =
-				(uint64_t)((double)use.count[kind] * model->decode_ns);
+			/* The recorder is a tick behind. */
+			use.decoded[kind] = (uint64_t)(model->counts[kind] - count);
+			use.decode_ns[kind] = (uint64_t)((double)use.decoded[kind] * model->decode_ns);
 		}
 		model->now_ns += 100 * NS_PER_MS;
 		sampling_budget_update(&model->budget, &use, model->now_ns);
@@ -63,7 +64,7 @@ static double settled_hz(double running, double decode_ns)
 	struct model model = model_of(0.01);
 
 	model.decode_ns = decode_ns;
-	run(&model, 100, running, 0);
+	run(&model, 30, running, 0);
 	return model.budget.rates[SAMPLES_ON_CPU].hz;
 }
 

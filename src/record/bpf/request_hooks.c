@@ -58,21 +58,23 @@ void request_hooks_deinit(struct request_hooks *hooks)
 	vec_deinit(&hooks->links);
 }
 
-static void empty_map(const struct bpf_map *map)
+/* `filter` is NULL if the map has none. */
+static void empty_map(const struct bpf_map *map, __u32 *filter)
 {
-	AUTO_FREE void *key = xcalloc(1, bpf_map__key_size(map));
+	AUTO_FREE uint64_t *key = xcalloc(1, bpf_map__key_size(map));
 
 	while (!bpf_map_get_next_key(bpf_map__fd(map), NULL, key) &&
 	       !bpf_map_delete_elem(bpf_map__fd(map), key))
-		;
+		if (filter)
+			__atomic_fetch_sub(&filter[raw_filter_slot(-*key)], 1, __ATOMIC_RELAXED);
 }
 
 void request_hooks_stop(struct request_hooks *hooks)
 {
 	request_hooks_deinit(hooks);
-	empty_map(hooks->skeleton->maps.connections);
-	empty_map(hooks->skeleton->maps.listeners);
-	empty_map(hooks->skeleton->maps.request_totals);
+	empty_map(hooks->skeleton->maps.connections, hooks->skeleton->bss->socket_filter);
+	empty_map(hooks->skeleton->maps.listeners, hooks->skeleton->bss->socket_filter);
+	empty_map(hooks->skeleton->maps.request_totals, NULL);
 }
 
 static volatile struct raw_request_control *control_of(struct request_hooks *hooks)

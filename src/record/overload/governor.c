@@ -210,8 +210,11 @@ static void keep_to_budget(struct governor *governor)
 		apply_and_record(governor, now_ns);
 }
 
-void governor_count_decode(struct governor *governor, enum sample_kind kind, uint64_t cost_ns)
+void governor_count_decode(struct governor *governor, enum raw_kind event, uint64_t cost_ns)
 {
+	enum sample_kind kind = event == RAW_SAMPLE ? SAMPLES_ON_CPU : SAMPLES_OF_WAITS;
+
+	governor->use.decoded[kind] += event != RAW_WAKE;
 	governor->use.decode_ns[kind] += MIN(cost_ns, DECODE_NS_MOST);
 }
 

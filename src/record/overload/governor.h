@@ -35,8 +35,8 @@ void governor_after_drain(struct governor *governor, const struct workload_signs
 /* About ten times a second. */
 void governor_tick(struct governor *governor);
 
-/* What it took the recorder to unwind and name one sample. */
-void governor_count_decode(struct governor *governor, enum sample_kind kind, uint64_t cost_ns);
+/* What it took the recorder to unwind and name a sample, or a sampled wait's waker. */
+void governor_count_decode(struct governor *governor, enum raw_kind event, uint64_t cost_ns);
 
 /* With --sample-only: whether the hooks on switches are off from now on. */
 void governor_sample_only(struct governor *governor, bool samples_only);

@@ -46,6 +46,12 @@ static bool has_first_samples(const struct sampling_budget *budget, enum sample_
 	return budget->use.count[kind] >= budget->rates[kind].free_until;
 }
 
+static double mean_decode_s(const struct sampling_use *before, const struct sampling_use *now, int kind)
+{
+	return (double)(now->decode_ns[kind] - before->decode_ns[kind]) / NS_PER_S /
+	       (double)MAX(now->decoded[kind] - before->decoded[kind], 1);
+}
+
 static void learn(struct sampling_budget *budget, const struct sampling_use *use, uint64_t now_ns)
 {
 	double step_s = (double)(now_ns - budget->updated_ns) / NS_PER_S;
@@ -57,8 +63,7 @@ static void learn(struct sampling_budget *budget, const struct sampling_use *use
 			MIN(past_s, MAX(averaged_s_least, AVERAGED_SAMPLES_LEAST / rate->hz));
 		double count = (double)(use->count[kind] - budget->use.count[kind]);
 		double cost_s = (double)(use->cost_ns[kind] - budget->use.cost_ns[kind]) / NS_PER_S;
-		double decode_s =
-			(double)(use->decode_ns[kind] - budget->use.decode_ns[kind]) / NS_PER_S;
+		double decode_s = count * mean_decode_s(&budget->use, use, kind);
 
 		rate->threads = (rate->threads * kept_s + count / rate->hz) / (kept_s + step_s);
 		/* The recorder is in the target's way only as far as that wants all the CPUs. */

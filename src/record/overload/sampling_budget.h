@@ -16,8 +16,9 @@ enum sample_kind {
 /* Since the recording began. */
 struct sampling_use {
 	uint64_t count[SAMPLE_KINDS];
-	uint64_t cost_ns[SAMPLE_KINDS];   /* taken from the target itself */
-	uint64_t decode_ns[SAMPLE_KINDS]; /* of the recorder's CPU time */
+	uint64_t cost_ns[SAMPLE_KINDS]; /* taken from the target itself */
+	/* The recorder gets to a sample later, and perhaps after the rate has changed. */
+	uint64_t decoded[SAMPLE_KINDS], decode_ns[SAMPLE_KINDS];
 };
 
 struct sampling_rate {
