@@ -158,7 +158,8 @@ static void on_event(void *context, const struct raw_header *header,
 
 	decode(intake, header, stack, group);
 	if (is_in_budget)
-		governor_count_decode(intake->governor, header->kind, cpu_with_helpers_ns() - began_ns);
+		governor_count_decode(intake->governor, header->kind,
+				      cpu_with_helpers_ns() - began_ns);
 }
 
 static void decode_rename(struct intake *intake, const struct sideband *sideband, uint64_t time_ns)

@@ -218,17 +218,18 @@ TEST(an_evenly_slow_upstream_is_named_but_not_judged)
 	assert_says(scene_screen_text(&scene), "an answer from " DATABASE);
 }
 
-TEST(requests_after_a_trigger_do_not_hide_the_wait_that_fired_it)
+/* Full recording begins at 3 s, after a sleep of 200 ms or before it. */
+static struct scene sleep_around_a_trigger(uint64_t sleeps_at_ns)
 {
-	SCENE scene = scene_start();
+	struct scene scene = scene_start();
 	thread_id t = scene_thread(&scene, "server", 0);
 
 	synthetic_info(scene.s)->sample_only = true;
-	synthetic_add(scene.s, 3 * NS_PER_S,
+	synthetic_add(scene.s, 3 * NS_PER_S + 1,
 		      &(struct record){ RECORD_DETAIL,
 					.detail = { .time_ns = SYNTHETIC_START_NS + 3 * NS_PER_S,
 						    .threshold_ns = MS } });
-	poll_for(&scene, t, 2800 * MS);
+	poll_for(&scene, t, sleeps_at_ns);
 	scene_sleep(&scene, t, 200 * MS, ASLEEP("debug"));
 	for (int i = 0; i < 100; i++) {
 		poll_for(&scene, t, 9 * MS);
@@ -238,8 +239,23 @@ TEST(requests_after_a_trigger_do_not_hide_the_wait_that_fired_it)
 		synthetic_run(scene.s, t, MS, "start;loop;reply");
 		add_request(&scene, t, REQUEST_SERVED, start_ns, 0);
 	}
-	scene_load(&scene, synthetic_now(scene.s, t) + 1);
+	return scene;
+}
+
+TEST(requests_after_a_trigger_do_not_hide_the_wait_that_fired_it)
+{
+	SCENE scene = sleep_around_a_trigger(2800 * MS);
+
+	scene_load(&scene, 4000 * MS + 1);
 	assert_says(only_finding(&scene, "sleep")->title, "Sleep in debug");
+}
+
+TEST(a_wait_after_a_trigger_is_judged_by_the_requests)
+{
+	SCENE scene = sleep_around_a_trigger(3100 * MS);
+
+	scene_load(&scene, 4300 * MS + 1);
+	only_finding(&scene, "quiet");
 }
 
 TEST(a_long_poll_is_no_problem_even_on_a_busy_loop)
@@ -351,6 +367,7 @@ int main(void)
 		cmocka_unit_test(an_event_loops_slow_requests_lead_to_the_upstream),
 		cmocka_unit_test(a_steady_quick_upstream_is_no_problem),
 		cmocka_unit_test(requests_after_a_trigger_do_not_hide_the_wait_that_fired_it),
+		cmocka_unit_test(a_wait_after_a_trigger_is_judged_by_the_requests),
 		cmocka_unit_test(a_long_poll_is_no_problem_even_on_a_busy_loop),
 		cmocka_unit_test(one_hiccup_is_no_problem),
 		cmocka_unit_test(

@@ -78,10 +78,11 @@ TEST(a_wait_for_a_child_is_idle_if_that_is_recorded)
 		scene_wait(&scene, shell, 900 * MS, "start;wait4;do_wait_[k]", REASON_CHILD, NULL,
 			   0)
 			->waker.kind = WAKER_UNKNOWN;
-		if (has_child)
-			synthetic_first_record(scene.s,
-					       synthetic_thread(scene.s, 200, 200, "cc", MS))
-				->parent = shell;
+		/* A thread of its own is no child to wait for. */
+		uint32_t pid = has_child ? 200 : synthetic_first_record(scene.s, shell)->pid;
+
+		synthetic_first_record(scene.s, synthetic_thread(scene.s, pid, 200, "cc", MS))
+			->parent = shell;
 		scene_load(&scene, NS_PER_S);
 		assert_int_equal(scene_waits_in(&scene, "wait4")->idle, has_child);
 	}

@@ -46,7 +46,8 @@ static double run(struct model *model, int tenths, double running, double waitin
 			use.cost_ns[kind] = (uint64_t)((double)use.count[kind] * cost_ns[kind]);
 			/* The recorder is a tick behind. */
 			use.decoded[kind] = (uint64_t)(model->counts[kind] - count);
-			use.decode_ns[kind] = (uint64_t)((double)use.decoded[kind] * model->decode_ns);
+			use.decode_ns[kind] =
+				(uint64_t)((double)use.decoded[kind] * model->decode_ns);
 		}
 		model->now_ns += 100 * NS_PER_MS;
 		sampling_budget_update(&model->budget, &use, model->now_ns);

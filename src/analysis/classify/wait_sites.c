@@ -15,8 +15,8 @@ enum {
 /* What the sites of one thread have in common. */
 struct habits {
 	uint16_t outermost_depth;
-	uint64_t may_rest_ns; /* blocked at sites that could be idle */
-	bool is_parent;       /* of a recorded thread or process */
+	uint64_t may_rest_ns;                 /* blocked at sites that could be idle */
+	bool started_thread, started_process; /* that is recorded */
 };
 
 /* The threads that wait at the same place, or on the same futex. */
@@ -278,11 +278,14 @@ static struct habits *habits_of_all(const struct wait_sites *sites)
 	struct habits *all = xcalloc(threads + 1, sizeof(*all));
 
 	for (size_t i = 0; i < threads; i++) {
-		thread_index parent = sites->graph->recording->threads.items[i].parent;
+		const struct thread *recorded = sites->graph->recording->threads.items;
+		thread_index parent = recorded[i].parent;
 
 		all[i].outermost_depth = UINT16_MAX;
-		if (parent != NO_THREAD)
-			all[parent].is_parent = true;
+		if (parent == NO_THREAD)
+			continue;
+		all[parent].started_thread |= recorded[i].pid == recorded[parent].pid;
+		all[parent].started_process |= recorded[i].pid != recorded[parent].pid;
 	}
 	vec_for_each(site, &sites->list) {
 		const struct stack_traits *traits = &sites->graph->traits[site->stack];
@@ -343,9 +346,11 @@ static bool is_periodic_timer(const struct wait_site *site, const struct habits 
 static bool awaits_recorded_exit(const struct wait_graph *graph, const struct wait_site *site,
 				 const struct habits *habits)
 {
-	return graph->recording->sample_only_ns && habits->is_parent &&
-	       (site->reason == REASON_CHILD ||
-		graph->traits[site->stack].primitive == PRIMITIVE_JOIN);
+	return graph->recording->sample_only_ns &&
+	       (site->reason == REASON_CHILD
+			? habits->started_process
+			: habits->started_thread &&
+				  graph->traits[site->stack].primitive == PRIMITIVE_JOIN);
 }
 
 static enum wait_rule judge(const struct wait_graph *graph, const struct wait_site *site,

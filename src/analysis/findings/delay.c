@@ -159,7 +159,7 @@ static bool slows_threads(const struct delay *delay, const struct summary *summa
 
 	/* A request that could not be timed was behind it. */
 	if (delay->subject->is_from_passes && summary_serves(summary) &&
-	    delay->longest_wait_ns >= NOTICEABLE_NS)
+	    delay->has_untimed_long_wait)
 		return true;
 	return delay->ns >= MAX(recorded_ns, delay->whole_ns) / THREAD_TIME_DIVISOR &&
 	       (!is_work || has_busy_thread(summary, delay->kind == DELAY_CPU));
@@ -208,6 +208,7 @@ static void judge(struct delay *delay, const struct summary *summary)
 }
 
 struct measuring {
+	const struct recording *recording;
 	struct delay *by_kind;
 	size_t instance;
 	double idle_ns;
@@ -227,6 +228,13 @@ static struct delay *delay_for(const struct measuring *measuring, const struct s
 	return delay;
 }
 
+static bool is_untimed_long_wait(const struct recording *recording, const struct activity *end)
+{
+	return end->wait && end->state == STATE_BLOCKED && !end->idle &&
+	       end->wait->blocked_ns >= NOTICEABLE_NS &&
+	       recording_was_sample_only(recording, MAX(end->wait->start_ns, recording->start_ns));
+}
+
 static void add_step(void *context, const struct step *step)
 {
 	struct measuring *measuring = context;
@@ -236,9 +244,8 @@ static void add_step(void *context, const struct step *step)
 		struct delay *delay = delay_for(measuring, step->subject, kind);
 
 		delay->instance_ns[measuring->instance] += step->ns;
-		if (step->end.wait && step->end.state == STATE_BLOCKED && !step->end.idle)
-			delay->longest_wait_ns =
-				MAX(delay->longest_wait_ns, step->end.wait->blocked_ns);
+		delay->has_untimed_long_wait |=
+			is_untimed_long_wait(measuring->recording, &step->end);
 	} else if (step->subject->is_from_passes) {
 		measuring->idle_ns += step->instance->weight * (double)step->ns;
 	}
@@ -267,7 +274,7 @@ void delays_measure(delay_vec *delays, struct stepper *stepper, const struct sum
 		    const struct subject *subject)
 {
 	AUTO_FREE struct delay *by_kind = xcalloc(DELAY_KIND_COUNT, sizeof(*by_kind));
-	struct measuring measuring = { .by_kind = by_kind };
+	struct measuring measuring = { .recording = summary->graph->recording, .by_kind = by_kind };
 
 	for (; measuring.instance < subject->instances.count; measuring.instance++)
 		steps_each(stepper, subject, &subject->instances.items[measuring.instance],

@@ -69,8 +69,8 @@ struct delay {
 	uint64_t *instance_ns, *saving_ns;
 	/* Of those that it concerns: the slow ones of a tail, else all. By their weights. */
 	uint64_t count, ns, whole_ns, max_ns;
-	uint64_t longest_wait_ns; /* blocked, of the timeline's waits that have this cause */
-	double idle_ns;           /* inside the instances, and left out of whole_ns */
+	bool has_untimed_long_wait; /* it began while requests were not timed */
+	double idle_ns;             /* inside the instances, and left out of whole_ns */
 	/* A harmless one that would be a problem if only some of the instances had it. */
 	bool is_evenly_slow;
 	struct gain gain;

@@ -436,9 +436,19 @@ static void take_end(struct stepper *stepper, struct step step, uint32_t link, o
 		stepper->take(stepper->context, &step);
 }
 
-static uint64_t weight_of(const struct sample *sample, enum state state, bool from_passes)
+/* Blocked time without a sample has no cause to show, so unless it is idle it goes to the others.
+ */
+static uint64_t weight_of(const struct stepper *stepper, const struct sample *sample,
+			  enum state state, bool from_passes)
 {
-	return sample->state == state && (from_passes || !sample->made_up) ? sample->weight_ns : 0;
+	if (sample->state != state)
+		return 0;
+	if (!sample->made_up)
+		return sample->weight_ns;
+	return from_passes && (state == STATE_RUNNABLE ||
+			       sample_is_idle(stepper->summary->selection.idle, sample))
+		       ? sample->weight_ns
+		       : 0;
 }
 
 /* Shares out the time of one state among the segment's samples of it. */
@@ -454,11 +464,13 @@ static void take_sampled(struct stepper *stepper, struct step step,
 	uint64_t all_ns = 0;
 
 	for (size_t i = first; i < end; i++)
-		all_ns += weight_of(&samples[i], state, from_passes);
+		all_ns += weight_of(stepper, &samples[i], state, from_passes);
 	/* Passes are so few that a segment often has none. */
 	while (from_passes && !all_ns && end - first < lane->samples.count) {
-		all_ns += first ? weight_of(&samples[--first], state, true) : 0;
-		all_ns += end < lane->samples.count ? weight_of(&samples[end++], state, true) : 0;
+		all_ns += first ? weight_of(stepper, &samples[--first], state, true) : 0;
+		all_ns += end < lane->samples.count
+				  ? weight_of(stepper, &samples[end++], state, true)
+				  : 0;
 	}
 	step.end = (struct activity){ .thread = segment->thread,
 				      .comm = segment->comm,
@@ -468,7 +480,7 @@ static void take_sampled(struct stepper *stepper, struct step step,
 	for (size_t i = first; i < end && all_ns; i++) {
 		const struct sample *sample = &samples[i];
 
-		if (!weight_of(sample, state, from_passes))
+		if (!weight_of(stepper, sample, state, from_passes))
 			continue;
 		step.ns = proportion(ns, sample->weight_ns, all_ns);
 		step.end.label = sample->label;
@@ -478,9 +490,8 @@ static void take_sampled(struct stepper *stepper, struct step step,
 		step.end.idle = (state == STATE_BLOCKED || from_passes) &&
 				sample_is_idle(stepper->summary->selection.idle, sample);
 		step.end.upstream = step.end.idle ? 0 : connection_of(stepper, &step.end.cause);
-		if (state == STATE_RUNNABLE || !sample->made_up || step.end.idle)
-			take_end(stepper, step, segment->link, upstream,
-				 state == STATE_BLOCKED ? sample : NULL);
+		take_end(stepper, step, segment->link, upstream,
+			 state == STATE_BLOCKED ? sample : NULL);
 	}
 }
 

@@ -3,12 +3,15 @@
 
 #include <sys/param.h>
 
+#include "base/vec.h"
 #include "store/record.h"
 
 /* From from_ns up to, but without, to_ns. */
 struct interval {
 	uint64_t from_ns, to_ns;
 };
+
+typedef VEC(struct interval) interval_vec;
 
 /* How much of [start_ns, start_ns + duration_ns) lies inside. */
 static inline uint64_t interval_overlap(struct interval interval, uint64_t start_ns,

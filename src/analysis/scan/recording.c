@@ -15,6 +15,7 @@ void recording_deinit(struct recording *recording)
 	vec_deinit(&recording->histograms);
 	task_wait_sums_deinit(&recording->task_waits);
 	vec_deinit(&recording->program_costs);
+	vec_deinit(&recording->sample_only_runs);
 	vec_deinit(&recording->pauses);
 	vec_deinit(&recording->notes);
 	vec_for_each(endpoint, &recording->endpoints)
@@ -63,6 +64,14 @@ uint64_t recording_threshold_ns(const struct recording *recording)
 	vec_for_each(source, &recording->sources)
 		threshold_ns = MAX(threshold_ns, source->info.threshold_ns);
 	return threshold_ns;
+}
+
+bool recording_was_sample_only(const struct recording *recording, uint64_t time_ns)
+{
+	vec_for_each(run, &recording->sample_only_runs)
+		if (interval_overlap(*run, time_ns, 1))
+			return true;
+	return false;
 }
 
 uint64_t recording_lost_count(const struct recording *recording)

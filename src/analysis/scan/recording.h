@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/scan/endpoint.h"
+#include "analysis/scan/interval.h"
 #include "analysis/scan/task_waits.h"
 #include "base/units.h"
 #include "base/vec.h"
@@ -108,6 +109,7 @@ struct recording {
 	uint64_t highest_threshold_ns; /* over info.threshold_ns if the detail was lowered */
 	struct period_range sample_periods, wait_periods;
 	uint64_t sample_only_ns; /* of recorded_ns: no hook saw the waits */
+	interval_vec sample_only_runs;
 	uint64_t file_bytes;
 	bool has_overhead;
 	struct record_overhead overhead;               /* summed */
@@ -136,6 +138,7 @@ static inline string_id recording_cgroup_of(const struct recording *recording, u
 
 /* The highest that a source was asked for. */
 uint64_t recording_threshold_ns(const struct recording *recording);
+bool recording_was_sample_only(const struct recording *recording, uint64_t time_ns);
 /* Of all causes. */
 uint64_t recording_lost_count(const struct recording *recording);
 

@@ -23,7 +23,7 @@ struct scanner {
 	/* The recorder's cost in this run, of which only a part may be inside the range. */
 	VEC(struct record) costs;
 	/* What has been recorded of the range, on the first source's clock. */
-	VEC(struct interval) covered;
+	interval_vec covered;
 	/* In this run. The last one goes on in the next. */
 	VEC(struct record_detail) details;
 };
@@ -220,9 +220,6 @@ static void add_run(struct scanner *scanner, const struct record_checkpoint *che
 		recording->lost[i] += checkpoint->lost[i];
 	vec_for_each(detail, &scanner->details)
 		add_detail(recording, detail);
-	/* That changes only at a checkpoint. */
-	if (run_ns > 1 && last_detail(scanner).sample_only)
-		recording->sample_only_ns += inside_ns;
 	vec_for_each(cost, &scanner->costs) {
 		if (cost->type == RECORD_OVERHEAD)
 			add_overhead(recording, &cost->overhead, inside_ns, run_ns);
@@ -231,15 +228,25 @@ static void add_run(struct scanner *scanner, const struct record_checkpoint *che
 	}
 }
 
+static void append_interval(interval_vec *intervals, uint64_t start_ns, uint64_t duration_ns)
+{
+	size_t count = intervals->count;
+
+	if (count && intervals->items[count - 1].to_ns == start_ns)
+		intervals->items[count - 1].to_ns += duration_ns;
+	else
+		vec_push(intervals,
+			 (struct interval){ .from_ns = start_ns, .to_ns = start_ns + duration_ns });
+}
+
 static void cover(struct scanner *scanner, uint64_t start_ns, uint64_t duration_ns)
 {
-	size_t count = scanner->covered.count;
-
-	if (count && scanner->covered.items[count - 1].to_ns == start_ns)
-		scanner->covered.items[count - 1].to_ns += duration_ns;
-	else
-		vec_push(&scanner->covered,
-			 (struct interval){ .from_ns = start_ns, .to_ns = start_ns + duration_ns });
+	append_interval(&scanner->covered, start_ns, duration_ns);
+	/* That changes only at a checkpoint. */
+	if (!last_detail(scanner).sample_only)
+		return;
+	append_interval(&scanner->recording->sample_only_runs, start_ns, duration_ns);
+	scanner->recording->sample_only_ns += duration_ns;
 }
 
 /* Clock times count on from the start, so after a step they no longer match those of a log. */

@@ -46,7 +46,8 @@ static bool has_first_samples(const struct sampling_budget *budget, enum sample_
 	return budget->use.count[kind] >= budget->rates[kind].free_until;
 }
 
-static double mean_decode_s(const struct sampling_use *before, const struct sampling_use *now, int kind)
+static double mean_decode_s(const struct sampling_use *before, const struct sampling_use *now,
+			    int kind)
 {
 	return (double)(now->decode_ns[kind] - before->decode_ns[kind]) / NS_PER_S /
 	       (double)MAX(now->decoded[kind] - before->decoded[kind], 1);
