@@ -76,6 +76,17 @@ TEST(the_time_of_a_part_without_samples_goes_to_no_function)
 	assert_width(&timeline, "steady", 100 * MS);
 }
 
+TEST(samples_that_all_come_late_stand_for_the_first_part_too)
+{
+	TIMELINE timeline =
+		scan_scene((struct scene){ { 20 * MS, 8 * MS, 72 * MS }, { 0, 18, 72 } },
+			   (struct filter){ 0 });
+
+	assert_width(&timeline, "b", 28 * MS);
+	assert_width(&timeline, "c", 72 * MS);
+	assert_width(&timeline, "steady", 100 * MS);
+}
+
 TEST(a_part_that_is_due_few_samples_is_pooled_with_the_next)
 {
 	TIMELINE timeline =
@@ -113,6 +124,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(parts_with_too_few_or_too_many_samples_get_their_own_time),
 		cmocka_unit_test(the_time_of_a_part_without_samples_goes_to_no_function),
+		cmocka_unit_test(samples_that_all_come_late_stand_for_the_first_part_too),
 		cmocka_unit_test(a_part_that_is_due_few_samples_is_pooled_with_the_next),
 		cmocka_unit_test(a_range_weighs_its_samples_by_the_whole_run),
 		cmocka_unit_test(parts_that_claim_more_than_the_running_are_cut_to_it),

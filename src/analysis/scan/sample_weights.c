@@ -49,6 +49,14 @@ static void bursts_add_sample(struct bursts *bursts, uint8_t burst_part, uint64_
 	bursts->weights[index_of(burst_part)] += weight;
 }
 
+/* The first part is no longer than an interrupt can take to arrive, so its samples may all fall in
+ * the second. They have if that has a fair share of what both are due. */
+static bool first_part_is_sampled_late(const struct bursts *bursts)
+{
+	return !bursts->weights[0] &&
+	       bursts->weights[1] >= bursts->burst_ns[0] / 4 + bursts->burst_ns[1] / 4;
+}
+
 static void bursts_calibrate(struct bursts *bursts)
 {
 	uint64_t all_weight = 0;
@@ -70,6 +78,8 @@ static void bursts_calibrate(struct bursts *bursts)
 		pool_ns += part_ns;
 		pool_weight += bursts->weights[i];
 		if (i < BURST_PARTS && (pool_ns < least_ns || left_ns < least_ns))
+			continue;
+		if (i == 0 && first_part_is_sampled_late(bursts))
 			continue;
 		if (!pool_weight)
 			bursts->unsampled_ns += pool_ns;
