@@ -1,3 +1,5 @@
+import java.lang.management.*;
+
 /** After a line of input, computes in three methods and prints the time that each took. */
 public class Known {
     static long sink;
@@ -49,13 +51,16 @@ public class Known {
     public static void main(String[] arguments) throws Exception {
         int rounds = Integer.parseInt(arguments[0]);
         long[] spent = new long[3];
+        ThreadMXBean clocks = ManagementFactory.getThreadMXBean();
 
         for (int i = 0; i < 3; i++) {
             work(rounds, new long[3]);
         }
+        // By its CPU time, so that a busy machine gives as many samples.
+        long end = clocks.getCurrentThreadCpuTime() + 2_000_000_000L;
         System.out.println("ready");
         System.in.read();
-        while (spent[0] + spent[1] + spent[2] < 2_400_000_000L) {
+        while (clocks.getCurrentThreadCpuTime() < end) {
             work(rounds, spent);
         }
         System.out.printf("%d %d %d%n", spent[0], spent[1], spent[2]);
