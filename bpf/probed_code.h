@@ -43,13 +43,14 @@ static __always_inline __u64 unprobed_pc(struct task_struct *task, __u64 pc, __u
 
 	if (!options.has_spans || !bpf_core_field_exists(task->utask))
 		return pc;
-	/* The probed instruction is run from a copy elsewhere. */
-	if (BPF_CORE_READ(task, utask, active_uprobe)) {
-		__u64 within = pc - BPF_CORE_READ(task, utask, xol_vaddr);
 
-		return within > INSTRUCTION_BYTES_MOST ? pc
-						       : BPF_CORE_READ(task, utask, vaddr) + within;
-	}
+	/* The probed instruction is run from a copy. The pc is there before the probe is active. */
+	__u64 copy = BPF_CORE_READ(task, utask, xol_vaddr);
+
+	if (copy && pc - copy <= INSTRUCTION_BYTES_MOST)
+		return BPF_CORE_READ(task, utask, vaddr) + (pc - copy);
+	if (BPF_CORE_READ(task, utask, active_uprobe))
+		return pc;
 	/* The trap has left the pc past the probe. So has a push there that the kernel has already
 	 * carried out, but then the stack is no longer aligned as at a function's entry or exit. */
 	if (PC_GAIN_AT_TRAP && user_registers(task)->sp % 16 == SP_GAIN_AT_RETURN &&
