@@ -67,7 +67,8 @@ int main(void)
 	cpu_set_t allowed;
 	pthread_t thread;
 
-	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
+	/* Above a recorder, whose running is no stall. */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 2 });
 	if (sched_getaffinity(0, sizeof(allowed), &allowed))
 		return 1;
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
