@@ -103,7 +103,9 @@ def test_states_agree_with_the_kernels_own_clocks(tmp_path, stalled_ns):
             measured[f"{key}_{thread['tid']}"] for key in ("cpu", "runnable", "wall")
         )
         slack = 0.05 * cpu + 5000
-        assert cpu - slack < thread["on_cpu_ns"] / 1000 < cpu + slack + stalled_us
+        # The kernel's clock runs from the wake-up on an idle CPU, which is slow to come in a guest.
+        arriving = max(0, thread["runnable_ns"] / 1000 - runnable)
+        assert cpu - slack - arriving < thread["on_cpu_ns"] / 1000 < cpu + slack + stalled_us
         # The kernel's figure was read a little before the thread ended.
         late = thread["wall_ns"] / 1000 - wall
         assert 0 <= late < wall / 2 + stalled_us

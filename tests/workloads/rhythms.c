@@ -45,7 +45,7 @@ static void start_and_join(int count, void *(*body)(void *))
 /* Each works and rests in its own rhythm, and says what the kernel and the clock saw. */
 static void *measured(void *number)
 {
-	long began_us = clock_us(CLOCK_MONOTONIC), rhythm = 1 + (long)number * 7;
+	long began_us = clock_us(CLOCK_MONOTONIC), rhythm = 2 + (long)number * 7;
 	unsigned long on_cpu_ns = 0, runnable_ns = 0;
 	char line[128] = "", *rest;
 
