@@ -85,7 +85,7 @@ def test_the_wait_for_a_busy_worker_is_part_of_a_request(tmp_path, family):
 
 @both_families
 def test_splice_and_sendfile_count_and_a_peek_does_not(tmp_path, family):
-    recording = record_turns(tmp_path, "files", family)
+    recording = record_turns(tmp_path, "many-files", family)
     served, _ = assert_matches_client(recording.report(), truth(recording.stdout))
     assert served["total_ns"] >= 8 * 13 * 40 * MS
 

@@ -209,7 +209,7 @@ static bool splice_request(int fd)
 static void *converse(void *argument)
 {
 	int fd = (long)argument;
-	bool splices = !strcmp(scenario->name, "files");
+	bool splices = scenario->answer == answer_with_a_file;
 	char first;
 
 	for (int number = 0; recv(fd, &first, 1, MSG_PEEK) == 1; number++) {
@@ -346,8 +346,9 @@ static void ask_and_give_up(int fd)
 static const struct scenario scenarios[] = {
 	{ "naps", serve_with_threads, answer_after_a_nap, ask_and_rest, 4, 40 },
 	{ "quick", serve_with_threads, answer_at_once, ask, 1, 20000 },
+	{ "files", serve_with_threads, answer_with_a_file, ask_and_rest, 2, 10 },
 	/* Over 100, so that one client's delay outside its calls does not set the p99. */
-	{ "files", serve_with_threads, answer_with_a_file, ask_and_rest, 8, 13 },
+	{ "many-files", serve_with_threads, answer_with_a_file, ask_and_rest, 8, 13 },
 	{ "goodbye", serve_with_threads, answer_then_say_goodbye, ask_and_hear_goodbye, 4, 1 },
 	{ "multiplexed", serve_with_threads, answer_in_any_order, ask_without_waiting, 1, 150 },
 	{ "pushed", serve_with_threads, answer_for_ever, subscribe, 1, 1 },
