@@ -1,7 +1,9 @@
 """A target that is stuck holding the lock on its memory map, which reading it takes."""
 
+import time
+
 import pytest
-from harness import Recorder, Target, needs_root, workload
+from harness import MS, Recorder, Recording, Target, end_ns, needs_root, wait_until, workload
 
 pytestmark = needs_root
 
@@ -44,6 +46,9 @@ def test_stacks_are_made_up_for_after_the_stall(tmp_path, target, stuck_from_the
             tell(target, "stuck")
         assert recorder.has_said("lock on its memory map")
         tell(target, "held 1")
+        # The recorder reads again once the helper that was stuck has had a CPU and answered.
+        ended_ns = time.monotonic_ns()
+        wait_until(lambda: end_ns(Recording(recorder.path).report()) > ended_ns + 200 * MS)
         recording = recorder.stop()
     stack = last_wait_of_parker(recording)["stack"]
 
