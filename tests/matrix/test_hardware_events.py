@@ -38,9 +38,15 @@ def test_cycles_samples_fall_between_the_waits(guest, stalled_ns):
         assert not [time_ns for time_ns in samples if wait["time_ns"] < time_ns < end_ns]
 
 
+def assert_cycles_fit(cycles, on_cpu_ns, stalled_ns):
+    """QEMU counts one cycle a nanosecond, but the kernel stops the PMU at each tick and sample,
+    which is slow there. Unscaled counts would be at most half, and a whole CPU's nearly double."""
+    assert 0.6 * on_cpu_ns - stalled_ns < cycles < 1.2 * on_cpu_ns + stalled_ns
+
+
 def test_a_hardware_group_is_read_as_one(guest, stalled_ns):
     """r11 is Arm's number for cycles, so two counters of the PMU have to agree."""
-    recording = guest.record("known compete", "-e '{cycles,r11,cpu-clock}'")
+    recording = guest.record("known compete", "-F 200 -e '{cycles,r11,cpu-clock}'")
     on_cpu_ns = sum(thread["on_cpu_ns"] for thread in recording.report()["threads"])
     samples = [sample["counters"] for sample in recording.script("--state", "on-cpu")]
     cycles, clock_ns = (sum(sample[name] for sample in samples) for name in ("cycles", "cpu-clock"))
@@ -48,17 +54,24 @@ def test_a_hardware_group_is_read_as_one(guest, stalled_ns):
     ratios = [sample["r11"] / sample["cycles"] for sample in samples if sample["cycles"]]
     assert statistics.median(ratios) == pytest.approx(1, rel=0.1)
     assert clock_ns == pytest.approx(on_cpu_ns, abs=0.1 * on_cpu_ns + stalled_ns())
-    # QEMU counts one cycle a nanosecond.
-    assert cycles == pytest.approx(on_cpu_ns, abs=0.2 * on_cpu_ns + stalled_ns())
+    assert_cycles_fit(cycles, on_cpu_ns, stalled_ns())
 
 
 def test_a_multiplexed_group_is_scaled_and_says_so(guest, stalled_ns):
     """Two recorders want four counters each, of seven."""
-    record = "offcpu record -F 250 -e '{cycles,r011,r0011,r00011}'"
-    recording = guest.recording_of(f"{record} -o other -- {record} -o data -- known compete")
+    record = "offcpu record -e '{cycles,r011,r0011,r00011}'"
+    recording = guest.recording_of(
+        f"""
+        /bin/sleep 600 & idler=$!
+        touch log
+        {record} -F 10 -o other -p $idler 2>>log & other=$!
+        until grep -q ^Recording log; do kill -0 $other; sleep 0.2; done
+        {record} -F 250 -o data -- known compete
+        """
+    )
     on_cpu_ns = sum(thread["on_cpu_ns"] for thread in recording.report()["threads"])
     cycles = sum(weight for _, weight in recording.flame("--counter", "cycles"))
-    assert cycles == pytest.approx(on_cpu_ns, abs=0.25 * on_cpu_ns + stalled_ns())
+    assert_cycles_fit(cycles, on_cpu_ns, stalled_ns())
     assert "multiplexed" in recording.read("report", "--all")
 
 
