@@ -117,7 +117,7 @@ def test_threads_that_live_between_two_passes_have_their_time(tmp_path):
 
 def test_many_waits_are_thinned_to_the_budget_and_keep_their_totals(tmp_path):
     with Target(workload("multitude"), 500, 4) as target:
-        options = ["-p", target.pid, *SAMPLE_ONLY, "--budget", "0.05"]
+        options = ["-p", target.pid, *SAMPLE_ONLY, "--budget", "0.01"]
         with Recorder(tmp_path / "data", *options) as recorder:
             target.go()
             recording = recorder.wait()
@@ -129,7 +129,8 @@ def test_many_waits_are_thinned_to_the_budget_and_keep_their_totals(tmp_path):
     assert any(row["idle"] and row["blocked_ns"] > 1000 * MS for row in unsampled)
     # A pass stands for a second at most, unless it takes only some of the waits.
     weights = re.findall(r" SHORT_WAIT .* weight_ns=(\d+)", recording.read("dump"))
-    assert 0 < sum(int(weight) > 2000 * MS for weight in weights) < 400
+    assert max(map(int, weights)) > 2000 * MS
+    assert sum(map(int, weights)) < 2 * sum(thread["wall_ns"] for thread in report["threads"])
 
 
 def test_a_deadlock_from_before_the_start_is_found(tmp_path):
