@@ -258,6 +258,41 @@ TEST(a_wait_after_a_trigger_is_judged_by_the_requests)
 	only_finding(&scene, "quiet");
 }
 
+TEST(a_pause_s_requester_is_named_though_the_longest_one_does_not_show_it)
+{
+	SCENE scene = scene_start();
+	thread_id t = scene_thread(&scene, "server", 0), vm = scene_thread(&scene, "VM Thread", 0);
+	thread_id janitor = scene_thread(&scene, "janitor", 0);
+
+	for (int i = 1; i <= 150; i++) {
+		poll_for(&scene, t, 5 * MS);
+
+		int64_t start_ns = synthetic_now(scene.s, t);
+		struct record_pause pause = {
+			.start_ns = SYNTHETIC_START_NS + start_ns,
+			.duration_ns = (400 - i) * MS,
+			.pid = 100,
+			.thread = vm,
+			.requester = i == 150 ? janitor : 0,
+			.stack = i == 150 ? synthetic_stack(scene.s, "start;purge") : 0,
+			.operation = synthetic_string(scene.s, "G1CollectFull"),
+			.runtime = RUNTIME_JVM,
+			.collects_garbage = true
+		};
+
+		if (i % 50 == 0) {
+			scene_wait(&scene, t, pause.duration_ns, ON_MUTEX("handle"), REASON_FUTEX,
+				   NULL, vm);
+			synthetic_add(scene.s, synthetic_now(scene.s, t),
+				      &(struct record){ RECORD_PAUSE, .pause = pause });
+		}
+		synthetic_run(scene.s, t, MS, "start;loop;reply");
+		add_request(&scene, t, REQUEST_SERVED, start_ns, 0);
+	}
+	scene_load(&scene, synthetic_now(scene.s, t) + 1);
+	assert_says(scene_screen_text(&scene), "Set off by: janitor (tid 103) in purge");
+}
+
 TEST(a_long_poll_is_no_problem_even_on_a_busy_loop)
 {
 	SCENE scene = scene_start();
@@ -368,6 +403,8 @@ int main(void)
 		cmocka_unit_test(a_steady_quick_upstream_is_no_problem),
 		cmocka_unit_test(requests_after_a_trigger_do_not_hide_the_wait_that_fired_it),
 		cmocka_unit_test(a_wait_after_a_trigger_is_judged_by_the_requests),
+		cmocka_unit_test(
+			a_pause_s_requester_is_named_though_the_longest_one_does_not_show_it),
 		cmocka_unit_test(a_long_poll_is_no_problem_even_on_a_busy_loop),
 		cmocka_unit_test(one_hiccup_is_no_problem),
 		cmocka_unit_test(

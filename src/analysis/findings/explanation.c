@@ -211,11 +211,8 @@ static struct activity activity_in(const struct wait *wait)
 
 /* The runtime does not always show who asked. But that thread alone waits for the runtime's own
  * since before the pause. */
-struct activity explanation_find_requester(const struct explanation *explanation)
+static struct activity requester_of(const struct wait_graph *graph, const struct pause *pause)
 {
-	const struct wait_graph *graph = explanation->summary->graph;
-	const struct pause *pause = explanation->pause;
-
 	if (pause->requester != NO_THREAD && pause->stack)
 		return (struct activity){ .thread = pause->requester, .cause.stack = pause->stack };
 	for (thread_index thread = 0; thread < graph_thread_count(graph); thread++) {
@@ -229,6 +226,21 @@ struct activity explanation_find_requester(const struct explanation *explanation
 			return activity_in(wait);
 	}
 	return (struct activity){ .thread = NO_THREAD };
+}
+
+/* A pause can begin before its requester is asleep. Then another with the same cause has to tell.
+ */
+struct activity explanation_find_requester(const struct explanation *explanation)
+{
+	const struct wait_graph *graph = explanation->summary->graph;
+	const struct pause *longest = explanation->pause;
+	struct activity requester = requester_of(graph, longest);
+
+	vec_for_each(other, &graph->recording->pauses)
+		if (requester.thread == NO_THREAD && other->thread == longest->thread &&
+		    other->operation == longest->operation && other->cause == longest->cause)
+			requester = requester_of(graph, other);
+	return requester;
 }
 
 /* The wait that the thread was in for all of the time, unless it is one for a lock. */
