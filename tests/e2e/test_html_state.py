@@ -25,8 +25,11 @@ def view_of(page):
     return page.browser.execute_script(READ_VIEW)
 
 
-def paste(page):
-    """What the clipboard holds, as a user would get it."""
+def copied_by(page, button):
+    """What a user would paste after a click on that button."""
+    page.click(button)
+    # The browser writes the clipboard some time after the click.
+    page.until(lambda: page.text(button) == "Copied")
     box = page.browser.execute_script(
         """const box = document.body.appendChild(document.createElement("textarea"));
            box.focus({ preventScroll: true });
@@ -160,8 +163,7 @@ def test_a_link_a_reload_fit_and_back_all_give_the_whole_view(chain):
     change_everything(chain)
     chosen = view_of(chain)
     assert all(chosen[part] != opening[part] for part in chosen)
-    chain.click("#copy-link")
-    link = paste(chain)
+    link = copied_by(chain, "#copy-link")
     assert link == chain.browser.current_url and "pick=wait:101@0.305,0.358" in link
 
     chain.browser.refresh()
@@ -189,10 +191,9 @@ def test_an_address_that_does_not_fit_the_recording_says_so(page, sketch):
 
 def test_stacks_and_commands_can_be_copied(chain):
     chain.click_lane("request", 0.33)
-    chain.click(".own-stack .copy")
-    assert paste(chain).split("\n") == chain.texts(".own-stack li")
+    assert copied_by(chain, ".own-stack .copy").split("\n") == chain.texts(".own-stack li")
     chain.browser.execute_script("document.querySelector('textarea').remove()")
     # As on a page that is served over plain HTTP.
     chain.browser.execute_script("delete Navigator.prototype.clipboard")
-    chain.click("#findings li:first-child .copy")
-    assert paste(chain) == chain.recording.report()["findings"][0]["command"]
+    command = copied_by(chain, "#findings li:first-child .copy")
+    assert command == chain.recording.report()["findings"][0]["command"]
