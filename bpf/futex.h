@@ -18,9 +18,9 @@ enum {
 LOOP_STEP(try_futex_queue, __u32 index, struct stack_walk *walk)
 {
 	struct scratch *scratch = walk->scratch;
-	struct futex_q *queue = (void *)(scratch->futex_search.from + 8 * (__u64)index);
+	struct futex_q *queue = (void *)(scratch->stack_search.from + 8 * (__u64)index);
 
-	if ((__u64)BPF_CORE_READ(queue, task) != scratch->futex_search.task)
+	if ((__u64)BPF_CORE_READ(queue, task) != scratch->stack_search.task)
 		return LOOP_ON;
 
 	__u32 offset = BPF_CORE_READ(queue, key.shared.offset);
@@ -31,7 +31,7 @@ LOOP_STEP(try_futex_queue, __u32 index, struct stack_walk *walk)
 	    !BPF_CORE_READ(queue, bitset))
 		return LOOP_ON;
 	if (kind == KEY_IN_INODE)
-		scratch->futex_search.shared = (__u64)queue;
+		scratch->stack_search.found = (__u64)queue;
 	return LOOP_STOP;
 }
 
@@ -44,12 +44,12 @@ describe_shared_futex(struct scratch *scratch, struct raw_object *object, struct
 
 	if (scratch->event.syscall.arguments[1] & FUTEX_IS_PRIVATE)
 		return false;
-	scratch->futex_search.from = switched_out_sp(task);
-	scratch->futex_search.task = (__u64)task;
-	scratch->futex_search.shared = 0;
+	scratch->stack_search.from = switched_out_sp(task);
+	scratch->stack_search.task = (__u64)task;
+	scratch->stack_search.found = 0;
 	bpf_loop(KEY_SEARCH_WORDS, try_futex_queue, &walk, 0);
 
-	struct futex_q *queue = (void *)scratch->futex_search.shared;
+	struct futex_q *queue = (void *)scratch->stack_search.found;
 
 	if (!queue)
 		return false;

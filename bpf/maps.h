@@ -145,8 +145,8 @@ struct scratch {
 			__u64 dentry, mount;
 		} path_walk;
 		struct {
-			__u64 from, task, shared;
-		} futex_search;
+			__u64 from, task, found;
+		} stack_search;
 		__u8 window[RAW_PAGE + CACHE_LINE];
 	};
 	__u32 low_sps[RAW_USER_FRAMES_MAX]; /* the low half of each user frame's stack pointer */

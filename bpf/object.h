@@ -6,6 +6,7 @@
 
 #include "file_lock.h"
 #include "futex.h"
+#include "polled_file.h"
 
 enum {
 	NAME_MAX_BYTES = 256,
@@ -130,16 +131,21 @@ static __always_inline struct file *file_in_use(struct task_struct *task, __u32 
 	return file;
 }
 
-static __always_inline struct file *awaited_file(const struct raw_syscall *syscall, __u32 subject,
+static __always_inline struct file *awaited_file(struct scratch *scratch, __u32 subject,
 						 struct task_struct *task, bool is_current,
 						 __u32 wait_flags)
 {
+	const struct raw_syscall *syscall = &scratch->event.syscall;
 	__u32 fd = syscall->arguments[0];
 
-	if (subject == RAW_SUBJECT_POLL &&
-	    (!is_current || (__u32)syscall->arguments[1] != 1 ||
-	     bpf_probe_read_user(&fd, sizeof(fd), (void *)syscall->arguments[0])))
-		return NULL;
+	if (subject == RAW_SUBJECT_POLL) {
+		if ((__u32)syscall->arguments[1] != 1)
+			return NULL;
+		if (!is_current)
+			return first_polled_file(scratch, task);
+		if (bpf_probe_read_user(&fd, sizeof(fd), (void *)syscall->arguments[0]))
+			return NULL;
+	}
 	/* poll() holds its files while it waits, as read() does. */
 	return file_in_use(task, fd, wait_flags);
 }
@@ -217,6 +223,6 @@ static __noinline void take_object(struct scratch *scratch, struct task_struct *
 	if (subject == RAW_SUBJECT_FUTEX
 		    ? describe_shared_futex(scratch, object, task)
 		    : describe_file(scratch, object,
-				    awaited_file(syscall, subject, task, is_current, wait_flags)))
+				    awaited_file(scratch, subject, task, is_current, wait_flags)))
 		include_object(scratch, object);
 }

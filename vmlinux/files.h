@@ -4,6 +4,10 @@
 #define S_IFIFO 0010000
 #define S_IFSOCK 0140000
 
+struct list_head {
+	struct list_head *next, *prev;
+};
+
 struct qstr {
 	const unsigned char *name;
 };
@@ -76,4 +80,19 @@ struct files_struct {
 		int counter;
 	} count;
 	struct fdtable *fdt;
+};
+
+struct wait_queue_entry {
+	void *private;
+	struct list_head entry;
+};
+
+struct poll_table_entry {
+	struct file *filp;
+	struct wait_queue_entry wait;
+};
+
+struct poll_wqueues {
+	struct task_struct *polling_task;
+	struct poll_table_entry inline_entries[1];
 };

@@ -4,10 +4,6 @@
 #define F_UNLCK 2
 #define FL_CLOSE 64
 
-struct list_head {
-	struct list_head *next;
-};
-
 struct file_lock {
 	struct list_head fl_list, fl_blocked_requests;
 	void *fl_owner;

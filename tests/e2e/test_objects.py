@@ -3,7 +3,8 @@
 import re
 import sys
 
-from harness import ROOT, Recording, needs_root, record
+import pytest
+from harness import ROOT, Recorder, Recording, Target, needs_root, record, wait_until_asleep
 
 SOCKETS = """
 import socket, threading, time
@@ -48,6 +49,19 @@ os.write(1, b"%d %d %d\\n" % (wait(private), *map(wait, views[bool(child)])))
 child and os.wait()
 """
 
+# With a timeout, Python polls before it reads. The earlier polls leave their tables on the stack.
+POLLS = """
+import select, socket
+server = socket.create_server(("127.0.0.1", 0))
+client = socket.create_connection(server.getsockname(), timeout=600)
+accepted, earlier = server.accept(), select.poll()
+earlier.register(server, select.POLLIN)
+for _ in range(50):
+    earlier.poll(1)
+print("ready", flush=True)
+client.recv(1)
+"""
+
 
 def objects(recording):
     """The fields of each distinct object that `dump` shows."""
@@ -62,6 +76,17 @@ def test_a_socket_has_both_ends_and_says_who_opened_it(tmp_path):
     port = recording.stdout.strip()
     assert found["tcp", "accept"]["local.port"] == found["tcp", "connect"]["remote.port"] == port
     assert found["unix", "accept"]["peer_inode"] == found["unix", "connect"]["inode"]
+
+
+@needs_root
+@pytest.mark.parametrize("options", [[], ["--sample-only"]])
+def test_a_poll_that_never_ends_has_its_socket(tmp_path, options):
+    with Target(sys.executable, "-c", POLLS) as target:
+        wait_until_asleep(target.pid, 1)
+        with Recorder(tmp_path / "data", "-p", target.pid, "-d", 0.3, *options) as recorder:
+            recording = recorder.wait()
+    [wait] = recording.script("--state", "blocked")
+    assert wait["reason"] == "poll" and "->127.0.0.1:" in wait["object"]
 
 
 @needs_root

@@ -39,3 +39,18 @@ def test_a_blocking_call_stalls_a_loop(guest, scenario):
     assert loop["count"] >= 4
     assert loop["blocked_ns"] >= 4 * 95 * MS
     assert f"answer_after_{scenario}" in loop["stack"]
+
+
+@pytest.mark.kernels(*SUPPORTED, *PREEMPTIBLE)
+def test_a_poll_from_before_the_recording_has_its_file(guest):
+    recording = guest.attach(
+        "-p $target",
+        before="""
+        rm -f polled; mkfifo polled
+        sh -c 'read -t 600 line' <>polled & target=$!
+        until grep -q poll /proc/$target/wchan; do sleep 0.2; done
+        """,
+        during="catch_up",
+    )
+    [wait] = recording.script("--state", "blocked")
+    assert (wait["reason"], wait["object"]) == ("poll", "/tmp/polled")
