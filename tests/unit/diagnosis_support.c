@@ -210,3 +210,49 @@ void assert_text(const char *text, const char *part, bool present, const char *f
 	fprintf(stderr, "\"%s\" is %s:\n%s\n", part, present ? "not in" : "in", text);
 	_fail(file, line);
 }
+
+struct record_request_event *scene_request(struct scene *scene, thread_id thread,
+					   enum request_role role, int64_t start_ns,
+					   uint64_t queue_ns)
+{
+	int64_t now_ns = synthetic_now(scene->s, thread);
+	uint64_t ns = now_ns - start_ns;
+	struct request_group group = {
+		synthetic_object(scene->s, role == REQUEST_SERVED ? SERVER : DATABASE), 100, role
+	};
+
+	struct record *event = synthetic_add(
+		scene->s, now_ns,
+		&(struct record){ RECORD_REQUEST,
+				  .request = { .group = group,
+					       .first_thread = thread,
+					       .last_thread = thread,
+					       .weight = 1,
+					       .start_ns = SYNTHETIC_START_NS + start_ns,
+					       .duration_ns = ns,
+					       .queue_ns = queue_ns,
+					       .first_answer_ns = ns } });
+	synthetic_add(scene->s, now_ns,
+		      &(struct record){ RECORD_REQUEST_COUNTS,
+					.request_counts = { group,
+							    { .answered = 1,
+							      .total_ns = ns,
+							      .max_ns = ns,
+							      .queue_ns = queue_ns } } });
+	synthetic_add(scene->s, now_ns,
+		      &(struct record){ RECORD_LATENCIES,
+					.latencies = { group, latency_bucket(ns), { 1 } } });
+	return &event->request;
+}
+
+void scene_poll(struct scene *scene, thread_id thread, uint64_t ns)
+{
+	scene_wait(scene, thread, ns, POLLING, REASON_POLL, NULL, 0)->waker.kind = WAKER_SOFTIRQ;
+}
+
+const struct finding *only_finding(const struct scene *scene, const char *kind)
+{
+	assert_int_equal(scene->findings.list.count, 1);
+	assert_string_equal(scene->findings.list.items->kind, kind);
+	return scene->findings.list.items;
+}

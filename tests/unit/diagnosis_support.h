@@ -11,6 +11,10 @@
 #define ON_CONDITION(function) "start;" function ";pthread_cond_wait;futex_wait_[k]"
 #define ASLEEP(function) "start;" function ";__nanosleep;do_nanosleep_[k]"
 #define KILLING "kill;complete_signal_[k];try_to_wake_up_[k]"
+#define POLLING "start;loop;epoll_wait;ep_poll_[k]"
+#define SERVER "tcp 127.0.0.1:80"
+#define DATABASE "tcp 10.0.0.2:5432"
+#define TO_DATABASE "tcp 10.0.0.1:51234->10.0.0.2:5432"
 
 struct scene {
 	struct synthetic *s;
@@ -44,8 +48,15 @@ void scene_chain(struct scene *scene, unsigned rounds);
 /* A thread that polls with timeouts under the threshold. */
 void scene_brisk_idler(struct scene *scene, unsigned rounds);
 
+/* From start_ns until the thread's now, on the timeline and in the counts. */
+struct record_request_event *scene_request(struct scene *scene, thread_id thread,
+					   enum request_role role, int64_t start_ns,
+					   uint64_t queue_ns);
+void scene_poll(struct scene *scene, thread_id thread, uint64_t ns);
+
 void scene_load(struct scene *scene, uint64_t end_ns);
 
+const struct finding *only_finding(const struct scene *scene, const char *kind);
 /* The first group of waits whose stack has that function; fails if there is none. */
 const struct wait_group *scene_waits_in(const struct scene *scene, const char *function);
 #define assert_idle(function) assert_true(scene_waits_in(&scene, function)->idle)

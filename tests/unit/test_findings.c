@@ -1,51 +1,6 @@
 /* Which delays are problems, what causes them, and the gain. */
 #include "diagnosis_support.h"
 
-#define POLLING "start;loop;epoll_wait;ep_poll_[k]"
-#define SERVER "tcp 127.0.0.1:80"
-#define DATABASE "tcp 10.0.0.2:5432"
-#define TO_DATABASE "tcp 10.0.0.1:51234->10.0.0.2:5432"
-
-/* From start_ns until the thread's now, on the timeline and in the counts. */
-static struct record_request_event *add_request(struct scene *scene, thread_id thread,
-						enum request_role role, int64_t start_ns,
-						uint64_t queue_ns)
-{
-	int64_t now_ns = synthetic_now(scene->s, thread);
-	uint64_t ns = now_ns - start_ns;
-	struct request_group group = {
-		synthetic_object(scene->s, role == REQUEST_SERVED ? SERVER : DATABASE), 100, role
-	};
-
-	struct record *event = synthetic_add(
-		scene->s, now_ns,
-		&(struct record){ RECORD_REQUEST,
-				  .request = { .group = group,
-					       .first_thread = thread,
-					       .last_thread = thread,
-					       .weight = 1,
-					       .start_ns = SYNTHETIC_START_NS + start_ns,
-					       .duration_ns = ns,
-					       .queue_ns = queue_ns,
-					       .first_answer_ns = ns } });
-	synthetic_add(scene->s, now_ns,
-		      &(struct record){ RECORD_REQUEST_COUNTS,
-					.request_counts = { group,
-							    { .answered = 1,
-							      .total_ns = ns,
-							      .max_ns = ns,
-							      .queue_ns = queue_ns } } });
-	synthetic_add(scene->s, now_ns,
-		      &(struct record){ RECORD_LATENCIES,
-					.latencies = { group, latency_bucket(ns), { 1 } } });
-	return &event->request;
-}
-
-static void poll_for(struct scene *scene, thread_id thread, uint64_t ns)
-{
-	scene_wait(scene, thread, ns, POLLING, REASON_POLL, NULL, 0)->waker.kind = WAKER_SOFTIRQ;
-}
-
 static void query(struct scene *scene, thread_id thread, uint64_t ns)
 {
 	scene_wait(scene, thread, ns, "start;list_orders;__recv", REASON_SOCKET, TO_DATABASE, 0)
@@ -58,23 +13,16 @@ static void proxy(struct scene *scene, unsigned every, uint64_t slow_ns)
 	thread_id t = scene_thread(scene, "proxy", 0);
 
 	for (unsigned i = 1; i <= 200; i++) {
-		poll_for(scene, t, 5 * MS);
+		scene_poll(scene, t, 5 * MS);
 
 		int64_t start_ns = synthetic_now(scene->s, t);
 
-		poll_for(scene, t, i % every ? 2 * MS : slow_ns);
-		add_request(scene, t, REQUEST_MADE, start_ns, 0);
+		scene_poll(scene, t, i % every ? 2 * MS : slow_ns);
+		scene_request(scene, t, REQUEST_MADE, start_ns, 0);
 		synthetic_run(scene->s, t, 100 * US, "start;loop;reply");
-		add_request(scene, t, REQUEST_SERVED, start_ns, 0);
+		scene_request(scene, t, REQUEST_SERVED, start_ns, 0);
 	}
 	scene_load(scene, synthetic_now(scene->s, t) + 1);
-}
-
-static const struct finding *only_finding(const struct scene *scene, const char *kind)
-{
-	assert_int_equal(scene->findings.list.count, 1);
-	assert_string_equal(scene->findings.list.items->kind, kind);
-	return scene->findings.list.items;
 }
 
 TEST(an_event_loops_slow_requests_lead_to_the_upstream)
@@ -117,7 +65,7 @@ TEST(a_queue_for_the_workers_is_the_cause_and_not_what_each_request_does)
 		int64_t start_ns = synthetic_now(scene.s, t) - (int64_t)queue_ns;
 
 		query(&scene, t, 50 * MS);
-		add_request(&scene, t, REQUEST_SERVED, start_ns, queue_ns);
+		scene_request(&scene, t, REQUEST_SERVED, start_ns, queue_ns);
 	}
 	scene_load(&scene, 2001 * MS);
 
@@ -229,15 +177,15 @@ static struct scene sleep_around_a_trigger(uint64_t sleeps_at_ns)
 		      &(struct record){ RECORD_DETAIL,
 					.detail = { .time_ns = SYNTHETIC_START_NS + 3 * NS_PER_S,
 						    .threshold_ns = MS } });
-	poll_for(&scene, t, sleeps_at_ns);
+	scene_poll(&scene, t, sleeps_at_ns);
 	scene_sleep(&scene, t, 200 * MS, ASLEEP("debug"));
 	for (int i = 0; i < 100; i++) {
-		poll_for(&scene, t, 9 * MS);
+		scene_poll(&scene, t, 9 * MS);
 
 		int64_t start_ns = synthetic_now(scene.s, t);
 
 		synthetic_run(scene.s, t, MS, "start;loop;reply");
-		add_request(&scene, t, REQUEST_SERVED, start_ns, 0);
+		scene_request(&scene, t, REQUEST_SERVED, start_ns, 0);
 	}
 	return scene;
 }
@@ -265,7 +213,7 @@ TEST(a_pause_s_requester_is_named_though_the_longest_one_does_not_show_it)
 	thread_id janitor = scene_thread(&scene, "janitor", 0);
 
 	for (int i = 1; i <= 150; i++) {
-		poll_for(&scene, t, 5 * MS);
+		scene_poll(&scene, t, 5 * MS);
 
 		int64_t start_ns = synthetic_now(scene.s, t);
 		struct record_pause pause = {
@@ -287,7 +235,7 @@ TEST(a_pause_s_requester_is_named_though_the_longest_one_does_not_show_it)
 				      &(struct record){ RECORD_PAUSE, .pause = pause });
 		}
 		synthetic_run(scene.s, t, MS, "start;loop;reply");
-		add_request(&scene, t, REQUEST_SERVED, start_ns, 0);
+		scene_request(&scene, t, REQUEST_SERVED, start_ns, 0);
 	}
 	scene_load(&scene, synthetic_now(scene.s, t) + 1);
 	assert_says(scene_screen_text(&scene), "Set off by: janitor (tid 103) in purge");
@@ -299,11 +247,11 @@ TEST(a_long_poll_is_no_problem_even_on_a_busy_loop)
 	thread_id t = scene_thread(&scene, "redis", 0);
 
 	for (int i = 0; i < 100; i++) {
-		poll_for(&scene, t, 4 * MS);
+		scene_poll(&scene, t, 4 * MS);
 		synthetic_run(scene.s, t, 6 * MS, "start;loop;get");
-		add_request(&scene, t, REQUEST_SERVED, synthetic_now(scene.s, t) - 6 * MS, 0);
+		scene_request(&scene, t, REQUEST_SERVED, synthetic_now(scene.s, t) - 6 * MS, 0);
 	}
-	add_request(&scene, t, REQUEST_SERVED, 1, 0)->socket =
+	scene_request(&scene, t, REQUEST_SERVED, 1, 0)->socket =
 		synthetic_object(scene.s, SERVER "->127.0.0.1:5000");
 	scene_load(&scene, 1011 * MS);
 	assert_says(only_finding(&scene, "quiet")->title, "cannot tell: 1 of 101 requests");
@@ -318,9 +266,9 @@ TEST(a_loop_that_waits_for_a_cpu_before_the_answer_comes_is_not_the_cause)
 		int64_t start_ns = synthetic_now(scene.s, t);
 
 		synthetic_wait(scene.s, t, 0, 150 * MS, "start;loop;reply");
-		poll_for(&scene, t, 50 * MS);
-		add_request(&scene, t, REQUEST_MADE, start_ns, 0);
-		add_request(&scene, t, REQUEST_SERVED, start_ns, 0);
+		scene_poll(&scene, t, 50 * MS);
+		scene_request(&scene, t, REQUEST_MADE, start_ns, 0);
+		scene_request(&scene, t, REQUEST_SERVED, start_ns, 0);
 	}
 	scene_load(&scene, 2001 * MS);
 	only_finding(&scene, "upstream");
@@ -332,13 +280,13 @@ static void database(struct scene *scene, const char *reader)
 	thread_id t = scene_thread(scene, "session", 0);
 
 	for (int i = 0; i < 40; i++) {
-		poll_for(scene, t, 5 * MS);
+		scene_poll(scene, t, 5 * MS);
 
 		int64_t start_ns = synthetic_now(scene->s, t);
 
 		synthetic_run(scene->s, t, 4 * MS, reader);
 		synthetic_run(scene->s, t, 16 * MS, "start;ExecScan;ExecInterpExpr");
-		add_request(scene, t, REQUEST_SERVED, start_ns, 0);
+		scene_request(scene, t, REQUEST_SERVED, start_ns, 0);
 	}
 	scene_load(scene, 1001 * MS);
 }
@@ -364,7 +312,7 @@ TEST(the_gain_includes_the_queue_behind_the_cause)
 		int64_t start_ns = synthetic_now(scene.s, t) - (int64_t)queue_ns;
 
 		scene_wait(&scene, t, 100 * MS, "start;save;fsync", REASON_DISK_SYNC, "/f", 0);
-		add_request(&scene, t, REQUEST_SERVED, start_ns, queue_ns);
+		scene_request(&scene, t, REQUEST_SERVED, start_ns, queue_ns);
 	}
 	scene_load(&scene, 2001 * MS);
 	assert_in_range(only_finding(&scene, "sync")->gain.without_ns, 0, MS);

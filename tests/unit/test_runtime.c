@@ -38,6 +38,13 @@ TEST(functions_get_their_runtime_layer_and_purpose)
 
 		assert_memory_equal(&traits, &cases[i].traits, sizeof(traits));
 	}
+	assert_int_equal(
+		runtime_classify("monitorenter Runtime1 stub", "/tmp/perf-7.map", RUNTIME_JVM)
+			.layer,
+		LAYER_RUNTIME);
+	assert_int_equal(
+		runtime_classify("int shop.Cart.total()", "/tmp/perf-7.map", RUNTIME_JVM).layer,
+		LAYER_APPLICATION);
 }
 
 TEST(a_file_tells_its_runtime)

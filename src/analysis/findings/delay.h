@@ -6,6 +6,7 @@
 /* The first that claims a step has it. So a cause comes before those that it leads to: a throttled
  * thread holds its lock for longer, and a lock keeps all workers busy. */
 enum delay_kind {
+	DELAY_STOPPED,
 	DELAY_THROTTLED,
 	DELAY_PAUSE,
 	DELAY_GIL,

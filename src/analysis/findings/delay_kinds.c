@@ -6,6 +6,11 @@ static bool blocks_for(const struct step *step, enum reason reason)
 	return step->end.state == STATE_BLOCKED && step->end.cause.reason == reason;
 }
 
+static bool is_stopped(const struct step *step)
+{
+	return blocks_for(step, REASON_STOPPED);
+}
+
 static bool is_throttled(const struct step *step)
 {
 	return step->end.state == STATE_RUNNABLE && step->end.cause.reason == REASON_THROTTLED;
@@ -28,7 +33,7 @@ static bool waits_for_lock(const struct step *step)
 
 static bool waits_for_pool(const struct step *step)
 {
-	return step->contention == CONTENTION_POOL;
+	return step->contention == CONTENTION_POOL || step->full_upstream;
 }
 
 static bool is_stalled(const struct step *step)
@@ -120,6 +125,10 @@ static bool waits_otherwise(const struct step *step)
 }
 
 const struct delay_kind_info delay_kinds[DELAY_KIND_COUNT] = {
+	[DELAY_STOPPED] = { .name = "stopped",
+			    .claims = is_stopped,
+			    .typical_ms = 2,
+			    .slow_ms = 20 },
 	[DELAY_THROTTLED] = { .name = "throttled",
 			      .claims = is_throttled,
 			      .typical_ms = 2,

@@ -108,6 +108,20 @@ void sites_deinit(struct sites *sites)
 	key_index_deinit(&sites->index);
 }
 
+static bool end_tells_cause(const struct step *step)
+{
+	if (step->contention)
+		return step->waiter.tasks ? step->end.state == STATE_ON_CPU
+					  : step->holder.thread != NO_THREAD && !step->end.idle;
+	if (!step->behind_job || step->end.thread == NO_THREAD)
+		return true;
+
+	/* While the worker is at earlier jobs, the path also strays into those who hand them in. */
+	const struct lane *lane = graph_lane(step->summary->graph, step->end.thread);
+
+	return !lane->requests.count || lane->requests.items[0]->role != REQUEST_SERVED;
+}
+
 static void add_step(void *context, const struct step *step)
 {
 	struct explanation *explanation = context;
@@ -120,9 +134,12 @@ static void add_step(void *context, const struct step *step)
 	/* A thread that waits for work holds nothing: it took its turn later. */
 	if (!step->holder.idle)
 		sites_add(&explanation->holders, graph, &step->holder, ns);
-	if (!step->contention || (step->holder.thread != NO_THREAD && !step->end.idle))
+	if (end_tells_cause(step))
 		sites_add(&explanation->ends, graph, &step->end, ns);
 	explanation->behind_jobs |= step->behind_job;
+	explanation->full_upstream_ns += step->full_upstream ? ns : 0;
+	if (step->full_upstream && explanation->full_upstream_ns > explanation->delay->ns / 2)
+		explanation->full_upstream = step->full_upstream;
 	if (step->pause &&
 	    (!explanation->pause || step->pause->duration_ns > explanation->pause->duration_ns))
 		explanation->pause = step->pause;
@@ -199,7 +216,7 @@ void explanation_find_rivals(const struct explanation *explanation, struct sites
 	sites_finish(rivals, explanation->summary->graph);
 }
 
-static struct activity activity_in(const struct wait *wait)
+struct activity activity_in(const struct wait *wait)
 {
 	return (struct activity){ .thread = wait->thread,
 				  .comm = wait->waiter->comm,
@@ -243,18 +260,15 @@ struct activity explanation_find_requester(const struct explanation *explanation
 	return requester;
 }
 
-/* The wait that the thread was in for all of the time, unless it is one for a lock. */
-static const struct wait *standstill(const struct wait_graph *graph, thread_index thread,
-				     struct interval during)
+const struct wait *unfinished_wait_since(const struct wait_graph *graph, thread_index thread,
+					 uint64_t time_ns)
 {
 	const struct lane *lane = graph_lane(graph, thread);
 	const struct wait *last =
 		lane->waits.count ? &lane->waits.items[lane->waits.count - 1] : NULL;
 
-	if (!last || !last->unfinished || wait_is_for_lock(graph, last) ||
-	    wait_first_part(graph, last)->start_ns > during.from_ns)
-		return NULL;
-	return last;
+	return last && last->unfinished && wait_first_part(graph, last)->start_ns <= time_ns ? last
+											     : NULL;
 }
 
 /* 0 if it cannot be the holder. Else the more frames it shares with the waiters, the higher. A
@@ -286,8 +300,11 @@ void explanation_find_suspects(const struct explanation *explanation, struct sit
 	unsigned best = 1;
 
 	for (thread_index thread = 0; thread < graph_thread_count(graph); thread++) {
-		const struct wait *wait = standstill(graph, thread, explanation->worst->interval);
-		unsigned score = wait ? likeness(graph, wait, waiting_at) : 0;
+		const struct wait *wait =
+			unfinished_wait_since(graph, thread, explanation->worst->interval.from_ns);
+		unsigned score = wait && !wait_is_for_lock(graph, wait)
+					 ? likeness(graph, wait, waiting_at)
+					 : 0;
 
 		if (score < best)
 			continue;

@@ -22,13 +22,21 @@ void sites_add(struct sites *sites, const struct wait_graph *graph, const struct
 void sites_finish(struct sites *sites, const struct wait_graph *graph);
 void sites_deinit(struct sites *sites);
 
+/* The wait that the thread was in from that time to the end, or NULL. */
+const struct wait *unfinished_wait_since(const struct wait_graph *graph, thread_index thread,
+					 uint64_t time_ns);
+/* For a wait that is on no path. */
+struct activity activity_in(const struct wait *wait);
+
 struct explanation {
 	const struct summary *summary;
 	const struct delay *delay;
-	struct sites waiters, holders, ends; /* as in struct step */
-	const struct instance *worst;        /* has most of the delay */
-	const struct pause *pause;           /* the longest */
-	bool behind_jobs;                    /* some of the steps are */
+	struct sites waiters, holders, ends;       /* as in struct step */
+	const struct instance *worst;              /* has most of the delay */
+	const struct pause *pause;                 /* the longest */
+	const struct request_stats *full_upstream; /* if most of the steps have one */
+	uint64_t full_upstream_ns;
+	bool behind_jobs; /* some of the steps are */
 };
 
 void explanation_init(struct explanation *explanation, struct stepper *stepper,

@@ -1,5 +1,7 @@
 #include "analysis/findings/request_index.h"
 
+#include <math.h>
+
 enum {
 	CANDIDATES_MAX = 4096
 };
@@ -54,6 +56,16 @@ void request_index_init(struct request_index *index, const struct summary *summa
 					 .request = request });
 	}
 	vec_sort(&index->entries, compare_entries);
+	vec_for_each(stats, &summary->requests.list) {
+		if (!stats->all_connections_busy)
+			continue;
+		vec_for_each(made, &stats->answered)
+			if (request_thread(*made) != NO_THREAD)
+				map_put_pointer(
+					&index->full_upstreams,
+					owner_of(index, REQUEST_MADE, request_thread(*made)),
+					stats);
+	}
 	index->made_per_served =
 		MAX(rounded(ratio_of(counts[REQUEST_MADE], counts[REQUEST_SERVED])), 1);
 }
@@ -62,6 +74,7 @@ void request_index_deinit(struct request_index *index)
 {
 	vec_deinit(&index->entries);
 	map_deinit(&index->go_processes);
+	map_deinit(&index->full_upstreams);
 }
 
 const struct request_event *request_awaited(const struct request_index *index, thread_index thread,
@@ -107,6 +120,24 @@ void requests_made_for(const struct request_index *index, const struct instance 
 	vec_sort(made, compare_longest_first);
 	made->count = MIN(made->count, index->made_per_served);
 	vec_sort(made, compare_starts);
+}
+
+const struct request_stats *full_upstream_of(const struct request_index *index,
+					     const struct subject *subject,
+					     const struct instance *served)
+{
+	const struct request_stats *made = map_get_pointer(
+		&index->full_upstreams, owner_of(index, REQUEST_MADE, served->thread));
+
+	if (!made || subject->kind != SUBJECT_SERVED)
+		return NULL;
+
+	/* A watch on the upstream keeps a connection busy too, but goes at its own pace. */
+	double calls = ratio_of(made->count, subject->requests->count);
+	bool each_calls = rounded(calls) && fabs(calls - (double)rounded(calls)) <= 0.1;
+
+	return each_calls && subject->requests->mean_in_service >= 1.5 * made->connections ? made
+											   : NULL;
 }
 
 static void include(struct interval *all, uint64_t start_ns, uint64_t ns)

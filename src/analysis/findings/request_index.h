@@ -12,6 +12,7 @@ struct request_index {
 	const struct summary *summary;
 	VEC(struct request_entry) entries; /* by role and owner, and then by their end */
 	struct map go_processes;           /* by pid; there any thread may go on with a request */
+	struct map full_upstreams;         /* by owner: one whose connections are all busy */
 	size_t made_per_served;
 };
 
@@ -26,6 +27,13 @@ const struct request_event *request_awaited(const struct request_index *index, t
  * they are the longest that lie inside it, and as many as a request makes on average. */
 void requests_made_for(const struct request_index *index, const struct instance *served,
 		       request_vec *made);
+
+/* The upstream for whose connections the served request had to queue, or NULL. No program shows
+ * that queue. But requests must stand in it if each calls the upstream, all its connections are
+ * busy, and far more requests are in progress than it has connections. */
+const struct request_stats *full_upstream_of(const struct request_index *index,
+					     const struct subject *subject,
+					     const struct instance *served);
 
 /* Whether it waited for work at any time in the interval. */
 bool thread_rested(const struct summary *summary, thread_index thread, struct interval during);

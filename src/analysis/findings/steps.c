@@ -1,5 +1,6 @@
 #include "analysis/findings/steps.h"
 
+#include "analysis/findings/job_queue.h"
 #include "analysis/findings/request_index.h"
 
 /* A stall in which the loop ran or blocked for less than this is one for want of a CPU. */
@@ -7,7 +8,6 @@
 
 enum {
 	TASK_GROUPS_MAX = 8,
-	WAITS_LOOKED_BACK = 256,
 };
 
 static const struct activity nobody = { .thread = NO_THREAD };
@@ -16,7 +16,7 @@ static const struct activity nobody = { .thread = NO_THREAD };
 struct chain {
 	struct activity waiter, holder;
 	enum contention contention;
-	bool paused, behind_job;
+	bool paused;
 };
 
 enum mark_kind {
@@ -26,6 +26,7 @@ enum mark_kind {
 	MARK_UNANSWERED,
 	MARK_QUEUE,
 	MARK_ASIDE,
+	MARK_BEHIND_JOB,
 	MARK_KIND_COUNT
 };
 
@@ -191,30 +192,39 @@ static struct chain chain_up_to(const struct stepper *stepper, uint32_t link)
 			       : stepper->chains.items[link];
 }
 
-/* Whether a request that has been read waits for a worker that has not rested since before it came.
- * A sampled wait may have been missed, so the worker's last rest must be on the timeline. */
-static bool is_behind_job(const struct stepper *stepper, const struct instance *instance,
-			  const struct path_link *link)
+static void add_mark(struct stepper *stepper, enum mark_kind kind, uint64_t start_ns, uint64_t ns,
+		     struct mark mark)
 {
-	const struct request_event *request = instance->request;
-	size_t next = graph_wait_at(stepper->graph, link->awaited, instance->interval.from_ns);
-	const struct wait *waits = graph_lane(stepper->graph, link->awaited)->waits.items;
-
-	if (!request || request->role != REQUEST_SERVED ||
-	    pid_of(stepper, link->awaited) != pid_of(stepper, instance->thread) ||
-	    link->from_ns <= request->start_ns + request->queue_ns)
-		return false;
-	for (size_t i = next; i-- > next - MIN(next, WAITS_LOOKED_BACK);)
-		if (stepper->idle[wait_number(stepper->graph, &waits[i])])
-			return waits[i].waiter->cause.reason == REASON_FUTEX &&
-			       !thread_rested(stepper->summary, link->awaited,
-					      (struct interval){ instance->interval.from_ns,
-								 link->to_ns });
-	return false;
+	mark.interval = (struct interval){ start_ns, start_ns + ns };
+	vec_push(&stepper->marks[kind].list, mark);
 }
 
-static void follow_links(struct stepper *stepper, const struct subject *subject,
-			 const struct instance *instance)
+static int compare_marks(const void *left, const void *right)
+{
+	return COMPARE(((const struct mark *)left)->interval.from_ns,
+		       ((const struct mark *)right)->interval.from_ns);
+}
+
+static void mark_jobs_ahead(struct stepper *stepper, const struct subject *subject,
+			    const struct instance *instance)
+{
+	const struct path_link *links = stepper->path.links.items;
+
+	for (uint32_t i = 0; i < stepper->path.links.count; i++) {
+		if (!links[i].wait || stepper->chains.items[i].contention)
+			continue;
+
+		struct interval behind = time_behind_jobs(stepper->summary, subject, instance,
+							  &stepper->path, &links[i]);
+
+		if (behind.to_ns)
+			add_mark(stepper, MARK_BEHIND_JOB, behind.from_ns,
+				 behind.to_ns - behind.from_ns, (struct mark){ 0 });
+	}
+	vec_sort(&stepper->marks[MARK_BEHIND_JOB].list, compare_marks);
+}
+
+static void follow_links(struct stepper *stepper, const struct subject *subject)
 {
 	bool runs_children = subject->kind == SUBJECT_COMMAND || subject->kind == SUBJECT_THREADS;
 
@@ -232,19 +242,10 @@ static void follow_links(struct stepper *stepper, const struct subject *subject,
 				     (next.cause.reason == REASON_CHILD ||
 				      stepper->graph->traits[next.cause.stack].primitive ==
 					      PRIMITIVE_JOIN);
-			chain.behind_job |=
-				link->outer == NO_LINK && is_behind_job(stepper, instance, link);
 			extend(stepper, &chain, &next, link->awaited);
 		}
 		vec_push(&stepper->chains, chain);
 	}
-}
-
-static void add_mark(struct stepper *stepper, enum mark_kind kind, uint64_t start_ns, uint64_t ns,
-		     struct mark mark)
-{
-	mark.interval = (struct interval){ start_ns, start_ns + ns };
-	vec_push(&stepper->marks[kind].list, mark);
 }
 
 static void mark_requests(struct stepper *stepper, const struct instance *instance)
@@ -286,6 +287,8 @@ static void mark_instance(struct stepper *stepper, const struct subject *subject
 				 (struct mark){ .pause = pause });
 	if (instance->request)
 		mark_requests(stepper, instance);
+	if (subject->kind == SUBJECT_SERVED)
+		mark_jobs_ahead(stepper, subject, instance);
 	if (!instance->request && subject->kind != SUBJECT_STALLS)
 		return;
 	vec_for_each(span, &graph_lane(stepper->graph, instance->thread)->spans) {
@@ -314,7 +317,7 @@ static const struct mark *mark_at(struct marks *marks, struct interval *piece)
 	return holds ? mark : NULL;
 }
 
-static struct activity activity_of_tasks(const struct task_group *group)
+struct activity activity_of_tasks(const struct task_group *group)
 {
 	const struct task_waits *waits = &group->waits;
 
@@ -396,11 +399,45 @@ static bool take_tasks(const struct stepper *stepper, const struct step *resting
 		step.waiter = step.end = activity_of_tasks(groups[i]);
 		step.end.upstream = resting->end.upstream;
 		step.aside = false;
+		step.full_upstream = may_await_answer(groups[i]) ? resting->full_upstream : NULL;
 		step.holder = groups[i]->holder ? activity_of_tasks(groups[i]->holder) : nobody;
 		step.paused |= groups[i]->waits.reason == REASON_GC;
 		stepper->take(stepper->context, &step);
 	}
 	return count;
+}
+
+static bool is_handlers_lock(const struct stepper *stepper, const struct step *step,
+			     const struct task_group *group)
+{
+	return !group->idle && group->waits.reason == REASON_MUTEX &&
+	       group->waits.pid == pid_of(stepper, step->end.thread) &&
+	       stepper->graph->traits[group->waits.stack].in_job;
+}
+
+/* While a request waits for a mutex in its task, its thread runs other tasks. So the mutex gets the
+ * share of that running which it has of all requests' time. Returns the time that it took. */
+static uint64_t take_handlers(const struct stepper *stepper, const struct step *running)
+{
+	const struct task_group *groups = stepper->summary->tasks.groups.items;
+	size_t count = MIN(stepper->summary->tasks.groups.count, TASK_GROUPS_MAX);
+	uint64_t whole_ns = count ? local_request_ns(running) : 0, taken_ns = 0;
+
+	for (size_t i = 0; i < count && whole_ns; i++) {
+		if (!is_handlers_lock(stepper, running, &groups[i]))
+			continue;
+
+		struct step step = *running;
+
+		step.ns = MIN(proportion(running->ns, MIN(groups[i].waits.ns, whole_ns), whole_ns),
+			      running->ns - taken_ns);
+		step.contention = CONTENTION_LOCK;
+		step.waiter = activity_of_tasks(&groups[i]);
+		step.holder = groups[i].holder ? activity_of_tasks(groups[i].holder) : nobody;
+		taken_ns += step.ns;
+		stepper->take(stepper->context, &step);
+	}
+	return taken_ns;
 }
 
 /* `sample` is the short wait that the step stands for, or NULL. */
@@ -426,13 +463,19 @@ static void take_end(struct stepper *stepper, struct step step, uint32_t link, o
 						 .released = true };
 	step.contention = chain.contention;
 	step.paused = chain.paused || step.pause;
-	step.behind_job = chain.behind_job;
 	step.queued = step.queued && (!step.end.idle || step.subject->requests->all_workers_busy);
 	step.reclaiming = traits->kernel_activity & KERNEL_RECLAIMS;
 	/* Rows from an index are filtered by the same code. */
 	stepper->has_scanned |= traits->row_activity & ROWS_SCANNED;
 	step.scans = stepper->has_scanned && traits->row_activity;
-	if (!step.end.idle || step.contention || !take_tasks(stepper, &step))
+	if (!step.end.idle || step.end.upstream || step.contention)
+		step.full_upstream = NULL;
+	if (step.end.idle && !step.contention && take_tasks(stepper, &step))
+		return;
+	if (step.end.state == STATE_ON_CPU && !step.contention)
+		step.ns -= take_handlers(stepper, &step);
+	step.full_upstream = step.aside ? step.full_upstream : NULL;
+	if (step.ns)
 		stepper->take(stepper->context, &step);
 }
 
@@ -535,6 +578,7 @@ static void take_segment(struct stepper *stepper, struct step step,
 		step.stalled = marks[MARK_STALL];
 		step.queued = marks[MARK_QUEUE];
 		step.aside = marks[MARK_ASIDE] && segment->thread == step.instance->thread;
+		step.behind_job = marks[MARK_BEHIND_JOB];
 		step.unanswered = marks[MARK_UNANSWERED];
 		step.serial = step.subject->kind == SUBJECT_COMMAND &&
 			      launched_is_serial_at(&stepper->summary->launch,
@@ -555,14 +599,16 @@ void steps_each(struct stepper *stepper, const struct subject *subject,
 {
 	struct step step = { .summary = stepper->summary,
 			     .subject = subject,
-			     .instance = instance };
+			     .instance = instance,
+			     .full_upstream =
+				     full_upstream_of(&stepper->requests, subject, instance) };
 
 	stepper->take = take;
 	stepper->context = context;
 	critical_path_find(&stepper->path, stepper->graph, instance->thread,
 			   instance->interval.from_ns, instance->interval.to_ns);
 	stepper->has_scanned = false;
-	follow_links(stepper, subject, instance);
+	follow_links(stepper, subject);
 	mark_instance(stepper, subject, instance);
 	vec_for_each(segment, &stepper->path.segments)
 		if (segment->state != PATH_BLOCKED || segment->wait)

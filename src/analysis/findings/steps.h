@@ -36,6 +36,8 @@ struct step {
 	enum contention contention;
 	struct activity end; /* where the path ends */
 	const struct pause *pause;
+	/* It waited for a connection to this one, since all were in use. */
+	const struct request_stats *full_upstream;
 	bool paused;     /* by its runtime, also where `pause` is not known */
 	bool stalled;    /* the instance's event loop was kept from its poll */
 	bool queued;     /* its thread was busy with other requests */
@@ -56,6 +58,8 @@ void stepper_destroy(struct stepper *stepper);
 void steps_each(struct stepper *stepper, const struct subject *subject,
 		const struct instance *instance,
 		void (*take)(void *context, const struct step *step), void *context);
+
+struct activity activity_of_tasks(const struct task_group *group);
 
 /* Its thread's name at the time. */
 static inline string_id activity_name(const struct wait_graph *graph,

@@ -1,10 +1,5 @@
 #include "analysis/findings/subject.h"
 
-/* A wait for a lock or a device that lasts this long, and does not end, is a hang. */
-#define HANG_NS NS_PER_S
-/* If it began before the recording it may be of any age, and this much is enough. */
-#define OLD_HANG_NS (200 * NS_PER_MS)
-
 enum {
 	/* An instance stands for at most this fraction of the count, and of the time. */
 	STRATA = 200,

@@ -4,6 +4,11 @@
 
 #include "analysis/summary/summary.h"
 
+/* A wait for a lock or a device that lasts this long, and does not end, is a hang. */
+#define HANG_NS NS_PER_S
+/* If it began before the recording it may be of any age, and this much is enough. */
+#define OLD_HANG_NS (200 * NS_PER_MS)
+
 /* In the order in which their findings are listed. */
 enum subject_kind {
 	SUBJECT_HANG, /* waits that should be short, and outlast the recording at an end */

@@ -35,35 +35,70 @@ static void divide_into_classes(struct request_stats *stats)
 	}
 }
 
+/* A load may begin or end in the middle of a run. */
+static double active_ns_of(const struct request_stats *stats)
+{
+	uint64_t from_ns = UINT64_MAX, to_ns = 0;
+
+	vec_for_each(request, &stats->answered) {
+		from_ns = MIN(from_ns, (*request)->start_ns);
+		to_ns = MAX(to_ns, (*request)->start_ns + (*request)->duration_ns);
+	}
+	return (double)MIN(stats->totals->active_ns, MAX(to_ns, from_ns) - from_ns);
+}
+
+static bool is_about_one(double each)
+{
+	return each >= 0.75 && each <= 1.25;
+}
+
 /* By Little's law, time spent in a stage over time passed is the mean number in that stage. */
 static void assess_workers(struct request_stats *stats)
 {
 	const struct request_counts *counts = &stats->totals->counts;
 	struct map readers = { 0 };
-	uint64_t from_ns = UINT64_MAX, to_ns = 0;
+	double active_ns = active_ns_of(stats);
 
-	vec_for_each(request, &stats->answered) {
+	vec_for_each(request, &stats->answered)
 		if ((*request)->first_thread != NO_THREAD)
 			map_put(&readers, (*request)->first_thread, 1);
-		from_ns = MIN(from_ns, (*request)->start_ns);
-		to_ns = MAX(to_ns, (*request)->start_ns + (*request)->duration_ns);
-	}
 	stats->workers = readers.count;
 	map_deinit(&readers);
-
-	/* A load may begin or end in the middle of a run. */
-	double active_ns = (double)MIN(stats->totals->active_ns, MAX(to_ns, from_ns) - from_ns);
-
 	if (!stats->workers || active_ns <= 0)
 		return;
 	stats->mean_queued = (double)counts->queue_ns / active_ns;
 	stats->mean_in_service =
 		(double)(MAX(counts->total_ns, counts->queue_ns) - counts->queue_ns) / active_ns;
+	stats->all_workers_busy = is_about_one(stats->mean_in_service / stats->workers) &&
+				  request_queue_share(stats) >= 0.25;
+}
 
-	double each = stats->mean_in_service / stats->workers;
+static int compare_times(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
 
-	stats->all_workers_busy =
-		each >= 0.75 && each <= 1.25 && request_queue_share(stats) >= 0.25;
+static void assess_connections(struct request_stats *stats)
+{
+	VEC(uint64_t) starts = { 0 }, ends = { 0 };
+	double active_ns = active_ns_of(stats);
+
+	vec_for_each(request, &stats->answered) {
+		vec_push(&starts, (*request)->start_ns);
+		vec_push(&ends, (*request)->start_ns + (*request)->duration_ns);
+	}
+	vec_sort(&starts, compare_times);
+	vec_sort(&ends, compare_times);
+	for (size_t begun = 0, ended = 0; begun < starts.count; begun++) {
+		while (ended < begun && ends.items[ended] <= starts.items[begun])
+			ended++;
+		stats->connections = MAX(stats->connections, begun + 1 - ended);
+	}
+	vec_deinit(&starts);
+	vec_deinit(&ends);
+	stats->all_connections_busy =
+		active_ns > 0 && is_about_one((double)stats->totals->counts.total_ns / active_ns /
+					      stats->connections);
 }
 
 static void finish(struct request_stats *stats)
@@ -80,6 +115,8 @@ static void finish(struct request_stats *stats)
 	divide_into_classes(stats);
 	if (stats->role == REQUEST_SERVED)
 		assess_workers(stats);
+	else
+		assess_connections(stats);
 }
 
 /* A listener may have a wildcard for its address. */

@@ -19,6 +19,10 @@ struct request_stats {
 	request_vec open;      /* at the end of the recording */
 	request_vec abandoned; /* the connection ended before any answer */
 	uint64_t open_count;   /* the sum of their weights */
+	/* For made ones: the most that were in progress at once, and whether nearly as many
+	 * always were. */
+	uint32_t connections;
+	bool all_connections_busy;
 	/* The rest is for served ones. */
 	uint32_t workers; /* threads that read requests */
 	/* How many requests were being worked on, and were waiting to be read, on average. */

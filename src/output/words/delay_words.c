@@ -100,6 +100,16 @@ static void say_lone_tasks(struct finding *finding, const struct explanation *ex
 		finding_say(finding, "Holder: not known. It may be a goroutine that %s.", text);
 }
 
+static void say_unknown_holder(struct finding *finding, const struct explanation *explanation)
+{
+	uint64_t running_ns = explanation->ends.list.count ? explanation->ends.list.items->ns : 0;
+
+	if (running_ns <= explanation->delay->ns / 2)
+		say_lone_tasks(finding, explanation, explanation->waiters.list.items[0].at.tasks);
+	if (running_ns > explanation->delay->ns / 4)
+		say(finding, explanation, "Meanwhile", &explanation->ends);
+}
+
 static bool holder_awaits_client(const struct explanation *explanation)
 {
 	const struct site *holder = explanation->holders.list.items;
@@ -116,11 +126,17 @@ static void describe_contention(struct finding *finding, const struct explanatio
 	say(finding, explanation, "Holder", &explanation->holders);
 	if (!explanation->holders.list.count && explanation->waiters.list.count &&
 	    explanation->waiters.list.items[0].at.tasks)
-		say_lone_tasks(finding, explanation, explanation->waiters.list.items[0].at.tasks);
+		say_unknown_holder(finding, explanation);
 	if (!are_alike(&explanation->holders, &explanation->ends) &&
 	    explanation->holders.list.items[0].at.state == STATE_BLOCKED &&
 	    explanation->ends.list.items[0].ns > explanation->delay->ns / 3)
 		say(finding, explanation, "Behind that", &explanation->ends);
+}
+
+/* Where a thread happens to be stopped is no part of the cause. */
+static void describe_stop(struct finding *finding, const struct explanation *explanation)
+{
+	say(finding, explanation, "Where", &explanation->ends);
 }
 
 static void describe_throttling(struct finding *finding, const struct explanation *explanation)
@@ -191,9 +207,31 @@ static void describe_gil(struct finding *finding, const struct explanation *expl
 	say_sites(finding, graph_of(explanation), "Holder", &rivals, running_ns);
 }
 
-/* A database builds its row locks from conditions, as a pool does. */
+static void describe_connections(struct finding *finding, const struct explanation *explanation)
+{
+	const struct request_stats *made = explanation->full_upstream;
+	AUTO_FREE char *name =
+		upstream_name(graph_of(explanation)->recording->catalog, made->endpoint);
+
+	rename_cause(finding, "Connection pool exhausted");
+	text_append(&finding->title, " for upstream %s", name);
+	finding_say(finding,
+		    "Pool: %u connection%s, nearly always in use, for %.1f requests in progress on "
+		    "average. The upstream answers in %s (median).",
+		    made->connections, plural(made->connections),
+		    explanation->delay->subject->requests->mean_in_service,
+		    format_duration(made->p50_ns).text);
+	if (explanation->waiters.list.count && explanation->waiters.list.items[0].at.tasks)
+		say(finding, explanation, "Where", &explanation->waiters);
+}
+
 static void describe_pool(struct finding *finding, const struct explanation *explanation)
 {
+	if (explanation->full_upstream) {
+		describe_connections(finding, explanation);
+		return;
+	}
+	/* A database builds its row locks from conditions, as a pool does. */
 	if (holder_awaits_client(explanation))
 		rename_cause(finding, "Lock or pool held for a client, as by an open transaction,");
 	describe_contention(finding, explanation);
@@ -325,6 +363,11 @@ static void describe_unseen(struct finding *finding, const struct explanation *e
 }
 
 const struct delay_words delay_words[DELAY_KIND_COUNT] = {
+	[DELAY_STOPPED] = { .headline = "Process stopped",
+			    .spent = "stopped, traced or frozen",
+			    .advice = "find what stops it, such as a CPU limiter, a debugger or a "
+				      "paused container",
+			    .describe = describe_stop },
 	[DELAY_THROTTLED] = { .headline = "CPU throttling",
 			      .spent = "throttled by the cgroup's CPU quota",
 			      .advice = "raise the quota (the container's CPU limit), or use less "

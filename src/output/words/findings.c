@@ -55,6 +55,8 @@ static void write_all(struct findings *findings, const struct summary *summary,
 	vec_for_each(problem, &diagnosis.problems)
 		(problem->delay->subject->kind == SUBJECT_HANG ? write_hang : write_delay)(&writer,
 											   problem);
+	if (!findings->list.count && !filter_names_threads(summary->selection.filter))
+		write_standstill(&writer);
 	if (!findings->list.count && summary->threads.count)
 		write_quiet(&writer);
 	write_doubts(&writer);

@@ -1,10 +1,6 @@
 /* Findings about waits that do not end. */
 #include "output/words/writers.h"
 
-enum {
-	SITES_MAX = 3
-};
-
 static void append_since(char **title, const struct writer *writer, uint64_t time_ns)
 {
 	if (time_ns <= writer->recording->start_ns)
@@ -40,19 +36,6 @@ void write_deadlock(const struct writer *writer, const struct deadlock *deadlock
 			       : "take the locks in the same order everywhere");
 	point_at(writer, finding, deadlock->waits.items[0]->thread, deadlock->seen);
 	text_append(&finding->command, " --stacks");
-}
-
-/* A line for each, since the few at the head of a queue matter as much as the many behind them. */
-static void say_each(struct finding *finding, const struct wait_graph *graph,
-		     const char *first_lead, const char *other_lead, const struct sites *sites)
-{
-	for (size_t i = 0; i < MIN(sites->list.count, SITES_MAX); i++) {
-		AUTO_FREE char *deed = word_site(graph, &sites->list.items[i]);
-
-		finding_say(finding, "%s: %s.", i ? other_lead : first_lead, deed);
-		if (!i)
-			say_stack(finding, graph, sites->list.items[i].at.cause.stack);
-	}
 }
 
 static void say_suspects(const struct writer *writer, struct finding *finding,

@@ -14,10 +14,22 @@ static char *word_figures(const char *what, uint64_t count, uint64_t p50_ns, uin
 			 format_duration(p99_ns).text);
 }
 
+/* A runtime's own threads tick on in a program that is stuck. */
 static bool saw_work(const struct summary *summary)
 {
-	return summary_active_ns(summary) >
-	       summary->graph->recording->recorded_ns / NO_WORK_DIVISOR;
+	const struct wait_graph *graph = summary->graph;
+	uint64_t ns = 0;
+
+	vec_for_each(thread, &summary->threads) {
+		const struct lane *lane = graph_lane(graph, *thread);
+		uint64_t all_ns = totals_sum(&graph->recording->threads.items[*thread].totals);
+		bool keeps_house = lane->waits.count;
+
+		vec_for_each(wait, &lane->waits)
+			keeps_house &= graph->traits[wait->waiter->cause.stack].keeps_house;
+		ns += keeps_house ? 0 : all_ns - MIN(all_ns, summary->idle_ns[*thread]);
+	}
+	return ns > graph->recording->recorded_ns / NO_WORK_DIVISOR;
 }
 
 static uint64_t explained_ns(const delay_vec *delays, const struct subject *subject)
@@ -153,7 +165,9 @@ void write_quiet(const struct writer *writer)
 		finding_say(finding,
 			    "If the program should have been busy, no work reached it, or it "
 			    "is stuck in one of the idle waits.");
-		finding_say(finding, "Try: record while it is slow, and add its clients with -p.");
+		say_still(writer, finding, 0);
+		finding_say(finding, "Try: send it a request while recording, as those that it "
+				     "read earlier are not seen; or add its clients with -p.");
 	} else if (judged && judged->p50_ns >= 2 * writer->summary->threshold_ns) {
 		say_delays(writer, finding, delays, judged);
 	} else {

@@ -4,7 +4,6 @@
 
 enum {
 	EVIDENCE_FRAMES = 6,
-	SITES_MAX = 3,
 	/* The share that the first site needs, and that the others do. */
 	FIRST_DIVISOR = 100,
 	MINOR_DIVISOR = 8,
@@ -117,6 +116,18 @@ void say_sites(struct finding *finding, const struct wait_graph *graph, const ch
 		return;
 	finding_say(finding, "%s: %s.", lead, text);
 	say_stack(finding, graph, sites->list.items[0].at.cause.stack);
+}
+
+void say_each(struct finding *finding, const struct wait_graph *graph, const char *first_lead,
+	      const char *other_lead, const struct sites *sites)
+{
+	for (size_t i = 0; i < MIN(sites->list.count, SITES_MAX); i++) {
+		AUTO_FREE char *deed = word_site(graph, &sites->list.items[i]);
+
+		finding_say(finding, "%s: %s.", i ? other_lead : first_lead, deed);
+		if (!i)
+			say_stack(finding, graph, sites->list.items[i].at.cause.stack);
+	}
 }
 
 void append_place(char **headline, const struct wait_graph *graph, const struct sites *sites)

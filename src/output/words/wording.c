@@ -116,7 +116,7 @@ static struct phrase phrase_of(const struct wait_graph *graph, const struct caus
 		[REASON_DISK_SYNC] = { "waited", " to sync ", " for a disk sync" },
 		[REASON_PAGE_FAULT] = { "waited", " for a page of ", " for a page fault" },
 		[REASON_CHILD] = { "waited", NULL, " for a child process" },
-		[REASON_STOPPED] = { "was stopped", NULL, "" },
+		[REASON_STOPPED] = { "stayed stopped", NULL, "" },
 		[REASON_SIGNAL] = { "waited", NULL, " for a signal" },
 		[REASON_TERMINAL] = { "waited", " for terminal ", " for the terminal" },
 		[REASON_EVENT] = { "waited", " for ", " for an event" },

@@ -5,6 +5,10 @@
 #include "output/words/finding.h"
 #include "output/words/wording.h"
 
+enum {
+	SITES_MAX = 3 /* that a finding names for one purpose */
+};
+
 struct writer {
 	struct findings *findings;
 	const struct diagnosis *diagnosis;
@@ -29,6 +33,8 @@ static inline struct finding *writer_add(const struct writer *writer, const char
 void write_deadlock(const struct writer *writer, const struct deadlock *deadlock);
 void write_hang(const struct writer *writer, const struct explanation *explanation);
 void write_delay(const struct writer *writer, const struct explanation *explanation);
+/* For want of another finding. It may write none. */
+void write_standstill(const struct writer *writer);
 /* That nothing is wrong, or that the recording cannot tell. */
 void write_quiet(const struct writer *writer);
 
@@ -56,6 +62,11 @@ char *word_site(const struct wait_graph *graph, const struct site *site);
 /* "LEAD: ..." for the main sites with their shares of whole_ns, and the stack of the first. */
 void say_sites(struct finding *finding, const struct wait_graph *graph, const char *lead,
 	       const struct sites *sites, uint64_t whole_ns);
+/* A line for each, where the few at the head of a queue matter as much as the many behind them. */
+void say_each(struct finding *finding, const struct wait_graph *graph, const char *first_lead,
+	      const char *other_lead, const struct sites *sites);
+/* Where that process, or with 0 any, waited for all of the recording. */
+void say_still(const struct writer *writer, struct finding *finding, uint32_t pid);
 void say_stack(struct finding *finding, const struct wait_graph *graph, stack_id stack);
 /* Appends " in FUNCTION" for the first site, if it has one. */
 void append_place(char **headline, const struct wait_graph *graph, const struct sites *sites);

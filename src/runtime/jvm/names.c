@@ -105,6 +105,10 @@ struct frame_traits jvm_classify(const struct function *function)
 			    "libnet.") ||
 	    STARTS_WITH_ANY(strchrnul(function->name, ' '), " java.", " jdk.", " sun."))
 		traits.layer = LAYER_RUNTIME;
+	/* Generated code without a class is one of the JVM's stubs. */
+	if (function->host == RUNTIME_JVM && STARTS_WITH_ANY(function->module, "perf-") &&
+	    !traits.role && !strpbrk(function->name, ".["))
+		traits.layer = LAYER_RUNTIME;
 	if (CONTAINS_ANY(function->words, " reentrant lock lock ", " reentrant read write lock "))
 		traits.primitive = PRIMITIVE_RUNTIME_LOCK;
 	return traits;

@@ -1,0 +1,20 @@
+/* What shows of a program that got stuck before the recording began. */
+#pragma once
+
+#include "analysis/findings/explanation.h"
+
+/* Fills zeroed sites with where the process's own code waited for all of the recording; with a pid
+ * of 0, that of any process. The deepest stack is first, as a job is deeper than the wait for one.
+ */
+void sites_of_standstill(struct sites *sites, const struct summary *summary, uint32_t pid);
+
+/* Goroutines that waited for one mutex for all of the recording, or NULL. */
+const struct task_group *tasks_stuck_on_mutex(const struct summary *summary);
+
+struct unread_requests {
+	uint64_t count;
+	const struct request_event *oldest;
+};
+
+/* Those of the first endpoint where one has lain unread for as long as a hang. */
+struct unread_requests requests_left_unread(const struct summary *summary);
