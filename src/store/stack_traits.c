@@ -110,6 +110,18 @@ static bool names_function(const struct frame *frame)
 	       (frame->kind != FRAME_JIT || frame->traits.role != ROLE_INTERPRETER);
 }
 
+/* An installed file may be the program itself, but not where a managed program calls it. */
+static enum layer layer_of(const struct catalog *catalog, const struct stack_traits *caller,
+			   const struct frame *frame)
+{
+	const char *path = catalog_string(catalog, catalog_module(catalog, frame->module)->path);
+
+	return caller->in_managed_application && frame->traits.layer == LAYER_APPLICATION &&
+			       CONTAINS_ANY(path, "/lib/", "/lib64/", "/node_modules/")
+		       ? LAYER_LIBRARY
+		       : frame->traits.layer;
+}
+
 /* Frames are added from the outermost in. */
 static void add_frame(struct stack_traits *traits, const struct frame *frame,
 		      const struct name_traits *name)
@@ -175,6 +187,9 @@ struct stack_traits *stack_traits_of_all(const struct catalog *catalog)
 		traits->by_name = map_get(&first_by_name, key) ?: id;
 		map_put(&first_by_name, key, traits->by_name);
 		add_frame(traits, frame, name);
+		traits->layer = layer_of(catalog, traits, frame);
+		traits->in_managed_application |= frame->kind == FRAME_MANAGED && !frame->unnamed &&
+						  frame->traits.layer == LAYER_APPLICATION;
 	}
 	mark_wait_helpers(catalog, names, all);
 	return all;

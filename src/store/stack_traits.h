@@ -27,7 +27,9 @@ struct stack_traits {
 	uint16_t user_depth;                   /* nor do inlined frames here */
 	uint8_t primitive, primitive_distance; /* that the innermost user frames name */
 	uint8_t kernel_activity, row_activity;
+	uint8_t layer; /* of its innermost frame, as that is used here */
 	bool whole;
+	bool in_managed_application;
 	bool keeps_house; /* a runtime's service or spare thread, woken by the program's work */
 	bool in_job;      /* a runtime's thread or task that has taken up the program's work */
 	bool paused;      /* for a collection of garbage */
@@ -41,7 +43,7 @@ struct stack_traits {
 
 /* An array by stack_id, for the stacks that the catalog has now. The caller frees it. */
 struct stack_traits *stack_traits_of_all(const struct catalog *catalog);
-/* Of one stack, and quickly, so without by_name, in_wait_helper and row_activity. */
+/* Of one stack, and quickly, so without by_name, layer, in_wait_helper and row_activity. */
 struct stack_traits stack_traits_of(const struct catalog *catalog, stack_id stack);
 
 static inline bool reason_is_disk(enum reason reason)

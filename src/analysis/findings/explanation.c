@@ -113,13 +113,8 @@ static bool end_tells_cause(const struct step *step)
 	if (step->contention)
 		return step->waiter.tasks ? step->end.state == STATE_ON_CPU
 					  : step->holder.thread != NO_THREAD && !step->end.idle;
-	if (!step->behind_job || step->end.thread == NO_THREAD)
-		return true;
-
 	/* While the worker is at earlier jobs, the path also strays into those who hand them in. */
-	const struct lane *lane = graph_lane(step->summary->graph, step->end.thread);
-
-	return !lane->requests.count || lane->requests.items[0]->role != REQUEST_SERVED;
+	return !step->behind_job || !step->ends_in_server;
 }
 
 static void add_step(void *context, const struct step *step)

@@ -48,6 +48,8 @@ void request_index_init(struct request_index *index, const struct summary *summa
 		thread_index thread = request_thread(request);
 
 		counts[request->role] += request->weight;
+		if (request->role == REQUEST_SERVED)
+			map_put(&index->servers, thread, 1);
 		if (thread != NO_THREAD)
 			vec_push(&index->entries,
 				 (struct request_entry){
@@ -74,6 +76,7 @@ void request_index_deinit(struct request_index *index)
 {
 	vec_deinit(&index->entries);
 	map_deinit(&index->go_processes);
+	map_deinit(&index->servers);
 	map_deinit(&index->full_upstreams);
 }
 
@@ -107,9 +110,9 @@ static int compare_starts(const void *left, const void *right)
 }
 
 void requests_made_for(const struct request_index *index, const struct instance *served,
-		       request_vec *made)
+		       thread_index maker, request_vec *made)
 {
-	uint64_t owner = owner_of(index, REQUEST_MADE, served->thread);
+	uint64_t owner = owner_of(index, REQUEST_MADE, maker);
 	uint64_t read_ns = served->request->start_ns + served->request->queue_ns;
 	size_t first = first_ending(index, owner, read_ns);
 	size_t end = first_ending(index, owner, end_of(served->request) + 1);

@@ -13,6 +13,7 @@ struct request_index {
 	VEC(struct request_entry) entries; /* by role and owner, and then by their end */
 	struct map go_processes;           /* by pid; there any thread may go on with a request */
 	struct map full_upstreams;         /* by owner: one whose connections are all busy */
+	struct map servers;                /* the threads that answer requests */
 	size_t made_per_served;
 };
 
@@ -23,10 +24,11 @@ void request_index_deinit(struct request_index *index);
 const struct request_event *request_awaited(const struct request_index *index, thread_index thread,
 					    struct interval during);
 
-/* Appends those made for a served one, in order. An event loop does not say which these are, so
- * they are the longest that lie inside it, and as many as a request makes on average. */
+/* Appends those that a thread made for a served one, in order. An event loop does not say which
+ * these are, so they are the longest that lie inside it, and as many as a request makes on average.
+ */
 void requests_made_for(const struct request_index *index, const struct instance *served,
-		       request_vec *made);
+		       thread_index maker, request_vec *made);
 
 /* The upstream for whose connections the served request had to queue, or NULL. No program shows
  * that queue. But requests must stand in it if each calls the upstream, all its connections are

@@ -54,6 +54,7 @@ struct stepper {
 	VEC(struct chain) chains; /* by link */
 	struct marks marks[MARK_KIND_COUNT];
 	request_vec made;
+	bool has_client_thread; /* those were made there */
 	bool has_scanned;
 	void (*take)(void *context, const struct step *step);
 	void *context;
@@ -248,6 +249,32 @@ static void follow_links(struct stepper *stepper, const struct subject *subject)
 	}
 }
 
+/* An asynchronous client makes its calls from a thread of its own, which then is on the path. */
+static thread_index client_thread_of(const struct stepper *stepper, const struct instance *served)
+{
+	for (size_t i = stepper->path.links.count; i-- > 0;) {
+		thread_index thread = stepper->path.links.items[i].awaited;
+		const struct lane *lane = graph_lane(stepper->graph, thread);
+
+		if (!stepper->chains.items[i].contention && lane->requests.count &&
+		    !map_get(&stepper->requests.servers, thread) &&
+		    pid_of(stepper, thread) == pid_of(stepper, served->thread))
+			return thread;
+	}
+	return NO_THREAD;
+}
+
+static void find_made(struct stepper *stepper, const struct instance *served)
+{
+	requests_made_for(&stepper->requests, served, served->thread, &stepper->made);
+
+	thread_index client = stepper->made.count ? NO_THREAD : client_thread_of(stepper, served);
+
+	stepper->has_client_thread = client != NO_THREAD;
+	if (stepper->has_client_thread)
+		requests_made_for(&stepper->requests, served, client, &stepper->made);
+}
+
 static void mark_requests(struct stepper *stepper, const struct instance *instance)
 {
 	const struct request_event *request = instance->request;
@@ -260,7 +287,7 @@ static void mark_requests(struct stepper *stepper, const struct instance *instan
 
 		add_mark(stepper, MARK_ASIDE, aside.from_ns, aside.to_ns - aside.from_ns,
 			 (struct mark){ 0 });
-		requests_made_for(&stepper->requests, instance, &stepper->made);
+		find_made(stepper, instance);
 		add_mark(stepper, MARK_QUEUE, 0,
 			 request_queued_until_ns(&stepper->requests, instance, &stepper->made),
 			 (struct mark){ 0 });
@@ -450,6 +477,10 @@ static void take_end(struct stepper *stepper, struct step step, uint32_t link, o
 
 	if (!step.ns)
 		return;
+	/* Until the answer, that thread's path leads to whoever else has a call for it. */
+	if (upstream && stepper->has_client_thread && !chain.contention && !step.behind_job &&
+	    activity_is_known(&chain.waiter) && !connection_of(stepper, &step.end.cause))
+		step.end = chain.waiter;
 	if (upstream && !step.end.upstream &&
 	    pid_of(stepper, step.end.thread) == pid_of(stepper, step.instance->thread))
 		step.end.upstream = upstream;
@@ -462,6 +493,7 @@ static void take_end(struct stepper *stepper, struct step step, uint32_t link, o
 						 .cause.stack = sample->waker_stack,
 						 .released = true };
 	step.contention = chain.contention;
+	step.ends_in_server = map_get(&stepper->requests.servers, step.end.thread);
 	step.paused = chain.paused || step.pause;
 	step.queued = step.queued && (!step.end.idle || step.subject->requests->all_workers_busy);
 	step.reclaiming = traits->kernel_activity & KERNEL_RECLAIMS;
@@ -607,7 +639,7 @@ void steps_each(struct stepper *stepper, const struct subject *subject,
 	stepper->context = context;
 	critical_path_find(&stepper->path, stepper->graph, instance->thread,
 			   instance->interval.from_ns, instance->interval.to_ns);
-	stepper->has_scanned = false;
+	stepper->has_scanned = stepper->has_client_thread = false;
 	follow_links(stepper, subject);
 	mark_instance(stepper, subject, instance);
 	vec_for_each(segment, &stepper->path.segments)

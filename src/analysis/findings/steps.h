@@ -45,9 +45,10 @@ struct step {
 	bool aside;      /* its event loop had put it aside, for something that holds no thread */
 	bool behind_job; /* it had handed work to a thread that was still busy with an earlier job
 			  */
-	bool scans;      /* a database goes through all rows of a table */
-	bool serial;     /* the command did nothing else, though it could */
-	bool reclaiming; /* the kernel was freeing memory for the end of the path */
+	bool ends_in_server; /* a thread that answers requests */
+	bool scans;          /* a database goes through all rows of a table */
+	bool serial;         /* the command did nothing else, though it could */
+	bool reclaiming;     /* the kernel was freeing memory for the end of the path */
 };
 
 struct stepper;

@@ -10,20 +10,20 @@ static const struct frame *innermost_frame(const struct catalog *catalog, stack_
 }
 
 /* From `stack` outwards: the first that ends in that layer or above, or 0. */
-static stack_id part_in(const struct catalog *catalog, stack_id stack, enum layer layer)
+static stack_id part_in(const struct wait_graph *graph, stack_id stack, enum layer layer)
 {
-	while (stack && innermost_frame(catalog, stack)->traits.layer > layer)
-		stack = catalog_stack(catalog, stack).caller;
+	while (stack && graph->traits[stack].layer > layer)
+		stack = catalog_stack(graph->recording->catalog, stack).caller;
 	return stack;
 }
 
 /* In a framework's or a runtime's own threads, that is all the program that there is. */
-static enum layer own_layer(const struct catalog *catalog, stack_id stack)
+static enum layer own_layer(const struct wait_graph *graph, stack_id stack)
 {
 	for (enum layer layer = LAYER_APPLICATION; layer < LAYER_RUNTIME; layer++) {
-		stack_id own = part_in(catalog, stack, layer);
+		stack_id own = part_in(graph, stack, layer);
 
-		if (own && innermost_frame(catalog, own)->kind != FRAME_MARKER)
+		if (own && innermost_frame(graph->recording->catalog, own)->kind != FRAME_MARKER)
 			return layer;
 	}
 	return LAYER_RUNTIME;
@@ -31,13 +31,13 @@ static enum layer own_layer(const struct catalog *catalog, stack_id stack)
 
 bool has_own_code(const struct wait_graph *graph, stack_id stack)
 {
-	return own_layer(graph->recording->catalog, stack) == LAYER_APPLICATION;
+	return own_layer(graph, stack) == LAYER_APPLICATION;
 }
 
 stack_id short_stack_start(const struct wait_graph *graph, stack_id stack)
 {
 	const struct catalog *catalog = graph->recording->catalog;
-	stack_id own = part_in(catalog, stack, own_layer(catalog, stack)), start = own;
+	stack_id own = part_in(graph, stack, own_layer(graph, stack)), start = own;
 
 	if (!own || innermost_frame(catalog, own)->kind == FRAME_MARKER)
 		return graph->traits[stack].user_depth ? graph->traits[stack].user_part_by_name
@@ -54,11 +54,11 @@ stack_id short_stack_start(const struct wait_graph *graph, stack_id stack)
 stack_id short_stack_end(const struct wait_graph *graph, stack_id stack)
 {
 	const struct catalog *catalog = graph->recording->catalog;
-	enum layer layer = own_layer(catalog, stack);
+	enum layer layer = own_layer(graph, stack);
 
-	if (!part_in(catalog, stack, layer))
+	if (!part_in(graph, stack, layer))
 		return 0;
-	for (stack_id own; (own = part_in(catalog, stack, layer));) {
+	for (stack_id own; (own = part_in(graph, stack, layer));) {
 		for (; stack != catalog_stack(catalog, own).caller;
 		     stack = catalog_stack(catalog, stack).caller)
 			if (innermost_frame(catalog, stack)->traits.role == ROLE_CALLS_MAIN)
@@ -87,22 +87,22 @@ static bool tells_nothing(const struct catalog *catalog, stack_id stack)
 const char *own_function(const struct wait_graph *graph, stack_id stack)
 {
 	const struct catalog *catalog = graph->recording->catalog;
-	enum layer layer = own_layer(catalog, stack);
-	stack_id own = part_in(catalog, stack, layer);
+	enum layer layer = own_layer(graph, stack);
+	stack_id own = part_in(graph, stack, layer);
 
 	if (!graph->traits[stack].depth)
 		return "";
 	while (own && is_mere_means(graph, own) && catalog_stack(catalog, own).caller)
 		own = catalog_stack(catalog, own).caller;
 	for (int i = 0; i < UNNAMED_SKIPS_MAX && own && tells_nothing(catalog, own); i++)
-		own = part_in(catalog, catalog_stack(catalog, own).caller, layer);
+		own = part_in(graph, catalog_stack(catalog, own).caller, layer);
 
 	stack_id called = short_stack_start(graph, stack);
 
 	/* In a stripped program the library function that it called tells more than a far caller.
 	 */
 	while (own && tells_nothing(catalog, own) && tells_nothing(catalog, called))
-		own = part_in(catalog, catalog_stack(catalog, own).caller, layer);
+		own = part_in(graph, catalog_stack(catalog, own).caller, layer);
 	if (!own || !graph->traits[own].depth || tells_nothing(catalog, own))
 		own = called;
 	return catalog_string(catalog, innermost_frame(catalog, own)->name);
