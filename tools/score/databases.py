@@ -127,6 +127,15 @@ def redis_script(run: Run) -> None:
     run.record_service(server.pid, clients.lines(server.port, b"incr visits", b":"))
 
 
+@incident("debugCommand")
+def redis_stuck(run: Run) -> None:
+    """A command has blocked the server since before the recording"""
+    settings = {"enable-debug-command": "local"}
+    server = run.cleanup.enter_context(servers.redis(loopback=True, settings=settings))
+    run.start(*server.client("redis-cli", "debug", "sleep", 4 if run.faulty else 0))
+    run.record_service(server.pid, clients.lines(server.port, b"incr visits", b":"))
+
+
 @incident(DISK, r"AppendOnly|\baof\b")
 def redis_slow_disk(run: Run) -> None:
     """appendfsync is always, on a disk that takes 40 writes a second"""

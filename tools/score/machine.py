@@ -33,6 +33,15 @@ def memcached_cpu_quota(run: Run) -> None:
     run.record_service(pid, clients.lines(port, b"get " + keys, b"END"), pause_ms=10)
 
 
+@incident("^Process stopped")
+def rust_cpu_limiter(run: Run) -> None:
+    """A limiter stops the service with a signal, for 120 ms at a time"""
+    pid, port = start(run, RUST, "compute")
+    pause = f"kill -{'STOP' if run.faulty else 'CONT'} {pid}; sleep 0.12; kill -CONT {pid}"
+    run.start("sh", "-c", f"while :; do {pause}; sleep 0.2; done")
+    run.record_service(pid, clients.web(port))
+
+
 @incident(DISK, r"ledger\.log|append_entry")
 def rust_slow_disk(run: Run) -> None:
     """Each request syncs a file to a disk that takes 20 writes a second"""

@@ -32,14 +32,17 @@ def nginx(run: Run, directives: str, path: str = "/", clients_count: int = 4) ->
     run.record_service(pid, clients.web(port, path), clients=clients_count)
 
 
-def haproxy(run: Run, backends: list[str], settings: str = "", rule: str = "") -> None:
+def haproxy(
+    run: Run, backends: list[str], settings: str = "", rule: str = "", count: int = 4
+) -> None:
     port = free_port()
     lines = ["global", "maxconn 100", "nbthread 1", settings, "listen shop", "mode http"]
     lines += [f"timeout {kind} 10s" for kind in ("connect", "client", "server")]
     lines += [f"bind {LOOPBACK}:{port}", "balance roundrobin", rule]
     lines += [f"server app{number} {address}" for number, address in enumerate(backends)]
     (run.folder / "haproxy.cfg").write_text("\n".join(lines) + "\n")
-    run.record_service(run.serve(port, "/usr/sbin/haproxy", "-f", "haproxy.cfg"), clients.web(port))
+    pid = run.serve(port, "/usr/sbin/haproxy", "-f", "haproxy.cfg")
+    run.record_service(pid, clients.web(port), clients=count)
 
 
 @incident("{upstream}")
@@ -60,6 +63,12 @@ def nginx_compression(run: Run) -> None:
 def haproxy_slow_backend(run: Run) -> None:
     """One backend of three takes 80 ms"""
     haproxy(run, [upstream(run, 0), upstream(run, 80), upstream(run, 0)])
+
+
+@incident(POOL + "|" + SATURATED)
+def haproxy_maxconn(run: Run) -> None:
+    """Ten clients share one connection to the backend"""
+    haproxy(run, [f"{quick_upstream(run, 8)} maxconn {1 if run.faulty else 10}"], count=10)
 
 
 @incident(CPU + "|" + STALL, "lua")

@@ -50,6 +50,12 @@ def python_deadlock(run: Run) -> None:
     record(run, PYTHON, "deadlock")
 
 
+@incident("{upstream}", "fetch_rates")
+def python_hung_upstream(run: Run) -> None:
+    """All handlers have waited for an upstream since before the recording"""
+    record(run, PYTHON, "upstream", upstream(run, 60_000))
+
+
 @incident(POOL, "send_mail")
 def worker_pool(run: Run) -> None:
     """Eight threads that serve no requests share one connection"""
@@ -114,6 +120,18 @@ def java_reentrant_lock(run: Run) -> None:
     record(run, JAVA, "lock", count=10)
 
 
+@incident(POOL + "|" + SATURATED, "rankProducts")
+def java_future_pool(run: Run) -> None:
+    """Ten clients' handlers wait for the futures of an executor with one thread"""
+    record(run, JAVA, "futures", count=10)
+
+
+@incident("{upstream}", "askStock")
+def java_async_client(run: Run) -> None:
+    """An asynchronous client calls a service that takes 150 ms for one request in ten"""
+    record(run, JAVA, "client", upstream(run, 150, one_in=10))
+
+
 @incident("deadlock", "evictProducts")
 def java_deadlock(run: Run) -> None:
     """Requests and a timer take two monitors in opposite orders"""
@@ -130,6 +148,12 @@ def go_channel_pool(run: Run) -> None:
 def go_mutex(run: Run) -> None:
     """A goroutine holds the requests' mutex while it waits for new rates"""
     record(run, GO, "mutex")
+
+
+@incident(LOCK, "rebuildRates")
+def go_busy_holder(run: Run) -> None:
+    """A goroutine holds the requests' mutex while it computes"""
+    record(run, GO, "rebuild")
 
 
 @incident("{upstream}")

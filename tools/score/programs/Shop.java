@@ -1,14 +1,20 @@
 import com.sun.net.httpserver.HttpServer;
 import java.net.InetSocketAddress;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.ReentrantLock;
 
-/** Shop PORT MODE fault|twin: a service on the JDK's web server. */
+/** Shop PORT MODE fault|twin [UPSTREAM]: a service on the JDK's web server. */
 public class Shop {
     static final List<int[]> cache = new ArrayList<>();
     static final BlockingQueue<Integer> connections = new ArrayBlockingQueue<>(10);
@@ -70,6 +76,15 @@ public class Shop {
         }
     }
 
+    static void rankProducts() {
+        pause(8);
+    }
+
+    static void askStock(HttpClient client, String upstream) {
+        var request = HttpRequest.newBuilder(URI.create("http://" + upstream)).build();
+        client.sendAsync(request, HttpResponse.BodyHandlers.discarding()).join();
+    }
+
     public static void main(String[] args) throws Exception {
         String mode = args[1];
         faulty = args[2].equals("fault");
@@ -89,12 +104,20 @@ public class Shop {
                 .scheduleWithFixedDelay(job, 250, 250, TimeUnit.MILLISECONDS);
         }
 
+        Executor rankers = Executors.newFixedThreadPool(faulty ? 1 : 10);
+        HttpClient client = mode.equals("client")
+            ? HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build()
+            : null;
+        if (client != null) askStock(client, args[3]);
+
         var address = new InetSocketAddress("127.0.0.1", Integer.parseInt(args[0]));
         HttpServer server = HttpServer.create(address, 128);
         server.setExecutor(Executors.newFixedThreadPool(mode.equals("executor") && faulty ? 1 : 10));
         server.createContext("/", exchange -> {
             switch (mode) {
                 case "executor" -> pause(8);
+                case "futures" -> CompletableFuture.runAsync(Shop::rankProducts, rankers).join();
+                case "client" -> askStock(client, args[3]);
                 case "pool" -> runQuery();
                 case "lock" -> reserveItem();
                 case "deadlock" -> addToCache();

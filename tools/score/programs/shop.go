@@ -26,6 +26,15 @@ func refreshRates(faulty bool) {
 	}
 }
 
+//go:noinline
+func rebuildRates(faulty bool) {
+	rates.Lock()
+	defer rates.Unlock()
+	for began := time.Now(); faulty && time.Since(began) < 120*time.Millisecond; {
+		sha512.Sum512(document)
+	}
+}
+
 func convert(w http.ResponseWriter, _ *http.Request) {
 	rates.Lock()
 	defer rates.Unlock()
@@ -61,7 +70,8 @@ func search(w http.ResponseWriter, _ *http.Request) {
 
 func main() {
 	handlers := map[string]http.HandlerFunc{
-		"mutex": convert, "upstream": checkStock, "compute": sign, "pool": search,
+		"mutex": convert, "rebuild": convert,
+		"upstream": checkStock, "compute": sign, "pool": search,
 	}
 	if os.Args[3] == "fault" {
 		slots = make(chan bool, 1)
@@ -70,6 +80,12 @@ func main() {
 		for os.Args[2] == "mutex" {
 			time.Sleep(200 * time.Millisecond)
 			refreshRates(os.Args[3] == "fault")
+		}
+	}()
+	go func() {
+		for os.Args[2] == "rebuild" {
+			time.Sleep(200 * time.Millisecond)
+			rebuildRates(os.Args[3] == "fault")
 		}
 	}()
 	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Args[1], handlers[os.Args[2]]))

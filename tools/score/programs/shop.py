@@ -1,6 +1,7 @@
-"""shop.py PORT MODE fault|twin: a threaded service."""
+"""shop.py PORT MODE fault|twin [UPSTREAM]: a threaded service."""
 
 import fcntl
+import http.client
 import mmap
 import os
 import random
@@ -98,6 +99,12 @@ def look_up() -> int:
     return sum(index[random.randrange(len(index))] for _ in range(300))
 
 
+def fetch_rates() -> None:
+    upstream = http.client.HTTPConnection(sys.argv[4], timeout=100)
+    upstream.request("GET", "/")
+    upstream.getresponse().read()
+
+
 if mode == "sqlite":
     database = sqlite3.connect("orders.db", isolation_level=None, check_same_thread=False)
     database.executescript("pragma journal_mode=wal; pragma synchronous=off")
@@ -116,5 +123,6 @@ handlers: dict[str, Callable[[], object]] = {
     "sqlite": save_order,
     "flock": touch_session,
     "index": look_up,
+    "upstream": fetch_rates,
 }
 serve(port, handlers[mode])
