@@ -9,6 +9,7 @@ enum {
 enum helper {
 	WORKS_IN_TURN,
 	DISPATCHES,
+	SYNCS,
 	WAKES_ALL
 };
 
@@ -20,6 +21,9 @@ static void hand_over(struct scene *scene, enum helper kind)
 	for (int i = 0; i < JOBS + HANDLERS; i++)
 		if (kind == DISPATCHES)
 			scene_poll(scene, helper, 10 * MS);
+		else if (kind == SYNCS)
+			scene_wait(scene, helper, 10 * MS, "start;flush;fsync", REASON_DISK_SYNC,
+				   "/log", 0);
 		else
 			scene_sleep(scene, helper, 10 * MS, ASLEEP("resize"));
 	for (int i = 0; i < HANDLERS; i++) {
@@ -57,6 +61,37 @@ TEST(a_thread_that_passes_on_answers_is_no_queue)
 
 	hand_over(&scene, DISPATCHES);
 	only_finding(&scene, "quiet");
+}
+
+TEST(a_log_writer_that_never_rests_waits_for_the_disk)
+{
+	SCENE scene = scene_start();
+
+	hand_over(&scene, SYNCS);
+	only_finding(&scene, "sync");
+}
+
+TEST(an_asynchronous_clients_thread_leads_to_the_upstream)
+{
+	SCENE scene = scene_start();
+	thread_id handler = scene_thread(&scene, "handler", 0);
+	thread_id selector = scene_thread(&scene, "selector", 0);
+	thread_id other = scene_thread(&scene, "other", 0);
+
+	scene_stuck(&scene, other, ON_CONDITION("next_job"), "c", 0);
+	for (int i = 0; i < 10; i++) {
+		int64_t start_ns = synthetic_now(scene.s, handler);
+
+		scene_wait(&scene, selector, 190 * MS, POLLING, REASON_POLL, NULL, other);
+		scene_poll(&scene, selector, 10 * MS);
+		scene_request(&scene, selector, REQUEST_MADE, start_ns, 0);
+		scene_wait(&scene, handler, 200 * MS, ON_CONDITION("ask_stock"), REASON_FUTEX, NULL,
+			   selector);
+		scene_request(&scene, handler, REQUEST_SERVED, start_ns, 0);
+	}
+	scene_load(&scene, 2001 * MS);
+	only_finding(&scene, "upstream");
+	assert_says(scene_screen_text(&scene), "an answer from " DATABASE " in ask_stock");
 }
 
 TEST(threads_that_are_woken_together_are_no_queue)
@@ -130,6 +165,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_helper_that_never_rests_is_an_exhausted_pool),
 		cmocka_unit_test(a_thread_that_passes_on_answers_is_no_queue),
+		cmocka_unit_test(a_log_writer_that_never_rests_waits_for_the_disk),
+		cmocka_unit_test(an_asynchronous_clients_thread_leads_to_the_upstream),
 		cmocka_unit_test(threads_that_are_woken_together_are_no_queue),
 		cmocka_unit_test(requests_queue_for_connections_that_are_always_busy),
 		cmocka_unit_test(a_connection_with_time_to_spare_is_not_what_they_wait_for),

@@ -66,10 +66,12 @@ TEST(without_a_request_a_standstill_is_named_but_not_judged)
 	assert_says(scene_screen_text(&scene), "Still throughout: server (tid 102)");
 }
 
-static void wait_in_goroutines(struct scene *scene, const char *stack, uint64_t ns, bool dormant)
+/* In the second that begins then. */
+static void wait_in_goroutines(struct scene *scene, uint64_t start_ns, const char *stack,
+			       uint64_t ns, bool dormant)
 {
 	struct record_task_waits waits = { .pid = 100,
-					   .start_ns = SYNTHETIC_START_NS,
+					   .start_ns = SYNTHETIC_START_NS + start_ns,
 					   .duration_ns = NS_PER_S,
 					   .weight_ns = ns,
 					   .cause = { .stack = synthetic_stack(scene->s, stack),
@@ -77,7 +79,7 @@ static void wait_in_goroutines(struct scene *scene, const char *stack, uint64_t 
 					   .task_kind = TASK_GOROUTINE,
 					   .dormant = dormant };
 
-	synthetic_add(scene->s, NS_PER_S - 1,
+	synthetic_add(scene->s, (int64_t)(start_ns + NS_PER_S - 1),
 		      &(struct record){ RECORD_TASK_WAITS, .task_waits = waits });
 }
 
@@ -87,11 +89,23 @@ TEST(goroutines_that_never_get_their_mutex_are_a_hang)
 		SCENE scene = scene_start();
 
 		stand_still(&scene);
-		wait_in_goroutines(&scene, IN_HANDLER "sync.(*Mutex).Lock", 3 * NS_PER_S, dormant);
+		wait_in_goroutines(&scene, 0, IN_HANDLER "sync.(*Mutex).Lock", 3 * NS_PER_S,
+				   dormant);
 		scene_load(&scene, NS_PER_S);
 		assert_says(only_finding(&scene, dormant ? "hang" : "quiet")->title,
 			    dormant ? "3 goroutines have been waiting for a lock" : "cannot tell");
 	}
+}
+
+TEST(a_queue_of_goroutines_that_drains_is_no_hang)
+{
+	SCENE scene = scene_start();
+
+	stand_still(&scene);
+	wait_in_goroutines(&scene, 0, IN_HANDLER "sync.(*Mutex).Lock", 100 * NS_PER_S, true);
+	wait_in_goroutines(&scene, NS_PER_S, IN_HANDLER "sync.(*Mutex).Lock", 3 * NS_PER_S, true);
+	scene_load(&scene, 2 * NS_PER_S);
+	only_finding(&scene, "quiet");
 }
 
 /* A thread computes for all of each request, and goroutines wait for a mutex for most of it. */
@@ -104,7 +118,7 @@ static void compute_beside_waiters(struct scene *scene, const char *waiters)
 		synthetic_run(scene->s, t, 149 * MS, "start;main.rebuild");
 		scene_request(scene, t, REQUEST_SERVED, synthetic_now(scene->s, t) - 149 * MS, 0);
 	}
-	wait_in_goroutines(scene, waiters, 700 * MS, false);
+	wait_in_goroutines(scene, 0, waiters, 700 * MS, false);
 	scene_load(scene, NS_PER_S);
 }
 
@@ -128,6 +142,7 @@ int main(void)
 		cmocka_unit_test(a_request_that_nobody_reads_is_a_hang),
 		cmocka_unit_test(without_a_request_a_standstill_is_named_but_not_judged),
 		cmocka_unit_test(goroutines_that_never_get_their_mutex_are_a_hang),
+		cmocka_unit_test(a_queue_of_goroutines_that_drains_is_no_hang),
 		cmocka_unit_test(handlers_wait_for_their_mutex_also_while_their_threads_run),
 	};
 

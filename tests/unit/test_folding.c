@@ -21,10 +21,13 @@ static struct frame frame_of(struct synthetic *s, const char *text)
 		['j'] = { .kind = FRAME_JIT, .traits = { RUNTIME_JVM, .role = ROLE_INTERPRETER } },
 		['c'] = { .traits = { RUNTIME_LIBC, .layer = LAYER_SYSTEM } },
 		['x'] = { .kind = FRAME_USER },
+		['p'] = { .kind = FRAME_USER },
 	};
 	struct frame frame = kinds[text[0] & 127];
+	struct module installed = { .path = synthetic_string(s, "/usr/lib/libpq.so.5") };
 
 	frame.name = synthetic_string(s, text + 2);
+	frame.module = text[0] == 'p' ? catalog_add_module(synthetic_catalog(s), &installed) : 0;
 	return frame;
 }
 
@@ -131,6 +134,16 @@ TEST(the_function_of_a_wait_is_the_applications_or_else_the_frameworks)
 	assert_string_equal(function_of_wait(&scene, 1), "serve");
 }
 
+TEST(an_installed_file_is_a_library_where_a_managed_program_calls_it)
+{
+	SCENE scene = scene_start();
+
+	load_waits(&scene, "A:load p:PQexec p:pqReadData c:read",
+		   "x:main p:PQexec p:pqReadData c:read");
+	assert_string_equal(function_of_wait(&scene, 0), "load");
+	assert_string_equal(function_of_wait(&scene, 1), "pqReadData");
+}
+
 TEST(unknown_managed_frames_are_counted)
 {
 	SCENE scene = scene_start();
@@ -158,6 +171,7 @@ int main(void)
 		cmocka_unit_test(a_stack_without_managed_frames_is_left_alone),
 		cmocka_unit_test(the_switch_shows_every_frame),
 		cmocka_unit_test(the_function_of_a_wait_is_the_applications_or_else_the_frameworks),
+		cmocka_unit_test(an_installed_file_is_a_library_where_a_managed_program_calls_it),
 		cmocka_unit_test(unknown_managed_frames_are_counted),
 		cmocka_unit_test(a_perf_maps_interpreter_is_not_a_name),
 	};

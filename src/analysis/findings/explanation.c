@@ -237,7 +237,7 @@ static struct activity requester_of(const struct wait_graph *graph, const struct
 		    graph->traits[wait->waiter->cause.stack].paused)
 			return activity_in(wait);
 	}
-	return (struct activity){ .thread = NO_THREAD };
+	return NOBODY;
 }
 
 /* A pause can begin before its requester is asleep. Then another with the same cause has to tell.

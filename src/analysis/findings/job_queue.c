@@ -1,16 +1,30 @@
 #include "analysis/findings/job_queue.h"
 
-#include "analysis/findings/request_index.h"
-
 /* On average. With fewer in progress, the earlier jobs are the request's own. */
 #define OVERLAPPING_REQUESTS 1.25
 
 enum {
 	WAITS_LOOKED_AT = 256,
 	EDGES_LOOKED_AT = 4096,
+	REST_DIVISOR = 10, /* of the time */
 };
 
-/* A sampled wait may have been missed, so the worker's last rest must be on the timeline. */
+static bool waits_again_at(const struct wait_graph *graph, const struct wait *rest,
+			   uint64_t until_ns)
+{
+	const struct lane *lane = graph_lane(graph, rest->thread);
+	size_t first = rest - lane->waits.items + 1;
+	size_t end = MIN(lane->waits.count, first + 2 * WAITS_LOOKED_AT);
+
+	for (size_t i = first; i < end && lane->waits.items[i].start_ns < until_ns; i++)
+		if (graph_place(graph, lane->waits.items[i].waiter->cause.stack) ==
+		    graph_place(graph, rest->waiter->cause.stack))
+			return true;
+	return false;
+}
+
+/* A sampled wait may have been missed, so the worker's last rest must be on the timeline. A later
+ * one is not idle if the request waits behind it, but it is in the same place. */
 static bool left_pool_earlier(const struct summary *summary, thread_index worker,
 			      struct interval during)
 {
@@ -21,7 +35,8 @@ static bool left_pool_earlier(const struct summary *summary, thread_index worker
 	for (size_t i = next; i-- > next - MIN(next, WAITS_LOOKED_AT);)
 		if (idle_rule_verdicts(summary->selection.idle)[wait_number(graph, &waits[i])])
 			return waits[i].waiter->cause.reason == REASON_FUTEX &&
-			       !thread_rested(summary, worker, during);
+			       !thread_rested(summary, worker, during) &&
+			       !waits_again_at(graph, &waits[i], during.to_ns);
 	return false;
 }
 
@@ -33,15 +48,41 @@ static bool makes_requests(const struct wait_graph *graph, thread_index thread)
 	return lane->requests.count && lane->requests.items[0]->first_thread == thread;
 }
 
-static bool is_part_of_job(const struct wait_graph *graph, const struct wait *wait)
+/* Not a sync: one serves all who wait for it, so more workers would not help. */
+static bool is_part_of_job(const struct wait_graph *graph, thread_index thread,
+			   const struct cause *cause)
 {
-	const struct cause *cause = &wait->waiter->cause;
-
-	if (!wait->blocked_ns || wait_is_for_lock(graph, wait) || reason_is_disk(cause->reason) ||
+	if (cause_is_lock(graph, cause->stack, cause->reason) || cause_is_gil(graph, cause) ||
 	    cause_purpose(graph, cause) == REASON_SLEEP || cause->reason == REASON_CHILD)
 		return true;
+	if (reason_is_disk(cause->reason))
+		return cause->reason != REASON_DISK_SYNC;
 	return catalog_object(graph->recording->catalog, cause->object)->origin == ORIGIN_CONNECT &&
-	       makes_requests(graph, wait->thread);
+	       makes_requests(graph, thread);
+}
+
+/* A busy dispatcher rests for less than the threshold each time, which only samples show. */
+static bool rests_briefly(const struct wait_graph *graph, thread_index thread, uint64_t around_ns)
+{
+	const struct lane *lane = graph_lane(graph, thread);
+	const struct sample *samples = lane->samples.items;
+	size_t middle = lane_sample_at(lane, around_ns);
+	size_t first = middle - MIN(middle, WAITS_LOOKED_AT);
+	size_t end = MIN(lane->samples.count, middle + WAITS_LOOKED_AT);
+	uint64_t rest_ns = 0;
+
+	for (size_t i = first; i < end; i++) {
+		const struct sample *sample = &samples[i];
+		struct cause cause = { .stack = sample->stack,
+				       .object = sample->object,
+				       .reason = sample->reason };
+
+		if (sample->state == STATE_BLOCKED && !sample->made_up &&
+		    !is_part_of_job(graph, thread, &cause))
+			rest_ns += sample->weight_ns;
+	}
+	return rest_ns &&
+	       rest_ns > (samples[end - 1].time_ns - samples[first].time_ns) / REST_DIVISOR;
 }
 
 /* The idle rule cannot tell this, since a dispatcher's poll holds up others too. */
@@ -52,10 +93,14 @@ static bool works_throughout(const struct wait_graph *graph, thread_index worker
 	size_t first = graph_wait_at(graph, worker, during.from_ns);
 	size_t end = MIN(lane->waits.count, first + WAITS_LOOKED_AT);
 
-	for (size_t i = first; i < end && lane->waits.items[i].start_ns < during.to_ns; i++)
-		if (!is_part_of_job(graph, &lane->waits.items[i]))
+	for (size_t i = first; i < end && lane->waits.items[i].start_ns < during.to_ns; i++) {
+		const struct wait *wait = &lane->waits.items[i];
+
+		if (wait->blocked_ns && !is_part_of_job(graph, worker, &wait->waiter->cause))
 			return false;
-	return graph->recording->threads.items[worker].first_ns <= during.from_ns;
+	}
+	return graph->recording->threads.items[worker].first_ns <= during.from_ns &&
+	       !rests_briefly(graph, worker, during.from_ns);
 }
 
 /* When the worker last ended a wait in the same place as the link's, in that time; or 0. */
@@ -82,10 +127,12 @@ static uint64_t last_result_ns(const struct wait_graph *graph, const struct path
 static bool polls_again(const struct wait_graph *graph, const struct wait *poll, uint64_t until_ns)
 {
 	const struct lane *lane = graph_lane(graph, poll->thread);
+	size_t first = poll - lane->waits.items + 1;
+	size_t end = MIN(lane->waits.count, first + WAITS_LOOKED_AT);
 
-	for (const struct wait *next = poll + 1;
-	     next < lane->waits.items + lane->waits.count && next->start_ns < until_ns; next++)
-		if (next->blocked_ns && next->waiter->cause.reason == REASON_POLL)
+	for (size_t i = first; i < end && lane->waits.items[i].start_ns < until_ns; i++)
+		if (lane->waits.items[i].blocked_ns &&
+		    lane->waits.items[i].waiter->cause.reason == REASON_POLL)
 			return true;
 	return false;
 }
@@ -104,10 +151,11 @@ static uint64_t handed_over_ns(const struct wait_graph *graph, const struct inst
 		       : served->request->start_ns + served->request->queue_ns;
 }
 
-struct interval time_behind_jobs(const struct summary *summary, const struct subject *subject,
+struct interval time_behind_jobs(const struct request_index *index, const struct subject *subject,
 				 const struct instance *served, const struct critical_path *path,
 				 const struct path_link *link)
 {
+	const struct summary *summary = index->summary;
 	const struct wait_graph *graph = summary->graph;
 	const struct thread *threads = graph->recording->threads.items;
 	const struct path_link *outermost = link;
@@ -121,10 +169,12 @@ struct interval time_behind_jobs(const struct summary *summary, const struct sub
 			      (struct interval){ served->interval.from_ns, link->to_ns }))
 		return (struct interval){ link->from_ns, link->to_ns };
 
-	/* A worker that is behind for good has no rest to go by, but it delivers other results. */
+	/* A worker that is behind for good has no rest to go by, but it delivers other results.
+	 * If those are answers to requests, its queue is a finding of its own. */
 	struct interval waited = { handed_over_ns(graph, served, outermost), link->to_ns };
 
 	if (!waited.from_ns || subject->requests->mean_in_service < OVERLAPPING_REQUESTS ||
+	    map_get(&index->servers, link->awaited) ||
 	    !works_throughout(graph, link->awaited, waited))
 		return (struct interval){ 0 };
 	/* Those that one result wakes together were not in line. */

@@ -3,7 +3,9 @@
 #include <math.h>
 
 enum {
-	CANDIDATES_MAX = 4096
+	CANDIDATES_MAX = 4096,
+	/* Past this, too many ratios lie near a whole number by chance. */
+	CALLS_EACH_MAX = 4,
 };
 
 static uint64_t end_of(const struct request_event *request)
@@ -36,6 +38,20 @@ static size_t first_ending(const struct request_index *index, uint64_t owner, ui
 	return FIRST_WHERE(entry, &index->entries, compare_entries(entry, &wanted) >= 0);
 }
 
+/* An owner keeps its first, which has the most time. */
+static void add_full_upstream(struct request_index *index, struct request_stats *stats)
+{
+	vec_for_each(made, &stats->answered) {
+		if (request_thread(*made) == NO_THREAD)
+			continue;
+
+		uint64_t owner = owner_of(index, REQUEST_MADE, request_thread(*made));
+
+		if (!map_get_pointer(&index->full_upstreams, owner))
+			map_put_pointer(&index->full_upstreams, owner, stats);
+	}
+}
+
 void request_index_init(struct request_index *index, const struct summary *summary)
 {
 	uint64_t counts[REQUEST_ROLE_COUNT] = { 0 };
@@ -58,16 +74,9 @@ void request_index_init(struct request_index *index, const struct summary *summa
 					 .request = request });
 	}
 	vec_sort(&index->entries, compare_entries);
-	vec_for_each(stats, &summary->requests.list) {
-		if (!stats->all_connections_busy)
-			continue;
-		vec_for_each(made, &stats->answered)
-			if (request_thread(*made) != NO_THREAD)
-				map_put_pointer(
-					&index->full_upstreams,
-					owner_of(index, REQUEST_MADE, request_thread(*made)),
-					stats);
-	}
+	vec_for_each(stats, &summary->requests.list)
+		if (stats->all_connections_busy)
+			add_full_upstream(index, stats);
 	index->made_per_served =
 		MAX(rounded(ratio_of(counts[REQUEST_MADE], counts[REQUEST_SERVED])), 1);
 }
@@ -137,7 +146,8 @@ const struct request_stats *full_upstream_of(const struct request_index *index,
 
 	/* A watch on the upstream keeps a connection busy too, but goes at its own pace. */
 	double calls = ratio_of(made->count, subject->requests->count);
-	bool each_calls = rounded(calls) && fabs(calls - (double)rounded(calls)) <= 0.1;
+	bool each_calls = rounded(calls) && rounded(calls) <= CALLS_EACH_MAX &&
+			  fabs(calls - (double)rounded(calls)) <= 0.1;
 
 	return each_calls && subject->requests->mean_in_service >= 1.5 * made->connections ? made
 											   : NULL;

@@ -1,6 +1,38 @@
 #include "analysis/findings/standstill.h"
 
+#include "analysis/findings/task_steps.h"
 #include "analysis/graph/own_code.h"
+
+enum {
+	/* Threads that work for less than this share of the recording have shown nothing. */
+	NO_WORK_DIVISOR = 1000,
+};
+
+/* A runtime's own threads tick on in a program that is stuck. */
+static bool only_keeps_house(const struct wait_graph *graph, const struct lane *lane)
+{
+	vec_for_each(wait, &lane->waits)
+		if (!graph->traits[wait->waiter->cause.stack].keeps_house)
+			return false;
+	vec_for_each(sample, &lane->samples)
+		if (!sample->made_up && !graph->traits[sample->stack].keeps_house)
+			return false;
+	return lane->waits.count;
+}
+
+bool threads_did_work(const struct summary *summary)
+{
+	const struct wait_graph *graph = summary->graph;
+	uint64_t ns = summary_active_ns(summary);
+
+	vec_for_each(thread, &summary->threads) {
+		uint64_t all_ns = totals_sum(&graph->recording->threads.items[*thread].totals);
+
+		if (only_keeps_house(graph, graph_lane(graph, *thread)))
+			ns -= MIN(ns, all_ns - MIN(all_ns, summary->idle_ns[*thread]));
+	}
+	return ns > graph->recording->recorded_ns / NO_WORK_DIVISOR;
+}
 
 static void add_threads(struct sites *sites, const struct summary *summary, uint32_t pid)
 {
@@ -40,6 +72,16 @@ static bool lasts_throughout(const struct summary *summary, uint64_t ns)
 	return ns >= summary->graph->recording->recorded_ns / 10 * 9;
 }
 
+/* A queue that drains is dormant too, but it shrinks. */
+static bool is_stuck(const struct summary *summary, const struct task_waits *waits)
+{
+	const struct recording *recording = summary->graph->recording;
+
+	return waits->last_dormant >= 0.9 &&
+	       waits->last_dormant >= 0.9 * ratio_of(waits->dormant_ns, recording->recorded_ns) &&
+	       lasts_throughout(summary, waits->until_ns - recording->start_ns);
+}
+
 void sites_of_standstill(struct sites *sites, const struct summary *summary, uint32_t pid)
 {
 	const struct wait_graph *graph = summary->graph;
@@ -49,24 +91,12 @@ void sites_of_standstill(struct sites *sites, const struct summary *summary, uin
 		struct activity activity = activity_of_tasks(group);
 
 		if ((!pid || group->waits.pid == pid) && graph->traits[group->waits.stack].in_job &&
-		    lasts_throughout(summary, group->waits.ns))
+		    is_stuck(summary, &group->waits))
 			sites_add(sites, graph, &activity, group->waits.ns);
 	}
 	if (sites->list.count)
 		qsort_r(sites->list.items, sites->list.count, sizeof(struct site), compare_depths,
 			graph->traits);
-}
-
-/* The groups do not say whether their tasks have run. */
-static uint64_t dormant_ns(const struct wait_graph *graph, const struct task_group *group)
-{
-	uint64_t ns = 0;
-
-	vec_for_each(waits, &graph->recording->task_waits.list)
-		if (waits->dormant && waits->reason == REASON_MUTEX &&
-		    waits->pid == group->waits.pid && waits->object == group->waits.object)
-			ns += waits->ns;
-	return ns;
 }
 
 const struct task_group *tasks_stuck_on_mutex(const struct summary *summary)
@@ -75,9 +105,7 @@ const struct task_group *tasks_stuck_on_mutex(const struct summary *summary)
 		return NULL;
 	vec_for_each(group, &summary->tasks.groups)
 		if (group->waits.reason == REASON_MUTEX &&
-		    group->waits.task_kind == TASK_GOROUTINE &&
-		    lasts_throughout(summary, group->waits.ns) &&
-		    lasts_throughout(summary, dormant_ns(summary->graph, group)))
+		    group->waits.task_kind == TASK_GOROUTINE && is_stuck(summary, &group->waits))
 			return group;
 	return NULL;
 }

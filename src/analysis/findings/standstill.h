@@ -3,6 +3,8 @@
 
 #include "analysis/findings/explanation.h"
 
+bool threads_did_work(const struct summary *summary);
+
 /* Fills zeroed sites with where the process's own code waited for all of the recording; with a pid
  * of 0, that of any process. The deepest stack is first, as a job is deeper than the wait for one.
  */

@@ -2,15 +2,10 @@
 
 #include "analysis/findings/job_queue.h"
 #include "analysis/findings/request_index.h"
+#include "analysis/findings/task_steps.h"
 
 /* A stall in which the loop ran or blocked for less than this is one for want of a CPU. */
 #define STALL_OWN_NS (40 * NS_PER_MS)
-
-enum {
-	TASK_GROUPS_MAX = 8,
-};
-
-static const struct activity nobody = { .thread = NO_THREAD };
 
 /* What the links up to one have shown. */
 struct chain {
@@ -56,7 +51,7 @@ struct stepper {
 	request_vec made;
 	bool has_client_thread; /* those were made there */
 	bool has_scanned;
-	void (*take)(void *context, const struct step *step);
+	step_taker *take;
 	void *context;
 };
 
@@ -189,7 +184,7 @@ static void extend(struct stepper *stepper, struct chain *chain, const struct ac
 
 static struct chain chain_up_to(const struct stepper *stepper, uint32_t link)
 {
-	return link == NO_LINK ? (struct chain){ .waiter = nobody, .holder = nobody }
+	return link == NO_LINK ? (struct chain){ .waiter = NOBODY, .holder = NOBODY }
 			       : stepper->chains.items[link];
 }
 
@@ -215,7 +210,7 @@ static void mark_jobs_ahead(struct stepper *stepper, const struct subject *subje
 		if (!links[i].wait || stepper->chains.items[i].contention)
 			continue;
 
-		struct interval behind = time_behind_jobs(stepper->summary, subject, instance,
+		struct interval behind = time_behind_jobs(&stepper->requests, subject, instance,
 							  &stepper->path, &links[i]);
 
 		if (behind.to_ns)
@@ -344,129 +339,6 @@ static const struct mark *mark_at(struct marks *marks, struct interval *piece)
 	return holds ? mark : NULL;
 }
 
-struct activity activity_of_tasks(const struct task_group *group)
-{
-	const struct task_waits *waits = &group->waits;
-
-	return (struct activity){
-		.thread = NO_THREAD,
-		.comm = waits->comm,
-		.state = STATE_BLOCKED,
-		.cause = { .stack = waits->stack,
-			   .object = waits->object,
-			   .reason = waits->reason },
-		.tasks = group,
-	};
-}
-
-/* The time of served requests that no upstream accounts for; 0 for other subjects. */
-static uint64_t local_request_ns(const struct step *step)
-{
-	uint64_t ns[REQUEST_ROLE_COUNT] = { 0 };
-
-	vec_for_each(stats, &step->summary->requests.list)
-		ns[stats->role] +=
-			step->subject->kind == SUBJECT_SERVED ? stats->totals->counts.total_ns : 0;
-	return ns[REQUEST_SERVED] - MIN(ns[REQUEST_SERVED], ns[REQUEST_MADE]);
-}
-
-static bool may_await_answer(const struct task_group *group)
-{
-	return group->waits.reason == REASON_NETWORK || group->waits.reason == REASON_SELECT;
-}
-
-/* Handlers share a channel if it is waited on for longer than any request lasts. Outside a handler
- * that is how workers wait for jobs. */
-static enum contention contention_of_tasks(const struct step *step, const struct task_waits *waits)
-{
-	const struct stack_traits *traits = &step->summary->graph->traits[waits->stack];
-
-	if (waits->reason == REASON_MUTEX)
-		return CONTENTION_LOCK;
-	return traits->primitive == PRIMITIVE_SEMAPHORE ||
-			       (traits->in_job && waits->reason == REASON_CHANNEL &&
-				waits->object && waits->ns > step->subject->max_ns)
-		       ? CONTENTION_POOL
-		       : CONTENTION_NONE;
-}
-
-/* While its threads rest, a process's work waits in its tasks. Which of them is not known, so they
- * share the time as they share all waiting. But background tasks sleep too, so locks and pools
- * first get the share that they have of all requests' time. Returns false if no task waits. */
-static bool take_tasks(const struct stepper *stepper, const struct step *resting)
-{
-	const struct task_group *groups[TASK_GROUPS_MAX];
-	uint64_t all_ns[2] = { 0 }; /* by whether it is for something contended */
-	size_t count = 0;
-
-	vec_for_each(group, &stepper->summary->tasks.groups) {
-		if (group->idle || count == TASK_GROUPS_MAX)
-			break;
-		if (group->waits.pid != pid_of(stepper, resting->end.thread) ||
-		    (resting->end.upstream && !may_await_answer(group)))
-			continue;
-		groups[count++] = group;
-		all_ns[contention_of_tasks(resting, &group->waits) != CONTENTION_NONE] +=
-			group->waits.ns;
-	}
-
-	uint64_t whole_ns = all_ns[false] + all_ns[true];
-
-	whole_ns = MIN(whole_ns, MAX(local_request_ns(resting) ?: whole_ns, all_ns[true]));
-
-	uint64_t contended_ns = proportion(resting->ns, all_ns[true], whole_ns);
-
-	for (size_t i = 0; i < count; i++) {
-		struct step step = *resting;
-
-		step.contention = contention_of_tasks(resting, &groups[i]->waits);
-		step.ns =
-			proportion(step.contention ? contended_ns : resting->ns - contended_ns,
-				   groups[i]->waits.ns, all_ns[step.contention != CONTENTION_NONE]);
-		step.waiter = step.end = activity_of_tasks(groups[i]);
-		step.end.upstream = resting->end.upstream;
-		step.aside = false;
-		step.full_upstream = may_await_answer(groups[i]) ? resting->full_upstream : NULL;
-		step.holder = groups[i]->holder ? activity_of_tasks(groups[i]->holder) : nobody;
-		step.paused |= groups[i]->waits.reason == REASON_GC;
-		stepper->take(stepper->context, &step);
-	}
-	return count;
-}
-
-static bool is_handlers_lock(const struct stepper *stepper, const struct step *step,
-			     const struct task_group *group)
-{
-	return !group->idle && group->waits.reason == REASON_MUTEX &&
-	       group->waits.pid == pid_of(stepper, step->end.thread) &&
-	       stepper->graph->traits[group->waits.stack].in_job;
-}
-
-/* While a request waits for a mutex in its task, its thread runs other tasks. So the mutex gets the
- * share of that running which it has of all requests' time. Returns the time that it took. */
-static uint64_t take_handlers(const struct stepper *stepper, const struct step *running)
-{
-	const struct task_group *groups = stepper->summary->tasks.groups.items;
-	size_t count = MIN(stepper->summary->tasks.groups.count, TASK_GROUPS_MAX);
-	uint64_t whole_ns = count ? local_request_ns(running) : 0, taken_ns = 0;
-
-	for (size_t i = 0; i < count && whole_ns; i++) {
-		if (!is_handlers_lock(stepper, running, &groups[i]))
-			continue;
-
-		struct step step = *running;
-
-		step.ns = MIN(proportion(running->ns, MIN(groups[i].waits.ns, whole_ns), whole_ns),
-			      running->ns - taken_ns);
-		step.contention = CONTENTION_LOCK;
-		step.waiter = activity_of_tasks(&groups[i]);
-		step.holder = groups[i].holder ? activity_of_tasks(groups[i].holder) : nobody;
-		taken_ns += step.ns;
-		stepper->take(stepper->context, &step);
-	}
-	return taken_ns;
-}
-
 /* `sample` is the short wait that the step stands for, or NULL. */
 static void take_end(struct stepper *stepper, struct step step, uint32_t link, object_id upstream,
 		     const struct sample *sample)
@@ -502,10 +374,11 @@ static void take_end(struct stepper *stepper, struct step step, uint32_t link, o
 	step.scans = stepper->has_scanned && traits->row_activity;
 	if (!step.end.idle || step.end.upstream || step.contention)
 		step.full_upstream = NULL;
-	if (step.end.idle && !step.contention && take_tasks(stepper, &step))
+	if (step.end.idle && !step.contention &&
+	    task_steps_of_rest(&step, stepper->take, stepper->context))
 		return;
-	if (step.end.state == STATE_ON_CPU && !step.contention)
-		step.ns -= take_handlers(stepper, &step);
+	if (step.end.state == STATE_ON_CPU && !step.contention && !step.end.upstream)
+		step.ns -= task_steps_of_running(&step, stepper->take, stepper->context);
 	step.full_upstream = step.aside ? step.full_upstream : NULL;
 	if (step.ns)
 		stepper->take(stepper->context, &step);
@@ -626,8 +499,7 @@ static void take_segment(struct stepper *stepper, struct step step,
 }
 
 void steps_each(struct stepper *stepper, const struct subject *subject,
-		const struct instance *instance,
-		void (*take)(void *context, const struct step *step), void *context)
+		const struct instance *instance, step_taker *take, void *context)
 {
 	struct step step = { .summary = stepper->summary,
 			     .subject = subject,

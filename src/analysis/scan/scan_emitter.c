@@ -420,6 +420,9 @@ void scan_emitter_task_waits(const struct scan_emitter *emitter,
 	};
 	uint64_t from_ns = shifted(emitter, MAX(record->start_ns, emitter->window.range.from_ns));
 
+	waits.until_ns = from_ns + inside_ns;
+	waits.dormant_ns = record->dormant ? waits.ns : 0;
+	waits.last_dormant = inside_ns ? (double)waits.dormant_ns / (double)inside_ns : 0;
 	if (add_task_waits(emitter, &waits) && emitter->visitor->task_sample)
 		emitter->visitor->task_sample(
 			emitter->visitor->context,

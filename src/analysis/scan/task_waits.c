@@ -23,6 +23,13 @@ void task_wait_sums_add(struct task_wait_sums *sums, const struct task_waits *wa
 		sum->task_number = 0;
 	sum->ns += waits->ns;
 	sum->count += waits->count;
+	sum->dormant_ns += waits->dormant_ns;
+	if (waits->until_ns > sum->until_ns) {
+		sum->until_ns = waits->until_ns;
+		sum->last_dormant = 0;
+	}
+	if (waits->until_ns == sum->until_ns)
+		sum->last_dormant += waits->last_dormant;
 	if (waits->longest_ns > sum->longest_ns) {
 		sum->longest_ns = waits->longest_ns;
 		sum->longest_start_ns = waits->longest_start_ns;

@@ -15,6 +15,10 @@ struct task_waits {
 	bool sampled;         /* else it is exact */
 	uint64_t task_number; /* 0 if there were several */
 	uint64_t ns;
+	/* Only if it is sampled: the dormant part of `ns`, the end of the last interval that had
+	 * any of it, and the mean number of dormant tasks in that interval. */
+	uint64_t dormant_ns, until_ns;
+	double last_dormant;
 	/* Only if it is exact. */
 	uint64_t count, longest_ns, longest_start_ns;
 	uint32_t longest_thread; /* a thread_index */

@@ -19,8 +19,7 @@ struct request_stats {
 	request_vec open;      /* at the end of the recording */
 	request_vec abandoned; /* the connection ended before any answer */
 	uint64_t open_count;   /* the sum of their weights */
-	/* For made ones: the most that were in progress at once, and whether nearly as many
-	 * always were. */
+	/* For made ones: how many the program has, and whether they are nearly always in use. */
 	uint32_t connections;
 	bool all_connections_busy;
 	/* The rest is for served ones. */

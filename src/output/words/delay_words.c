@@ -352,6 +352,12 @@ static void describe_upstream(struct finding *finding, const struct explanation 
 	/* An event loop's stack is that of its poll, whichever request waits. */
 	if (!explanation->ends.list.items[0].at.idle)
 		say_end(finding, explanation);
+
+	const struct wait *longest = explanation->ends.list.items[0].at.wait;
+
+	if (longest && longest->began_before && longest->unfinished)
+		finding_say(finding, "The wait began before the recording. A subscription without "
+				     "news would look the same.");
 }
 
 static void describe_unseen(struct finding *finding, const struct explanation *explanation)

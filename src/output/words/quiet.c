@@ -1,10 +1,9 @@
 /* The verdict where no problem was found, with the figures that it rests on. */
+#include "analysis/findings/standstill.h"
 #include "output/words/writers.h"
 
 enum {
 	DELAYS_MAX = 2,
-	/* Threads that work for less than this share of the recording have shown nothing. */
-	NO_WORK_DIVISOR = 1000,
 };
 
 static char *word_figures(const char *what, uint64_t count, uint64_t p50_ns, uint64_t p99_ns)
@@ -12,24 +11,6 @@ static char *word_figures(const char *what, uint64_t count, uint64_t p50_ns, uin
 	return xasprintf("Nothing is wrong: %s %s took %s (median), and 99%% at most %s.",
 			 format_count(count).text, what, format_duration(p50_ns).text,
 			 format_duration(p99_ns).text);
-}
-
-/* A runtime's own threads tick on in a program that is stuck. */
-static bool saw_work(const struct summary *summary)
-{
-	const struct wait_graph *graph = summary->graph;
-	uint64_t ns = 0;
-
-	vec_for_each(thread, &summary->threads) {
-		const struct lane *lane = graph_lane(graph, *thread);
-		uint64_t all_ns = totals_sum(&graph->recording->threads.items[*thread].totals);
-		bool keeps_house = lane->waits.count;
-
-		vec_for_each(wait, &lane->waits)
-			keeps_house &= graph->traits[wait->waiter->cause.stack].keeps_house;
-		ns += keeps_house ? 0 : all_ns - MIN(all_ns, summary->idle_ns[*thread]);
-	}
-	return ns > graph->recording->recorded_ns / NO_WORK_DIVISOR;
 }
 
 static uint64_t explained_ns(const delay_vec *delays, const struct subject *subject)
@@ -80,7 +61,7 @@ static char *word_verdict(const struct writer *writer, const struct subject **ju
 			return word_figures(what, stats->count, stats->p50_ns, stats->p99_ns);
 		}
 	}
-	if (!saw_work(summary))
+	if (!threads_did_work(summary))
 		return NULL;
 	return xasprintf(
 		"Nothing is wrong that threads can show: they were busy for %s, and %s idle.",

@@ -1,5 +1,6 @@
 /* Findings about a program that got stuck before the recording, and so has no path to follow. */
 #include "analysis/findings/standstill.h"
+#include "analysis/findings/task_steps.h"
 #include "output/words/writers.h"
 
 void say_still(const struct writer *writer, struct finding *finding, uint32_t pid)
@@ -21,7 +22,7 @@ static bool write_stuck_tasks(const struct writer *writer)
 		return false;
 
 	uint64_t recorded_ns = writer->recording->recorded_ns;
-	uint64_t count = rounded(ratio_of(stuck->waits.ns, recorded_ns));
+	uint64_t count = rounded(stuck->waits.last_dormant);
 	struct finding *finding = writer_add(
 		writer, "hang",
 		xasprintf("Hang: %s goroutine%s been waiting for a lock for %s and more, since "
@@ -49,7 +50,8 @@ static bool write_unread(const struct writer *writer)
 {
 	struct unread_requests unread = requests_left_unread(writer->summary);
 
-	if (!unread.count)
+	/* A program that works on may have no use for that data. */
+	if (!unread.count || threads_did_work(writer->summary))
 		return false;
 
 	struct finding *finding = writer_add(

@@ -131,7 +131,9 @@ static const struct {
 	{ "internal/sync.(*Mutex).lockSlow", REASON_MUTEX, false, 4 },
 	{ "sync.(*RWMutex).Lock", REASON_MUTEX, false, 8 },
 	{ "sync.(*RWMutex).RLock", REASON_MUTEX, false, 12 },
-	{ "internal/poll.(*fdMutex).", REASON_MUTEX, false, 0 },
+	{ "internal/poll.(*FD).writeLock", REASON_MUTEX, false, 0 },
+	/* Readers of one socket queue behind the one that waits for its data. */
+	{ "internal/poll.(*FD).readLock", REASON_NETWORK, false, 0 },
 	{ "sync.(*WaitGroup).Wait", REASON_WAIT_GROUP, false, 0 },
 	{ "sync.runtime_notifyListWait", REASON_CONDITION, true, 0 },
 	{ "runtime.gc", REASON_GC, false, 0 },
