@@ -10,6 +10,7 @@ enum helper {
 	WORKS_IN_TURN,
 	DISPATCHES,
 	SYNCS,
+	READS_PIPE,
 	WAKES_ALL
 };
 
@@ -34,8 +35,13 @@ static void hand_over(struct scene *scene, enum helper kind)
 			int64_t start_ns = synthetic_now(scene->s, handler);
 
 			synthetic_run(scene->s, handler, 100 * US, "start;handle;submit");
-			scene_wait(scene, handler, 39900 * US, ON_CONDITION("handle"), REASON_FUTEX,
-				   NULL, helper);
+			if (kind == READS_PIPE)
+				scene_wait(scene, handler, 39900 * US,
+					   "start;log;write;pipe_write_[k]", REASON_PIPE, NULL,
+					   helper);
+			else
+				scene_wait(scene, handler, 39900 * US, ON_CONDITION("handle"),
+					   REASON_FUTEX, NULL, helper);
 			scene_request(scene, handler, REQUEST_SERVED, start_ns, 0);
 		}
 		synthetic_exit(scene->s, handler);
@@ -69,6 +75,14 @@ TEST(a_log_writer_that_never_rests_waits_for_the_disk)
 
 	hand_over(&scene, SYNCS);
 	only_finding(&scene, "sync");
+}
+
+TEST(a_full_pipe_is_a_slow_reader)
+{
+	SCENE scene = scene_start();
+
+	hand_over(&scene, READS_PIPE);
+	only_finding(&scene, "backpressure");
 }
 
 TEST(an_asynchronous_clients_thread_leads_to_the_upstream)
@@ -166,6 +180,7 @@ int main(void)
 		cmocka_unit_test(a_helper_that_never_rests_is_an_exhausted_pool),
 		cmocka_unit_test(a_thread_that_passes_on_answers_is_no_queue),
 		cmocka_unit_test(a_log_writer_that_never_rests_waits_for_the_disk),
+		cmocka_unit_test(a_full_pipe_is_a_slow_reader),
 		cmocka_unit_test(an_asynchronous_clients_thread_leads_to_the_upstream),
 		cmocka_unit_test(threads_that_are_woken_together_are_no_queue),
 		cmocka_unit_test(requests_queue_for_connections_that_are_always_busy),

@@ -63,7 +63,20 @@ TEST(without_a_request_a_standstill_is_named_but_not_judged)
 	leave_unread(&scene, 20 * MS);
 	scene_load(&scene, NS_PER_S);
 	only_finding(&scene, "quiet");
-	assert_says(scene_screen_text(&scene), "Still throughout: server (tid 102)");
+	assert_says(scene_screen_text(&scene), "Standing still: server (tid 102)");
+}
+
+TEST(a_command_that_stands_still_is_not_called_healthy)
+{
+	SCENE scene = scene_start();
+	thread_id t = synthetic_thread(scene.s, 100, 100, "export", 0);
+
+	synthetic_info(scene.s)->launched = true;
+	synthetic_run(scene.s, t, 100 * MS, "start;load");
+	scene_stuck(&scene, t, ON_CONDITION("await_upload"), "c", 0);
+	scene_load(&scene, NS_PER_S);
+	assert_says(only_finding(&scene, "quiet")->title, "had stood still for 900 ms");
+	assert_says(scene_screen_text(&scene), "on condition c in await_upload");
 }
 
 /* In the second that begins then. */
@@ -141,6 +154,7 @@ int main(void)
 		cmocka_unit_test(a_stop_is_not_taken_for_a_lack_of_workers),
 		cmocka_unit_test(a_request_that_nobody_reads_is_a_hang),
 		cmocka_unit_test(without_a_request_a_standstill_is_named_but_not_judged),
+		cmocka_unit_test(a_command_that_stands_still_is_not_called_healthy),
 		cmocka_unit_test(goroutines_that_never_get_their_mutex_are_a_hang),
 		cmocka_unit_test(a_queue_of_goroutines_that_drains_is_no_hang),
 		cmocka_unit_test(handlers_wait_for_their_mutex_also_while_their_threads_run),

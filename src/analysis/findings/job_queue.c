@@ -137,12 +137,13 @@ static bool polls_again(const struct wait_graph *graph, const struct wait *poll,
 	return false;
 }
 
-/* When the request handed its work over, or 0 if the wait is not known to be for its own. An event
- * loop polls for all requests, and only the last poll before the answer is for this one. */
+/* When the request handed its work over, or 0 if the wait is not for its result: it may be for room
+ * to send, and an event loop's polls are for all requests, but for the last before the answer. */
 static uint64_t handed_over_ns(const struct wait_graph *graph, const struct instance *served,
 			       const struct path_link *outermost)
 {
-	if (!outermost->wait)
+	if (!outermost->wait ||
+	    graph->traits[outermost->wait->waiter->cause.stack].kernel_activity & KERNEL_SENDS)
 		return 0;
 	if (outermost->wait->waiter->cause.reason != REASON_POLL)
 		return outermost->from_ns;

@@ -34,14 +34,36 @@ bool threads_did_work(const struct summary *summary)
 	return ns > graph->recording->recorded_ns / NO_WORK_DIVISOR;
 }
 
+uint64_t command_still_since_ns(const struct summary *summary)
+{
+	const struct wait_graph *graph = summary->graph;
+	const struct recording *recording = graph->recording;
+	uint64_t middle_ns = recording->start_ns + recording->recorded_ns / 2, since_ns = 0;
+
+	if (recording->sources.count != 1 || !recording->sources.items[0].info.launched)
+		return 0;
+	vec_for_each(thread, &summary->threads) {
+		if (recording->threads.items[*thread].exited ||
+		    only_keeps_house(graph, graph_lane(graph, *thread)))
+			continue;
+
+		const struct wait *wait = unfinished_wait_since(graph, *thread, middle_ns);
+
+		if (!wait)
+			return 0;
+		since_ns = MAX(since_ns, wait_first_part(graph, wait)->start_ns);
+	}
+	return since_ns;
+}
+
 static void add_threads(struct sites *sites, const struct summary *summary, uint32_t pid)
 {
 	const struct wait_graph *graph = summary->graph;
 	const struct recording *recording = graph->recording;
+	uint64_t since_ns = command_still_since_ns(summary) ?: recording->start_ns;
 
 	vec_for_each(thread, &summary->threads) {
-		const struct wait *wait =
-			unfinished_wait_since(graph, *thread, recording->start_ns);
+		const struct wait *wait = unfinished_wait_since(graph, *thread, since_ns);
 
 		if (!wait || (pid && recording->threads.items[*thread].pid != pid))
 			continue;

@@ -1,13 +1,17 @@
-/* What shows of a program that got stuck before the recording began. */
+/* What shows of a program that is stuck, where no request or path does. */
 #pragma once
 
 #include "analysis/findings/explanation.h"
 
 bool threads_did_work(const struct summary *summary);
 
-/* Fills zeroed sites with where the process's own code waited for all of the recording; with a pid
- * of 0, that of any process. The deepest stack is first, as a job is deeper than the wait for one.
- */
+/* When a launched command's last thread came to rest, if none has moved for the second half of the
+ * recording; or 0. */
+uint64_t command_still_since_ns(const struct summary *summary);
+
+/* Fills zeroed sites with where the process's own code has waited since then, or else for all of
+ * the recording; with a pid of 0, that of any process. The deepest stack is first, as a job is
+ * deeper than the wait for one. */
 void sites_of_standstill(struct sites *sites, const struct summary *summary, uint32_t pid);
 
 /* Goroutines that waited for one mutex for all of the recording, or NULL. */

@@ -22,7 +22,7 @@ static uint64_t explained_ns(const delay_vec *delays, const struct subject *subj
 	return ns;
 }
 
-/* NULL if the threads only waited for work. */
+/* NULL if the threads only waited for work, or a command stands still. */
 static char *word_verdict(const struct writer *writer, const struct subject **judged,
 			  const delay_vec *delays)
 {
@@ -61,7 +61,7 @@ static char *word_verdict(const struct writer *writer, const struct subject **ju
 			return word_figures(what, stats->count, stats->p50_ns, stats->p99_ns);
 		}
 	}
-	if (!threads_did_work(summary))
+	if (!threads_did_work(summary) || command_still_since_ns(summary))
 		return NULL;
 	return xasprintf(
 		"Nothing is wrong that threads can show: they were busy for %s, and %s idle.",
@@ -133,22 +133,36 @@ static void say_doubts(const struct writer *writer, struct finding *finding)
 	}
 }
 
+static char *word_rest(const struct writer *writer)
+{
+	uint64_t since_ns = command_still_since_ns(writer->summary);
+
+	if (!since_ns)
+		return xstrdup("The recording cannot tell: the threads only waited for work.");
+	return xasprintf(
+		"The recording cannot tell: the command had not ended, and had stood still for %s.",
+		format_duration(writer->recording->end_ns - since_ns).text);
+}
+
+static void say_rest(const struct writer *writer, struct finding *finding)
+{
+	finding_say(finding, "If the program should have been busy, no work reached it, or it is "
+			     "stuck in one of the idle waits.");
+	say_still(writer, finding, 0);
+	if (!command_still_since_ns(writer->summary))
+		finding_say(finding, "Try: record while it is slow, and add its clients with -p. A "
+				     "request that it read before the recording is not seen.");
+}
+
 void write_quiet(const struct writer *writer)
 {
 	const delay_vec *delays = &writer->diagnosis->delays;
 	const struct subject *judged = NULL;
 	char *verdict = word_verdict(writer, &judged, delays);
-	struct finding *finding = writer_add(
-		writer, "quiet",
-		verdict ?: xstrdup("The recording cannot tell: the threads only waited for work."));
+	struct finding *finding = writer_add(writer, "quiet", verdict ?: word_rest(writer));
 
 	if (!verdict) {
-		finding_say(finding,
-			    "If the program should have been busy, no work reached it, or it "
-			    "is stuck in one of the idle waits.");
-		say_still(writer, finding, 0);
-		finding_say(finding, "Try: send it a request while recording, as those that it "
-				     "read earlier are not seen; or add its clients with -p.");
+		say_rest(writer, finding);
 	} else if (judged && judged->p50_ns >= 2 * writer->summary->threshold_ns) {
 		say_delays(writer, finding, delays, judged);
 	} else {

@@ -1,4 +1,4 @@
-/* Findings about a program that got stuck before the recording, and so has no path to follow. */
+/* Findings about a program that is stuck, and has no path to follow. */
 #include "analysis/findings/standstill.h"
 #include "analysis/findings/task_steps.h"
 #include "output/words/writers.h"
@@ -8,7 +8,7 @@ void say_still(const struct writer *writer, struct finding *finding, uint32_t pi
 	CLEANUP(sites_deinit) struct sites still = { 0 };
 
 	sites_of_standstill(&still, writer->summary, pid);
-	say_each(finding, writer->graph, "Still throughout", "Also", &still);
+	say_each(finding, writer->graph, "Standing still", "Also", &still);
 	if (still.list.count && still.list.items[0].at.wait)
 		point_at(writer, finding, still.list.items[0].at.thread,
 			 wait_whole(writer->graph, still.list.items[0].at.wait));

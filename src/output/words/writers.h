@@ -65,7 +65,7 @@ void say_sites(struct finding *finding, const struct wait_graph *graph, const ch
 /* A line for each, where the few at the head of a queue matter as much as the many behind them. */
 void say_each(struct finding *finding, const struct wait_graph *graph, const char *first_lead,
 	      const char *other_lead, const struct sites *sites);
-/* Where that process, or with 0 any, waited for all of the recording. */
+/* Where that process, or with 0 any, stands still. */
 void say_still(const struct writer *writer, struct finding *finding, uint32_t pid);
 void say_stack(struct finding *finding, const struct wait_graph *graph, stack_id stack);
 /* Appends " in FUNCTION" for the first site, if it has one. */

@@ -1,4 +1,5 @@
 import com.sun.net.httpserver.HttpServer;
+import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.URI;
 import java.net.http.HttpClient;
@@ -82,7 +83,11 @@ public class Shop {
 
     static void askStock(HttpClient client, String upstream) {
         var request = HttpRequest.newBuilder(URI.create("http://" + upstream)).build();
-        client.sendAsync(request, HttpResponse.BodyHandlers.discarding()).join();
+        try {
+            client.send(request, HttpResponse.BodyHandlers.discarding());
+        } catch (IOException | InterruptedException failure) {
+            throw new IllegalStateException(failure);
+        }
     }
 
     public static void main(String[] args) throws Exception {
