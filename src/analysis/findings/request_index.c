@@ -145,7 +145,7 @@ const struct request_stats *full_upstream_of(const struct request_index *index,
 		return NULL;
 
 	/* A watch on the upstream keeps a connection busy too, but goes at its own pace. */
-	double calls = ratio_of(made->count, subject->requests->count);
+	double calls = ratio_of(made->count, subject->count);
 	bool each_calls = rounded(calls) && rounded(calls) <= CALLS_EACH_MAX &&
 			  fabs(calls - (double)rounded(calls)) <= 0.1;
 

@@ -78,7 +78,7 @@ static int compare_times(const void *left, const void *right)
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* The timeline has only some of the requests, and so too few at once. */
+/* For connections that are kept: the timeline has only some requests, and so too few at once. */
 static uint32_t count_reused_sockets(const request_vec *requests)
 {
 	CLEANUP(map_deinit) struct map uses = { 0 };
@@ -102,7 +102,8 @@ static void assess_connections(struct request_stats *stats)
 		vec_push(&starts, (*request)->start_ns);
 		vec_push(&ends, (*request)->start_ns + (*request)->duration_ns);
 	}
-	stats->connections = count_reused_sockets(&stats->answered);
+	if (stats->totals->counts.first_turns < stats->count / 2)
+		stats->connections = count_reused_sockets(&stats->answered);
 	vec_sort(&starts, compare_times);
 	vec_sort(&ends, compare_times);
 	for (size_t begun = 0, ended = 0; begun < starts.count; begun++) {
