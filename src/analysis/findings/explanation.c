@@ -114,7 +114,7 @@ static bool end_tells_cause(const struct step *step)
 		return step->waiter.tasks ? step->end.state == STATE_ON_CPU
 					  : step->holder.thread != NO_THREAD && !step->end.idle;
 	/* While the worker is at earlier jobs, the path also strays into those who hand them in. */
-	return !step->behind_job || !step->ends_in_server;
+	return !step->behind_job || !step->ends_in_server || delay_kind_of(step) != DELAY_SATURATED;
 }
 
 static void add_step(void *context, const struct step *step)
