@@ -363,6 +363,8 @@ static const struct scenario scenarios[] = {
 	{ "slices", serve_in_a_loop, answer_at_once, ask_seldom, 1, 10 },
 };
 
+static pthread_barrier_t all_have_asked;
+
 static void *run_client(void *argument)
 {
 	int fd = (long)argument;
@@ -371,6 +373,9 @@ static void *run_client(void *argument)
 		if (scenario->reconnects)
 			fd = dial();
 		scenario->client(fd);
+		/* A loop on poll() is known for one only once it has gone between its clients. */
+		if (!i && scenario->server == serve_with_poll)
+			pthread_barrier_wait(&all_have_asked);
 		if (scenario->reconnects || i == scenario->requests - 1)
 			close(fd);
 	}
@@ -462,6 +467,7 @@ int main(int argc, char **argv)
 		fflush(stdout);
 		getchar();
 	}
+	pthread_barrier_init(&all_have_asked, NULL, scenario->clients);
 	for (int i = 0; i < scenario->clients; i++)
 		pthread_create(&clients[i], NULL, run_client, (void *)fds[i]);
 	for (int i = 0; i < scenario->clients; i++)
