@@ -225,8 +225,10 @@ struct activity activity_in(const struct wait *wait)
  * since before the pause. */
 static struct activity requester_of(const struct wait_graph *graph, const struct pause *pause)
 {
-	if (pause->requester != NO_THREAD && pause->stack)
-		return (struct activity){ .thread = pause->requester, .cause.stack = pause->stack };
+	stack_id stack = pause_stack(graph, pause);
+
+	if (pause->requester != NO_THREAD && stack)
+		return (struct activity){ .thread = pause->requester, .cause.stack = stack };
 	for (thread_index thread = 0; thread < graph_thread_count(graph); thread++) {
 		const struct lane *lane = graph_lane(graph, thread);
 		size_t at = graph_wait_at(graph, thread, pause->start_ns + pause->duration_ns / 2);

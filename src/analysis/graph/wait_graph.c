@@ -340,3 +340,17 @@ struct interval lane_under_selected_names(const struct lane *lane, struct interv
 			widen(&found, range, stretch->start_ns, totals_sum(&stretch->totals));
 	return found.from_ns < found.to_ns ? found : range;
 }
+
+stack_id pause_stack(const struct wait_graph *graph, const struct pause *pause)
+{
+	if (pause->stack || pause->requester == NO_THREAD)
+		return pause->stack;
+
+	const struct lane *lane = graph_lane(graph, pause->requester);
+	uint64_t end_ns = pause->start_ns + pause->duration_ns;
+	size_t at = graph_wait_at(graph, pause->requester, end_ns);
+
+	return at < lane->waits.count && lane->waits.items[at].start_ns <= end_ns
+		       ? lane->waits.items[at].waiter->cause.stack
+		       : 0;
+}

@@ -171,6 +171,9 @@ bool cause_is_gil(const struct wait_graph *graph, const struct cause *cause);
 bool cause_names_its_lock(const struct wait_graph *graph, const struct cause *cause);
 bool wait_is_for_lock(const struct wait_graph *graph, const struct wait *wait);
 
+/* Where its requester asked for it, or 0. The recorder may note a pause before that wait ends. */
+stack_id pause_stack(const struct wait_graph *graph, const struct pause *pause);
+
 /* The index of the first that ends after time_ns; for samples, that is taken at or after it. */
 size_t graph_wait_at(const struct wait_graph *graph, thread_index thread, uint64_t time_ns);
 size_t lane_sample_at(const struct lane *lane, uint64_t time_ns);

@@ -151,8 +151,9 @@ static int compare_groups(const void *left, const void *right)
 		       ?: COMPARE(a->longest.start_ns, b->longest.start_ns);
 }
 
-pause_group_vec pause_groups_of(const struct recording *recording)
+pause_group_vec pause_groups_of(const struct wait_graph *graph)
 {
+	const struct recording *recording = graph->recording;
 	CLEANUP(map_deinit) struct map selected = { 0 }, places = { 0 };
 	pause_group_vec groups = { 0 };
 
@@ -163,7 +164,8 @@ pause_group_vec pause_groups_of(const struct recording *recording)
 			map_put(&selected, key_of_two(thread->source, thread->pid), 1);
 	vec_for_each(pause, &recording->pauses) {
 		const struct thread *thread = &recording->threads.items[pause->thread];
-		uint64_t key = hash_mix(hash_mix(0, key_of_two(pause->thread, pause->stack)),
+		stack_id stack = pause_stack(graph, pause);
+		uint64_t key = hash_mix(hash_mix(0, key_of_two(pause->thread, stack)),
 					key_of_two(pause->operation, pause->cause));
 
 		if (!map_get(&selected, key_of_two(thread->source, thread->pid)))
@@ -179,6 +181,7 @@ pause_group_vec pause_groups_of(const struct recording *recording)
 		group->total_ns += pause->duration_ns;
 		if (pause->duration_ns > group->longest.duration_ns)
 			group->longest = *pause;
+		group->longest.stack = stack;
 	}
 	vec_sort(&groups, compare_groups);
 	return groups;

@@ -39,4 +39,4 @@ struct pause_group {
 typedef VEC(struct pause_group) pause_group_vec;
 
 /* Of the processes that have a selected thread, by falling time. The caller frees the items. */
-pause_group_vec pause_groups_of(const struct recording *recording);
+pause_group_vec pause_groups_of(const struct wait_graph *graph);

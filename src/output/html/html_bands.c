@@ -47,12 +47,13 @@ static void pack_pause(struct html_tables *tables, const struct pause *pause, ht
 
 	if (pause->cause)
 		text_append(&name, ", %s", catalog_string(catalog, pause->cause));
-	pack_numbers(
-		pack, pause->thread, html_lane_number(pause->requester),
-		html_cause_number(tables, NO_THREAD, (struct html_cause){ .stack = pause->stack }),
-		html_text_number(tables,
-				 labels_text(tables->labels, catalog_add_string(catalog, name))),
-		false);
+	pack_numbers(pack, pause->thread, html_lane_number(pause->requester),
+		     html_cause_number(
+			     tables, NO_THREAD,
+			     (struct html_cause){ .stack = pause_stack(tables->graph, pause) }),
+		     html_text_number(tables, labels_text(tables->labels,
+							  catalog_add_string(catalog, name))),
+		     false);
 }
 
 size_t html_bands_pack(const struct summary *summary, struct html_tables *tables, size_t most_waits,

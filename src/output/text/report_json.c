@@ -286,7 +286,7 @@ static void put_deadlock(struct writer *writer, const struct deadlock *deadlock)
 
 static void put_pauses(struct writer *writer)
 {
-	pause_group_vec groups = pause_groups_of(writer->recording);
+	pause_group_vec groups = pause_groups_of(writer->summary->graph);
 	struct json *json = &writer->json;
 
 	json_begin_array(json, "pauses");

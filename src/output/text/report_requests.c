@@ -56,7 +56,7 @@ void report_print_requests(const struct page *page)
 
 void report_print_pauses(const struct page *page)
 {
-	pause_group_vec groups = pause_groups_of(page->recording);
+	pause_group_vec groups = pause_groups_of(page->summary->graph);
 	size_t shown = page_rows(page, groups.count, PAUSE_ROWS);
 	uint64_t rest_ns = 0;
 
