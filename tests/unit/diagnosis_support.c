@@ -247,7 +247,7 @@ struct record_request_event *scene_request(struct scene *scene, thread_id thread
 
 void scene_poll(struct scene *scene, thread_id thread, uint64_t ns)
 {
-	scene_wait(scene, thread, ns, POLLING, REASON_POLL, NULL, 0)->waker.kind = WAKER_SOFTIRQ;
+	scene_wait(scene, thread, ns, IN_POLL, REASON_POLL, NULL, 0)->waker.kind = WAKER_SOFTIRQ;
 }
 
 const struct finding *only_finding(const struct scene *scene, const char *kind)

@@ -11,7 +11,7 @@
 #define ON_CONDITION(function) "start;" function ";pthread_cond_wait;futex_wait_[k]"
 #define ASLEEP(function) "start;" function ";__nanosleep;do_nanosleep_[k]"
 #define KILLING "kill;complete_signal_[k];try_to_wake_up_[k]"
-#define POLLING "start;loop;epoll_wait;ep_poll_[k]"
+#define IN_POLL "start;loop;epoll_wait;ep_poll_[k]"
 #define SERVER "tcp 127.0.0.1:80"
 #define DATABASE "tcp 10.0.0.2:5432"
 #define TO_DATABASE "tcp 10.0.0.1:51234->10.0.0.2:5432"

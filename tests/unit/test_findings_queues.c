@@ -96,7 +96,7 @@ TEST(an_asynchronous_clients_thread_leads_to_the_upstream)
 	for (int i = 0; i < 10; i++) {
 		int64_t start_ns = synthetic_now(scene.s, handler);
 
-		scene_wait(&scene, selector, 190 * MS, POLLING, REASON_POLL, NULL, other);
+		scene_wait(&scene, selector, 190 * MS, IN_POLL, REASON_POLL, NULL, other);
 		scene_poll(&scene, selector, 10 * MS);
 		scene_request(&scene, selector, REQUEST_MADE, start_ns, 0);
 		scene_wait(&scene, handler, 200 * MS, ON_CONDITION("ask_stock"), REASON_FUTEX, NULL,

@@ -1,8 +1,6 @@
 /* The idle rule and the findings where there are only samples of waits, and no wakers. */
 #include "diagnosis_support.h"
 
-#define POLLING "start;loop;epoll_wait;ep_poll_[k]"
-
 static struct scene sampled_scene(void)
 {
 	struct scene scene = scene_start();
@@ -32,7 +30,7 @@ static void poll_for_a_second(struct scene *scene, uint64_t runnable_ns)
 	thread_id thread = scene_thread(scene, "loop", 0);
 
 	for (int i = 0; i < 10; i++) {
-		sampled_wait(scene, thread, 99 * MS - runnable_ns, runnable_ns, POLLING,
+		sampled_wait(scene, thread, 99 * MS - runnable_ns, runnable_ns, IN_POLL,
 			     REASON_POLL);
 		synthetic_run(scene->s, thread, MS, "start;loop");
 	}
