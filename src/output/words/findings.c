@@ -32,7 +32,6 @@ static void write_doubts(const struct writer *writer)
 	if (!doubts.evidence.count)
 		return;
 	doubts.title = xstrdup("Warning: the recording itself may distort this picture.");
-	doubts.command = word_filtered_command(writer->input, writer->recording, "report", "--all");
 	vec_push(&writer->findings->list, doubts);
 }
 
@@ -60,6 +59,10 @@ static void write_all(struct findings *findings, const struct summary *summary,
 	if (!findings->list.count && summary->threads.count)
 		write_quiet(&writer);
 	write_doubts(&writer);
+	vec_for_each(finding, &findings->list)
+		if (!finding->command)
+			finding->command =
+				word_filtered_command(input, writer.recording, "report", "--all");
 }
 
 void findings_collect(struct findings *findings, const struct wait_graph *graph,

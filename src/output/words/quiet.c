@@ -177,7 +177,4 @@ void write_quiet(const struct writer *writer)
 	if (judged && judged->kind == SUBJECT_COMMAND)
 		say_launch(writer, finding);
 	say_doubts(writer, finding);
-	if (!finding->command)
-		finding->command =
-			word_filtered_command(writer->input, writer->recording, "report", "--all");
 }

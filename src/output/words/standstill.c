@@ -46,13 +46,13 @@ static bool write_stuck_tasks(const struct writer *writer)
 	return true;
 }
 
-static bool write_unread(const struct writer *writer)
+static void write_unread(const struct writer *writer)
 {
 	struct unread_requests unread = requests_left_unread(writer->summary);
 
 	/* A program that works on may have no use for that data. */
 	if (!unread.count || threads_did_work(writer->summary))
-		return false;
+		return;
 
 	struct finding *finding = writer_add(
 		writer, "hang",
@@ -66,17 +66,10 @@ static bool write_unread(const struct writer *writer)
 	say_still(writer, finding, unread.oldest->pid);
 	finding_say(finding, "Try: end what holds up the threads that should read them, and put a "
 			     "timeout on it.");
-	return true;
 }
 
 void write_standstill(const struct writer *writer)
 {
-	if (!write_stuck_tasks(writer) && !write_unread(writer))
-		return;
-
-	struct finding *finding = writer->findings->list.items;
-
-	finding->command = finding->command
-				   ?: word_filtered_command(writer->input, writer->recording,
-							    "report", "--all");
+	if (!write_stuck_tasks(writer))
+		write_unread(writer);
 }
